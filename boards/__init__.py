@@ -1,0 +1,1 @@
+"""Board files, shipped inside the package as `mcutrain._boards`."""

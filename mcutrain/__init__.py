@@ -1,0 +1,23 @@
+"""mcutrain: a CSV goes in, verified microcontroller firmware comes out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mcutrain.errors import McutrainError as McutrainError
+
+# Each name is imported on first use, so that a command pays only for the layers it needs.
+_HOMES = {
+    "McutrainError": "mcutrain.errors",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mcutrain' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

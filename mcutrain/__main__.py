@@ -1,0 +1,6 @@
+"""`python -m mcutrain`."""
+
+from mcutrain.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="mcutrain")

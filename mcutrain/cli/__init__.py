@@ -1,0 +1,53 @@
+"""The `mcutrain` command: it finds a subcommand, and turns every error into one line."""
+
+from importlib import import_module
+
+import click
+
+from mcutrain.errors import McutrainError, UsageError
+
+# Name -> (module, summary). Listing the commands must not import numpy, so summaries live here.
+_COMMANDS: dict[str, tuple[str, str]] = {
+    "info": ("info", "Describe a model file."),
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = import_module(f"{__name__}.{_COMMANDS[cmd_name][0]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except UsageError as error:
+            raise click.UsageError(str(error)) from error
+        except McutrainError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader of a pipe has seen enough
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{where}{error.strerror or error}.") from error
+        except MemoryError as error:
+            raise click.ClickException("out of memory. Try a smaller file or model.") from error
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Example: mcutrain deploy digits5x7 --board pico --emulate",
+)
+@click.version_option(package_name="mcutrain")
+def main() -> None:
+    """A CSV goes in, verified microcontroller firmware comes out."""

@@ -1,0 +1,1 @@
+"""From a `Model` to source code: kernel choice, weight packing and rendering."""

@@ -1,0 +1,1 @@
+"""From users' files and built-in sets to a `Dataset`."""

@@ -1,0 +1,1 @@
+"""Talking to a board or an emulator: protocol, link, flashing and verification."""

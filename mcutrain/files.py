@@ -1,0 +1,56 @@
+"""Writing files so that a failure or Ctrl-C leaves the old content and no partial file."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from mcutrain.errors import McutrainError
+
+PathLike = str | os.PathLike[str]
+
+
+def write_file(path: PathLike, content: str | bytes) -> Path:
+    """Write one file atomically, making its folder if need be. Text is written as UTF-8."""
+    write_files({Path(path): content})
+    return Path(path)
+
+
+def write_files(contents: Mapping[Path, str | bytes]) -> None:
+    """Write files that belong together: none is replaced until all are safely on the disk."""
+    drafts: dict[Path, Path] = {}
+    try:
+        for path, content in contents.items():
+            data = content.encode() if isinstance(content, str) else content
+            if path.exists() and not path.is_file():  # a pipe or /dev/null must not be replaced
+                path.write_bytes(data)
+            else:
+                drafts[path] = path.resolve().with_name(f".mcutrain-{secrets.token_hex(4)}")
+                _write_draft(drafts[path], data, replacing=path)
+        for path, draft in drafts.items():
+            draft.replace(path.resolve())
+    except OSError as error:
+        raise McutrainError(f"cannot write {path}: {error.strerror}.") from error
+    finally:
+        for draft in filter(os.path.exists, drafts.values()):
+            draft.unlink()
+
+
+def _write_draft(draft: Path, data: bytes, replacing: Path) -> None:
+    draft.parent.mkdir(parents=True, exist_ok=True)
+    with draft.open("xb") as file:
+        if replacing.exists():
+            shutil.copymode(replacing, draft)
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def refuse_overwriting(output: PathLike, *inputs: object) -> None:
+    """Raise if `output` is one of `inputs`. Inputs that are not paths are passed over."""
+    for source in inputs:
+        if not isinstance(source, str | os.PathLike):
+            continue
+        if Path(source).exists() and Path(output).exists() and Path(output).samefile(source):
+            raise McutrainError(f"{output} is also an input. Choose another name for the output.")

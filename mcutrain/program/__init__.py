@@ -1,0 +1,1 @@
+"""The integer program that every model becomes: operations, simulator and model file."""

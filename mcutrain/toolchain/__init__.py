@@ -1,0 +1,1 @@
+"""From sources to a firmware image: board files, compilers and image formats."""
