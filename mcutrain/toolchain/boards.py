@@ -1,0 +1,121 @@
+"""Board descriptions: the TOML files under `boards/`, a bare core, or a user's own file."""
+
+import re
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from mcutrain.errors import McutrainError, quoted
+from mcutrain.files import PathLike
+from mcutrain.toolchain.cores import CORES, PORTABLE
+
+_Positive = Annotated[int, msgspec.Meta(gt=0, lt=2**32)]
+_Identifier = Annotated[str, msgspec.Meta(pattern=r"^[a-z][a-z0-9_]*\Z")]
+_UsbId = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{4}:[0-9a-f]{4}\Z")]
+_UsbText = Annotated[str, msgspec.Meta(pattern=r"^[ -~]{1,30}\Z")]
+
+
+class Serial(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The port on which the harness answers."""
+
+    baud: _Positive = 115_200
+    receive_bytes: _Positive = 64
+    """How much the host may send ahead of the device's reading."""
+    usb_ids: tuple[_UsbId, ...] = ()
+    """Each `vendor:product`, in lower-case hexadecimal."""
+    usb_product: _UsbText | None = None
+    """The USB product string, where mcutrain's firmware is itself the USB device."""
+
+
+class Flashing(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """How an image gets onto the board."""
+
+    route: Literal["drive"]
+    image: Literal["uf2", "bin"]
+    uf2_family: _Positive | None = None
+    drive_file: str = ""
+    """A file in the root of the boot drive..."""
+    drive_text: str = ""
+    """...and the text in it that tells this board from others."""
+    boot_usb_ids: tuple[_UsbId, ...] = ()
+    reboot_baud: _Positive | None = None
+    """Opening the port at this rate sends running firmware to the boot loader."""
+
+
+class Board(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """One board. Without a `chip` it can be emitted for, but has no firmware of its own."""
+
+    name: str = ""
+    """The stem of its file."""
+    title: str
+    core: str
+    chip: _Identifier | None = None
+    """The folder of start-up code under `firmware_templates/chips/`."""
+    clock_hz: _Positive | None = None
+    flash_bytes: _Positive | None = None
+    ram_bytes: _Positive | None = None
+    code_in_ram: bool = False
+    """Flash is slow, so kernels and weights belong in RAM where they fit."""
+    formats: tuple[str, ...] = ("c",)
+    emulator: _Identifier | None = None
+    """A module of `mcutrain.device.emulators`."""
+    evidence: str = "untested"
+    serial: Serial = Serial()
+    flashing: Flashing | None = None
+    settings: dict[str, int] = {}
+    """Pins and switches for the chip's templates."""
+
+    def __post_init__(self) -> None:
+        if self.core not in (*CORES, PORTABLE):
+            raise ValueError(f"`core` must be one of {', '.join(CORES)} or {PORTABLE}")
+        if self.chip and not (self.flash_bytes and self.ram_bytes and self.clock_hz):
+            raise ValueError("a board with a `chip` needs `clock_hz`, `flash_bytes`, `ram_bytes`")
+        if self.flashing and self.flashing.image == "uf2" and not self.flashing.uf2_family:
+            raise ValueError("a `uf2` image needs `uf2_family`")
+
+
+BoardLike = Board | PathLike
+"""A board, the name of a built-in board or bare core, or the path of a TOML file."""
+
+
+def boards() -> tuple[Board, ...]:
+    """The built-in boards, then the bare cores."""
+    described = sorted(
+        (entry for entry in files("mcutrain._boards").iterdir() if entry.name.endswith(".toml")),
+        key=lambda entry: entry.name.removesuffix(".toml"),
+    )
+    bare = (
+        Board(name=core, title="Any C99 compiler" if core == PORTABLE else f"Any {core}", core=core)
+        for core in (*CORES, PORTABLE)
+    )
+    return (*(_parse(entry.read_bytes(), entry.name) for entry in described), *bare)
+
+
+def find_board(board: BoardLike) -> Board:
+    """The board that a user means."""
+    if isinstance(board, Board):
+        return board
+    path = Path(board)
+    if path.suffix.lower() == ".toml":
+        try:
+            return _parse(path.read_bytes(), str(path))
+        except OSError as error:
+            raise McutrainError(f"cannot read {path}: {error.strerror}.") from error
+    known = {each.name: each for each in boards()}
+    name = re.sub(r"[ _]", "-", str(board).lower())
+    if name not in known:
+        raise McutrainError(
+            f"there is no board {quoted(board)}. "
+            f"Choose from {', '.join(known)}, or give a .toml file."
+        )
+    return known[name]
+
+
+def _parse(content: bytes, source: str) -> Board:
+    try:
+        board = msgspec.toml.decode(content.decode("utf-8-sig"), type=Board)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise McutrainError(f"{source} is not a valid board file: {error}.") from error
+    return msgspec.structs.replace(board, name=Path(source).stem)

@@ -1,0 +1,109 @@
+"""Compiling and linking freestanding C, with the clang inside ziglang or with a user's gcc."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources import files as package_files
+from pathlib import Path
+
+from mcutrain.errors import McutrainError, quoted
+from mcutrain.toolchain import stack
+from mcutrain.toolchain.cores import Core, find_core
+
+_C_FLAGS = (
+    *("-O2", "-ffreestanding", "-ffunction-sections", "-fdata-sections", "-fomit-frame-pointer"),
+    *("-fno-unwind-tables", "-fno-asynchronous-unwind-tables", "-fstack-usage"),
+)
+_RUN_TIME_ROUTINE = re.compile(r"undefined symbol: __")
+
+
+@dataclass(frozen=True)
+class Linked:
+    """A linked program."""
+
+    elf: bytes
+    units: list[stack.Unit]
+
+    def stack_bytes(self, entry: str) -> int:
+        """The most stack that a call of the function `entry` can take."""
+        return stack.deepest_stack(self.units, entry)
+
+
+def compile_c(
+    files: Mapping[str, str | bytes], core: str, cc: str | None = None, flags: Sequence[str] = ()
+) -> Linked:
+    """Compile the `.c` files among `files`, and link them by the one `.ld` script among them.
+
+    What the script neither keeps nor reaches from its `ENTRY` is dropped. There is no C library.
+    `cc` names a gcc to use in place of ziglang, and `flags` follow the default ones.
+    """
+    tools = _Gcc(find_core(core), cc) if cc else _Zig(find_core(core))
+    sources = [name for name in files if name.endswith(".c")]
+    listings = [f"{name[:-2]}.s" for name in sources]
+    objects = [f"{name[:-2]}.o" for name in sources]
+    (script,) = (name for name in files if name.endswith(".ld"))
+    with tempfile.TemporaryDirectory(prefix="mcutrain-") as scratch:
+        folder = Path(scratch)
+        for name, content in files.items():
+            (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        _run([*tools.driver, *_C_FLAGS, "-I.", *flags, "-S", *sources], folder)
+        _run([*tools.driver, "-w", "-c", *listings], folder)
+        tools.link([*objects, "-T", script, "-o", "program.elf"], folder)
+        units = [_read_unit(folder / listing) for listing in listings]
+        return Linked((folder / "program.elf").read_bytes(), units)
+
+
+def _read_unit(listing: Path) -> stack.Unit:
+    usage = listing.with_suffix(".su")  # clang writes none for a file without functions
+    return stack.read_unit(
+        listing.read_text("latin-1"), usage.read_text("latin-1") if usage.exists() else ""
+    )
+
+
+class _Zig:
+    def __init__(self, core: Core) -> None:
+        home = Path(str(package_files("ziglang")))
+        self._core = core
+        self._zig = str(home / "zig")
+        self.driver = [
+            *(self._zig, "clang", f"--target={core.clang_target}", *core.flags),
+            *("-nostdinc", "-isystem", str(home / "lib" / "include")),
+        ]
+
+    def link(self, arguments: Sequence[str], folder: Path) -> None:
+        try:
+            _run([self._zig, "ld.lld", "--gc-sections", *arguments], folder)
+        except McutrainError as error:
+            if not _RUN_TIME_ROUTINE.search(str(error)):
+                raise
+            # Division and floating point need compiler-rt, which `zig cc` builds once, slowly.
+            driver = [self._zig, "cc", *self._core.zig_flags, "-Os", "-g", "-Wl,-e,reset"]
+            _run([*driver, "-Wl,--gc-sections", *arguments], folder)
+
+
+class _Gcc:
+    def __init__(self, core: Core, cc: str) -> None:
+        program = shutil.which(cc)
+        if program is None:
+            raise McutrainError(
+                f"cannot find the compiler {quoted(cc)}. Leave out --cc to use the built-in one."
+            )
+        self.driver = [str(Path(program).absolute()), *core.flags]
+
+    def link(self, arguments: Sequence[str], folder: Path) -> None:
+        _run([*self.driver, "-nostdlib", "-Wl,--gc-sections", *arguments, "-lgcc"], folder)
+
+
+def _run(command: Sequence[str], folder: Path) -> None:
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    if result.returncode:
+        lines = result.stderr.splitlines() or [f"exit status {result.returncode}"]
+        cause = next(
+            (line for line in lines if re.search(r"(?i)error|undefined|multiple", line)), lines[0]
+        )
+        failure = McutrainError(f"the build failed: {cause.strip()}")
+        failure.add_note(result.stderr)
+        raise failure

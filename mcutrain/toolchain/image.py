@@ -1,0 +1,24 @@
+"""The result of a build."""
+
+from dataclasses import dataclass, field
+
+from mcutrain.toolchain.boards import Board
+
+
+@dataclass(frozen=True)
+class Image:
+    """Firmware for one board."""
+
+    board: Board
+    format: str
+    data: bytes = field(repr=False)
+    """The file that is flashed."""
+    suffix: str
+    """That file's ending, such as `.uf2`."""
+    elf: bytes = field(repr=False)
+    flash_bytes: int
+    ram_bytes: int
+    """Variables, code and weights that run from RAM, and the stack at its deepest."""
+    stack_bytes: int
+    weight_bytes: int
+    trace_points: tuple[object, ...] = ()

@@ -1,0 +1,86 @@
+"""The worst-case stack of a program, from its compiler's assembly and frame sizes.
+
+A function is taken to call every function that it names, also by way of a table that it names.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from mcutrain.errors import McutrainError
+
+# Allowed for a routine of the compiler's run-time library, whose assembly is not seen.
+_LIBRARY_FRAME_BYTES = 160
+
+_COMMENT = re.compile(r"(?m)/\*.*?\*/|(?://|@ |; |# ).*$")
+_LABEL = re.compile(r"(?m)^\s*([A-Za-z_][\w.$]*):")
+_TYPED = re.compile(r"\.type\s+([\w.$]+)\s*,\s*[%@](?:function|object)")
+_DIRECTIVE = re.compile(r"(?m)^\s*\.(?!long|word|4byte|short|L)\w.*$")
+_NAME = re.compile(r"[A-Za-z_][\w.$]*")
+_PUSH_LIST = re.compile(r"\bpush(?:\.w)?\s+\{([^}]*)\}")
+_PUSH_BYTE = re.compile(r"\bpush\s+r\d+")
+_RESERVE = re.compile(r"\b(?:sub[w.]*\s+sp,\s*(?:sp,\s*)?#|addi\s+sp,\s*sp,\s*-)(0x\w+|\d+)")
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A function or a variable."""
+
+    frame_bytes: int
+    names: frozenset[str]
+
+
+Unit = Mapping[str, Symbol]
+"""The symbols of one source file."""
+
+
+def read_unit(assembly: str, stack_usage: str) -> Unit:
+    """Read one file's assembly, and the report that `-fstack-usage` wrote beside it."""
+    reported = {
+        place.rpartition(":")[2]: int(size)
+        for place, size, _ in (line.split("\t") for line in stack_usage.splitlines())
+    }
+    text = _COMMENT.sub("", assembly)
+    typed = set(_TYPED.findall(text))
+    labels = [label for label in _LABEL.finditer(text) if label[1] in typed]
+    ends = [*(label.start() for label in labels[1:]), len(text)]
+    unit = {}
+    for label, end in zip(labels, ends, strict=False):
+        name, body = label[1], _DIRECTIVE.sub("", text[label.end() : end])
+        # Compilers do not report what assembly pushes; gcc reports `f.part.0` as `f.part`.
+        frame = reported.get(name, reported.get(name.rpartition(".")[0], 0))
+        names = frozenset(_NAME.findall(body)) - {name}
+        unit[name] = Symbol(max(frame, _pushed_bytes(body)), names)
+    return unit
+
+
+def _pushed_bytes(body: str) -> int:
+    registers = 0
+    for item in ",".join(_PUSH_LIST.findall(body)).split(","):
+        span = re.fullmatch(r"\s*r(\d+)\s*-\s*r(\d+)\s*", item)
+        registers += int(span[2]) - int(span[1]) + 1 if span else bool(item)
+    reserved = sum(int(size, 0) for size in _RESERVE.findall(body))
+    return 4 * registers + len(_PUSH_BYTE.findall(body)) + reserved
+
+
+def deepest_stack(units: list[Unit], entry: str) -> int:
+    """The most bytes of stack that a call of `entry` can take."""
+    depths: dict[tuple[int, str], int | None] = {}
+
+    def depth(name: str, caller: int) -> int:
+        homes = [index for index, unit in enumerate(units) if name in unit]
+        if not homes:
+            return _LIBRARY_FRAME_BYTES if re.match(r"__(aeabi|gnu|\w+[sd][if]\d)", name) else 0
+        return max(depth_in(home, name) for home in ([caller] if caller in homes else homes))
+
+    def depth_in(home: int, name: str) -> int:
+        symbol = units[home][name]
+        if (home, name) not in depths:
+            depths[home, name] = None
+            below = max((depth(callee, home) for callee in symbol.names), default=0)
+            depths[home, name] = symbol.frame_bytes + below
+        return depths[home, name] or 0  # recursion has no bound; one round of it is counted
+
+    if not any(entry in unit for unit in units):
+        raise McutrainError(f"the program has no function {entry}.")
+    return depth(entry, -1)
