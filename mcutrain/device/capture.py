@@ -1,0 +1,193 @@
+"""Recording the lines of numbers that a sketch prints, as rows of a CSV file."""
+
+import csv
+import math
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from mcutrain.device.serial_port import SerialPort
+from mcutrain.device.transport import LinkError, Transport
+from mcutrain.errors import McutrainError
+from mcutrain.files import PathLike
+from mcutrain.progress import Progress, silent
+
+_LABEL_COLUMN = "label"
+_QUIET_S = 0.1
+_LONGEST_LINE = 65_536
+_SEPARATORS = re.compile(r"\s*[,;]\s*|\s+")
+_NAMED = re.compile(r"\s*[:=]\s*")  # the Arduino plotter's "x:1.5"
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.IGNORECASE | re.ASCII)
+_NAME = re.compile(r"[^\W\d][\w.()/%°\[\]-]*")
+
+
+@dataclass(frozen=True)
+class Captured:
+    """What one recording added to its file."""
+
+    path: Path
+    rows: int
+    skipped: int
+    """Lines that were cut short, were not numbers, or had another number of columns."""
+    unplugged: bool
+
+
+def capture(
+    port: str,
+    output: PathLike,
+    *,
+    label: str | None = None,
+    baud: int = 115_200,
+    seconds: float | None = None,
+    stopped: Callable[[], bool] = lambda: False,
+    progress: Progress = silent,
+) -> Captured:
+    """Append readings to `output` until `seconds` pass, `stopped()` is true or the port goes.
+
+    Each row is handed to the system as it arrives. Blank lines part recordings and are kept.
+    """
+    end_s = time.monotonic() + (math.inf if seconds is None else seconds)
+    unplugged = False
+    with closing(_Log(Path(output), label)) as log, closing(SerialPort(port, baud)) as device:
+        try:
+            for line in _lines(device, lambda: stopped() or time.monotonic() >= end_s):
+                log.add(line)
+                progress(f"Captured {log.rows:,} rows; Ctrl-C ends", 0, 1)
+        except LinkError:
+            unplugged = True
+    if not log.rows:
+        raise McutrainError(
+            f"no line of numbers came from {port}. "
+            f"Check that the sketch prints some, and at {baud} baud (--baud)."
+        )
+    return Captured(Path(output), log.rows, log.skipped, unplugged)
+
+
+def _lines(device: Transport, stopped: Callable[[], bool]) -> Iterator[str | None]:
+    """Whole lines, and None for one that may have lost its start."""
+    pending = device.read(_QUIET_S)
+    cut = bool(pending)  # the device was already talking when the port opened
+    last = False
+    while True:
+        *lines, pending = pending.split(b"\n")
+        for line in lines:
+            text = line.decode(errors="replace").strip()
+            yield None if cut and _readings(text) else text
+            cut = False
+        if last:
+            return
+        if len(pending) > _LONGEST_LINE:
+            pending, cut = b"", True
+        last = stopped()
+        pending += device.read(_QUIET_S)
+
+
+def _cells(line: str) -> list[str]:
+    return _SEPARATORS.split(_NAMED.sub(":", line).rstrip(",; \t"))
+
+
+def _readings(line: str) -> list[tuple[str, str]]:
+    """The name, if any, and the number in each column; or nothing, for any other kind of line."""
+    parts = [cell.rpartition(":") for cell in _cells(line)]
+    if all(_NUMBER.fullmatch(number) for _, _, number in parts):
+        return [(name, number) for name, _, number in parts]
+    return []
+
+
+class _Log:
+    """The file that is appended to. It is not touched until there is a row for it."""
+
+    def __init__(self, path: Path, label: str | None) -> None:
+        self.rows = self.skipped = 0
+        self._path = path
+        self._label = [] if label is None else [label]
+        self._file: TextIO | None = None
+        self._header = self._existing_header()
+        self._names: list[str] = []
+        self._first: list[tuple[str, str]] = []
+        self._parted = bool(self._header)
+
+    def add(self, line: str | None) -> None:
+        readings = _readings(line or "")
+        if line == "":
+            if self._first:
+                self._start()
+            self._parted = bool(self._header)
+        elif not readings:
+            self.skipped += 1
+            if line and not self._first and all(map(_NAME.fullmatch, _cells(line))):
+                self._names = _cells(line)
+        elif self._file is not None:
+            self._write(readings)
+        elif len(readings) == len(self._first):
+            self._start()
+            self._write(readings)
+        else:  # two lines must agree on the columns, since a banner may hold a number too
+            self.skipped += bool(self._first)
+            self._first = readings
+
+    def close(self) -> None:
+        if self._first:
+            self._start()
+        if self._file is not None:
+            with self._file:
+                os.fsync(self._file.fileno())
+
+    def _existing_header(self) -> list[str]:
+        if not self._path.exists():
+            return []
+        with self._path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+            header = next(csv.reader([file.readline(_LONGEST_LINE)]), [])
+        if self._path.stat().st_size and (header[-1:] == [_LABEL_COLUMN]) != bool(self._label):
+            cure = "Leave out --label" if self._label else "Give --label"
+            raise McutrainError(
+                f'{self._path} has {"no" if self._label else "a"} last column "{_LABEL_COLUMN}". '
+                f"{cure}, or choose another file."
+            )
+        return header
+
+    def _start(self) -> None:
+        first, self._first = self._first, []
+        if self._header and len(self._header) != len(first) + len(self._label):
+            raise McutrainError(
+                f"{self._path} has {len(self._header) - len(self._label)} readings in a row and "
+                f"the device prints {len(first)}. Choose another file."
+            )
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._file = self._path.open("a", encoding="utf-8", newline="", buffering=1)
+        if not self._header:
+            self._header = self._column_names(first) + [_LABEL_COLUMN] * len(self._label)
+            self._append(self._header)
+        elif not self._ends_a_line():
+            self._append([])
+        self._write(first)
+
+    def _column_names(self, first: list[tuple[str, str]]) -> list[str]:
+        for names in ([name for name, _ in first], self._names):
+            if len(set(names) - {_LABEL_COLUMN}) == len(first) and all(map(_NAME.fullmatch, names)):
+                return names
+        return [f"x{number}" for number in range(1, len(first) + 1)]
+
+    def _ends_a_line(self) -> bool:
+        with self._path.open("rb") as file:
+            file.seek(-1, os.SEEK_END)
+            return file.read() == b"\n"
+
+    def _write(self, readings: list[tuple[str, str]]) -> None:
+        if len(readings) + len(self._label) != len(self._header):
+            self.skipped += 1
+            return
+        if self._parted:
+            self._append([])
+        self._append([number for _, number in readings] + self._label)
+        self._parted = False
+        self.rows += 1
+
+    def _append(self, cells: list[str]) -> None:
+        assert self._file is not None
+        csv.writer(self._file, lineterminator="\n").writerow(cells)

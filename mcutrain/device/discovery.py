@@ -1,0 +1,121 @@
+"""Finding a board's serial port and boot drive on Linux, macOS and Windows, writing to neither."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+from serial.tools import list_ports
+
+from mcutrain.device.transport import LinkError
+from mcutrain.toolchain.boards import Board
+
+# CH340, CH9102, FT232R, FT231X, CP210x and PL2303 are in all manner of things besides boards.
+_GENERIC_BRIDGES = ("1a86:7523", "1a86:55d4", "0403:6001", "0403:6015", "10c4:ea60", "067b:2303")
+# Other file systems are not looked into: a dead network mount would hang the search.
+_BOOT_FILE_SYSTEMS = ("vfat", "msdos", "fat", "fat12", "fat16", "fat32", "lifs")
+_LINUX_USB_DEVICES = Path("/sys/bus/usb/devices")
+
+
+@dataclass(frozen=True)
+class Port:
+    """A USB serial port, as the system describes it."""
+
+    device: str
+    usb_id: str
+    product: str
+    serial_number: str
+
+    def __str__(self) -> str:
+        return f"{self.device} ({' '.join([self.usb_id, *self.product.split()])})"
+
+    def belongs_to(self, board: Board) -> bool:
+        """Whether its identity leaves no doubt, so that it may be used without being named."""
+        if self.usb_id not in board.serial.usb_ids or self.usb_id in _GENERIC_BRIDGES:
+            return False
+        # Windows gives no product string, so the firmware repeats it in its serial number.
+        mark = (board.serial.usb_product or "").lower()
+        return any(text.lower().startswith(mark) for text in (self.product, self.serial_number))
+
+
+def usb_ports() -> list[Port]:
+    """Every USB serial port."""
+    return [
+        Port(
+            port.device,
+            f"{port.vid:04x}:{port.pid:04x}",
+            port.product or "",
+            port.serial_number or "",
+        )
+        for port in sorted(list_ports.comports(), key=lambda port: port.device)
+        if port.vid is not None and port.pid is not None
+    ]
+
+
+def board_ports(board: Board) -> list[str]:
+    """The ports that are beyond doubt this kind of board's."""
+    return [port.device for port in usb_ports() if port.belongs_to(board)]
+
+
+def find_port(board: Board) -> str:
+    """The one port of this kind of board. None, or a choice to make, is an error."""
+    ports = board_ports(board)
+    if len(ports) > 1:
+        raise LinkError(f"several boards are connected: {listed(ports)}. Choose one with --port.")
+    if ports:
+        return ports[0]
+    if boot_drives(board) and board.flashing and board.flashing.reboot_baud:
+        raise LinkError(f"the {board.title} is in its boot loader. Run `mcutrain flash` first.")
+    raise not_found(
+        board, "Plug it in with a data cable and run `mcutrain flash`, or use --emulate."
+    )
+
+
+def not_found(board: Board, advice: str) -> LinkError:
+    """The error for a missing board, which names whatever was found in its place."""
+    if in_boot_loader(board) and not boot_drives(board):
+        return LinkError(
+            f"the {board.title} is in its boot loader, but its drive is not mounted. "
+            "Mount it (`udisksctl mount -b /dev/sdX1`) and run `mcutrain flash`."
+        )
+    if others := usb_ports():
+        advice += f" If it is {listed(others, 'or')}, say so with --port."
+    return LinkError(f"no {board.title} was found. {advice}")
+
+
+def boot_drives(board: Board) -> list[Path]:
+    """The mounted drives that are this kind of board's boot loader."""
+    mounts = {
+        Path(partition.mountpoint)
+        for partition in psutil.disk_partitions(all=True)
+        if partition.fstype.lower() in _BOOT_FILE_SYSTEMS
+    }
+    return sorted(mount for mount in mounts if is_boot_drive(mount, board))
+
+
+def is_boot_drive(folder: Path, board: Board) -> bool:
+    """Whether a folder holds the file, in any letter case, by which the board is known."""
+    if board.flashing is None or not board.flashing.drive_file:
+        return False
+    with suppress(OSError):
+        for entry in folder.iterdir():
+            if entry.name.lower() == board.flashing.drive_file.lower():
+                return board.flashing.drive_text.encode() in entry.read_bytes()
+    return False
+
+
+def in_boot_loader(board: Board) -> bool:
+    """Whether Linux sees the boot loader on USB. Only there can its drive be left unmounted."""
+    for vendor in _LINUX_USB_DEVICES.glob("*/idVendor"):
+        with suppress(OSError):
+            product = vendor.with_name("idProduct")
+            usb_id = f"{vendor.read_text().strip()}:{product.read_text().strip()}"
+            if board.flashing and usb_id in board.flashing.boot_usb_ids:
+                return True
+    return False
+
+
+def listed(items: Iterable[object], word: str = "and") -> str:
+    """Ports or drives in a sentence."""
+    return f" {word} ".join(map(str, items))

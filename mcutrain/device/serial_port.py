@@ -1,0 +1,111 @@
+"""A real serial port, or any URL that pyserial opens, as a transport."""
+
+import errno
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import serial
+
+from mcutrain.device.transport import LinkError
+
+if sys.platform == "win32":
+    _PORT_ERRORS: tuple[type[Exception], ...] = (OSError,)
+else:
+    import termios
+
+    _PORT_ERRORS = (OSError, termios.error)  # pyserial lets the latter through when unplugged
+
+# Set once: each change of time-out reconfigures the port, which resets some boards on Windows.
+_POLL_S = 0.02
+_LARGEST_READ = 4096
+
+
+class SerialPort:
+    """An open port. DTR is raised, since some firmware sends nothing without it."""
+
+    patience_s = 3.6
+    """A board that resets when its port opens may sit in its boot loader for 3 s."""
+
+    def __init__(self, port: str, baud: int) -> None:
+        self.description = f"the device on {port}"
+        try:
+            self._port = serial.serial_for_url(
+                port, baud, timeout=_POLL_S, write_timeout=self.patience_s, exclusive=True
+            )
+        except (*_PORT_ERRORS, ValueError) as error:
+            raise LinkError(_why_not_open(port, error)) from error
+
+    def now_s(self) -> float:
+        return time.monotonic()
+
+    def write(self, data: bytes) -> None:
+        with self._connected():
+            self._port.write(data)
+
+    def read(self, timeout_s: float) -> bytes:
+        deadline_s = self.now_s() + timeout_s
+        with self._connected():
+            while not (data := self._port.read(1)):
+                if self.now_s() >= deadline_s:
+                    return b""
+        # What came before an unplugging is handed over, and the next call reports the fault.
+        with suppress(*_PORT_ERRORS):
+            while len(data) < _LARGEST_READ and (waiting := self._port.in_waiting):
+                data += self._port.read(waiting)
+        return data
+
+    def close(self) -> None:
+        with suppress(*_PORT_ERRORS):
+            self._port.reset_output_buffer()  # or Linux waits 30 s for a deaf device to take it
+        with suppress(*_PORT_ERRORS):
+            self._port.close()
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        try:
+            yield
+        except serial.SerialTimeoutException as error:
+            raise LinkError(
+                f"link fault: {self.description} takes no data. Unplug it and plug it in again."
+            ) from error
+        except _PORT_ERRORS as error:
+            raise LinkError(
+                f"link fault: {self.description} was unplugged or reset. Connect it and retry."
+            ) from error
+
+
+def touch(port: str, baud: int) -> None:
+    """Open and close a port at the rate that sends firmware to its boot loader."""
+    try:
+        serial.serial_for_url(port, baud, exclusive=True).close()
+    except (*_PORT_ERRORS, ValueError) as error:
+        # A board that obeys at once vanishes while the port is still being set up.
+        if _error_number(error) in _CAUSES:
+            raise LinkError(_why_not_open(port, error)) from error
+
+
+_BUSY = "{port} is in use by another program. Close the serial monitor or IDE that holds it."
+_CAUSES = {
+    errno.ENOENT: "there is no port {port}. Plug the board in; `mcutrain doctor` lists the ports.",
+    errno.EACCES: "no permission to open {port}. Join the group that owns it (on most systems: "
+    "`sudo usermod -aG dialout $USER`), then log in again.",
+    errno.EBUSY: _BUSY,
+    errno.EAGAIN: _BUSY,
+}
+
+
+def _error_number(error: Exception) -> int | None:
+    # On Windows pyserial keeps only the text, and a port in use is "access denied".
+    if "PermissionError" in str(error):
+        return errno.EBUSY
+    if "FileNotFoundError" in str(error):
+        return errno.ENOENT
+    return getattr(error, "errno", None)
+
+
+def _why_not_open(port: str, error: Exception) -> str:
+    if cause := _CAUSES.get(_error_number(error) or 0):
+        return cause.format(port=port)
+    return f"cannot open {port} as a serial port ({error}). `mcutrain doctor` lists the ports."
