@@ -10,7 +10,6 @@ class Image:
     """Firmware for one board."""
 
     board: Board
-    format: str
     data: bytes = field(repr=False)
     """The file that is flashed."""
     suffix: str
@@ -20,5 +19,5 @@ class Image:
     ram_bytes: int
     """Variables, code and weights that run from RAM, and the stack at its deepest."""
     stack_bytes: int
-    weight_bytes: int
+    weight_bytes: int = 0
     trace_points: tuple[object, ...] = ()

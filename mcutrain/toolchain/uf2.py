@@ -24,6 +24,7 @@ def pack(origin: int, contents: bytes, family: int) -> bytes:
 
 def pages(uf2: bytes, family: int) -> Iterator[tuple[int, bytes]]:
     """The address and content of each block that a boot loader of this family would accept."""
-    for *magic, flags, address, size, _, _, found, payload, end in _BLOCK.iter_unpack(uf2):
+    blocks = _BLOCK.iter_unpack(uf2[: len(uf2) - len(uf2) % _BLOCK.size])
+    for *magic, flags, address, size, _, _, found, payload, end in blocks:
         if (*magic, end, flags, found) == (*_MAGIC_START, _MAGIC_END, _HAS_FAMILY, family):
             yield address, payload[:size]

@@ -1,0 +1,1 @@
+"""Emulated boards, each behind the same transport as a serial port."""
