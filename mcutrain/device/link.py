@@ -10,9 +10,8 @@ from mcutrain.codegen.harness import PROTOCOL_VERSION, Kind, Refusal
 from mcutrain.device.pipeline import Pipeline, RefusedError, Request
 from mcutrain.device.transport import LinkError, Transport
 from mcutrain.errors import McutrainError
+from mcutrain.program.operations import Ints
 from mcutrain.progress import Progress, silent
-
-Rows = NDArray[np.int64]
 
 _PATIENCE_WHILE_WORKING = 3
 _STREAM_ATTEMPTS = 5
@@ -36,7 +35,7 @@ class Identity:
 class Answers:
     """Raw outputs, one row for each row sent."""
 
-    outputs: Rows
+    outputs: Ints
     ready: NDArray[np.bool_]
     """False, with outputs of zero, while a streaming model's window is filling."""
     cycles: int
@@ -51,7 +50,7 @@ class Link:
         self._pipeline = Pipeline(transport)
         self._timeout_s = transport.patience_s * _PATIENCE_WHILE_WORKING
         self._rows_in_time: int | None = None
-        self._stream: list[Rows] | None = None
+        self._stream: list[Ints] | None = None
         self._position = 0
         self.identity = self._identify()
         self._pipeline.receive_bytes = self.identity.receive_bytes
@@ -61,7 +60,7 @@ class Link:
         """How many requests had to be sent again."""
         return self._pipeline.retries
 
-    def run(self, rows: Rows, progress: Progress = silent) -> Answers:
+    def run(self, rows: Ints, progress: Progress = silent) -> Answers:
         """Run the model on each row of raw inputs."""
         identity = self.identity
         _check(rows, identity.inputs)
@@ -80,7 +79,7 @@ class Link:
         self._ask(Request(Kind.RESET), self._timeout_s)
         self._stream, self._position = [], 0
 
-    def push(self, readings: Rows, progress: Progress = silent) -> Answers:
+    def push(self, readings: Ints, progress: Progress = silent) -> Answers:
         """Push each reading once. If the device reboots, the series so far is pushed anew."""
         if self._stream is None:
             self.reset()
@@ -106,7 +105,7 @@ class Link:
             f"link fault: {self.transport.description} keeps restarting. Check its power."
         )
 
-    def trace(self, row: Rows) -> list[int] | None:
+    def trace(self, row: Ints) -> list[int] | None:
         """Every value that one run computes, or None from firmware built without the trace."""
         _check(row[None], self.identity.inputs)
         try:
@@ -124,13 +123,13 @@ class Link:
         _, hash_high, hash_low, *sizes = values
         return Identity(hash_high << 16 | hash_low, *sizes)
 
-    def _time_one_row(self, row: Rows) -> int:
+    def _time_one_row(self, row: Ints) -> int:
         """How many rows a request can hold before a slow model would pass for a dead device."""
         start_s = self.transport.now_s()
         self.run(row)
         return int(self.transport.patience_s / max(self.transport.now_s() - start_s, 1e-9))
 
-    def _push(self, readings: Rows, progress: Progress) -> tuple[Rows, int]:
+    def _push(self, readings: Ints, progress: Progress) -> tuple[Ints, int]:
         identity = self.identity
         # Two requests are under way, and the device's history must cover both for a retry.
         size = max(1, min(identity.batch_values // identity.channels, identity.history // 2))
@@ -147,11 +146,11 @@ class Link:
     def _gather(
         self,
         requests: Sequence[Request],
-        batches: Sequence[Rows],
+        batches: Sequence[Ints],
         width: int,
         span: int | None,
         progress: Progress,
-    ) -> tuple[Rows, int]:
+    ) -> tuple[Ints, int]:
         results = np.empty((sum(map(len, batches)), width), dtype=np.int64)
         done = cycles = 0
         replies = self._pipeline.exchange(requests, self._timeout_s, span)
@@ -172,12 +171,12 @@ class Link:
         return values
 
 
-def _batches(rows: Rows, size: int) -> list[Rows]:
+def _batches(rows: Ints, size: int) -> list[Ints]:
     size = max(size, 1)
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
-def _check(rows: Rows, width: int) -> None:
+def _check(rows: Ints, width: int) -> None:
     if rows.ndim != 2 or rows.shape[1] != width:
         raise McutrainError(f"the device takes rows of {width} values, not shape {rows.shape}.")
     if not np.array_equal(rows, rows.astype(np.int32)):

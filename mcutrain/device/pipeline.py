@@ -7,6 +7,7 @@ proof. A slow device is therefore never handed the same work twice.
 
 import heapq
 import itertools
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -156,7 +157,7 @@ class Pipeline:
         if self._sound_frames:
             return f"link fault: {device} stopped answering. Check its cable and power, and retry."
         if self._overheard:
-            text = " ".join(self._overheard.decode("ascii", "replace").split())
+            text = re.sub(rb"[^!-~]+", b" ", self._overheard).decode().strip()
             return (
                 f"{device} sends {quoted(text)}, which is not mcutrain's protocol. "
                 "It runs other firmware, or at another baud rate: run `mcutrain flash`."

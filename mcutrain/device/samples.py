@@ -1,0 +1,44 @@
+"""The made-up inputs that verification sends beside a user's rows."""
+
+import numpy as np
+
+from mcutrain.program.model import Model
+from mcutrain.program.operations import LIMIT, MISSING, Ints
+
+_EXTREMES = (MISSING, MISSING + 1, -LIMIT, -1, 0, 1, LIMIT, 2**31 - 1)
+_ODD_ROW_SHARE = 0.1
+_LONGEST_GAP = 5
+
+
+def range_ends(model: Model) -> Ints:
+    """Rows with all inputs at or just past an end of their usual range, extreme, or missing."""
+    low, high = _usual_range(model)
+    ends = [low, high, low - 1, high + 1, *(np.full_like(low, each) for each in _EXTREMES)]
+    return np.array(ends, np.int32)
+
+
+def random_rows(model: Model, count: int, rng: np.random.Generator) -> Ints:
+    """Mostly rows in the usual range; a tenth each of corners, outliers, and rows with extremes."""
+    low, high = _usual_range(model)
+    shape = (count, len(low))
+    rows = rng.integers(low, high, shape, endpoint=True)
+    corners, outliers, spoilt = rng.random((3, count, 1)) < _ODD_ROW_SHARE
+    rows = np.where(corners, np.where(rng.random(shape) < 0.5, low, high), rows)
+    rows = np.where(outliers, rows + rng.integers(low - high - 1, high - low + 2, shape), rows)
+    extreme = spoilt & (rng.random(shape) < 2 / (len(low) + 2))
+    rows = np.where(extreme, rng.choice(_EXTREMES, shape), rows.clip(-LIMIT, LIMIT))
+    return rows.astype(np.int32)
+
+
+def random_series(model: Model, count: int, rng: np.random.Generator) -> Ints:
+    """Readings for a streaming model, with runs of missing ones."""
+    readings = random_rows(model, count, rng)[:, : len(model.features)].copy()
+    for start in rng.integers(count, size=count // 50):
+        readings[start : start + rng.integers(1, _LONGEST_GAP + 1)] = MISSING
+    return readings
+
+
+def _usual_range(model: Model) -> tuple[Ints, Ints]:
+    ends = [[each.low for each in model.features], [each.high for each in model.features]]
+    low, high = model.encode(np.tile(np.array(ends, np.float64), model.window)).astype(np.int64)
+    return low, high
