@@ -54,6 +54,7 @@ class Pipeline:
         self.retries = 0
         self._transport = transport
         self._tags = itertools.cycle(_TAGS)
+        self._unsent: list[int] = []  # a heap of indices
         self._under_way: deque[_Sent] = deque()
         self._written = 0
         self._outgoing = b""
@@ -71,7 +72,7 @@ class Pipeline:
         """
         self._under_way.clear()
         self._outgoing = b""
-        unsent = list(range(len(requests)))
+        self._unsent = list(range(len(requests)))
         replies: dict[int, list[int]] = {}
         for index in range(len(requests)):
             deadline_s = self._transport.now_s() + timeout_s
@@ -79,22 +80,22 @@ class Pipeline:
             while index not in replies:
                 if self._transport.now_s() >= deadline_s:
                     raise LinkError(self._diagnosis(self._sound_frames > sound_frames))
-                self._send(requests, unsent, before=index + (span or len(requests)))
+                self._send(requests, before=index + (span or len(requests)))
                 for answered, status, values in self._receive():
                     if status == 0:
                         replies[answered] = values
                     elif status in (None, Refusal.OUT_OF_ORDER):
-                        heapq.heappush(unsent, answered)
+                        heapq.heappush(self._unsent, answered)
                         self.retries += 1
                     else:
                         raise RefusedError(self._transport.description, requests[answered], status)
             yield replies.pop(index)
 
-    def _send(self, requests: Sequence[Request], unsent: list[int], before: int) -> None:
+    def _send(self, requests: Sequence[Request], before: int) -> None:
         """Write as many bytes as the device has room for, even if that ends in mid-frame."""
-        while self._outgoing or (unsent and unsent[0] < before):
+        while self._outgoing or (self._unsent and self._unsent[0] < before):
             if not self._outgoing:
-                index = heapq.heappop(unsent)
+                index = heapq.heappop(self._unsent)
                 self._queue(requests[index], index, after_noise=not self._under_way)
             room = self._under_way[0].end + self.receive_bytes - self._written
             if room <= 0:
@@ -119,14 +120,17 @@ class Pipeline:
             data = self._transport.read(left_s)
             if not data:
                 break
+            waiting = len(self._under_way)
             news = [item for reply in self._replies(data) for item in self._settle(*reply)]
-            if news:
+            if len(self._under_way) < waiting:  # even a probe's reply makes room to send
                 return news
         self._probe()
         return []
 
     def _probe(self) -> None:
-        # A frame that is half out is cut short, and the probe's reply then shows it as lost.
+        # A frame that is half out is cut short by the probe, and will start again.
+        if self._outgoing and (cut := self._under_way.pop().index) is not None:
+            heapq.heappush(self._unsent, cut)
         self._queue(Request(Kind.IDENTIFY), None, after_noise=True)
         self._write(len(self._outgoing))
 
