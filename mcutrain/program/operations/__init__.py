@@ -1,0 +1,53 @@
+"""Every operation of the integer program. docs/arithmetic.md gives each in a line."""
+
+from mcutrain.program.operations.linear import Conv, Dense, Sweep
+from mcutrain.program.operations.scaling import Compand, Lookup, Normalise, Rescale
+from mcutrain.program.operations.state import Infer, State, Window
+from mcutrain.program.operations.value import (
+    LIMIT,
+    MISSING,
+    Bounds,
+    BoundsError,
+    Constant,
+    Floats,
+    Input,
+    Ints,
+    Value,
+)
+from mcutrain.program.operations.vectors import Combine, Join, Reduce, Take, Where
+
+OPERATIONS: dict[str, type[Value]] = {
+    operation.__name__.lower(): operation
+    for operation in (
+        *(Input, Constant, Dense, Conv, Sweep, Rescale, Lookup, Compand, Normalise),
+        *(Combine, Where, Reduce, Take, Join, State, Window, Infer),
+    )
+}
+
+__all__ = [
+    "LIMIT",
+    "MISSING",
+    "OPERATIONS",
+    "Bounds",
+    "BoundsError",
+    "Combine",
+    "Compand",
+    "Constant",
+    "Conv",
+    "Dense",
+    "Floats",
+    "Infer",
+    "Input",
+    "Ints",
+    "Join",
+    "Lookup",
+    "Normalise",
+    "Reduce",
+    "Rescale",
+    "State",
+    "Sweep",
+    "Take",
+    "Value",
+    "Where",
+    "Window",
+]

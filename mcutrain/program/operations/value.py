@@ -1,0 +1,155 @@
+"""A value is a vector of integers, made by one operation, with bounds that hold for any input."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mcutrain.errors import McutrainError
+
+Ints = NDArray[np.signedinteger[Any]]
+Floats = NDArray[np.float64]
+
+LIMIT = 2**30 - 1
+"""No value or intermediate result is larger: int32 never overflows, MicroPython never allocates."""
+
+MISSING = -(2**31)
+"""The raw input that stands for a missing reading."""
+
+MAX_SIZE = 2**20
+
+
+class BoundsError(McutrainError):
+    """Some input could take a result past `LIMIT`. Lowering catches this to narrow a layer."""
+
+
+@dataclass(frozen=True, eq=False)
+class Bounds:
+    """The least and the greatest that each element of a value can be."""
+
+    low: Ints
+    high: Ints
+
+    @property
+    def magnitude(self) -> int:
+        """The largest absolute value of any element."""
+        return int(max(-self.low.min(), self.high.max()))
+
+    def per_channel(self, channels: int) -> "Bounds":
+        """The bounds of `channels` interleaved channels, each over all of its positions."""
+        return Bounds(
+            self.low.reshape(-1, channels).min(axis=0), self.high.reshape(-1, channels).max(axis=0)
+        )
+
+    def with_zero(self) -> "Bounds":
+        """These bounds, widened to hold 0."""
+        return Bounds(np.minimum(self.low, 0), np.maximum(self.high, 0))
+
+
+class Value:
+    """One step of a program. Its constructor checks the operands and proves the bounds.
+
+    Each constructor parameter is kept in an attribute of the same name, which is how the model
+    file stores it. A constant or an operand shorter than the result is repeated to fill it, so one
+    number serves all elements and one number per channel serves an image or a window.
+    """
+
+    def __init__(self, sources: tuple["Value", ...], low: ArrayLike, high: ArrayLike) -> None:
+        self.sources = sources
+        self.bounds = Bounds(np.asarray(low, np.int64), np.asarray(high, np.int64))
+        self.size = checked_size(len(self.bounds.low))
+
+    @property
+    def operation(self) -> str:
+        """The operation's name in model files and templates."""
+        return type(self).__name__.lower()
+
+    def compute(self, *operands: Ints) -> Ints:
+        """The arithmetic itself, on int32 arrays of shape (size, rows). Operands stay unchanged."""
+        raise NotImplementedError(f"the simulator supplies each {self.operation}")
+
+    def __repr__(self) -> str:
+        return (
+            f"<{self.operation}: {self.size} in {self.bounds.low.min()}..{self.bounds.high.max()}>"
+        )
+
+
+class Input(Value):
+    """Raw readings: any int32, `MISSING` among them. Only `Rescale` and `Take` accept these."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__((), np.full(checked_size(size), MISSING), np.full(size, -MISSING - 1))
+
+
+class Constant(Value):
+    """The same `values` for every input."""
+
+    def __init__(self, values: ArrayLike) -> None:
+        self.values = constants("values", values)
+        super().__init__((), self.values, self.values)
+
+    def compute(self, *operands: Ints) -> Ints:
+        return column(self.values)
+
+
+def require(condition: object, problem: str) -> None:
+    """Refuse an operation that is not well formed."""
+    if not condition:
+        raise McutrainError(problem)
+
+
+def whole(name: str, number: int, low: int, high: int) -> int:
+    """`number`, which must be an integer from `low` to `high`."""
+    require(
+        isinstance(number, int | np.integer) and low <= number <= high,
+        f"{name} must be a whole number from {low:,} to {high:,}.",
+    )
+    return int(number)
+
+
+def checked_size(size: int) -> int:
+    """`size`, checked before an array of that size is made."""
+    return whole("the size of a value", size, 1, MAX_SIZE)
+
+
+def constants(
+    name: str, given: ArrayLike, low: int = -LIMIT, high: int = LIMIT, dimensions: int = 1
+) -> Ints:
+    """A read-only int64 copy of whole numbers, which may come as floats."""
+    array = np.atleast_1d(given)
+    require(
+        array.ndim == dimensions and array.size and array.dtype.kind in "iuf",
+        f"{name} must be a {dimensions}-dimensional array of numbers.",
+    )
+    require((array == np.floor(array)).all(), f"{name} must be whole numbers.")
+    if array.min() < low or array.max() > high:
+        raise BoundsError(f"{name} must lie within {low:,} to {high:,}.")
+    array = array.astype(np.int64)
+    array.flags.writeable = False
+    return array
+
+
+def within_limit(what: str, *extremes: ArrayLike) -> None:
+    """Raise `BoundsError` if any of `extremes` is past `LIMIT`."""
+    if max(np.abs(extreme).max() for extreme in extremes) > LIMIT:
+        raise BoundsError(f"{what} could exceed 2^30.")
+
+
+def saturated(source: Value) -> Bounds:
+    """The bounds of an operand that arithmetic is done on, which must not be a raw input."""
+    within_limit("an input that was not rescaled", source.bounds.low, source.bounds.high)
+    return source.bounds
+
+
+def repeated(array: Ints, size: int) -> Ints:
+    """`array`, repeated along its first axis to `size` entries."""
+    require(size % len(array) == 0, f"{len(array)} numbers cannot be repeated to fill {size}.")
+    if len(array) == size:
+        return array
+    return np.tile(array, (size // len(array),) + (1,) * (array.ndim - 1))
+
+
+def column(array: Ints) -> Ints:
+    """Constants in the shape and type that `compute` works in."""
+    return array.astype(np.int32)[:, None]

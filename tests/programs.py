@@ -1,0 +1,229 @@
+"""Seeded random models, for every test that holds a back end to the simulator."""
+
+import numpy as np
+
+from mcutrain.program import fixedpoint, simulator
+from mcutrain.program.columns import Feature, numbered
+from mcutrain.program.graph import Program, Stream, in_order
+from mcutrain.program.model import Model, Result
+from mcutrain.program.operations import (
+    LIMIT,
+    MISSING,
+    BoundsError,
+    Combine,
+    Compand,
+    Constant,
+    Conv,
+    Dense,
+    Infer,
+    Input,
+    Join,
+    Lookup,
+    Normalise,
+    Reduce,
+    Rescale,
+    State,
+    Sweep,
+    Take,
+    Where,
+    Window,
+)
+
+RANGES = [(0, 1), (-1, 1), (0, 255), (-127, 127), (-128, 127), (-2047, 2047), (-32767, 32767)]
+
+
+def as_model(program):
+    """A model around a bare program."""
+    channels = program.push.parameter.size if program.push else program.input.size
+    return Model(
+        program,
+        "regress",
+        tuple(Feature(name, low=-300, high=300) for name in numbered(channels)),
+        (Result("y", program.output.size),),
+        window=program.input.size // channels,
+    )
+
+
+def random_inputs(size, rows, seed=0):
+    """Raw inputs: ordinary ones, and rows of range ends, huge numbers and missing readings."""
+    rng = np.random.default_rng(seed)
+    inputs = rng.integers(-300, 301, (rows, size))
+    inputs[1::4] = rng.choice([-LIMIT, LIMIT], inputs[1::4].shape)
+    odd = [MISSING, MISSING + 1, -LIMIT, -40000, -1, 0, 1, 40000, LIMIT, 2**31 - 1]
+    inputs[2::4] = rng.choice(odd, inputs[2::4].shape)
+    inputs[:2] = np.array([[-LIMIT], [LIMIT]])[:rows]
+    return inputs.astype(np.int32)
+
+
+def random_weights(rng, shape):
+    """Weights of 2, 4, 8 or 12 bits: uniform, bell-shaped, or all at the extremes."""
+    return [
+        lambda: rng.integers(-127, 128, shape),
+        lambda: rng.normal(0, 35, shape).round().clip(-127, 127),
+        lambda: rng.choice([-127, 127], shape),
+        lambda: np.full(shape, rng.choice([-128, -127, 127])),
+        lambda: rng.integers(-8, 8, shape),
+        lambda: rng.choice([-3, -1, 1, 3], shape),
+        lambda: rng.integers(-2047, 2048, shape),
+    ][rng.integers(7)]()
+
+
+def _scaling(rng, channels):
+    """One way to scale raw readings, to apply to a window and to a single reading alike."""
+    low, high = RANGES[rng.integers(len(RANGES))]
+    scale = (high - low) / rng.uniform(200, 900, channels)
+    offset, missing = rng.integers(-99, 99, channels), rng.integers(low, high + 1, channels)
+    return lambda raw: fixedpoint.rescale(raw, scale, low, high, offset=offset, missing=missing)
+
+
+def _requantise(rng, value, ranges=RANGES):
+    """Narrow `value` so that ordinary inputs use the range and some saturate."""
+    low, high = ranges[rng.integers(len(ranges))]
+    size = next(each for each in in_order([value]) if isinstance(each, Input)).size
+    seen = np.abs(simulator.trace([value], random_inputs(size, 32))[0][3::4]).max(axis=0) + 1
+    peak = seen if rng.random() < 0.7 else seen.max()
+    return fixedpoint.rescale(value, high / peak * rng.uniform(0.7, 1.5), low, high)
+
+
+def _dense(rng, value, rows):
+    weights = random_weights(rng, (rows, value.size))
+    return Dense(value, weights, rng.integers(-3000, 3000, rows))
+
+
+def _conv(rng, value):
+    height, width, channels = (int(n) for n in rng.integers(1, [6, 6, 4]))
+    image = Take(value, rng.integers(value.size, size=height * width * channels))
+    filters, patch = rng.integers(1, 6), rng.integers(1, [height + 1, width + 1])
+    return Conv(
+        image,
+        random_weights(rng, (filters, *patch, channels)),
+        rng.integers(-300, 300, filters),
+        (height, width),
+        rng.integers(1, 3, 2),
+        rng.integers(0, 2, 4) * rng.integers(2),
+    )
+
+
+def _sweep(rng, value):
+    weights = random_weights(rng, (value.size, value.size))
+    units = _requantise(rng, value, [(-1, 1)])
+    return Sweep(units, weights, rng.integers(-9, 9, value.size), rng.integers(1, 5))
+
+
+def _rescale(rng, value):
+    """Arbitrary constants, negative multipliers among them."""
+    count = _divisor(rng, value.size)
+    low = rng.integers(-3000, 100, count)
+    limits = [(-99, 99), (0, 3), (-999, 999), (0, 12), (-50, 50)]
+    constants = (rng.integers(least, most, count) for least, most in limits)
+    return Rescale(value, low, low + rng.integers(0, 6000, count), *constants)
+
+
+def _lookup(rng, value):
+    table = rng.integers(-1, 2) * 100 + rng.integers(-99, 99, rng.integers(1, 40))
+    shift = int(rng.integers(0, 6))
+    return Lookup(value, table * rng.choice([1, 150]), -(len(table) << shift >> 1), shift)
+
+
+def _divisor(rng, size):
+    return int(rng.choice([n for n in range(1, size + 1) if size % n == 0]))
+
+
+def _other(rng, value):
+    size = _divisor(rng, value.size)
+    if rng.random() < 0.4:
+        return Constant(rng.integers(-3, 200, size))
+    return Take(value, rng.integers(value.size, size=size))
+
+
+def _combine(kind):
+    return lambda rng, value: Combine(kind, *[value, _other(rng, value)][:: rng.choice([1, -1])])
+
+
+def _reduce(kind):
+    def build(rng, value):
+        channels = _divisor(rng, value.size)
+        return Reduce(kind, value, _divisor(rng, value.size // channels), channels)
+
+    return build
+
+
+def _where(rng, value):
+    return Where(fixedpoint.step(_other(rng, value)), value, _other(rng, value))
+
+
+BUILDERS = {
+    "dense": lambda rng, value: _dense(rng, value, rng.integers(1, 20)),
+    "conv": _conv,
+    "sweep": _sweep,
+    "rescale": _rescale,
+    "lookup": _lookup,
+    "compand": lambda rng, value: Compand(
+        _dense(rng, value, 6), rng.choice([0, 3, 8, 30], _divisor(rng, 6))
+    ),
+    "normalise": lambda rng, value: Normalise(_requantise(rng, value, [(0, 3), (0, 2**20)])),
+    "where": _where,
+    "slice": lambda rng, value: Take(value, np.arange(rng.integers(value.size), value.size)),
+    "square": lambda rng, value: Combine("multiply", value, value),
+    "join": lambda rng, value: Join([_other(rng, value), value, _dense(rng, value, 2)]),
+    **{k: _combine(k) for k in ("add", "subtract", "multiply", "min", "max", "equal", "at_least")},
+    **{f"reduce_{k}": _reduce(k) for k in ("sum", "min", "max", "argmin", "argmax")},
+}
+
+
+def _provable(build, rng, value):
+    """Draw until the bounds can be proved, narrowing the operand as lowering would."""
+    while True:
+        try:
+            return build(rng, value)
+        except BoundsError:
+            value = _requantise(rng, value, RANGES[:-1])
+
+
+def _layers(rng, value, sizes):
+    for index, rows in enumerate(sizes):
+        value = _provable(lambda rng, value, rows=rows: _dense(rng, value, rows), rng, value)
+        if index < len(sizes) - 1 or rng.random() < 0.5:
+            value = _requantise(rng, value)
+    return value
+
+
+def random_network(seed, sizes=None):
+    """Dense layers of odd sizes from 1 up, with extreme weights and mixed widths."""
+    rng = np.random.default_rng(seed)
+    sizes = sizes or rng.integers(1, rng.choice([5, 20, 45]), rng.integers(2, 5)).tolist()
+    scaled = _scaling(rng, sizes[0])(Input(sizes[0]))
+    return as_model(Program(scaled, _layers(rng, scaled, sizes[1:])))
+
+
+def random_model(seed, operations=tuple(BUILDERS)):
+    """Each of the named `BUILDERS` once, some feeding others. Every result is an output."""
+    rng = np.random.default_rng(seed)
+    size = int(rng.choice([1, 2, 5, 6, 12]))
+    scaled = _scaling(rng, size)(Input(size))
+    results = []
+    for name in operations:
+        operands = [scaled, *(value for value in results if value.size <= 12)]
+        operand = operands[rng.integers(len(operands))] if rng.random() < 0.5 else scaled
+        results.append(_provable(BUILDERS[name], rng, operand))
+    return as_model(Program(scaled, Join(results) if len(results) > 1 else results[0]))
+
+
+def random_stream(seed):
+    """A streaming model whose last outputs stand in for missing readings."""
+    rng = np.random.default_rng(seed)
+    channels, length = int(rng.integers(1, 4)), int(rng.integers(1, 9))
+    scale = _scaling(rng, channels)
+    scaled = scale(Input(channels * length))
+    output = _layers(rng, scaled, [int(rng.integers(1, 9)), channels])
+
+    reading = Input(channels)
+    bounds = scaled.bounds.per_channel(channels)
+    forecast, count = State(bounds.low, bounds.high), State(0, length)
+    filled = Where(fixedpoint.is_missing(reading), forecast, scale(reading))
+    pushed = Infer(Window(filled, length), scaled, output)
+    counted = Combine("add", count, Constant(1))
+    ready = Combine("at_least", counted, Constant(length))
+    return as_model(
+        Program(scaled, output, Stream(pushed, ready, {forecast: pushed, count: counted}))
+    )
