@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from mcutrain.errors import McutrainError as McutrainError
     from mcutrain.program.model import Model as Model
+    from mcutrain.program.modelfile import load as load
 
 # Each name is imported on first use, so that a command pays only for the layers it needs.
 _HOMES = {
     "McutrainError": "mcutrain.errors",
     "Model": "mcutrain.program.model",
+    "load": "mcutrain.program.modelfile",
 }
 __all__ = sorted(_HOMES)
 
