@@ -7,12 +7,14 @@ if TYPE_CHECKING:
     from mcutrain.errors import McutrainError as McutrainError
     from mcutrain.program.model import Model as Model
     from mcutrain.program.modelfile import load as load
+    from mcutrain.toolchain.boards import boards as boards
 
 # Each name is imported on first use, so that a command pays only for the layers it needs.
 _HOMES = {
     "McutrainError": "mcutrain.errors",
     "Model": "mcutrain.program.model",
     "load": "mcutrain.program.modelfile",
+    "boards": "mcutrain.toolchain.boards",
 }
 __all__ = sorted(_HOMES)
 
