@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from mcutrain.program.model import Model as Model
     from mcutrain.program.modelfile import load as load
     from mcutrain.toolchain.boards import boards as boards
+    from mcutrain.toolchain.build import build as build
     from mcutrain.toolchain.build import emit as emit
 
 # Each name is imported on first use, so that a command pays only for the layers it needs.
@@ -17,6 +18,7 @@ _HOMES = {
     "load": "mcutrain.program.modelfile",
     "boards": "mcutrain.toolchain.boards",
     "emit": "mcutrain.toolchain.build",
+    "build": "mcutrain.toolchain.build",
 }
 __all__ = sorted(_HOMES)
 
