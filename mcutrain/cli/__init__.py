@@ -9,6 +9,7 @@ from mcutrain.errors import McutrainError, UsageError
 # Name -> (module, summary). Listing the commands must not import numpy, so summaries live here.
 _COMMANDS: dict[str, tuple[str, str]] = {
     "info": ("info", "Describe a model file."),
+    "emit": ("build", "Write a model as source files for your own firmware."),
 }
 
 
