@@ -10,6 +10,7 @@ from mcutrain.errors import McutrainError, UsageError
 _COMMANDS: dict[str, tuple[str, str]] = {
     "info": ("info", "Describe a model file."),
     "emit": ("build", "Write a model as source files for your own firmware."),
+    "build": ("build", "Compile a model into a board's firmware."),
 }
 
 
