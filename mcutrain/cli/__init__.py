@@ -11,6 +11,7 @@ _COMMANDS: dict[str, tuple[str, str]] = {
     "info": ("info", "Describe a model file."),
     "emit": ("build", "Write a model as source files for your own firmware."),
     "build": ("build", "Compile a model into a board's firmware."),
+    "boards": ("build", "List the boards and bare cores."),
 }
 
 
