@@ -46,12 +46,14 @@ class _Product:
         within_limit("a weighted sum", peak)
         low, high = extremes(bounds)
         self.low, self.high = (low + bias).astype(np.int64), (high + bias).astype(np.int64)
-        self._type = np.float32 if peak.max() <= _FLOAT32_IS_EXACT else np.float64
+        self._type: type[np.floating] = (
+            np.float32 if peak.max() <= _FLOAT32_IS_EXACT else np.float64
+        )
         self._weights, self._bias = weights.astype(self._type), bias.astype(self._type)[:, None]
 
     def __call__(self, inputs: Ints) -> Ints:
         sums: Floats = self._weights @ inputs.astype(self._type, copy=False)
-        sums += self._bias
+        np.add(sums, self._bias, out=sums)
         return sums.astype(np.int32)
 
 
