@@ -1,0 +1,46 @@
+"""Printing the scores of `mcutrain.training.scores`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+from mcutrain.errors import quoted
+
+_MOST_CLASSES_IN_A_MATRIX = 20
+
+
+def score_line(scores: Mapping[str, Any]) -> str:
+    """The score beside its baseline, and the rows that it comes from."""
+    if "accuracy" in scores:
+        figure = f"Accuracy {scores['accuracy']:.1%}"
+        baseline = f"the commonest class alone gives {scores['baseline']:.1%}"
+    else:
+        figure = f"RMSE {scores['rmse']:.4g}"
+        baseline = f"the mean alone gives {scores['baseline']:.4g}"
+    return f"{figure} on {scores['scored_on']}; {baseline}."
+
+
+def print_scores(scores: Mapping[str, Any]) -> None:
+    """The score line, then each class's recall and confusions, or each target's error."""
+    click.echo(score_line(scores))
+    if scores.get("rejected"):
+        click.echo(f"Rejected, and counted as errors: {scores['rejected']:.1%} of the rows.")
+    if "confusion" in scores:
+        _print_classes(scores)
+    elif len(scores.get("target_rmse", ())) > 1:
+        for name, rmse in scores["target_rmse"].items():
+            click.echo(f"  RMSE of {quoted(name)}: {rmse:.4g}")
+
+
+def _print_classes(scores: Mapping[str, Any]) -> None:
+    labels = [quoted(label)[1:-1] for label in scores["classes"]]
+    shown = len(labels) if len(labels) <= _MOST_CLASSES_IN_A_MATRIX else 0
+    rows = [["true class", "recall", "predicted:" if shown else "", *labels[:shown]]]
+    for label, recall, counts in zip(labels, scores["recall"], scores["confusion"], strict=True):
+        share = "-" if recall is None else f"{recall:.1%}"
+        rows.append([label, share, "", *map(str, counts[:shown])])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (cell.rjust(width) for cell, width in zip(row, widths, strict=True))
+        click.echo("  " + "  ".join(cells).rstrip())

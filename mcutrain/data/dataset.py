@@ -1,0 +1,54 @@
+"""The rows that a model learns from or is scored on."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutrain.program.columns import Feature, Readings
+from mcutrain.program.model import Label, Task
+
+Rows = NDArray[np.intp]
+"""Positions of rows in a data set."""
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """`readings` has a row per sample, in sensor units: a category is its code, NaN is missing.
+
+    `answers` holds indices into `classes`, shape (rows,), or else the values of `targets`, shape
+    (rows, targets). None of them is missing, but unlabelled data has no `answers` at all. Data
+    for the tasks "cluster" and "recall" has classes only if a target was named.
+
+    `times` is in seconds. Rows with one number in `recordings` were recorded together. `image` is
+    (height, width, channels). `test` holds rows that the source itself sets aside for scoring.
+    `notes` are sentences for the user, on what was decided about each column.
+    """
+
+    name: str
+    features: tuple[Feature, ...]
+    readings: Readings
+    task: Task
+    targets: tuple[str, ...] = ()
+    classes: tuple[Label, ...] = ()
+    answers: NDArray[Any] | None = None
+    times: NDArray[np.float64] | None = None
+    recordings: NDArray[np.intp] | None = None
+    image: tuple[int, ...] = ()
+    test: "Dataset | None" = None
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.readings)
+
+    def take(self, rows: Rows | NDArray[np.bool_] | slice) -> "Dataset":
+        """Some of the rows, with the same features and classes, and no `test`."""
+        return replace(
+            self,
+            readings=self.readings[rows],
+            answers=None if self.answers is None else self.answers[rows],
+            times=None if self.times is None else self.times[rows],
+            recordings=None if self.recordings is None else self.recordings[rows],
+            test=None,
+        )

@@ -1,0 +1,46 @@
+"""The front door: whatever a user calls data becomes a `Dataset`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from mcutrain.data.arrays import from_arrays, table_of
+from mcutrain.data.builtin import BUILT_IN, built_in
+from mcutrain.data.dataset import Dataset
+from mcutrain.data.roles import Target, target_columns, to_dataset
+from mcutrain.errors import UsageError
+from mcutrain.program.model import Task
+
+
+def load_dataset(
+    source: Any, target: Target = None, task: Task | None = None, answers: Any = None
+) -> Dataset:
+    """Rows from a file, a folder with a file per class, a built-in set, an array or a data frame.
+
+    The target is `answers` (the `y` of an `X`), or the columns named by `target`, or the last
+    column. The tasks "cluster" and "recall" have none unless it is given.
+    """
+    if isinstance(source, Dataset):
+        return source
+    if isinstance(source, str | os.PathLike):
+        if answers is not None:
+            raise UsageError("a file holds its own answers. Name their column with `target`.")
+        return _load_named(os.fspath(source), target, task)
+    if answers is not None or (target is None and task in ("cluster", "recall")):
+        return from_arrays(source, answers, task)
+    table = table_of(source)
+    return to_dataset(table, target_columns(table, target, task), task, keep_all=not table.named)
+
+
+def is_built_in(name: str) -> bool:
+    """Whether a name means a built-in set. A file of that name comes first."""
+    return name in BUILT_IN and not Path(name).is_file()
+
+
+def _load_named(name: str, target: Target, task: Task | None) -> Dataset:
+    if is_built_in(name):
+        return built_in(name)
+    from mcutrain.data.reading import read_table
+
+    table = read_table(name)
+    return to_dataset(table, target_columns(table, target, task), task)

@@ -1,0 +1,101 @@
+"""A table as its source holds it, before any column is called a feature or a target."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+from unicodedata import normalize
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutrain.errors import McutrainError, quoted
+
+MAX_ROWS = 20_000_000
+MAX_COLUMNS = 20_000
+MAX_CELLS = 500_000_000
+
+Kind = Literal["number", "text", "time", "empty"]
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """`values` holds numbers, seconds since 1970, or indices into the sorted `labels` of a text
+    column. NaN is missing. `fault` is the row of the first cell that is not of the column's kind,
+    and a complaint about it; it matters only once the column is used (see `Table.values`).
+    """
+
+    name: str
+    kind: Kind
+    values: NDArray[np.float64]
+    labels: tuple[str, ...] = ()
+    fault: tuple[int, str] | None = None
+    cells: NDArray[np.generic] | None = None  # as they were written, if the source is text
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`lines` has each row's line in the file, and `blocks` counts the blank gaps above each row.
+
+    Without a header the table is not `named`, and its columns go by number from 1.
+    """
+
+    source: str
+    columns: tuple[Column, ...]
+    named: bool = True
+    lines: NDArray[np.intp] | None = None
+    blocks: NDArray[np.intp] | None = None
+    delimiter: str = ","
+    decimal: str = "."
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.columns[0].values)
+
+    def find(self, name: str) -> Column | None:
+        """The column with this name, spelled exactly or else in another letter case or spacing."""
+        exact = [column for column in self.columns if column.name == name]
+        found = exact or [each for each in self.columns if folded(each.name) == folded(name)]
+        if len(found) > 1:
+            raise McutrainError(f"{self.source} has {len(found)} columns named {quoted(name)}.")
+        return found[0] if found else None
+
+    def column(self, name: str | int) -> Column:
+        """The column that a user means by a name, or by a number from 1."""
+        found = self.find(str(name))
+        if found is None and str(name).isdecimal() and 0 < int(name) <= len(self.columns):
+            return self.columns[int(name) - 1]
+        if found is None:
+            names = listed([column.name for column in self.columns])
+            raise McutrainError(f"{self.source} has no column {quoted(name)}. It has {names}.")
+        return found
+
+    def values(self, column: Column) -> NDArray[np.float64]:
+        """The column's values, or an error that names its first bad cell."""
+        if column.fault:
+            raise self.error(column, *column.fault)
+        return column.values
+
+    def error(self, column: Column, row: int, complaint: str) -> McutrainError:
+        """An error that says where a cell is."""
+        place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        return McutrainError(f"{self.source}, {place}, column {quoted(column.name)}: {complaint}")
+
+
+def folded(text: str) -> str:
+    """A name or label, without the differences that people do not see or mean."""
+    return " ".join(normalize("NFKC", text).casefold().replace("_", " ").split())
+
+
+def listed(names: Sequence[object], most: int = 8) -> str:
+    """Users' names for a message, with the middle of a long list left out."""
+    if len(names) <= most:
+        return ", ".join(map(quoted, names))
+    return f"{listed(names[: most - 2])} ... {quoted(names[-1])}"
+
+
+def check_size(source: str, rows: int, columns: int) -> None:
+    """Refuse a table past the limits."""
+    sizes = {"rows": (rows, MAX_ROWS), "columns": (columns, MAX_COLUMNS)}
+    for unit, (size, limit) in {**sizes, "cells": (rows * columns, MAX_CELLS)}.items():
+        if size > limit:
+            raise McutrainError(f"{source} has over {limit:,} {unit}, the limit. Use part of it.")
