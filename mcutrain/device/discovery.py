@@ -16,6 +16,10 @@ _GENERIC_BRIDGES = ("1a86:7523", "1a86:55d4", "0403:6001", "0403:6015", "10c4:ea
 # Other file systems are not looked into: a dead network mount would hang the search.
 _BOOT_FILE_SYSTEMS = ("vfat", "msdos", "fat", "fat12", "fat16", "fat32", "lifs")
 _LINUX_USB_DEVICES = Path("/sys/bus/usb/devices")
+UNMOUNTED = (
+    "a board is in its boot loader, but its drive is not mounted. "
+    "Mount it (`udisksctl mount -b /dev/sdX1`) and run `mcutrain flash`."
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,11 @@ class Port:
 
     def __str__(self) -> str:
         return f"{self.device} ({' '.join([self.usb_id, *self.product.split()])})"
+
+    def has_vendor_of(self, board: Board) -> bool:
+        """Whether it may be this kind of board under any firmware."""
+        vendor = self.usb_id.partition(":")[0]
+        return any(usb_id.startswith(vendor) for usb_id in board.serial.usb_ids)
 
     def belongs_to(self, board: Board) -> bool:
         """Whether its identity leaves no doubt, so that it may be used without being named."""
@@ -75,10 +84,7 @@ def find_port(board: Board) -> str:
 def not_found(board: Board, advice: str) -> LinkError:
     """The error for a missing board, which names whatever was found in its place."""
     if in_boot_loader(board) and not boot_drives(board):
-        return LinkError(
-            f"the {board.title} is in its boot loader, but its drive is not mounted. "
-            "Mount it (`udisksctl mount -b /dev/sdX1`) and run `mcutrain flash`."
-        )
+        return LinkError(UNMOUNTED)
     if others := usb_ports():
         advice += f" If it is {listed(others, 'or')}, say so with --port."
     return LinkError(f"no {board.title} was found. {advice}")

@@ -90,9 +90,8 @@ def _listed_name(port: str) -> str:
 
 def _is_on_the_chip(port: str, board: Board) -> bool:
     """Whether a port is the board's own USB, under any firmware, rather than an adapter."""
-    vendors = {usb_id.split(":")[0] for usb_id in board.serial.usb_ids}
     return any(
-        each.device.lower() == _listed_name(port).lower() and each.usb_id.split(":")[0] in vendors
+        each.device.lower() == _listed_name(port).lower() and each.has_vendor_of(board)
         for each in discovery.usb_ports()
     )
 

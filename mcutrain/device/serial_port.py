@@ -76,6 +76,16 @@ class SerialPort:
             ) from error
 
 
+def open_once_ready(port: str, baud: int) -> SerialPort:
+    """Open a port that has only just appeared: udev sets its permissions a moment later."""
+    deadline_s = time.monotonic() + SerialPort.patience_s
+    while time.monotonic() < deadline_s:
+        with suppress(LinkError):
+            return SerialPort(port, baud)
+        time.sleep(_POLL_S)
+    return SerialPort(port, baud)
+
+
 def touch(port: str, baud: int) -> None:
     """Open and close a port at the rate that sends firmware to its boot loader."""
     try:

@@ -1,0 +1,103 @@
+"""Holding a device's raw outputs against the simulator's, and saying where they part."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutrain.program import simulator
+from mcutrain.program.graph import Program
+from mcutrain.program.operations import MISSING, Ints, Value
+
+_SHOWN_VALUES = 12
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """One sample on which the device and the simulator differ. All numbers are raw."""
+
+    sample: int
+    """Counted from 1 over all that were sent."""
+    origin: str
+    """Such as "data row 7"."""
+    inputs: tuple[int, ...]
+    device: tuple[int, ...] | None
+    """None if a streaming model said that it was not ready."""
+    simulator: tuple[int, ...] | None
+    layer: str | None = None
+    """The first place inside the model that differs, if the firmware could trace it."""
+
+    def __str__(self) -> str:
+        pairs = enumerate(zip(self.device or (), self.simulator or (), strict=False))
+        first = next((index for index, (got, due) in pairs if got != due), 0)
+        lines = [
+            f"First mismatch: sample {self.sample:,} ({self.origin}), output {first}",
+            f"  inputs     {_shown(self.inputs, 0)}",
+            f"  device     {_shown(self.device, first)}",
+            f"  simulator  {_shown(self.simulator, first)}",
+        ]
+        return "\n".join(lines + [f"  first differs in {self.layer}"] * bool(self.layer))
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The verdict on one device. It is true if the device passed."""
+
+    samples: int
+    mismatches: int
+    ran_on: str
+    cycles: float | None
+    """The mean for a whole run, or None if the device has no counter."""
+    cycles_per_push: float | None
+    first_mismatch: Mismatch | None
+    retries: int
+    """Requests that the line lost and that were sent again."""
+
+    def __bool__(self) -> bool:
+        return self.samples > 0 and self.mismatches == 0
+
+    def __str__(self) -> str:
+        if self.first_mismatch is None:
+            return f"{self.samples:,} of {self.samples:,} outputs identical, on {self.ran_on}"
+        return (
+            f"{self.mismatches:,} of {self.samples:,} outputs differ from the simulator's, "
+            f"on {self.ran_on}\n{self.first_mismatch}"
+        )
+
+
+def first_difference(
+    program: Program, points: Sequence[Value], row: Ints, traced: Sequence[int]
+) -> str | None:
+    """Name the first of `points` at which a device's trace of `row` is not the simulator's."""
+    if not points or len(traced) != sum(point.size for point in points):
+        return None
+    start = 0
+    for point, (due,) in zip(points, simulator.trace(points, row[None]), strict=True):
+        got = traced[start : start + point.size]
+        for element in np.flatnonzero(due != got):
+            return (
+                f"{_place(program, point)}, element {element}: "
+                f"device {got[element]}, simulator {due[element]}"
+            )
+        start += point.size
+    return None
+
+
+def _place(program: Program, point: Value) -> str:
+    if point in program.scale.steps:
+        return "input scaling"
+    before = program.steps[: program.steps.index(point) + 1]
+    layers = [step for step in before if step in program.layers]
+    if not layers:
+        return f"the {point.operation} before the first layer"
+    operations = dict.fromkeys([layers[-1].operation, point.operation])
+    return f"layer {len(layers)} of {len(program.layers)} ({', '.join(operations)})"
+
+
+def _shown(values: Sequence[int] | None, including: int) -> str:
+    if values is None:
+        return "not ready"
+    start = including - including % _SHOWN_VALUES
+    end = start + _SHOWN_VALUES
+    words = ["missing" if value == MISSING else str(value) for value in values[start:end]]
+    return " ".join(["..."] * (start > 0) + words + ["..."] * (end < len(values)))

@@ -1,0 +1,161 @@
+"""A board or an emulator that runs a known model."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutrain.device.comparison import Mismatch, Verification, first_difference
+from mcutrain.device.link import Answers, Link
+from mcutrain.device.transport import Transport
+from mcutrain.errors import McutrainError
+from mcutrain.program import columns, simulator
+from mcutrain.program.model import Model
+from mcutrain.program.operations import Ints, Value
+from mcutrain.progress import Progress, silent
+
+
+class StaleFirmwareError(McutrainError):
+    """The device runs the harness around another model."""
+
+
+class Device:
+    """Made by `mcutrain.connect`. Tables are in sensor units, as for `Model.predict`."""
+
+    def __init__(
+        self,
+        model: Model,
+        transport: Transport,
+        trace_points: Callable[[], Sequence[Value]] = tuple,
+    ) -> None:
+        """Take over `transport`. `trace_points` is called only to explain a mismatch."""
+        self.model, self.ran_on = model, transport.description
+        self._trace_points = trace_points
+        try:
+            self._link = Link(transport)
+            self._require_the_model()
+        except BaseException:
+            transport.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Release the port or stop the emulator."""
+        self._link.transport.close()
+
+    def run(self, table: Any) -> Ints:
+        """The device's raw outputs for each row."""
+        return self._link.run(self.model.encode(table)).outputs
+
+    def predict(self, table: Any) -> NDArray[Any]:
+        """The device's label or values for each row."""
+        return self.model.decode(self.run(table))
+
+    def reset(self) -> None:
+        """Empty a streaming model's state."""
+        self._link.reset()
+
+    def push(self, readings: Any) -> tuple[Ints, NDArray[np.bool_]]:
+        """A streaming model's raw outputs after each reading, and whether each was ready."""
+        answers = self._link.push(self._encode_series(readings))
+        return answers.outputs, answers.ready
+
+    def assert_matches(self, table: Any = None, *, series: Any = None) -> None:
+        """Raise `AssertionError` unless every raw output equals the simulator's.
+
+        The rows of `table` are run; the readings of `series` are pushed after a reset.
+        """
+        __tracebackhide__ = True  # pytest then points at the user's line
+        verdict = self.compare(
+            {} if table is None else {"row": self.model.encode(table)},
+            {} if series is None else {"reading": self._encode_series(series)},
+        )
+        if not verdict:
+            raise AssertionError(str(verdict))
+
+    def compare(
+        self, rows: Mapping[str, Ints], series: Mapping[str, Ints], progress: Progress = silent
+    ) -> Verification:
+        """Run groups of raw rows, and push raw series. Each key names its kind of sample."""
+        program = self.model.program
+        tally = _Tally(sum(map(len, [*rows.values(), *series.values()])), progress)
+        if not tally.total:
+            raise McutrainError("there are no samples to compare. Give at least one row.")
+        cycles = push_cycles = 0
+        for origin, inputs in rows.items():
+            answers = self._link.run(inputs, tally.progress)
+            tally.add(origin, inputs, answers, simulator.run(program, inputs), answers.ready)
+            cycles += answers.cycles
+        runs, first = tally.samples, tally.first and self._traced(tally.first)
+        for origin, inputs in series.items():
+            self.reset()
+            answers = self._link.push(inputs, tally.progress)
+            tally.add(origin, inputs, answers, *simulator.Streamer(program).push(inputs))
+            push_cycles += answers.cycles
+        return Verification(
+            samples=tally.samples,
+            mismatches=tally.mismatches,
+            ran_on=self.ran_on,
+            cycles=cycles / runs if cycles else None,
+            cycles_per_push=push_cycles / (tally.samples - runs) if push_cycles else None,
+            first_mismatch=first or tally.first,
+            retries=self._link.retries,
+        )
+
+    def _require_the_model(self) -> None:
+        identity, program = self._link.identity, self.model.program
+        sizes = (program.input.size, program.output.size)
+        if identity.model_hash != self.model.hash or (identity.inputs, identity.outputs) != sizes:
+            raise StaleFirmwareError(
+                f"stale firmware: {self.ran_on} runs model {identity.model_hash:08x}, and this is "
+                f"model {self.model.hash:08x}. Build and flash it again (`mcutrain flash`)."
+            )
+
+    def _encode_series(self, readings: Any) -> Ints:
+        features = self.model.features
+        return columns.encode(features, columns.as_readings(features, readings))
+
+    def _traced(self, mismatch: Mismatch) -> Mismatch:
+        row = np.array(mismatch.inputs)
+        with suppress(McutrainError):  # the mismatch stands even if it cannot be explained
+            if traced := self._link.trace(row):
+                layer = first_difference(self.model.program, self._trace_points(), row, traced)
+                return replace(mismatch, layer=layer)
+        return mismatch
+
+
+class _Tally:
+    """The count of samples and mismatches so far."""
+
+    def __init__(self, total: int, progress: Progress) -> None:
+        self.total, self._progress = total, progress
+        self.samples = self.mismatches = 0
+        self.first: Mismatch | None = None
+
+    def progress(self, stage: str, done: int, total: int) -> None:
+        self._progress(stage, min(self.samples + done, self.total), self.total)
+
+    def add(
+        self, origin: str, inputs: Ints, answers: Answers, due: Ints, ready: NDArray[np.bool_]
+    ) -> None:
+        differs = (answers.outputs != due).any(axis=1)
+        wrong = np.flatnonzero((answers.ready != ready) | (ready & differs))
+        if len(wrong) and self.first is None:
+            index = int(wrong[0])
+            self.first = Mismatch(
+                sample=self.samples + index + 1,
+                origin=f"{origin} {index + 1:,}",
+                inputs=tuple(inputs[index].tolist()),
+                device=tuple(answers.outputs[index].tolist()) if answers.ready[index] else None,
+                simulator=tuple(due[index].tolist()) if ready[index] else None,
+            )
+        self.samples += len(inputs)
+        self.mismatches += len(wrong)

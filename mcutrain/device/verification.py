@@ -1,0 +1,88 @@
+"""`verify`: does a device give the simulator's raw outputs, bit for bit?"""
+
+from typing import Any, Unpack
+
+import numpy as np
+
+from mcutrain.device import samples as made_up
+from mcutrain.device.comparison import Verification
+from mcutrain.device.connection import BuildOptions, connect
+from mcutrain.device.device import Device
+from mcutrain.errors import UsageError
+from mcutrain.files import PathLike
+from mcutrain.program import columns
+from mcutrain.program.model import Model
+from mcutrain.program.modelfile import ModelLike, load
+from mcutrain.program.operations import Ints
+from mcutrain.progress import Progress, silent
+from mcutrain.toolchain.boards import BoardLike
+
+SAMPLES = 1000
+MOST_SAMPLES = 1_000_000
+MADE_UP_SHARE = 0.2  # of the samples asked for, however many rows the data has
+
+
+def verify(
+    model: ModelLike,
+    *,
+    board: BoardLike,
+    port: str | None = None,
+    emulate: bool = False,
+    image: PathLike | None = None,
+    data: Any = None,
+    samples: int = SAMPLES,
+    seed: int = 0,
+    progress: Progress = silent,
+    **options: Unpack[BuildOptions],
+) -> Verification:
+    """Compare a board or an emulator with the simulator. The result is true if all is identical.
+
+    Every row of `data` (a file, or a table as for `Model.predict`) is sent. Range ends and seeded
+    random vectors, some with missing values, bring the count up to `samples`. A streaming model
+    also has a series pushed. A fault of the link raises `LinkError` and gives no verdict.
+    """
+    check_sampling(samples, seed)
+    loaded = load(model)
+    rows = None if data is None else _raw_rows(loaded, data)
+    with connect(loaded, board=board, port=port, emulate=emulate, image=image, **options) as device:
+        return verify_device(device, rows, samples, seed, progress)
+
+
+def check_sampling(samples: int, seed: int) -> None:
+    """Refuse a count or a seed that cannot be used."""
+    if not 1 <= samples <= MOST_SAMPLES:
+        raise UsageError(f"--samples must be from 1 to {MOST_SAMPLES:,}.")
+    if seed < 0:
+        raise UsageError("--seed cannot be negative.")
+
+
+def verify_device(
+    device: Device,
+    data: Ints | None = None,
+    samples: int = SAMPLES,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Verification:
+    """`verify` on an open device. `data` is raw: whole rows, or a streaming model's readings."""
+    model, rng = device.model, np.random.default_rng(seed)
+    rows: dict[str, Ints] = {}
+    series: dict[str, Ints] = {}
+    if data is not None:
+        if model.program.push and data.shape[1] == len(model.features):
+            series["data reading"] = data
+        else:
+            rows["data row"] = data
+    left = max(samples - (0 if data is None else len(data)), round(samples * MADE_UP_SHARE), 1)
+    if model.program.push:
+        length = max(left // 2, 2 * model.window)  # long enough for the window to fill and wrap
+        series["random reading"] = made_up.random_series(model, length, rng)
+        left = max(left - length, left // 2)
+    rows["range end"] = made_up.range_ends(model)[:left]
+    rows["random vector"] = made_up.random_rows(model, left - len(rows["range end"]), rng)
+    return device.compare(rows, series, progress)
+
+
+def _raw_rows(model: Model, data: Any) -> Ints:
+    if model.program.push:
+        return columns.encode(model.features, columns.as_readings(model.features, data))
+    return model.encode(data)
