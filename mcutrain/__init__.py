@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from mcutrain.device.connection import connect as connect
     from mcutrain.errors import McutrainError as McutrainError
     from mcutrain.program.model import Model as Model
     from mcutrain.program.modelfile import load as load
@@ -19,6 +20,7 @@ _HOMES = {
     "boards": "mcutrain.toolchain.boards",
     "emit": "mcutrain.toolchain.build",
     "build": "mcutrain.toolchain.build",
+    "connect": "mcutrain.device.connection",
 }
 __all__ = sorted(_HOMES)
 
