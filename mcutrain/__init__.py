@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from mcutrain.device.connection import connect as connect
+    from mcutrain.device.connection import flash as flash
     from mcutrain.errors import McutrainError as McutrainError
     from mcutrain.program.model import Model as Model
     from mcutrain.program.modelfile import load as load
@@ -21,6 +22,7 @@ _HOMES = {
     "emit": "mcutrain.toolchain.build",
     "build": "mcutrain.toolchain.build",
     "connect": "mcutrain.device.connection",
+    "flash": "mcutrain.device.connection",
 }
 __all__ = sorted(_HOMES)
 
