@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from mcutrain.device.connection import connect as connect
+    from mcutrain.device.connection import emulate as emulate
     from mcutrain.device.connection import flash as flash
     from mcutrain.errors import McutrainError as McutrainError
     from mcutrain.program.model import Model as Model
@@ -23,6 +24,7 @@ _HOMES = {
     "build": "mcutrain.toolchain.build",
     "connect": "mcutrain.device.connection",
     "flash": "mcutrain.device.connection",
+    "emulate": "mcutrain.device.connection",
 }
 __all__ = sorted(_HOMES)
 
