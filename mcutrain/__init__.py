@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from mcutrain.device.connection import connect as connect
     from mcutrain.device.connection import emulate as emulate
     from mcutrain.device.connection import flash as flash
+    from mcutrain.device.verification import verify as verify
     from mcutrain.errors import McutrainError as McutrainError
     from mcutrain.program.model import Model as Model
     from mcutrain.program.modelfile import load as load
@@ -25,6 +26,7 @@ _HOMES = {
     "connect": "mcutrain.device.connection",
     "flash": "mcutrain.device.connection",
     "emulate": "mcutrain.device.connection",
+    "verify": "mcutrain.device.verification",
 }
 __all__ = sorted(_HOMES)
 
