@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from mcutrain.device.connection import connect as connect
     from mcutrain.device.connection import emulate as emulate
     from mcutrain.device.connection import flash as flash
+    from mcutrain.device.doctor import doctor as doctor
     from mcutrain.device.verification import verify as verify
     from mcutrain.errors import McutrainError as McutrainError
     from mcutrain.program.model import Model as Model
@@ -27,6 +28,7 @@ _HOMES = {
     "flash": "mcutrain.device.connection",
     "emulate": "mcutrain.device.connection",
     "verify": "mcutrain.device.verification",
+    "doctor": "mcutrain.device.doctor",
 }
 __all__ = sorted(_HOMES)
 
