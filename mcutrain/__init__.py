@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from mcutrain.device.capture import capture as capture
     from mcutrain.device.connection import connect as connect
     from mcutrain.device.connection import emulate as emulate
     from mcutrain.device.connection import flash as flash
@@ -29,6 +30,7 @@ _HOMES = {
     "emulate": "mcutrain.device.connection",
     "verify": "mcutrain.device.verification",
     "doctor": "mcutrain.device.doctor",
+    "capture": "mcutrain.device.capture",
 }
 __all__ = sorted(_HOMES)
 
