@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from mcutrain.device.connection import emulate as emulate
     from mcutrain.device.connection import flash as flash
     from mcutrain.device.doctor import doctor as doctor
+    from mcutrain.device.transport import LinkError as LinkError
     from mcutrain.device.verification import verify as verify
     from mcutrain.errors import McutrainError as McutrainError
     from mcutrain.program.model import Model as Model
@@ -31,6 +32,7 @@ _HOMES = {
     "verify": "mcutrain.device.verification",
     "doctor": "mcutrain.device.doctor",
     "capture": "mcutrain.device.capture",
+    "LinkError": "mcutrain.device.transport",
 }
 __all__ = sorted(_HOMES)
 
