@@ -12,6 +12,7 @@ _COMMANDS: dict[str, tuple[str, str]] = {
     "emit": ("build", "Write a model as source files for your own firmware."),
     "build": ("build", "Compile a model into a board's firmware."),
     "boards": ("build", "List the boards and bare cores."),
+    "flash": ("device", "Put a model on a board."),
 }
 
 
