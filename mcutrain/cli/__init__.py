@@ -13,6 +13,7 @@ _COMMANDS: dict[str, tuple[str, str]] = {
     "build": ("build", "Compile a model into a board's firmware."),
     "boards": ("build", "List the boards and bare cores."),
     "flash": ("device", "Put a model on a board."),
+    "verify": ("device", "Check a device against the simulator, bit for bit."),
 }
 
 
