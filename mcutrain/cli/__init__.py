@@ -14,6 +14,7 @@ _COMMANDS: dict[str, tuple[str, str]] = {
     "boards": ("build", "List the boards and bare cores."),
     "flash": ("device", "Put a model on a board."),
     "verify": ("device", "Check a device against the simulator, bit for bit."),
+    "emulate": ("device", "Serve an emulated board on a port."),
 }
 
 
