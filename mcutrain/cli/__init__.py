@@ -15,6 +15,7 @@ _COMMANDS: dict[str, tuple[str, str]] = {
     "flash": ("device", "Put a model on a board."),
     "verify": ("device", "Check a device against the simulator, bit for bit."),
     "emulate": ("device", "Serve an emulated board on a port."),
+    "doctor": ("device", "Say what is connected and what is wrong with it."),
 }
 
 
