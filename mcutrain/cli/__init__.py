@@ -16,6 +16,7 @@ _COMMANDS: dict[str, tuple[str, str]] = {
     "verify": ("device", "Check a device against the simulator, bit for bit."),
     "emulate": ("device", "Serve an emulated board on a port."),
     "doctor": ("device", "Say what is connected and what is wrong with it."),
+    "capture": ("device", "Record the numbers that a sketch prints."),
 }
 
 
