@@ -87,7 +87,7 @@ def boards() -> tuple[Board, ...]:
         key=lambda entry: entry.name.removesuffix(".toml"),
     )
     bare = (
-        Board(name=core, title="Any C99 compiler" if core == PORTABLE else f"Any {core}", core=core)
+        Board(name=core, title=_bare_title(core), core=core, evidence="compiled only")
         for core in (*CORES, PORTABLE)
     )
     return (*(_parse(entry.read_bytes(), entry.name) for entry in described), *bare)
@@ -111,6 +111,10 @@ def find_board(board: BoardLike) -> Board:
             f"Choose from {', '.join(known)}, or give a .toml file."
         )
     return known[name]
+
+
+def _bare_title(core: str) -> str:
+    return "Any C99 compiler" if core == PORTABLE else f"Any {core} chip"
 
 
 def _parse(content: bytes, source: str) -> Board:

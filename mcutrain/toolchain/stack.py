@@ -1,6 +1,7 @@
 """The worst-case stack of a program, from its compiler's assembly and frame sizes.
 
-A function is taken to call every function that it names, also by way of a table that it names.
+A function whose address is taken, directly or through a table, is counted as called back from
+the deepest point below the function that takes it.
 """
 
 import re
@@ -13,10 +14,11 @@ from mcutrain.errors import McutrainError
 _LIBRARY_FRAME_BYTES = 160
 
 _COMMENT = re.compile(r"(?m)/\*.*?\*/|(?://|@ |; |# ).*$")
-_LABEL = re.compile(r"(?m)^\s*([A-Za-z_][\w.$]*):")
+_LABEL = re.compile(r"(?m)^[ \t]*([A-Za-z_.][\w.$]*):")
 _TYPED = re.compile(r"\.type\s+([\w.$]+)\s*,\s*[%@](?:function|object)")
-_DIRECTIVE = re.compile(r"(?m)^\s*\.(?!long|word|4byte|short|L)\w.*$")
-_NAME = re.compile(r"[A-Za-z_][\w.$]*")
+_DIRECTIVE = re.compile(r"(?m)^[ \t]*\.(?!(?:long|word|4byte|short)\s+[A-Za-z_.]).*$")
+_NAME = re.compile(r"[A-Za-z_.][\w.$]*")
+_CALL = re.compile(r"\b(?:bl?|b\.w|r?call|tail|r?jmp)[ \t]+([A-Za-z_][\w.$]*)")
 _PUSH_LIST = re.compile(r"\bpush(?:\.w)?\s+\{([^}]*)\}")
 _PUSH_BYTE = re.compile(r"\bpush\s+r\d+")
 _RESERVE = re.compile(r"\b(?:sub[w.]*\s+sp,\s*(?:sp,\s*)?#|addi\s+sp,\s*sp,\s*-)(0x\w+|\d+)")
@@ -27,7 +29,8 @@ class Symbol:
     """A function or a variable."""
 
     frame_bytes: int
-    names: frozenset[str]
+    calls: frozenset[str]
+    mentions: frozenset[str]
 
 
 Unit = Mapping[str, Symbol]
@@ -49,8 +52,8 @@ def read_unit(assembly: str, stack_usage: str) -> Unit:
         name, body = label[1], _DIRECTIVE.sub("", text[label.end() : end])
         # Compilers do not report what assembly pushes; gcc reports `f.part.0` as `f.part`.
         frame = reported.get(name, reported.get(name.rpartition(".")[0], 0))
-        names = frozenset(_NAME.findall(body)) - {name}
-        unit[name] = Symbol(max(frame, _pushed_bytes(body)), names)
+        calls, mentions = _CALL.findall(body), _NAME.findall(_CALL.sub("", body))
+        unit[name] = Symbol(max(frame, _pushed_bytes(body)), frozenset(calls), frozenset(mentions))
     return unit
 
 
@@ -77,8 +80,10 @@ def deepest_stack(units: list[Unit], entry: str) -> int:
         symbol = units[home][name]
         if (home, name) not in depths:
             depths[home, name] = None
-            below = max((depth(callee, home) for callee in symbol.names), default=0)
-            depths[home, name] = symbol.frame_bytes + below
+            depths[home, name] = symbol.frame_bytes + sum(
+                max((depth(callee, home) for callee in sorted(callees)), default=0)
+                for callees in (symbol.calls, symbol.mentions)
+            )
         return depths[home, name] or 0  # recursion has no bound; one round of it is counted
 
     if not any(entry in unit for unit in units):

@@ -13,6 +13,7 @@ from mcutrain.toolchain.boards import Board
 _FAMILY = 0xE48BFF56
 _FLASH_ORIGIN = 0x1000_0000
 _USB_REGISTERS = 0x50110  # rp2040py's key for a block is its address over 4,096
+_WATCHDOG_CTRL = 0
 _FAULT_SOURCES = ("RP2040", "CortexM0Core")
 
 
@@ -24,6 +25,7 @@ class Machine:
         self._alarm = self.clock.create_alarm(self._stop)
         chip.logger = _FaultLog()
         chip.on_break = self._on_break
+        chip.watchdog.on_watchdog_trigger = self._on_watchdog
         chip.load_bootrom(BOOTROM_B1)
         chip.usb_ctrl = chip.peripherals[_USB_REGISTERS] = usb  # type: ignore[assignment]
         pages = list(uf2.pages(image, _FAMILY))
@@ -48,6 +50,11 @@ class Machine:
 
     def _stop(self) -> None:
         self.stopped = True
+
+    def _on_watchdog(self) -> None:
+        """Start again in the ROM, which rp2040py would skip."""
+        self.rp2040.watchdog.write_uint32(_WATCHDOG_CTRL, 0)
+        self.rp2040.reset(preserve_flash=True, from_watchdog=True)
 
     def _on_break(self, code: int) -> None:
         raise LinkError(f"the emulated RP2040 stopped at a trap near {self.rp2040.core.pc:#x}.")

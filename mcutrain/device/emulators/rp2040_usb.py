@@ -36,6 +36,9 @@ class UsbController(BasePeripheral):
         self._ram = chip.usb_dpram
         self._frame_is_new = False
 
+    def reset(self) -> None:
+        self.registers.clear()
+
     def read_uint32(self, offset: int) -> int:
         if offset == INTERRUPT_STATUS:
             return self._causes() & self.registers[INTERRUPT_ENABLE]

@@ -18,7 +18,8 @@ _RESET_RECOVERY_S = 10e-3
 _ADDRESS_RECOVERY_S = 2e-3
 _ANSWER_LIMIT_S = 50e-3
 _ATTACH_LIMIT_S = 0.25
-_CONFIGURATION_DESCRIPTOR, _ENDPOINT_DESCRIPTOR, _BULK = 0x0200, 5, 2
+_CONFIGURATION, _INTERFACE, _ENDPOINT = 2, 4, 5  # types of descriptor
+_SERIAL_DATA, _BULK = 10, 2  # an interface's class and an endpoint's type
 _DTR_AND_RTS = 3
 
 
@@ -70,12 +71,14 @@ class UsbHost:
         self.await_attachment()
         self.reset()
         self.set_address(1)
-        configuration = self.read(Request.GET_DESCRIPTOR, _CONFIGURATION_DESCRIPTOR, 0, 255)
-        bulk = sorted(
-            descriptor[2]
-            for descriptor in descriptors(configuration)
-            if descriptor[1] == _ENDPOINT_DESCRIPTOR and descriptor[3] == _BULK
-        )
+        configuration = self.read(Request.GET_DESCRIPTOR, _CONFIGURATION << 8, 0, 255)
+        parts = list(descriptors(configuration))
+        if not any(part[1] == _INTERFACE and part[5] == _SERIAL_DATA for part in parts):
+            raise LinkError(
+                "the emulated board shows no serial port, so it is probably in its boot loader "
+                "with a damaged image. Build the image again."
+            )
+        bulk = sorted(part[2] for part in parts if part[1] == _ENDPOINT and part[3] == _BULK)
         self.write(Request.SET_CONFIGURATION, 1)
         self.write(Request.SET_CONTROL_LINE_STATE, _DTR_AND_RTS)
         return bulk[0], bulk[-1]

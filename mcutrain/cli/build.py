@@ -1,0 +1,112 @@
+"""The commands `emit`, `build` and `boards`, and the options of every command that builds."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+import mcutrain
+from mcutrain.cli.console import json_option, print_json, print_table
+from mcutrain.toolchain.cores import PORTABLE
+from mcutrain.toolchain.formats import FORMATS, GOALS
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+_BOARD_HELP = "A name from `mcutrain boards`, or a TOML file."
+
+board_option = click.option("--board", required=True, metavar="BOARD", help=_BOARD_HELP)
+_format_option = click.option(
+    "--format",
+    type=click.Choice(list(FORMATS), case_sensitive=False),
+    default="c",
+    show_default=True,
+    help="The form of the code.",
+)
+_optimize_option = click.option(
+    "--optimize",
+    type=click.Choice(GOALS, case_sensitive=False),
+    default="speed",
+    show_default=True,
+    help="Spend memory on speed, or save it.",
+)
+_cc_option = click.option(
+    "--cc", metavar="GCC", help="Compile with this gcc, not the built-in clang."
+)
+_name_option = click.option(
+    "--name", default="model", show_default=True, help="Starts the model's file names and symbols."
+)
+
+
+def build_options(command: _Command) -> _Command:
+    """Add `--format`, `--optimize` and `--cc`."""
+    return _format_option(_optimize_option(_cc_option(command)))
+
+
+@click.command("emit", epilog="Example: mcutrain emit model.json --board pico --name net -o src")
+@click.argument("model")
+@click.option("--board", default=PORTABLE, show_default=True, metavar="BOARD", help=_BOARD_HELP)
+@click.option("-o", "--output", required=True, metavar="DIR", help="The folder to write into.")
+@_name_option
+@_format_option
+@_optimize_option
+@click.option("--harness", is_flag=True, help="Also write the harness that `verify` talks to.")
+@json_option
+def emit_command(as_json: bool, **options: Any) -> None:
+    """Write a model as source files for your own firmware."""
+    paths = mcutrain.emit(**options)
+    if as_json:
+        print_json({"files": paths})
+    else:
+        click.echo(f"Wrote {', '.join(map(str, paths))}")
+
+
+@click.command("build", epilog="Example: mcutrain build model.json --board pico -o model.uf2")
+@click.argument("model")
+@board_option
+@click.option("-o", "--output", metavar="IMAGE", help="The file to write; it may end in .elf.")
+@click.option("--main", metavar="FILE.c", help="Your application, in place of the harness.")
+@_name_option
+@build_options
+@json_option
+def build_command(as_json: bool, output: str | None, **options: Any) -> None:
+    """Compile a model into a board's firmware, and show the memory that it takes."""
+    image = mcutrain.build(output=output, **options)
+    if as_json:
+        sizes = ("flash_bytes", "ram_bytes", "stack_bytes", "weight_bytes")
+        fields = {size: getattr(image, size) for size in sizes}
+        print_json({"board": image.board.name, "image": output, **fields})
+        return
+    if output:
+        click.echo(f"Wrote {output} for the {image.board.title}")
+    click.echo(
+        f"Flash  {_kib(image.flash_bytes)} of {_kib(image.board.flash_bytes)}, "
+        f"with {image.weight_bytes:,} bytes of weights\n"
+        f"RAM    {_kib(image.ram_bytes)} of {_kib(image.board.ram_bytes)}, "
+        f"with at most {image.stack_bytes:,} bytes of stack"
+    )
+
+
+@click.command("boards", epilog="Example: mcutrain boards --json")
+@json_option
+def boards_command(as_json: bool) -> None:
+    """List the boards and bare cores, and how far each has been checked."""
+    boards = mcutrain.boards()
+    if as_json:
+        keys = ("name", "title", "core", "flash_bytes", "ram_bytes", "formats", "evidence")
+        print_json({"boards": [{key: getattr(board, key) for key in keys} for board in boards]})
+        return
+    print_table(
+        ("Name", "Board", "Core", "Flash", "RAM", "Formats", "Evidence"),
+        (
+            (
+                *(board.name, board.title, board.core),
+                *(_kib(board.flash_bytes), _kib(board.ram_bytes)),
+                *(", ".join(board.formats), board.evidence),
+            )
+            for board in boards
+        ),
+    )
+    click.echo("All evidence is from emulators. Nothing has run on silicon yet.")
+
+
+def _kib(size: int | None) -> str:
+    return "-" if size is None else f"{size / 1024:,.1f}".removesuffix(".0") + " KiB"

@@ -1,0 +1,92 @@
+"""`emit` and `build`: a model as source files, or as a board's firmware, in any format."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Protocol, cast
+
+from mcutrain.errors import McutrainError, UsageError, quoted
+from mcutrain.files import PathLike, refuse_overwriting, write_file, write_files
+from mcutrain.program.model import Model
+from mcutrain.program.modelfile import ModelLike, load
+from mcutrain.toolchain.boards import Board, BoardLike, find_board
+from mcutrain.toolchain.cores import PORTABLE
+from mcutrain.toolchain.formats import FORMATS, Options
+from mcutrain.toolchain.image import Image
+
+
+class _Format(Protocol):
+    def emit(self, model: Model, board: Board, options: Options) -> dict[str, str]: ...
+    def build(self, model: Model, board: Board, options: Options) -> Image: ...
+
+
+def emit(
+    model: ModelLike,
+    output: PathLike,
+    *,
+    board: BoardLike = PORTABLE,
+    name: str = "model",
+    format: str = "c",
+    optimize: str = "speed",
+    harness: bool = False,
+) -> tuple[Path, ...]:
+    """Write a model's source files into the folder `output`, and give their paths.
+
+    `name` starts each file name and symbol. With `harness`, the serial harness is written too, so
+    that `verify` can check the model inside your own firmware.
+    """
+    found = find_board(board)
+    options = Options(name=name, optimize=optimize, harness=harness)
+    texts = _find_format(format, found).emit(load(model), found, options)
+    files = {Path(output, file_name): text for file_name, text in texts.items()}
+    for path in files:
+        refuse_overwriting(path, model, board)
+    write_files(files)
+    return tuple(files)
+
+
+def build(
+    model: ModelLike,
+    output: PathLike | None = None,
+    *,
+    board: BoardLike,
+    format: str = "c",
+    optimize: str = "speed",
+    name: str = "model",
+    main: PathLike | None = None,
+    cc: str | None = None,
+) -> Image:
+    """Build firmware that serves the model to `verify`, or that runs the C file `main`.
+
+    It is written to `output` if that is given: as an ELF file if the name ends so, and otherwise in
+    the form that the board is flashed with. `cc` names a gcc to use for the built-in compiler.
+    """
+    found = find_board(board)
+    options = Options(name=name, optimize=optimize, main=Path(main) if main else None, cc=cc)
+    if output is not None:
+        refuse_overwriting(output, model, board, main)
+    image = _find_format(format, found).build(load(model), found, options)
+    if output is not None:
+        write_file(output, _content(image, Path(output)))
+    return image
+
+
+def _find_format(name: str, board: Board) -> _Format:
+    if name not in FORMATS:
+        raise UsageError(f"there is no format {quoted(name)}. Choose from {', '.join(FORMATS)}.")
+    if name not in board.formats:
+        raise McutrainError(
+            f"{board.name} does not take the format {name}. Choose from {', '.join(board.formats)}."
+        )
+    return cast(_Format, import_module(FORMATS[name]))
+
+
+def _content(image: Image, output: Path) -> bytes:
+    suffix = output.suffix.lower()
+    if suffix == ".elf" and image.elf:
+        return image.elf
+    if suffix not in (image.suffix, ""):
+        raise McutrainError(
+            f"{output}: the {image.board.title} takes a {image.suffix} file. "
+            f"Try -o {output.with_suffix(image.suffix)}."
+        )
+    return image.data

@@ -1,0 +1,29 @@
+"""Small programs on the Pico's real start-up code, which a test may damage."""
+
+from functools import cache
+
+from mcutrain.toolchain.boards import find_board
+from mcutrain.toolchain.compiler import compile_c
+from mcutrain.toolchain.firmware import chip_files, make_image
+
+PICO = find_board("pico")
+ECHO = "for (;;) board_write_byte(board_read_byte());"
+WARNINGS = ("-Wall", "-Wextra", "-Werror")
+
+
+@cache
+def firmware(body=ECHO, cc=None, damage=None):
+    """`body` is that of `main`. `damage` is a file, a text in it, and what to put in its place."""
+    files = chip_files(PICO, constants_in_ram=True)
+    files["main.c"] = f'#include "board.h"\n#include "rp2040.h"\nint main(void) {{ {body} }}\n'
+    if damage:
+        part, old, new = damage
+        assert old in files[f"rp2040_{part}"]
+        files[f"rp2040_{part}"] = files[f"rp2040_{part}"].replace(old, new)
+    return make_image(PICO, compile_c(files, PICO.core, cc, () if damage else WARNINGS))
+
+
+def exchange(port, data):
+    """Send bytes, and give all that come back before the device falls silent."""
+    port.write(data)
+    return b"".join(iter(lambda: port.read(0.01), b""))

@@ -1,0 +1,81 @@
+import pytest
+
+from mcutrain.device.transport import LinkError
+from tests.toolchain.rp2040.clock_tree import Violation
+from tests.toolchain.rp2040.firmware import exchange, firmware
+from tests.toolchain.rp2040.strict import B1, B2, SRAM_END, StrictBoard
+
+EVERY_BYTE = bytes(range(256))
+
+
+def put_through_its_paces(image, revision):
+    board = StrictBoard(image, revision)
+    port = board.open_port()
+    assert exchange(port, EVERY_BYTE) == EVERY_BYTE
+    for _ in range(12):  # so that replies fall in every part of a frame
+        board.machine.run(1.037e-3)
+        port.write(b"?")
+        assert port.read(0.01) == b"?"
+    assert board.exchange_on_uart(EVERY_BYTE[:70]) == EVERY_BYTE[:70]
+    return board
+
+
+@pytest.mark.parametrize("revision", [B1, B2])
+@pytest.mark.parametrize("cc", [None, "arm-none-eabi-gcc"])
+def test_the_start_up_code_keeps_every_rule_and_its_reported_stack(tool, cc, revision):
+    image = firmware(cc=cc and tool(cc))
+    board = put_through_its_paces(image, revision)
+    assert image.stack_bytes / 3 < SRAM_END - board.chip.lowest_sp <= image.stack_bytes
+
+
+STEPS = {
+    "flash set-up": ("boot.c", "start_xip();", "", "execute-in-place"),
+    "flash set-up after the id": ("rom.c", "start_xip();", "", "execute-in-place"),
+    "release from reset": ("uart.c", "restart_blocks(BLOCK_UART0);", "", "used in reset"),
+    "wait for the crystal": ("clocks.c", "!(REG(XOSC_STATUS) & XOSC_STABLE)", "0", "is stable"),
+    "wait for lock": ("clocks.c", "!(REG(pll + PLL_CS) & PLL_LOCKED)", "0", "before lock"),
+    "PLL range": ("clocks.c", "100, 5, 5", "40, 5, 2", "PLL is out of range"),
+    "48 MHz": ("clocks.c", "100, 5, 5", "100, 6, 4", "not 48 MHz"),
+    "peripheral clock": ("clocks.c", "SET(CLK_PERI) = CLK_ENABLE;", "", "has no clock"),
+    "timer tick": ("clocks.c", "TICK_ENABLE | CRYSTAL_MHZ", "0", "no tick"),
+    "pin function": ("uart.c", "REG(GPIO_CTRL(TX_PIN)) = FUNCTION_UART;", "", "lacks its function"),
+    "pull-up": ("usb.c", "SET(USB_SIE_CTRL) = SIE_PULL_UP;", "", "never appeared on USB"),
+    "toggle": ("usb.c", "toggle ^= BUFFER_DATA1", "toggle ^= 0", "wrong DATA0/1 toggle"),
+    "late address": (
+        *("cdc.c", "case SET_ADDRESS:", "case SET_ADDRESS: usb_set_address(value);"),
+        "before the status stage",
+    ),
+    "hand-over delay": ("usb.c", "delay_cycles(12);", "", "without the delay"),
+    "E5": ("usb.c", "    show_idle_bus();", "", "E5"),
+    "E15": ("usb.c", "    avoid_end_of_frame();", "", "E15"),
+}
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_firmware_without_one_step_fails_strict_mode(step):
+    *damage, message = STEPS[step]
+    with pytest.raises((Violation, LinkError), match=message):
+        put_through_its_paces(firmware(damage=tuple(damage)), B1 if step == "E5" else B2)
+
+
+# One image holds them all; the first byte that it receives picks one.
+MISDEEDS = [
+    ('__asm__ volatile("ldrh %0, [%0]" : "+l"(odd));', "unaligned"),
+    ('__asm__ volatile("str %0, [%0]" : "+l"(odd));', "unaligned"),
+    ("(void)REG(0x30000000);", "unmapped"),
+    ("REG(0x10001000) = 0;", "read-only"),
+    ('__asm__ volatile(".inst.w 0xfb90f0f0");', "ARMv6-M lacks"),  # sdiv
+    ('__asm__ volatile(".inst.n 0xb100");', "ARMv6-M lacks"),  # cbz
+    ('for (;;) __asm__ volatile("sub sp, #504");', "stack overflow"),
+]
+
+
+@pytest.mark.parametrize("number", range(len(MISDEEDS)))
+def test_a_program_that_would_fault_on_silicon_fails_strict_mode(number):
+    cases = "".join(f"case {index}: {code} break;" for index, (code, _) in enumerate(MISDEEDS))
+    image = firmware(
+        f"uint32_t odd = 0x20030001; switch (board_read_byte()) {{ {cases} }} return 0;"
+    )
+    port = StrictBoard(image).open_port()
+    with pytest.raises(Violation, match=MISDEEDS[number][1]):
+        exchange(port, bytes([number]))

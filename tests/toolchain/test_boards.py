@@ -1,0 +1,74 @@
+import json
+from importlib.resources import files
+
+import pytest
+
+from mcutrain.errors import McutrainError
+from mcutrain.toolchain.boards import find_board
+from mcutrain.toolchain.firmware import link_firmware
+
+PICO = (files("mcutrain._boards") / "pico.toml").read_text()
+IDLE = {"main.c": "int main(void) { return 0; }"}
+
+
+def own_board(folder, text):
+    path = folder / "mine.toml"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+def test_a_board_is_found_however_its_name_is_typed():
+    assert find_board("Pico").ram_bytes == 264 * 1024
+    assert find_board("Cortex_M4").core == "cortex-m4"
+
+
+def test_an_unknown_board_is_refused_with_the_known_ones():
+    with pytest.raises(McutrainError, match=r'no board "pcio". Choose from .*pico'):
+        find_board("pcio")
+
+
+def test_a_board_file_saved_on_windows_is_read(tmp_path):
+    board = find_board(own_board(tmp_path, "\ufeff" + PICO.replace("\n", "\r\n")))
+    assert (board.name, board.serial) == ("mine", find_board("pico").serial)
+
+
+def test_a_title_and_a_core_are_enough_for_a_board_to_emit_for(tmp_path):
+    board = find_board(own_board(tmp_path, 'title = "Mine"\ncore = "rv32imc"'))
+    with pytest.raises(McutrainError, match="Use `mcutrain emit`"):
+        link_firmware(board, IDLE)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("ram_bytes =", "rom_bytes =", "unknown field `rom_bytes`"),
+        ("270_336", '"264k"', "ram_bytes"),
+        ("270_336", "-1", "ram_bytes"),
+        ("270_336", "999_999", "more than an RP2040 has"),
+        ("cortex-m0plus", "z80", "`core` must be one of"),
+        ('chip = "rp2040"', 'chip = "../c"', "chip"),
+        ('chip = "rp2040"', 'chip = "rp9"', '"rp9", which is unknown'),
+        ("2e8a:000a", "2e8a", "usb_ids"),
+        ("[serial]", "[serial", "line"),
+        ("uart_tx_pin = 0", "", "lacks a setting.*uart_tx_pin"),
+        ("uart_tx_pin = 0", "uart_tx_pin = 3", "uart_tx_pin must be 0, 12"),
+        ("125_000_000", "200_000_000", "from 63 to 133"),
+    ],
+)
+def test_a_faulty_board_file_gets_one_line_with_the_cause(tmp_path, old, new, cause):
+    with pytest.raises(McutrainError, match=cause) as caught:
+        link_firmware(find_board(own_board(tmp_path, PICO.replace(old, new))), IDLE)
+    assert "\n" not in str(caught.value)
+
+
+def test_a_board_file_that_is_missing_or_not_text_is_named(tmp_path):
+    for path in (tmp_path / "none.toml", own_board(tmp_path, b"\xff\xfe\x00")):
+        with pytest.raises(McutrainError, match=path.name):
+            find_board(path)
+
+
+def test_the_boards_command_shows_memory_formats_and_evidence(cli):
+    line = next(line for line in cli("boards").output.splitlines() if line.startswith("pico "))
+    assert all(text in line for text in ("2,048 KiB", "264 KiB", "whole image run"))
+    names = [board["name"] for board in json.loads(cli("boards", "--json").output)["boards"]]
+    assert {"pico", "cortex-m4", "portable"} <= set(names)
