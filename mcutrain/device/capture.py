@@ -21,6 +21,7 @@ _LABEL_COLUMN = "label"
 _QUIET_S = 0.1
 _LONGEST_LINE = 65_536
 _SEPARATORS = re.compile(r"\s*[,;]\s*|\s+")
+_HEADER_SEPARATORS = re.compile(r"\s*[,;\t]\s*")  # words parted by spaces are a message
 _NAMED = re.compile(r"\s*[:=]\s*")  # the Arduino plotter's "x:1.5"
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.IGNORECASE | re.ASCII)
 _NAME = re.compile(r"[^\W\d][\w.()/%°\[\]-]*")
@@ -110,18 +111,17 @@ class _Log:
         self._header = self._existing_header()
         self._names: list[str] = []
         self._first: list[tuple[str, str]] = []
-        self._parted = bool(self._header)
+        self._parted = False
 
     def add(self, line: str | None) -> None:
         readings = _readings(line or "")
         if line == "":
-            if self._first:
-                self._start()
-            self._parted = bool(self._header)
+            self._parted = True
         elif not readings:
             self.skipped += 1
-            if line and not self._first and all(map(_NAME.fullmatch, _cells(line))):
-                self._names = _cells(line)
+            names = _HEADER_SEPARATORS.split(line or "")
+            if all(map(_NAME.fullmatch, names)):
+                self._names = names
         elif self._file is not None:
             self._write(readings)
         elif len(readings) == len(self._first):
@@ -129,7 +129,7 @@ class _Log:
             self._write(readings)
         else:  # two lines must agree on the columns, since a banner may hold a number too
             self.skipped += bool(self._first)
-            self._first = readings
+            self._first, self._parted = readings, False
 
     def close(self) -> None:
         if self._first:
@@ -163,9 +163,11 @@ class _Log:
         if not self._header:
             self._header = self._column_names(first) + [_LABEL_COLUMN] * len(self._label)
             self._append(self._header)
-        elif not self._ends_a_line():
-            self._append([])
+        else:
+            self._file.write("\n" if self._ends_a_line() else "\n\n")  # a new recording starts
+        parted, self._parted = self._parted, False
         self._write(first)
+        self._parted = parted
 
     def _column_names(self, first: list[tuple[str, str]]) -> list[str]:
         for names in ([name for name, _ in first], self._names):
