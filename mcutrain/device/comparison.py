@@ -74,7 +74,7 @@ def first_difference(
     start = 0
     for point, (due,) in zip(points, simulator.trace(points, row[None]), strict=True):
         got = traced[start : start + point.size]
-        for element in np.flatnonzero(due != got):
+        for element in np.flatnonzero(due != got).tolist():
             return (
                 f"{_place(program, point)}, element {element}: "
                 f"device {got[element]}, simulator {due[element]}"

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import Protocol, TypedDict, Unpack
+from typing import TypedDict, Unpack, cast
 
-from mcutrain.device import discovery, drive, serving
+from mcutrain.device import serving
 from mcutrain.device.device import Device
-from mcutrain.device.emulators.catalogue import boot
-from mcutrain.device.serial_port import SerialPort, open_once_ready
+from mcutrain.device.native import Flasher, Runtime
+from mcutrain.device.transport import Transport
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.files import PathLike
 from mcutrain.program.model import Model
@@ -19,6 +20,8 @@ from mcutrain.toolchain.build import build
 from mcutrain.toolchain.image import Image
 
 _LARGEST_IMAGE_BYTES = 64 * 2**20
+# The first word of a format -> its `Runtime`, a module of this package. All others are native.
+_RUNTIMES = {"micropython": "micropython"}
 
 
 class BuildOptions(TypedDict, total=False):
@@ -27,19 +30,6 @@ class BuildOptions(TypedDict, total=False):
     format: str
     optimize: str
     cc: str | None
-
-
-class Destination(Protocol):
-    """One board, found and ready to be flashed."""
-
-    def write(self, image: Image) -> str:
-        """Flash the image, and return the port on which it comes up."""
-
-
-# A board file's `flashing.route` -> how to settle, from --port and --drive, which board is meant.
-_ROUTES: dict[str, Callable[[Board, str | None, Path | None], Destination]] = {
-    "drive": drive.locate,
-}
 
 
 @dataclass(frozen=True)
@@ -71,11 +61,11 @@ def connect(
         return build(loaded, board=found, **options)
 
     if image is not None:
-        transport = boot(found, _read_image(Path(image)))
+        transport = _runtime(options).boot(found, _read_image(Path(image)))
     elif emulate:
-        return start(loaded, built(), None)
+        return start(loaded, built(), None, options)
     else:
-        transport = SerialPort(port or discovery.find_port(found), found.serial.baud)
+        transport = _runtime(options).connect(found, port)
     return Device(loaded, transport, lambda: built().trace_points)
 
 
@@ -89,10 +79,10 @@ def flash(
 ) -> Flashed:
     """Build the model with the harness, put it on the board, and wait until it answers."""
     loaded, found = load(model), find_board(board)
-    destination = locate(found, port, drive)
+    flasher = locate(found, port, drive, options)
     image = build(loaded, board=found, **options)
-    port = destination.write(image)
-    start(loaded, image, port).close()
+    port = flasher(image)
+    start(loaded, image, port, options).close()
     return Flashed(image, port)
 
 
@@ -109,29 +99,29 @@ def emulate(
 
     `ready` is called with the port to open and what runs there. It returns once `stopped()`.
     """
-    image = build(model, board=board, **options)
+    loaded = load(model)
+    image = build(loaded, board=board, **options)
     with (
-        closing(boot(image.board, image.data)) as device,
+        closing(_emulated(loaded, image, options)) as device,
         closing(serving.open_endpoint(tcp_port)) as endpoint,
     ):
         ready(endpoint.port, device.description)
         serving.relay(device, endpoint, stopped)
 
 
-def locate(board: Board, port: str | None, drive: PathLike | None) -> Destination:
+def locate(
+    board: Board, port: str | None, drive: PathLike | None, options: BuildOptions
+) -> Flasher:
     """The one board that the user means. Nothing is written to it yet."""
-    if board.flashing is None:
-        raise McutrainError(
-            f"{board.name} cannot be flashed by mcutrain. Use `mcutrain emit --harness`, "
-            "flash with your own tools, and run `mcutrain verify --port`."
-        )
-    return _ROUTES[board.flashing.route](board, port, None if drive is None else Path(drive))
+    return _runtime(options).locate(board, port, None if drive is None else Path(drive))
 
 
-def start(model: Model, image: Image, port: str | None) -> Device:
+def start(model: Model, image: Image, port: str | None, options: BuildOptions) -> Device:
     """The device on `port`, just flashed with `image`; with no port, that image in an emulator."""
-    board = image.board
-    transport = open_once_ready(port, board.serial.baud) if port else boot(board, image.data)
+    if port is None:
+        transport = _emulated(model, image, options)
+    else:
+        transport = _runtime(options).connect(image.board, port)
     return Device(model, transport, lambda: image.trace_points)
 
 
@@ -139,6 +129,15 @@ def refuse_both(emulated: bool, *real: object) -> None:
     """An emulator and a real board's port or drive exclude each other."""
     if emulated and any(each is not None for each in real):
         raise UsageError("choose an emulator (--emulate) or a real board (--port), not both.")
+
+
+def _runtime(options: BuildOptions) -> Runtime:
+    module = _RUNTIMES.get(options.get("format", "c").partition("-")[0], "native")
+    return cast(Runtime, import_module(f"{__package__}.{module}"))
+
+
+def _emulated(model: Model, image: Image, options: BuildOptions) -> Transport:
+    return _runtime(options).emulate(model, image, options.get("format", "c"))
 
 
 def _read_image(path: Path) -> bytes:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from mcutrain.device import discovery
-from mcutrain.device.serial_port import touch
+from mcutrain.device.serial_port import await_access, touch
 from mcutrain.device.transport import LinkError
 from mcutrain.toolchain.boards import Board
 from mcutrain.toolchain.image import Image
@@ -21,7 +21,7 @@ _BUTTON_ADVICE = "Hold its boot button (BOOTSEL) while you plug it in with a dat
 
 
 @dataclass(frozen=True)
-class BootDrive:
+class _BootDrive:
     """One board, in its boot loader already or to be sent there through `reboot_port`."""
 
     board: Board
@@ -38,11 +38,13 @@ class BootDrive:
         if self.reboot_port:
             others.discard(_listed_name(self.reboot_port))
         _copy(image, drive)
-        return self.fixed_port or _await_one(
+        port = self.fixed_port or _await_one(
             lambda: set(discovery.board_ports(self.board)) - others,
             f"the image was copied to {drive}, but the board's serial port did not appear. "
             "Run `mcutrain doctor`.",
         )
+        await_access(port, self.board.serial.baud)
+        return port
 
     def _reboot(self) -> Path:
         others = set(discovery.boot_drives(self.board))
@@ -54,7 +56,7 @@ class BootDrive:
         )
 
 
-def locate(board: Board, port: str | None, drive: Path | None) -> BootDrive:
+def locate(board: Board, port: str | None, drive: Path | None) -> Callable[[Image], str]:
     """Settle which board is meant, writing to none."""
     if drive is not None and not discovery.is_boot_drive(drive, board):
         raise LinkError(f"{drive} is not the boot drive of a {board.title}.")
@@ -62,7 +64,7 @@ def locate(board: Board, port: str | None, drive: Path | None) -> BootDrive:
     running: list[str] = []
     if drive is None and _reboot_baud(board):
         if port is not None and _is_on_the_chip(port, board):
-            return BootDrive(board, None, port, None)
+            return _BootDrive(board, None, port, None).write
         running = [] if port else discovery.board_ports(board)
     if len(drives) + len(running) > 1:
         raise LinkError(
@@ -70,9 +72,9 @@ def locate(board: Board, port: str | None, drive: Path | None) -> BootDrive:
             "Choose one with --drive or --port."
         )
     if running:
-        return BootDrive(board, None, running[0], None)
+        return _BootDrive(board, None, running[0], None).write
     if drives:
-        return BootDrive(board, drives[0], None, port)
+        return _BootDrive(board, drives[0], None, port).write
     advice = _BUTTON_ADVICE if _reboot_baud(board) else "Plug it in with a data cable."
     if port is not None:
         raise LinkError(f"the {board.title} cannot be flashed through {port}. {advice}")

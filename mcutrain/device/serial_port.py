@@ -76,14 +76,14 @@ class SerialPort:
             ) from error
 
 
-def open_once_ready(port: str, baud: int) -> SerialPort:
-    """Open a port that has only just appeared: udev sets its permissions a moment later."""
+def await_access(port: str, baud: int) -> None:
+    """Wait until a new port can be opened: udev sets its permissions a moment after it appears."""
     deadline_s = time.monotonic() + SerialPort.patience_s
     while time.monotonic() < deadline_s:
         with suppress(LinkError):
-            return SerialPort(port, baud)
+            return SerialPort(port, baud).close()
         time.sleep(_POLL_S)
-    return SerialPort(port, baud)
+    return None
 
 
 def touch(port: str, baud: int) -> None:
