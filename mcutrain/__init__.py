@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mcutrain.toolchain.boards import boards as boards
     from mcutrain.toolchain.build import build as build
     from mcutrain.toolchain.build import emit as emit
+    from mcutrain.training.description import info as info
     from mcutrain.training.train import train as train
 
 # Each name is imported on first use, so that a command pays only for the layers it needs.
@@ -35,6 +36,7 @@ _HOMES = {
     "capture": "mcutrain.device.capture",
     "LinkError": "mcutrain.device.transport",
     "train": "mcutrain.training.train",
+    "info": "mcutrain.training.description",
 }
 __all__ = sorted(_HOMES)
 
