@@ -17,6 +17,7 @@ _COMMANDS: dict[str, tuple[str, str]] = {
     "emulate": ("device", "Serve an emulated board on a port."),
     "doctor": ("device", "Say what is connected and what is wrong with it."),
     "capture": ("device", "Record the numbers that a sketch prints."),
+    "train": ("train", "Train an integer model on a table or a built-in set."),
 }
 
 
