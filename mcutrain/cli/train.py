@@ -1,0 +1,114 @@
+"""The `train` command, and the options and summary that `deploy` shares with it."""
+
+from collections.abc import Callable
+from dataclasses import Field, fields
+from typing import Any, TypeVar
+
+import click
+
+from mcutrain.cli.console import json_option, print_json, progress_bar
+from mcutrain.cli.info import print_model_scores, shape_line
+from mcutrain.training.families import FAMILIES, TRAINERS, model_names
+from mcutrain.training.options import Rule, flag, rule_of
+from mcutrain.training.train import TASKS, Trained, run_training
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+_COMMON = (
+    click.option("--target", metavar="COL", help="The column or columns to predict [the last]."),
+    click.option(
+        "--task",
+        type=click.Choice(TASKS, case_sensitive=False),
+        help="Classes or a quantity [chosen from the target].",
+    ),
+    click.option("--test", metavar="FILE", help="Score on this file [a fifth of DATA]."),
+    click.option(
+        "--model",
+        type=click.Choice(model_names(), case_sensitive=False),
+        metavar="NAME",
+        default="mlp",
+        help=f"The family: {', '.join(model_names())} [mlp].",
+    ),
+    click.option(
+        "--trainer",
+        type=click.Choice(TRAINERS, case_sensitive=False),
+        default="backprop",
+        help="Gradients, or the genetic algorithm [backprop].",
+    ),
+    click.option("--seed", type=int, default=0, help="The same seed gives the same model [0]."),
+)
+
+
+def train_options(command: _Command) -> _Command:
+    """Add the keyword options of `run_training`: the common ones, then every family's."""
+    uses: dict[str, list[tuple[str, Field[Any], Rule]]] = {}
+    for family in FAMILIES:
+        for field in fields(family.module.Options):
+            if rule := rule_of(field):
+                user = family.title.removeprefix("--model ").removeprefix("--trainer ")
+                uses.setdefault(field.name, []).append((user, field, rule))
+    for add in reversed([*_COMMON, *map(_family_option, uses.values())]):
+        command = add(command)
+    return command
+
+
+def _family_option(uses: list[tuple[str, Field[Any], Rule]]) -> Callable[[_Command], _Command]:
+    """One flag for all the families that have the option. The chosen family parses its text."""
+    _, field, rule = uses[0]
+    users: dict[str, list[str]] = {}
+    for user, its_field, its_rule in uses:
+        users.setdefault(its_rule.help + _default(its_field.default), []).append(user)
+    help = " ".join(f"({', '.join(names)}) {text}" for text, names in users.items())
+    if rule.kind is bool and not field.default:
+        return click.option(flag(field.name), is_flag=True, default=None, help=help)
+    if rule.kind is bool:
+        both = f"{flag(field.name)}/{flag('no_' + field.name)}"
+        return click.option(both, default=None, help=help)
+    choices = dict.fromkeys(str(choice) for _, _, each in uses for choice in each.choices)
+    metavar = "|".join(choices) or {int: "N", float: "X"}.get(rule.kind, "TEXT")
+    return click.option(flag(field.name), metavar=metavar + ",..." * rule.many, help=help)
+
+
+def _default(value: object) -> str:
+    if value is None or value == () or isinstance(value, bool):
+        return ""
+    return f" [{','.join(map(str, value)) if isinstance(value, tuple) else value}]"
+
+
+def training_fields(trained: Trained) -> dict[str, Any]:
+    """What `--json` says about a training run."""
+    model = trained.model
+    return {
+        **model.scores,
+        "task": model.task,
+        "weights": model.program.weight_count,
+        "training_rows": len(trained.split.train),
+        "notes": trained.notes,
+    }
+
+
+def print_training(trained: Trained) -> None:
+    """What was decided, the model, and its scores."""
+    for note in trained.notes:
+        click.echo(note)
+    click.echo(f"Trained on {len(trained.split.train):,} rows: {shape_line(trained.model)}.")
+    print_model_scores(trained.model)
+
+
+@click.command("train", epilog="Example: mcutrain train digits5x7 --hidden 16 -o digits.json")
+@click.argument("data")
+@click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
+@train_options
+@json_option
+def train_command(as_json: bool, **options: Any) -> None:
+    """Train an integer model on DATA: a table, a folder with a file per class, or a built-in set.
+
+    The score is the integer model's, on rows that played no part in training.
+    """
+    with progress_bar() as progress:
+        trained = run_training(progress=progress, **options)
+    if as_json:
+        print_json({**training_fields(trained), "model": options["output"]})
+    else:
+        print_training(trained)
+        click.echo(f"Wrote {options['output']}")

@@ -1,0 +1,138 @@
+"""The last steps of every model: from a family's outputs to classes or to the target's units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mcutrain.data.dataset import Dataset
+from mcutrain.errors import UsageError
+from mcutrain.program.fixedpoint import rescale
+from mcutrain.program.graph import Program
+from mcutrain.program.model import REJECTED, Model, Result
+from mcutrain.program.operations import (
+    LIMIT,
+    Combine,
+    Constant,
+    Dense,
+    Floats,
+    Join,
+    Lookup,
+    Normalise,
+    Reduce,
+    Value,
+    Where,
+)
+from mcutrain.training.fixed import Fixed
+from mcutrain.training.options import option
+
+Extras = Sequence[tuple[Result, Value]]
+
+_STEPS_PER_NAT = 256
+_NATS = 12  # a class this far behind the best has no share left
+_TABLE_SHIFT = 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeadOptions:
+    """Options for a family whose class scores are log odds."""
+
+    confidence: bool = option(False, "Also give the best class's probability.")
+    reject: float | None = option(
+        None, "Answer class -1 when the probability is below this.", kind=float, low=0, high=1
+    )
+
+    @property
+    def wants_confidence(self) -> bool:
+        """Whether the model needs probabilities."""
+        return self.confidence or self.reject is not None
+
+    def check(self, dataset: Dataset) -> None:
+        """Refuse these options for data that has no classes."""
+        if self.wants_confidence and dataset.task != "classify":
+            raise UsageError("--confidence and --reject need classes. Try --task classify.")
+
+
+def classifier(
+    dataset: Dataset,
+    scaled: Value,
+    scores: Value,
+    scale: float = 1.0,
+    options: HeadOptions | None = None,
+    extras: Extras = (),
+) -> Model:
+    """A model whose `scores`, times `scale`, are log odds. Two classes may have one score."""
+    if scores.size == 1 and len(dataset.classes) == 2:
+        scores = Join([Constant([0]), scores])
+    if options and options.wants_confidence:
+        confidence = Reduce("max", softmax(scores, scale))
+        extras = [(Result("confidence", scale=1 / Normalise.ONE), confidence), *extras]
+        if options.reject is not None:
+            least = Constant([np.ceil(options.reject * Normalise.ONE)])
+            extras.append(class_or_rejected(scores, Combine("at_least", confidence, least)))
+    targets = (Result(dataset.targets[0], scores.size, float(scale)),)
+    return _model(dataset, scaled, scores, targets, extras)
+
+
+def softmax(scores: Value, scale: float) -> Normalise:
+    """Each class's probability, where `scores * scale` are log odds."""
+    if scores.bounds.magnitude > LIMIT // 2:
+        scores, scale = rescale(scores, 1 / 4, -LIMIT // 2, LIMIT // 2), scale * 4
+    reach = _NATS * _STEPS_PER_NAT
+    behind = Combine("subtract", Reduce("max", scores), scores)
+    nats = np.arange(0, reach + 1, 1 << _TABLE_SHIFT) / _STEPS_PER_NAT
+    table = np.rint((Normalise.ONE - 1) * np.exp(-nats))
+    steps = rescale(behind, scale * _STEPS_PER_NAT, 0, reach)
+    return Normalise(Lookup(steps, table, 0, _TABLE_SHIFT))
+
+
+def class_or_rejected(scores: Value, accepted: Value) -> tuple[Result, Value]:
+    """The "class" extra: the best class where `accepted` is not 0, and otherwise `REJECTED`."""
+    return Result("class"), Where(accepted, Reduce("argmax", scores), Constant([REJECTED]))
+
+
+def regressor(
+    dataset: Dataset,
+    scaled: Value,
+    outputs: Fixed,
+    mean: ArrayLike = 0.0,
+    spread: ArrayLike = 1.0,
+    extras: Extras = (),
+) -> Model:
+    """A model whose answers are the real `outputs`, times `spread`, plus `mean`."""
+    offset = outputs.element_offset * np.asarray(spread) + mean
+    value, scales = without_offset(outputs.value, outputs.element_scale * spread, offset)
+    targets = tuple(
+        Result(name, 1, scale) for name, scale in zip(dataset.targets, scales.tolist(), strict=True)
+    )
+    return _model(dataset, scaled, value, targets, extras)
+
+
+def without_offset(value: Value, scale: Floats, offset: Floats) -> tuple[Value, Floats]:
+    """A value and its scales whose product alone is `value * scale + offset`."""
+    zero = np.rint(offset / scale)
+    peak = np.maximum(-value.bounds.low, value.bounds.high) + np.abs(zero)
+    if not zero.any():
+        return value, scale
+    if isinstance(value, Dense) and peak.max() <= LIMIT // 4:
+        return Dense(value.source, value.weights, value.bias + zero), scale
+    factor = 2.0 ** -np.ceil(np.log2(peak / (LIMIT // 8))).clip(0)
+    zero = np.rint(zero * factor)
+    reach = LIMIT // 4
+    return rescale(value, factor, -reach, reach, zero_point=zero), scale / factor
+
+
+def _model(
+    dataset: Dataset, scaled: Value, value: Value, targets: tuple[Result, ...], extras: Extras
+) -> Model:
+    output = Join([value, *(extra for _, extra in extras)]) if extras else value
+    return Model(
+        program=Program(scaled, output),
+        task=dataset.task,
+        features=dataset.features,
+        targets=targets,
+        classes=dataset.classes,
+        extras=tuple(result for result, _ in extras),
+        image=dataset.image,
+    )

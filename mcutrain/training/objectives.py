@@ -1,0 +1,99 @@
+"""The losses that backprop minimises: for classes, and for quantities."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutrain.program.operations import Floats
+from mcutrain.training.fixed import Matrix
+
+
+@dataclass(frozen=True)
+class CrossEntropy:
+    """Targets are class indices. Two classes need one output: the log odds of the second."""
+
+    classes: int
+    smoothing: float = 0.0
+
+    @property
+    def outputs(self) -> int:
+        """The fewest outputs that a network can have."""
+        return 1 if self.classes == 2 else self.classes
+
+    @cached_property
+    def _wanted(self) -> Matrix:
+        wanted = np.eye(self.classes) * (1 - self.smoothing) + self.smoothing / self.classes
+        return wanted.astype(np.float32)
+
+    def gradient(self, outputs: Matrix, targets: NDArray[Any]) -> Matrix:
+        wanted = self._wanted.take(targets, axis=0)
+        if outputs.shape[1] == 1:
+            shares = np.tanh(outputs * np.float32(0.5))  # twice the logistic, less 1
+            shares += 1 - 2 * wanted[:, 1:]
+            return shares * np.float32(0.5 / len(targets))
+        # numpy reduces far faster across rows than along short ones.
+        by_class = np.ascontiguousarray(outputs.T)
+        by_class -= np.maximum.reduce(by_class)
+        np.maximum(by_class, np.float32(-30), out=by_class)
+        np.exp(by_class, out=by_class)
+        by_class /= np.add.reduce(by_class)
+        np.subtract(by_class.T, wanted, out=wanted)
+        wanted *= np.float32(1 / len(targets))
+        return wanted
+
+    def loss(self, outputs: Matrix, targets: NDArray[Any]) -> float:
+        scores = class_scores(outputs)
+        scores = scores - scores.max(axis=1, keepdims=True)
+        right = scores[np.arange(len(scores)), targets]
+        return float(np.mean(np.log(np.exp(scores).sum(axis=1)) - right))
+
+    def error(self, outputs: Matrix, targets: NDArray[Any]) -> float:
+        return float(np.mean(class_scores(outputs).argmax(axis=1) != targets))
+
+    def sharpness(self, outputs: Matrix, targets: NDArray[Any]) -> float:
+        """The factor on the outputs that makes their softmax truest on these rows."""
+        factors = np.geomspace(0.5, 3, 16, dtype=np.float32)
+        return float(min(factors, key=lambda factor: self.loss(outputs * factor, targets)))
+
+
+def class_scores(outputs: Matrix) -> Matrix:
+    """A score for each class. With one output, the first class scores 0."""
+    return np.pad(outputs, ((0, 0), (1, 0))) if outputs.shape[1] == 1 else outputs
+
+
+@dataclass(frozen=True, eq=False)
+class SquaredError:
+    """Targets are standardised: an answer is `target * spread + mean`."""
+
+    mean: Floats
+    spread: Floats
+
+    @classmethod
+    def of(cls, answers: NDArray[Any]) -> "SquaredError":
+        """The objective that standardises these answers, of shape (rows, targets)."""
+        mean, spread = answers.mean(axis=0, dtype=np.float64), answers.std(axis=0, dtype=np.float64)
+        return cls(mean, np.where(spread > 0, spread, 1e-3 * np.abs(mean) + 1e-6))
+
+    @property
+    def outputs(self) -> int:
+        """The number of outputs that a network needs."""
+        return len(self.mean)
+
+    def standardised(self, answers: NDArray[Any]) -> Matrix:
+        """The targets for answers in the user's units."""
+        targets: Matrix = ((answers - self.mean) / self.spread).astype(np.float32)
+        return targets
+
+    def gradient(self, outputs: Matrix, targets: NDArray[Any]) -> Matrix:
+        gradient: Matrix = outputs - targets
+        gradient *= np.float32(1 / len(targets))
+        return gradient
+
+    def loss(self, outputs: Matrix, targets: NDArray[Any]) -> float:
+        return float(np.square(outputs - targets).mean())
+
+    def error(self, outputs: Matrix, targets: NDArray[Any]) -> float:
+        return float(np.sqrt(np.square((outputs - targets) * self.spread).mean()))

@@ -1,0 +1,131 @@
+"""The front door: data and options go in, and a scored integer model comes out."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mcutrain.data.dataset import Dataset
+from mcutrain.data.roles import Target
+from mcutrain.data.sources import load_dataset
+from mcutrain.data.splits import Split, split
+from mcutrain.errors import McutrainError, UsageError, quoted
+from mcutrain.files import PathLike, refuse_overwriting
+from mcutrain.program.model import Model, Task
+from mcutrain.progress import Progress, silent
+from mcutrain.training import families, scores
+from mcutrain.training.families import Family, Fit, Source
+from mcutrain.training.options import Rule, parse, record
+
+TASKS = ("classify", "regress")
+_SEED = Rule("", int, many=False, choices=(), low=0, high=2**32 - 1)
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A model, the rows on each side of its split, and sentences on what was decided."""
+
+    model: Model
+    split: Split
+    notes: tuple[str, ...]
+
+
+def train(data: Any, y: Any = None, *, output: PathLike | None = None, **options: Any) -> Model:
+    """Train a model on a file, a folder, a built-in set, a data frame, or `X` and `y`.
+
+    The options are the command's flags: `target`, `task`, `test`, `model`, `trainer`, `seed`,
+    `hidden=(32, 16)` and so on. `model.scores` comes from test rows that chose nothing.
+    """
+    return run_training(data, y, output=output, **options).model
+
+
+def run_training(
+    data: Any,
+    y: Any = None,
+    *,
+    target: Target = None,
+    task: Task | None = None,
+    test: Any = None,
+    model: str = "mlp",
+    trainer: str = "backprop",
+    seed: int = 0,
+    output: PathLike | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> Trained:
+    """`train`, giving the test rows and the notes too. An option that is None is left out."""
+    family, settings = configure(model, trainer, options)
+    _SEED.parse("seed", seed)
+    if task not in (None, *TASKS):
+        raise UsageError(f"--task must be classify or regress, not {quoted(task)}.")
+    if output is not None:
+        refuse_overwriting(output, data, test)
+    source = Source(data, y, target, getattr(family.module, "TASK", task), test)
+    prepare = getattr(family.module, "prepare", None)
+    rows: Split = prepare(source, settings, seed) if prepare else split_source(source, seed)
+    fitted = _fit(family, rows.train, settings, seed, progress)
+    scored = replace(fitted.model, scores=_scores(family, fitted, rows))
+    if output is not None:
+        scored.save(output)
+    return Trained(scored, rows, rows.train.notes + fitted.notes)
+
+
+def fit_model(
+    dataset: Dataset, model: str = "mlp", trainer: str = "backprop", seed: int = 0, **options: Any
+) -> Model:
+    """An unscored model that has learnt from every row of `dataset`."""
+    family, settings = configure(model, trainer, options)
+    return _fit(family, dataset, settings, seed, silent).model
+
+
+def configure(model: str, trainer: str, options: dict[str, Any]) -> tuple[Family, Any]:
+    """The family asked for, and its checked options."""
+    given = {name: value for name, value in options.items() if value is not None}
+    family = families.choose(model, trainer, window="window" in given)
+    return family, parse(family.module.Options, given, family.title)
+
+
+def split_source(source: Source, seed: int) -> Split:
+    """Read the data and set test rows aside. Rows without answers are all trained on."""
+    dataset = load_dataset(source.data, source.target, source.task, source.answers)
+    if source.test is not None:
+        from mcutrain.data.matching import rows_for
+
+        test = rows_for(dataset, source.test)
+        return Split(dataset.take(slice(None)), test, f"{len(test):,} rows of {test.name}")
+    if dataset.task not in TASKS:
+        return Split(dataset, dataset, f"the {len(dataset):,} training rows")
+    return split(dataset, seed=seed)
+
+
+def _fit(family: Family, dataset: Dataset, settings: Any, seed: int, progress: Progress) -> Fit:
+    if dataset.task == "classify" and len(dataset.classes) < 2:
+        raise McutrainError(f"{dataset.name} has only one class. Name the labels with --target.")
+    fitted: Fit = family.module.fit(dataset, settings, seed, progress)
+    training = {
+        "model": family.model,
+        "trainer": family.trainer,
+        "data": dataset.name.replace("\\", "/").rstrip("/").rpartition("/")[2],
+        "rows": len(dataset),
+        "seed": int(seed),
+        "options": record(settings),
+        **fitted.model.training,
+    }
+    return replace(fitted, model=replace(fitted.model, training=training))
+
+
+def _scores(family: Family, fitted: Fit, rows: Split) -> dict[str, Any]:
+    if own := getattr(family.module, "score", None):
+        return dict(own(fitted.model, rows))
+    if fitted.model.task not in TASKS:
+        return dict(fitted.model.scores)
+    figures = scores.score(fitted.model, rows.test, rows.how)
+    if fitted.unquantised and rows.test.answers is not None and not figures.get("rejected"):
+        predicted = fitted.unquantised(rows.test.readings)
+        if fitted.model.task == "classify":
+            labels = np.array(fitted.model.classes, object)[predicted]
+            truth = np.array(rows.test.classes, object)[rows.test.answers]
+            figures["float_accuracy"] = float(np.mean(labels == truth))
+        else:
+            figures["float_rmse"] = float(np.sqrt(np.square(predicted - rows.test.answers).mean()))
+    return figures
