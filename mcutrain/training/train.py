@@ -71,11 +71,16 @@ def run_training(
 
 
 def fit_model(
-    dataset: Dataset, model: str = "mlp", trainer: str = "backprop", seed: int = 0, **options: Any
+    dataset: Dataset,
+    model: str = "mlp",
+    trainer: str = "backprop",
+    seed: int = 0,
+    progress: Progress = silent,
+    **options: Any,
 ) -> Model:
     """An unscored model that has learnt from every row of `dataset`."""
     family, settings = configure(model, trainer, options)
-    return _fit(family, dataset, settings, seed, silent).model
+    return _fit(family, dataset, settings, seed, progress).model
 
 
 def configure(model: str, trainer: str, options: dict[str, Any]) -> tuple[Family, Any]:
