@@ -27,6 +27,7 @@ class Serial(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Each `vendor:product`, in lower-case hexadecimal."""
     usb_product: _UsbText | None = None
     """The USB product string, where mcutrain's firmware is itself the USB device."""
+    micropython_usb_ids: tuple[_UsbId, ...] = ()
 
 
 class Flashing(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -86,10 +87,7 @@ def boards() -> tuple[Board, ...]:
         (entry for entry in files("mcutrain._boards").iterdir() if entry.name.endswith(".toml")),
         key=lambda entry: entry.name.removesuffix(".toml"),
     )
-    bare = (
-        Board(name=core, title=_bare_title(core), core=core, evidence="compiled only")
-        for core in (*CORES, PORTABLE)
-    )
+    bare = map(_bare_core, (*CORES, PORTABLE))
     return (*(_parse(entry.read_bytes(), entry.name) for entry in described), *bare)
 
 
@@ -113,8 +111,14 @@ def find_board(board: BoardLike) -> Board:
     return known[name]
 
 
-def _bare_title(core: str) -> str:
-    return "Any C99 compiler" if core == PORTABLE else f"Any {core} chip"
+def _bare_core(core: str) -> Board:
+    return Board(
+        name=core,
+        title="Any chip" if core == PORTABLE else f"Any {core} chip",
+        core=core,
+        formats=("c",) if core == "avr" else ("c", "micropython"),
+        evidence="compiled only",
+    )
 
 
 def _parse(content: bytes, source: str) -> Board:

@@ -35,7 +35,7 @@ def emit(
     that `verify` can check the model inside your own firmware.
     """
     found = find_board(board)
-    options = Options(name=name, optimize=optimize, harness=harness)
+    options = Options(name, format, optimize, harness=harness)
     texts = _find_format(format, found).emit(load(model), found, options)
     files = {Path(output, file_name): text for file_name, text in texts.items()}
     for path in files:
@@ -61,7 +61,7 @@ def build(
     the form that the board is flashed with. `cc` names a gcc to use for the built-in compiler.
     """
     found = find_board(board)
-    options = Options(name=name, optimize=optimize, main=Path(main) if main else None, cc=cc)
+    options = Options(name, format, optimize, main=Path(main) if main else None, cc=cc)
     if output is not None:
         refuse_overwriting(output, model, board, main)
     image = _find_format(format, found).build(load(model), found, options)
@@ -73,7 +73,7 @@ def build(
 def _find_format(name: str, board: Board) -> _Format:
     if name not in FORMATS:
         raise UsageError(f"there is no format {quoted(name)}. Choose from {', '.join(FORMATS)}.")
-    if name not in board.formats:
+    if name.partition("-")[0] not in board.formats:
         raise McutrainError(
             f"{board.name} does not take the format {name}. Choose from {', '.join(board.formats)}."
         )

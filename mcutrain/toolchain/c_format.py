@@ -36,7 +36,12 @@ def build(model: Model, board: Board, options: Options) -> Image:
         program = _harness(model, board, options.name)
         flags = [f"-D{options.name.upper()}_WITH_TRACE"]
     image = link_firmware(board, {**sources.files, **program}, options.cc, flags)
-    return replace(image, weight_bytes=sources.weight_bytes, trace_points=sources.trace_points)
+    return replace(
+        image,
+        name=options.name,
+        weight_bytes=sources.weight_bytes,
+        trace_points=sources.trace_points,
+    )
 
 
 def _sources(model: Model, board: Board, options: Options) -> Sources:

@@ -6,9 +6,14 @@ from pathlib import Path
 from mcutrain.errors import UsageError, quoted
 
 # Each module has `emit(model, board, options) -> {file name: text}` and
-# `build(model, board, options) -> Image`. A board's file lists the formats that it takes.
+# `build(model, board, options) -> Image`. A board's file lists the formats that it takes,
+# without the variant that may follow a hyphen.
 FORMATS = {
     "c": "mcutrain.toolchain.c_format",
+    **dict.fromkeys(
+        ("micropython", "micropython-plain", "micropython-viper", "micropython-machine"),
+        "mcutrain.toolchain.micropython_format",
+    ),
 }
 GOALS = ("speed", "size")
 
@@ -18,6 +23,7 @@ class Options:
     """What the user asked of `emit` or `build`."""
 
     name: str = "model"
+    format: str = "c"
     optimize: str = "speed"
     harness: bool = False
     main: Path | None = None

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from mcutrain.program.operations.value import Value
 from mcutrain.toolchain.boards import Board
 
 
@@ -20,4 +21,6 @@ class Image:
     """Variables, code and weights that run from RAM, and the stack at its deepest."""
     stack_bytes: int
     weight_bytes: int = 0
-    trace_points: tuple[object, ...] = ()
+    trace_points: tuple[Value, ...] = ()
+    name: str = "model"
+    """What the model is called on the board."""
