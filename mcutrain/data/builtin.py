@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 
@@ -25,6 +26,11 @@ _FONT = """
 #...# ..#.. .#... #...# ...#. #...# #...# .#... #...# ...#.
 .###. .###. ##### .###. ...#. .###. .###. .#... .###. .##..
 """
+
+
+def is_built_in(name: str) -> bool:
+    """Whether a name means a built-in set. A file of that name comes first."""
+    return name in BUILT_IN and not Path(name).is_file()
 
 
 def built_in(name: str) -> Dataset:

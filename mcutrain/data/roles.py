@@ -19,12 +19,14 @@ Target = str | int | Sequence[str | int] | None
 MAX_CLASSES = 1_000
 MAX_CATEGORIES = 256
 _FEW_WHOLE_NUMBERS = 20
+_FEWEST_RECORDINGS = 6
+_DAY_S = 86_400
 _CLOCK_NAME = re.compile(
     r"(t|ts|(unix |elapsed )?time ?(stamp)?|date ?(time)?|millis|micros|epoch|uptime|elapsed)"
     r"( ?[(\[]?(s|sec|seconds|ms|us|μs|ns|utc)[)\]]?)?"
 )
 _IDENTIFIER_NAME = re.compile(
-    r"|#|no\.?|nr\.?|id|idx|index|row|unnamed: 0|(row|sample|record) ?(id|no\.?|number)|sample"
+    r"#|no\.?|nr\.?|id|idx|index|row|unnamed(: 0| 1)|(row|sample|record) ?(id|no\.?|number)|sample"
 )
 
 
@@ -49,13 +51,30 @@ def to_dataset(
         readings=np.column_stack([table.values(column) for column in inputs]),
         task=task or "regress",
         times=None if clock is None or clock in inputs + targets else clock.values,
+        recordings=table.blocks,
         notes=(
             *table.notes,
             *_describe(inputs),
             *_left_out({each: why for each, why in reasons.items() if each not in inputs}),
         ),
     )
-    return _with_answers(dataset, table, targets, task) if targets else dataset
+    if targets:
+        dataset = _with_answers(dataset, table, targets, task)
+    return dataset if _has_recordings(dataset) else replace(dataset, recordings=None)
+
+
+def _has_recordings(dataset: Dataset) -> bool:
+    """Whether gaps part the rows into enough recordings to hold some out, of every class."""
+    if dataset.recordings is None or _distinct(dataset.recordings) < _FEWEST_RECORDINGS:
+        return False
+    if 2 * _distinct(dataset.recordings) > len(dataset):
+        return False
+    classes = range(len(dataset.classes))
+    return all(_distinct(dataset.recordings[dataset.answers == each]) > 2 for each in classes)
+
+
+def _distinct(values: NDArray[Any]) -> int:
+    return len(np.unique(values))
 
 
 def target_columns(table: Table, target: Target, task: Task | None = None) -> list[Column]:
@@ -67,7 +86,7 @@ def target_columns(table: Table, target: Target, task: Task | None = None) -> li
         return list(dict.fromkeys(table.column(name) for name in names))
     if task in ("cluster", "recall"):
         return []
-    return [column for column in table.columns if column.kind not in ("time", "empty")][-1:]
+    return [column for column in table.columns if not is_clock(column)][-1:]
 
 
 def is_clock(column: Column) -> bool:
@@ -81,11 +100,25 @@ def time_column(table: Table) -> Column | None:
     """The column that tells the rows' times, with a time of day added to its date."""
     clocks = [column for column in table.columns if is_clock(column)]
     if len(clocks) > 1 and clocks[0].kind == clocks[1].kind == "time":
-        day_s = 86_400
         time, date = sorted(clocks[:2], key=lambda column: np.nanmax(np.abs(column.values)))
-        if np.nanmax(time.values) < day_s and not np.nansum(date.values % day_s):
+        if np.nanmax(time.values) < _DAY_S and not np.nansum(date.values % _DAY_S):
             return replace(date, values=date.values + time.values)
-    return clocks[0] if clocks else None
+    return clocks[0] if clocks else _calendar(table)
+
+
+def _calendar(table: Table) -> Column | None:
+    """The time that columns named year, month, day and so on spell together."""
+    named = {folded(each.name): each.values for each in table.columns if each.kind == "number"}
+    if "year" not in named or "month" not in named:
+        return None
+    months = (named["year"] - 1970) * 12 + named["month"] - 1
+    if not (np.abs(months) < 12 * 10_000).all():
+        return None
+    seconds = months.astype(np.int64).astype("datetime64[M]").astype("datetime64[s]").astype(float)
+    seconds += (named.get("day", 1) - 1) * _DAY_S
+    for unit, unit_s in {"hour": 3_600, "minute": 60, "second": 1}.items():
+        seconds += named.get(unit, 0) * unit_s
+    return Column("time", "time", seconds)
 
 
 def why_unused(table: Table, column: Column, keep_all: bool = False) -> str | None:
@@ -103,7 +136,7 @@ def why_unused(table: Table, column: Column, keep_all: bool = False) -> str | No
         return None
     steps = np.diff(column.values)
     if _IDENTIFIER_NAME.fullmatch(folded(column.name)) and not (column.values % 1).any():
-        distinct = 2 * len(np.unique(column.values)) > len(table)
+        distinct = 2 * _distinct(column.values) > len(table)
         return "an identifier" if distinct or np.mean(steps == 1) > 0.9 else None
     counts = column is table.columns[0] and len(table) >= 10 and (steps == 1).all()
     return "a row number" if counts and column.values[0] in (0, 1) else None
@@ -138,18 +171,24 @@ def _left_out(reasons: dict[Column, str]) -> list[str]:
     ]
 
 
+def answered(dataset: Dataset, answers: NDArray[np.float64]) -> Dataset:
+    """The rows whose `answers`, shape (rows, targets), are all there, with those answers."""
+    known = ~np.isnan(answers).any(axis=1)
+    if known.all():
+        return replace(dataset, answers=answers)
+    if not known.any():
+        raise McutrainError(f"{dataset.name} has no value for {listed(dataset.targets)}.")
+    note = f"Rows left out for want of a target: {np.count_nonzero(~known):,}."
+    return replace(dataset, answers=answers, notes=(*dataset.notes, note)).take(known)
+
+
 def _with_answers(
     dataset: Dataset, table: Table, targets: Sequence[Column], task: Task | None
 ) -> Dataset:
-    answers: NDArray[Any] = np.column_stack([table.values(column) for column in targets])
     names = tuple(column.name for column in targets)
-    known = ~np.isnan(answers).any(axis=1)
-    if not known.any():
-        raise McutrainError(f"{table.source} has no value for the target {listed(names)}.")
-    notes = []
-    if not known.all():
-        notes.append(f"Rows left out for want of a target: {np.count_nonzero(~known):,}.")
-        dataset, answers = dataset.take(known), answers[known]
+    values = np.column_stack([table.values(column) for column in targets])
+    dataset = answered(replace(dataset, targets=names), values)
+    answers, notes = np.asarray(dataset.answers), []
     task = task or ("classify" if _looks_like_classes(targets, answers) else "regress")
     classes: tuple[Label, ...] = ()
     if task == "regress":
@@ -166,7 +205,6 @@ def _with_answers(
     return replace(
         dataset,
         task=task,
-        targets=names,
         classes=classes,
         answers=answers,
         notes=(*dataset.notes, *notes),
@@ -178,8 +216,7 @@ def _looks_like_classes(targets: Sequence[Column], answers: NDArray[np.float64])
         return True
     if len(targets) > 1 or (answers % 1).any():
         return False
-    distinct = len(np.unique(answers))
-    return distinct <= min(_FEW_WHOLE_NUMBERS, max(len(answers) // 2, 2))
+    return _distinct(answers) <= min(_FEW_WHOLE_NUMBERS, max(len(answers) // 2, 2))
 
 
 def _classes(

@@ -1,12 +1,15 @@
 """The front door: whatever a user calls data becomes a `Dataset`."""
 
 import os
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
+from mcutrain.data import archives
 from mcutrain.data.arrays import from_arrays, table_of
-from mcutrain.data.builtin import BUILT_IN, built_in
+from mcutrain.data.builtin import built_in, is_built_in
 from mcutrain.data.dataset import Dataset
+from mcutrain.data.matching import rows_for
+from mcutrain.data.reading import read_table
 from mcutrain.data.roles import Target, target_columns, to_dataset
 from mcutrain.errors import UsageError
 from mcutrain.program.model import Task
@@ -32,15 +35,12 @@ def load_dataset(
     return to_dataset(table, target_columns(table, target, task), task, keep_all=not table.named)
 
 
-def is_built_in(name: str) -> bool:
-    """Whether a name means a built-in set. A file of that name comes first."""
-    return name in BUILT_IN and not Path(name).is_file()
-
-
 def _load_named(name: str, target: Target, task: Task | None) -> Dataset:
     if is_built_in(name):
         return built_in(name)
-    from mcutrain.data.reading import read_table
-
+    if archives.is_archive(name):
+        inputs, answers, test = archives.read_archive(name)
+        dataset = replace(load_dataset(inputs, target, task, answers), name=name)
+        return replace(dataset, test=rows_for(dataset, *test)) if test else dataset
     table = read_table(name)
     return to_dataset(table, target_columns(table, target, task), task)

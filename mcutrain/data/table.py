@@ -44,6 +44,7 @@ class Table:
     named: bool = True
     lines: NDArray[np.intp] | None = None
     blocks: NDArray[np.intp] | None = None
+    files: NDArray[np.object_] | None = None  # each row's, in a folder
     delimiter: str = ","
     decimal: str = "."
     notes: tuple[str, ...] = ()
@@ -78,7 +79,8 @@ class Table:
     def error(self, column: Column, row: int, complaint: str) -> McutrainError:
         """An error that says where a cell is."""
         place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
-        return McutrainError(f"{self.source}, {place}, column {quoted(column.name)}: {complaint}")
+        source = self.source if self.files is None else self.files[row]
+        return McutrainError(f"{source}, {place}, column {quoted(column.name)}: {complaint}")
 
 
 def folded(text: str) -> str:
