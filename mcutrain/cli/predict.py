@@ -1,0 +1,63 @@
+"""`simulate` and `evaluate`."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import click
+
+from mcutrain.cli.console import json_option, print_json
+from mcutrain.cli.scores import print_scores
+from mcutrain.files import refuse_overwriting, write_file
+
+
+@click.command(epilog="Example: mcutrain simulate digits.json digits5x7")
+@click.argument("model")
+@click.argument("data")
+@click.option("-o", "--output", metavar="FILE", help="Write the CSV to a file.")
+@click.option("--raw", is_flag=True, help="Add the integers that the device outputs.")
+@json_option
+def simulate_command(model: str, data: str, output: str | None, raw: bool, as_json: bool) -> None:
+    """Print, as CSV, what a device running MODEL would answer for each row of DATA.
+
+    DATA is a file, a built-in set, or - for standard input. Its columns are matched by name, and
+    it needs no target. A model of small images also takes one drawn in lines of # and dots.
+    """
+    from mcutrain.workflows.predict import simulate
+
+    if output:
+        refuse_overwriting(output, model, data)
+    result = simulate(model, data)
+    if raw:
+        outputs = {f"output {index}": column for index, column in enumerate(result.outputs.T)}
+        result = replace(result, columns={**result.columns, **outputs})
+    _print_notes(result.notes)
+    if output:
+        write_file(output, result.to_csv())
+    if as_json:
+        print_json({name: column.tolist() for name, column in result.columns.items()})
+    elif not output:
+        click.echo(result.to_csv().encode(), nl=False)
+
+
+@click.command(epilog="Example: mcutrain evaluate digits.json digits5x7")
+@click.argument("model")
+@click.argument("data")
+@json_option
+def evaluate_command(model: str, data: str, as_json: bool) -> None:
+    """Score the integer MODEL on every row of DATA, beside a trivial baseline.
+
+    Rows that the model was trained on flatter it. A built-in set gives its test rows.
+    """
+    from mcutrain.workflows.predict import evaluate
+
+    scores = evaluate(model, data)
+    if as_json:
+        print_json(scores)
+    else:
+        _print_notes(scores.get("notes", ()))
+        print_scores(scores)
+
+
+def _print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        click.echo(note, err=True)
