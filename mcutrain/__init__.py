@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from mcutrain.toolchain.build import emit as emit
     from mcutrain.training.description import info as info
     from mcutrain.training.train import train as train
+    from mcutrain.workflows.predict import simulate as simulate
 
 # Each name is imported on first use, so that a command pays only for the layers it needs.
 _HOMES = {
@@ -37,6 +38,7 @@ _HOMES = {
     "LinkError": "mcutrain.device.transport",
     "train": "mcutrain.training.train",
     "info": "mcutrain.training.description",
+    "simulate": "mcutrain.workflows.predict",
 }
 __all__ = sorted(_HOMES)
 
