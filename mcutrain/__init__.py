@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from mcutrain.toolchain.build import emit as emit
     from mcutrain.training.description import info as info
     from mcutrain.training.train import train as train
+    from mcutrain.workflows.predict import evaluate as evaluate
     from mcutrain.workflows.predict import simulate as simulate
 
 # Each name is imported on first use, so that a command pays only for the layers it needs.
@@ -39,6 +40,7 @@ _HOMES = {
     "train": "mcutrain.training.train",
     "info": "mcutrain.training.description",
     "simulate": "mcutrain.workflows.predict",
+    "evaluate": "mcutrain.workflows.predict",
 }
 __all__ = sorted(_HOMES)
 
