@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from mcutrain.data.sources import load_dataset as load_dataset
     from mcutrain.device.capture import capture as capture
     from mcutrain.device.connection import connect as connect
     from mcutrain.device.connection import emulate as emulate
@@ -41,6 +42,7 @@ _HOMES = {
     "info": "mcutrain.training.description",
     "simulate": "mcutrain.workflows.predict",
     "evaluate": "mcutrain.workflows.predict",
+    "load_dataset": "mcutrain.data.sources",
 }
 __all__ = sorted(_HOMES)
 
