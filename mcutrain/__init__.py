@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from mcutrain.data.dataset import Dataset as Dataset
     from mcutrain.data.sources import load_dataset as load_dataset
     from mcutrain.device.capture import capture as capture
     from mcutrain.device.connection import connect as connect
@@ -43,6 +44,7 @@ _HOMES = {
     "simulate": "mcutrain.workflows.predict",
     "evaluate": "mcutrain.workflows.predict",
     "load_dataset": "mcutrain.data.sources",
+    "Dataset": "mcutrain.data.dataset",
 }
 __all__ = sorted(_HOMES)
 
