@@ -18,6 +18,7 @@ _COMMANDS: dict[str, tuple[str, str]] = {
     "doctor": ("device", "Say what is connected and what is wrong with it."),
     "capture": ("device", "Record the numbers that a sketch prints."),
     "train": ("train", "Train an integer model on a table or a built-in set."),
+    "simulate": ("predict", "Predict on the host, exactly as a device would."),
 }
 
 
