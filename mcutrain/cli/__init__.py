@@ -19,6 +19,7 @@ _COMMANDS: dict[str, tuple[str, str]] = {
     "capture": ("device", "Record the numbers that a sketch prints."),
     "train": ("train", "Train an integer model on a table or a built-in set."),
     "simulate": ("predict", "Predict on the host, exactly as a device would."),
+    "evaluate": ("predict", "Score a model on rows with answers."),
 }
 
 
