@@ -45,14 +45,20 @@ def rows_for(
     dataset = replace(
         empty,
         name=table.source,
-        readings=_readings(table, inputs, empty.features),
+        readings=readings_of(table, inputs, empty.features),
         times=None if clock is None else clock.values,
+        recordings=table.blocks,
         notes=tuple(note for note in table.notes if "left out" in note),
     )
     windowed = isinstance(model, Model) and (model.window > 1 or model.horizon > 0)
     if not labelled or windowed or not found or all(each.kind == "empty" for each in found):
         return dataset
     return _with_answers(dataset, table, found)
+
+
+def match_columns(table: Table, model: Model) -> list[Column]:
+    """The column that holds each of the model's features."""
+    return _match(table, _empty_like(model), [])[0]
 
 
 def _empty_like(model: Model | Dataset) -> Dataset:
@@ -130,7 +136,8 @@ def _by_position(table: Table, inputs: int, targets: int) -> tuple[list[Column],
     )
 
 
-def _readings(table: Table, columns: Sequence[Column], features: Sequence[Feature]) -> Readings:
+def readings_of(table: Table, columns: Sequence[Column], features: Sequence[Feature]) -> Readings:
+    """The columns as the features' readings, with categories in the features' own codes."""
     readings = np.empty((len(table), len(features)))
     for index, (column, feature) in enumerate(zip(columns, features, strict=True)):
         if not feature.categories:
