@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from mcutrain.toolchain.build import build as build
     from mcutrain.toolchain.build import emit as emit
     from mcutrain.training.description import info as info
+    from mcutrain.training.genetic.evolve import evolve as evolve
     from mcutrain.training.train import train as train
     from mcutrain.workflows.predict import evaluate as evaluate
     from mcutrain.workflows.predict import simulate as simulate
@@ -45,6 +46,7 @@ _HOMES = {
     "evaluate": "mcutrain.workflows.predict",
     "load_dataset": "mcutrain.data.sources",
     "Dataset": "mcutrain.data.dataset",
+    "evolve": "mcutrain.training.genetic.evolve",
 }
 __all__ = sorted(_HOMES)
 
