@@ -1,0 +1,152 @@
+"""The C function of each step: its operands, its constants and its cost."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutrain.codegen.kernels.layer import Layer
+from mcutrain.codegen.rescaling import Rescaling
+from mcutrain.codegen.schedule import Place, Step
+from mcutrain.codegen.spelling import CType, Table
+from mcutrain.program.operations import (
+    Combine,
+    Compand,
+    Constant,
+    Conv,
+    Dense,
+    Join,
+    Lookup,
+    Reduce,
+    Rescale,
+    Sweep,
+    Take,
+    Value,
+    Where,
+    Window,
+)
+
+_CALL_CYCLES = 12
+# On a Cortex-M0+, as compiled: cycles for each element handled, and bytes of code.
+_COSTS = {
+    "constant": (9, 20),
+    "dense": (0, 0),
+    "conv": (9, 130),
+    "sweep": (11, 90),
+    "rescale": (0, 70),
+    "lookup": (28, 70),
+    "compand": (50, 70),
+    "normalise": (70, 130),
+    "combine": (12, 30),
+    "where": (15, 40),
+    "reduce": (11, 50),
+    "take": (11, 30),
+    "join": (9, 40),
+    "window": (12, 50),
+    "infer": (0, 0),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Operand:
+    """An array parameter, or a constant of the function's own."""
+
+    name: str
+    size: int
+    type: CType
+    table: Table | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """What the template of a step's operation is given, beside the step."""
+
+    step: Step
+    operands: list[Operand]
+    tables: dict[str, Table]
+    rescaling: Rescaling | None
+    layer: Layer | None
+
+    @property
+    def weight_bytes(self) -> int:
+        """The size of its constants, without those of its layer."""
+        held = [each.table for each in self.operands if each.table and not each.table.uniform]
+        tables = sum(table.bytes for table in (*held, *self.tables.values()))
+        return tables + (self.rescaling.bytes if self.rescaling else 0)
+
+    @property
+    def code_bytes(self) -> int:
+        """An estimate, without its layer's kernel."""
+        return _COSTS[self.step.value.operation][1]
+
+    @property
+    def cycles(self) -> int:
+        """An estimate, without its layer's kernel."""
+        value = self.step.value
+        each = self.rescaling.cycles if self.rescaling else _COSTS[value.operation][0]
+        elements = value.size
+        if isinstance(value, Conv) and self.layer:
+            elements = self.layer.calls * (self.layer.columns + 3)
+        elif isinstance(value, Sweep):
+            elements = value.weights.size * min(value.sweeps, 3)  # recall mostly settles by then
+        elif isinstance(value, Reduce | Window):
+            elements = value.source.size
+        return _CALL_CYCLES + each * elements
+
+
+def function_of(prefix: str, step: Step) -> Function:
+    """Gather what is needed to write a step. `prefix` starts each of its symbols."""
+    name, value = f"{prefix}_{step.name}", step.value
+    operands = [
+        _operand(name, *each)
+        for each in zip(_operand_names(value), value.sources, step.operands, strict=True)
+    ]
+    if isinstance(value, Constant):
+        operands = [_operand(name, "values", value, None)]
+    tables = {key: Table.of(f"{name}_{key}", numbers) for key, numbers in _arrays(value).items()}
+    rescaling = Rescaling.of(value) if isinstance(value, Rescale) else None
+    layer = _layer(name, step, value, operands[0]) if isinstance(value, Dense | Conv) else None
+    return Function(step, operands, tables, rescaling, layer)
+
+
+def _operand_names(value: Value) -> list[str]:
+    if isinstance(value, Combine):
+        return ["left", "right"]
+    if isinstance(value, Where):
+        return ["condition", "chosen", "otherwise"]
+    if isinstance(value, Join) and len(value.parts) > 1:
+        return [f"part{number + 1}" for number in range(len(value.parts))]
+    return ["input"] * len(value.sources)
+
+
+def _operand(function: str, name: str, source: Value, place: Place | None) -> Operand:
+    if place:
+        return Operand(name, source.size, place.type)
+    table = Table.of(f"{function}_{name}", source.bounds.low)
+    return Operand(name, source.size, table.type, table)
+
+
+def _arrays(value: Value) -> dict[str, np.ndarray]:
+    if isinstance(value, Sweep):
+        return {"weights": value.weights, "bias": value.bias}
+    if isinstance(value, Lookup):
+        # The last entry is repeated, so that interpolation needs no test for the end.
+        return {"table": np.append(value.table, value.table[-1:][: bool(value.shift)])}
+    if isinstance(value, Compand):
+        return {"precision": value.precision}
+    if isinstance(value, Take):
+        return {"indices": value.indices}
+    return {}
+
+
+def _layer(name: str, step: Step, value: Dense | Conv, source: Operand) -> Layer:
+    rows = len(value.weights)
+    return Layer(
+        name=f"{name}_patch" if isinstance(value, Conv) else name,
+        weights=value.weights.reshape(rows, -1),
+        bias=value.bias,
+        inputs=value.patch_bounds if isinstance(value, Conv) else value.source.bounds,
+        input_type=source.type,
+        output_type=step.place.type,
+        rescale=step.result if isinstance(step.result, Rescale) else None,
+        calls=value.size // rows,
+    )

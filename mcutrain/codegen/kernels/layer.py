@@ -1,0 +1,102 @@
+"""What a kernel is given, and what it offers."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mcutrain.codegen.rescaling import Rescaling
+from mcutrain.codegen.spelling import CType
+from mcutrain.program.operations import Bounds, Ints, Rescale
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """Weights as unsigned codes of `bits` bits: `weight = code * step + lowest`."""
+
+    bits: int
+    step: int
+    lowest: int
+
+
+_CODINGS = (Coding(2, 2, -3), Coding(2, 1, -2), Coding(4, 1, -8), Coding(8, 1, -128))
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """The job of the C function `void NAME(const input_type *input, output_type *output)`:
+    `weights @ input + bias`, then `rescale` if there is one. A convolution calls it per patch.
+
+    A kernel may not assume that either pointer is aligned beyond its type.
+    """
+
+    name: str
+    weights: Ints
+    bias: Ints
+    inputs: Bounds
+    input_type: CType
+    output_type: CType
+    rescale: Rescale | None
+    calls: int = 1
+
+    @property
+    def rows(self) -> int:
+        """The number of outputs."""
+        return int(self.weights.shape[0])
+
+    @property
+    def columns(self) -> int:
+        """The number of inputs."""
+        return int(self.weights.shape[1])
+
+    @cached_property
+    def rescaling(self) -> Rescaling | None:
+        """`rescale`, as the macros of `c/parts.j2` take it."""
+        return self.rescale and Rescaling.of(self.rescale)
+
+    @cached_property
+    def coding(self) -> Coding | None:
+        """The fewest bits that hold every weight, if 8 are enough."""
+        for coding in _CODINGS:
+            codes, off_grid = np.divmod(self.weights - coding.lowest, coding.step)
+            if not off_grid.any() and codes.min() >= 0 and codes.max() < 1 << coding.bits:
+                return coding
+        return None
+
+    @property
+    def codes(self) -> Ints:
+        """The weights in that coding."""
+        assert self.coding
+        return (self.weights - self.coding.lowest) // self.coding.step
+
+    @cached_property
+    def products(self) -> Bounds:
+        """The bounds of each weight times its input, as (rows, columns)."""
+        ends = self.weights * self.inputs.low, self.weights * self.inputs.high
+        return Bounds(np.minimum(*ends), np.maximum(*ends))
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """One kernel's code for one layer. `template` is rendered with `layer` and `context`."""
+
+    template: str
+    context: Mapping[str, object]
+    cycles: int
+    """For one call."""
+    code_bytes: int
+    weight_bytes: int
+    """All constants: weights, biases and those of the fused rescale."""
+    stack_bytes: int
+    condition: str = ""
+    """The preprocessor test for the code to apply. Where it fails, portable C is compiled."""
+
+    @property
+    def flash_bytes(self) -> int:
+        """Code and constants."""
+        return self.code_bytes + self.weight_bytes
+
+
+Kernel = Callable[[Layer], Plan | None]
+"""Gives a plan for a layer if it can prove the result exact."""

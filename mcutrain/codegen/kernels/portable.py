@@ -1,0 +1,35 @@
+"""The kernel in plain C, for any core and any layer."""
+
+import numpy as np
+
+from mcutrain.codegen.kernels.layer import Layer, Plan
+from mcutrain.codegen.spelling import INT8, UINT8, Table
+
+_UNROLLED = 4
+
+
+def plan(layer: Layer) -> Plan:
+    """Rows one after another. Weights of 2 and 4 bits are packed, each row from a new byte."""
+    coding = layer.coding if layer.coding and layer.coding.bits < 8 else None
+    if coding:
+        group = 8 // coding.bits
+        codes = np.pad(layer.codes, ((0, 0), (0, -layer.columns % group)))
+        packed = (codes.reshape(-1, group) << np.arange(0, 8, coding.bits)).sum(axis=1)
+        weights = Table(f"{layer.name}_weights", packed, UINT8)
+    else:
+        group = _UNROLLED
+        weights = Table.of(f"{layer.name}_weights", layer.weights)
+        if layer.coding:
+            weights = Table(weights.name, weights.values, INT8)
+    bias = Table.of(f"{layer.name}_bias", layer.bias)
+    largest = max(-layer.products.low.min(), layer.products.high.max())
+    rescaling = layer.rescaling
+    return Plan(
+        "c/kernels/portable.c.j2",
+        {"weights": weights, "bias": bias, "coding": coding, "group": group}
+        | {"short_products": largest < 2**15},
+        cycles=layer.rows * (8 * layer.columns + 12 + (rescaling.cycles if rescaling else 0)) + 20,
+        code_bytes=90 + 60 * bool(rescaling),
+        weight_bytes=weights.bytes + bias.bytes + (rescaling.bytes if rescaling else 0),
+        stack_bytes=32,
+    )

@@ -1,0 +1,23 @@
+"""What generated C is tuned for."""
+
+from dataclasses import dataclass
+
+from mcutrain.errors import UsageError, quoted
+
+GOALS = ("speed", "size")
+
+
+@dataclass(frozen=True)
+class Target:
+    """A core, its memories (None for no limit) and a goal. Results never depend on these."""
+
+    core: str = "portable"
+    flash_bytes: int | None = None
+    ram_bytes: int | None = None
+    code_in_ram: bool = False
+    """Flash is slow, so kernels and weights go to SRAM if they fit there."""
+    optimize: str = "speed"
+
+    def __post_init__(self) -> None:
+        if self.optimize not in GOALS:
+            raise UsageError(f"cannot optimize for {quoted(self.optimize)}. Choose speed or size.")

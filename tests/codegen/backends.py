@@ -1,0 +1,124 @@
+"""Ways to compile and run emitted C. Each takes many models at once, since compilers start slowly.
+
+A back end gives, for each case, the words that the case's `NAME_exercise` reported.
+"""
+
+import subprocess
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutrain.codegen.c import emit_c
+from mcutrain.program import simulator
+from mcutrain.program.model import Model
+
+STRICT = ("-Wall", "-Wextra", "-Werror", "-pedantic")
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    name: str
+    model: Model
+    inputs: np.ndarray
+
+    @property
+    def readings(self):
+        """A streaming model is also pushed the first reading of each row."""
+        return self.inputs[:, : len(self.model.features)]
+
+    def expected(self, trace_points):
+        program = self.model.program
+        traced = simulator.trace([*trace_points, program.input], self.inputs[-1:])[:-1]
+        parts = [simulator.run(program, self.inputs), *traced]
+        if program.push:
+            parts.append(np.column_stack(simulator.Streamer(program).push(self.readings)))
+        return np.concatenate([part.ravel() for part in parts])
+
+
+def exercise(case):
+    """C that runs, traces and streams a case, given `take` for inputs and `give` for results."""
+    name, upper, rows = case.name, case.name.upper(), len(case.inputs)
+    give_outputs = f"for (unsigned i = 0; i < {upper}_OUTPUTS; i++) give(output[i]);"
+    stream = f"""
+        {name}_state_t state;
+        {name}_reset(&state);
+        for (unsigned row = 0; row < {rows}; row++) {{
+            for (unsigned i = 0; i < {upper}_CHANNELS; i++) input[i] = take();
+            const bool ready = {name}_push(&state, input, output);
+            {give_outputs}
+            give(ready);
+        }}"""
+    return f"""
+    #define {upper}_WITH_TRACE
+    #include "{name}.c"
+    __attribute__((noinline)) static void {name}_exercise(void)
+    {{
+        int32_t input[{upper}_INPUTS], output[{upper}_OUTPUTS];
+        for (unsigned row = 0; row < {rows}; row++) {{
+            for (unsigned i = 0; i < {upper}_INPUTS; i++) input[i] = take();
+            {name}_run(input, output);
+            {give_outputs}
+        }}
+        {name}_trace(input, give);
+        {stream if case.model.program.push else ""}
+    }}
+    """
+
+
+def mismatches(cases, target, run):
+    """The names of the cases for which the emitted code differs from the simulator.
+
+    `run(files, words)` compiles `files`, whose "cases.h" defines `exercise_all` in terms of
+    `int32_t take(void)` and `void give(int32_t)`, feeds it `words` and returns what it gave.
+    """
+    files, words, expected = {}, [], []
+    for case in cases:
+        sources = emit_c(case.model, case.name, target)
+        files |= sources.files
+        words += [case.inputs.ravel(), *([case.readings.ravel()] * bool(case.model.program.push))]
+        expected.append(case.expected(sources.trace_points))
+    calls = "".join(f"{case.name}_exercise();" for case in cases)
+    files["cases.h"] = "".join(map(exercise, cases)) + f"void exercise_all(void) {{{calls}}}\n"
+    given = run(files, np.concatenate(words).astype("<i4"))
+    parts = np.split(given, np.cumsum([len(each) for each in expected])[:-1])
+    return [
+        case.name
+        for case, part, wanted in zip(cases, parts, expected, strict=True)
+        if not np.array_equal(part, wanted)
+    ]
+
+
+def compile_in(folder, files, *command):
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr[:4000]
+
+
+_HOST_MAIN = """
+#include <stdint.h>
+#include <stdio.h>
+static int32_t take(void) { int32_t x = 0; return fread(&x, 4, 1, stdin) ? x : 0; }
+static void give(int32_t x) { fwrite(&x, 4, 1, stdout); }
+#include "cases.h"
+int main(void) { exercise_all(); return 0; }
+"""
+
+
+def on_host(compiler, folder):
+    """Under the address and undefined-behaviour sanitisers."""
+
+    def run(files, words):
+        checks = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+        files = {**files, "main.c": _HOST_MAIN}
+        compile_in(folder, files, compiler, "-std=c99", *STRICT, *checks, "main.c", "-o", "main")
+        result = subprocess.run(
+            folder / "main",
+            input=words.tobytes(),
+            capture_output=True,
+            env={"ASAN_OPTIONS": "detect_leaks=0"},
+        )
+        assert result.returncode == 0, result.stderr.decode()[:4000]
+        return np.frombuffer(result.stdout, "<i4")
+
+    return run
