@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
+from mcutrain.data.writing import csv_text
 from mcutrain.device.serial_port import SerialPort
 from mcutrain.device.transport import LinkError, Transport
 from mcutrain.errors import McutrainError
@@ -192,4 +193,4 @@ class _Log:
 
     def _append(self, cells: list[str]) -> None:
         assert self._file is not None
-        csv.writer(self._file, lineterminator="\n").writerow(cells)
+        self._file.write(csv_text([cells]))

@@ -1,5 +1,6 @@
 """`verify`: does a device give the simulator's raw outputs, bit for bit?"""
 
+import os
 from typing import Any, Unpack
 
 import numpy as np
@@ -43,7 +44,7 @@ def verify(
     """
     check_sampling(samples, seed)
     loaded = load(model)
-    rows = None if data is None else _raw_rows(loaded, data)
+    rows = None if data is None else raw_rows(loaded, data)
     with connect(loaded, board=board, port=port, emulate=emulate, image=image, **options) as device:
         return verify_device(device, rows, samples, seed, progress)
 
@@ -82,7 +83,13 @@ def verify_device(
     return device.compare(rows, series, progress)
 
 
-def _raw_rows(model: Model, data: Any) -> Ints:
-    if model.program.push:
+def raw_rows(model: Model, data: Any) -> Ints:
+    """A file or a table as raw inputs: whole rows, or the single readings of a streaming model."""
+    if isinstance(data, str | os.PathLike):
+        from mcutrain.data.matching import rows_for
+
+        data = rows_for(model, data).readings
+    whole_rows = isinstance(data, np.ndarray) and data.shape[1:] == (model.program.input.size,)
+    if model.program.push and not whole_rows:
         return columns.encode(model.features, columns.as_readings(model.features, data))
     return model.encode(data)

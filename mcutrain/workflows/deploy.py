@@ -1,0 +1,70 @@
+"""`deploy`: from a table of readings to firmware that is shown to equal the simulator."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mcutrain.device import connection, verification
+from mcutrain.device.comparison import Verification
+from mcutrain.files import PathLike, refuse_overwriting
+from mcutrain.progress import Progress, silent
+from mcutrain.toolchain.boards import BoardLike, find_board
+from mcutrain.toolchain.build import build
+from mcutrain.toolchain.image import Image
+from mcutrain.training.train import Trained, run_training
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """What each step gave. It is true if the device passed."""
+
+    trained: Trained
+    image: Image
+    verification: Verification
+
+    def __bool__(self) -> bool:
+        return bool(self.verification)
+
+
+def deploy(
+    data: Any,
+    y: Any = None,
+    *,
+    board: BoardLike,
+    port: str | None = None,
+    drive: PathLike | None = None,
+    emulate: bool = False,
+    output: PathLike | None = None,
+    samples: int = verification.SAMPLES,
+    format: str = "c",
+    optimize: str = "speed",
+    cc: str | None = None,
+    progress: Progress = silent,
+    **training: Any,
+) -> Deployment:
+    """Train, build, flash and verify. Further options are those of `train`.
+
+    The board is found before training starts, and the model is saved to `output` before flashing.
+    """
+    connection.refuse_both(emulate, port, drive)
+    verification.check_sampling(samples, seed=0)
+    if output is not None:
+        refuse_overwriting(output, board)
+    found = find_board(board)
+    options = connection.BuildOptions(format=format, optimize=optimize, cc=cc)
+    flasher = None if emulate else connection.locate(found, port, drive, options)
+
+    trained = run_training(data, y, output=output, progress=progress, **training)
+    progress("Building", 0, 1)
+    image = build(trained.model, board=found, **options)
+    progress("Starting the device", 0, 1)
+    port = flasher(image) if flasher else None
+
+    readings = trained.split.test.readings
+    count = min(len(readings), int(samples * (1 - verification.MADE_UP_SHARE)))
+    spread = np.linspace(0, len(readings) - 1, count).round().astype(int)
+    rows = verification.raw_rows(trained.model, readings[spread]) if count else None
+    with connection.start(trained.model, image, port, options) as device:
+        verdict = verification.verify_device(device, rows, samples, progress=progress)
+    return Deployment(trained, image, verdict)
