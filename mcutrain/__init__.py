@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from mcutrain.training.description import info as info
     from mcutrain.training.genetic.evolve import evolve as evolve
     from mcutrain.training.train import train as train
+    from mcutrain.workflows.deploy import deploy as deploy
     from mcutrain.workflows.predict import evaluate as evaluate
     from mcutrain.workflows.predict import simulate as simulate
 
@@ -47,6 +48,7 @@ _HOMES = {
     "load_dataset": "mcutrain.data.sources",
     "Dataset": "mcutrain.data.dataset",
     "evolve": "mcutrain.training.genetic.evolve",
+    "deploy": "mcutrain.workflows.deploy",
 }
 __all__ = sorted(_HOMES)
 
