@@ -20,6 +20,7 @@ _COMMANDS: dict[str, tuple[str, str]] = {
     "train": ("train", "Train an integer model on a table or a built-in set."),
     "simulate": ("predict", "Predict on the host, exactly as a device would."),
     "evaluate": ("predict", "Score a model on rows with answers."),
+    "deploy": ("deploy", "Train, build, flash and verify."),
 }
 
 
