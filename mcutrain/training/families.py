@@ -52,6 +52,7 @@ class Family:
 
 FAMILIES = (
     Family("mlp", "mlp"),
+    Family("mlp", "genetic.family", trainer="ga"),
     # One row per family.
 )
 

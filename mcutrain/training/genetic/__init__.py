@@ -1,0 +1,1 @@
+"""The genetic algorithm: it evolves integer weights, and the structure of a network."""

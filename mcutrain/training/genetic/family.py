@@ -1,0 +1,75 @@
+"""The multilayer perceptron, with weights from the genetic algorithm: `--trainer ga`."""
+
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from mcutrain.data.dataset import Dataset
+from mcutrain.progress import Progress
+from mcutrain.training import heads
+from mcutrain.training.backprop import Curve
+from mcutrain.training.families import Fit
+from mcutrain.training.genetic import evolution
+from mcutrain.training.genetic.fitness import TableCost
+from mcutrain.training.genetic.genome import ACTIVATIONS, Genome
+from mcutrain.training.heads import HeadOptions
+from mcutrain.training.objectives import CrossEntropy, SquaredError
+from mcutrain.training.options import option
+from mcutrain.training.scaling import Scaling, ScalingOptions
+
+BITS = (8, 4)
+_CURVE_ROWS = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvolutionOptions:
+    """The shape of the network, and the size of the run."""
+
+    hidden: tuple[int, ...] = option(
+        (16,), 'Units in each hidden layer, or "none".', low=1, high=1024
+    )
+    activation: str = option("relu", "The hidden units.", choices=tuple(ACTIVATIONS))
+    bits: tuple[int, ...] = option((8,), "Bits per weight, or per layer.", choices=BITS)
+    generations: int = option(2000, "Generations to breed.", low=1, high=1_000_000)
+    population: int = option(64, "Networks in each generation.", low=8, high=1024)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(EvolutionOptions, HeadOptions, ScalingOptions):
+    """The options of `--trainer ga`."""
+
+
+def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
+    """Evolve the integer weights. Nothing is quantised afterwards."""
+    options.check(dataset)
+    assert dataset.answers is not None
+    scaling = Scaling(dataset.features, dataset.readings, components=options.pca)
+    inputs = scaling.inputs()
+    objective: CrossEntropy | SquaredError
+    if dataset.task == "classify":
+        objective, targets = CrossEntropy(len(dataset.classes)), dataset.answers
+    else:
+        objective = SquaredError.of(dataset.answers)
+        targets = objective.standardised(dataset.answers)
+
+    widths = (*options.hidden, objective.outputs)
+    usual = inputs.fixed.samples
+    genome = Genome(inputs.fixed.value, usual, widths, options.activation, options.bits)
+    rng = np.random.default_rng(seed)
+    cost = TableCost(genome, inputs.integers(dataset.readings), targets, rng)
+    evolved = evolution.run(
+        genome.layout, cost, options.generations, options.population, rng, progress
+    )
+    outputs, scale = genome.lower(cost.best(evolved.finalists)), 1 / genome.output_one
+    if isinstance(objective, CrossEntropy):
+        model = heads.classifier(dataset, inputs.scaled, outputs, scale, options)
+    else:
+        reals = inputs.fixed.then(outputs, scale)
+        model = heads.regressor(dataset, inputs.scaled, reals, objective.mean, objective.spread)
+
+    some = slice(None, None, len(usual) // _CURVE_ROWS + 1)
+    past = genome.forward(np.stack([*evolved.milestones.values()]), genome.inputs(usual[some]))
+    wanted = targets[scaling.sample_rows[some]]
+    errors = [objective.error(np.asarray(each.T * scale, np.float32), wanted) for each in past]
+    curve = Curve([*evolved.milestones], errors)
+    return Fit(replace(model, training={"curve": asdict(curve)}), scaling.notes)
