@@ -7,8 +7,10 @@ import click
 
 import mcutrain
 from mcutrain.cli.console import json_option, print_json, print_table
+from mcutrain.codegen.target import GOALS
 from mcutrain.toolchain.cores import PORTABLE
-from mcutrain.toolchain.formats import FORMATS, GOALS
+from mcutrain.toolchain.formats import FORMATS
+from mcutrain.toolchain.image import Image
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 _BOARD_HELP = "A name from `mcutrain boards`, or a TOML file."
@@ -71,12 +73,21 @@ def build_command(as_json: bool, output: str | None, **options: Any) -> None:
     """Compile a model into a board's firmware, and show the memory that it takes."""
     image = mcutrain.build(output=output, **options)
     if as_json:
-        sizes = ("flash_bytes", "ram_bytes", "stack_bytes", "weight_bytes")
-        fields = {size: getattr(image, size) for size in sizes}
-        print_json({"board": image.board.name, "image": output, **fields})
+        print_json({"board": image.board.name, "image": output, **memory_fields(image)})
         return
     if output:
         click.echo(f"Wrote {output} for the {image.board.title}")
+    print_memory(image)
+
+
+def memory_fields(image: Image) -> dict[str, int]:
+    """An image's sizes, for `--json`."""
+    sizes = ("flash_bytes", "ram_bytes", "stack_bytes", "weight_bytes")
+    return {size: getattr(image, size) for size in sizes}
+
+
+def print_memory(image: Image) -> None:
+    """Show an image's sizes beside its board's."""
     click.echo(
         f"Flash  {_kib(image.flash_bytes)} of {_kib(image.board.flash_bytes)}, "
         f"with {image.weight_bytes:,} bytes of weights\n"

@@ -29,12 +29,14 @@ def emit(model: Model, board: Board, options: Options) -> dict[str, str]:
 def build(model: Model, board: Board, options: Options) -> Image:
     """The model, linked with the harness or with the user's application."""
     sources = _sources(model, board, options)
+    # The linker script moves the model to RAM, and only if there is room beside the program.
+    flags = [f"-D{options.name.upper()}_STAY_IN_FLASH"]
     if options.main:
         program = _application(options.main)
-        flags = ["-iquote", str(options.main.absolute().parent)]
+        flags += ["-iquote", str(options.main.absolute().parent)]
     else:
         program = _harness(model, board, options.name)
-        flags = [f"-D{options.name.upper()}_WITH_TRACE"]
+        flags += [f"-D{options.name.upper()}_WITH_TRACE"]
     image = link_firmware(board, {**sources.files, **program}, options.cc, flags)
     return replace(
         image,

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mcutrain.errors import UsageError, quoted
-
 # Each module has `emit(model, board, options) -> {file name: text}` and
 # `build(model, board, options) -> Image`. A board's file lists the formats that it takes,
 # without the variant that may follow a hyphen.
@@ -15,7 +13,6 @@ FORMATS = {
         "mcutrain.toolchain.micropython_format",
     ),
 }
-GOALS = ("speed", "size")
 
 
 @dataclass(frozen=True)
@@ -28,7 +25,3 @@ class Options:
     harness: bool = False
     main: Path | None = None
     cc: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.optimize not in GOALS:
-            raise UsageError(f"cannot optimize for {quoted(self.optimize)}. Choose speed or size.")
