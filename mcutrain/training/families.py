@@ -30,7 +30,7 @@ TRAINERS = ("backprop", "ga")
 
 @dataclass(frozen=True)
 class Family:
-    """A row of the table. Among the rows for a model and trainer, `window` is for `--window`."""
+    """A row of the table. The row with `window` wraps any of the others (see `series.family`)."""
 
     model: str
     module_name: str
@@ -53,6 +53,7 @@ class Family:
 FAMILIES = (
     Family("mlp", "mlp"),
     Family("mlp", "genetic.family", trainer="ga"),
+    Family("mlp", "series.family", window=True),
     # One row per family.
 )
 
@@ -86,11 +87,11 @@ def model_names() -> list[str]:
     return list(dict.fromkeys(family.model for family in FAMILIES))
 
 
-def choose(model: str = "mlp", trainer: str = "backprop", window: bool = False) -> Family:
-    """The family for `--model` and `--trainer`, with or without `--window`."""
+def choose(model: str = "mlp", trainer: str = "backprop") -> Family:
+    """The family for `--model` and `--trainer`."""
     if model not in model_names():
         raise UsageError(f"--model must be one of {', '.join(model_names())}, not {quoted(model)}.")
     rows = [family for family in FAMILIES if (family.model, family.trainer) == (model, trainer)]
     if not rows:
         raise UsageError(f"--model {model} cannot be trained with --trainer {trainer}.")
-    return next((family for family in rows if family.window == window), rows[0])
+    return rows[0]

@@ -16,6 +16,7 @@ from mcutrain.progress import Progress, silent
 from mcutrain.training import families, scores
 from mcutrain.training.families import Family, Fit, Source
 from mcutrain.training.options import Rule, parse, record
+from mcutrain.training.series import family as series
 
 TASKS = ("classify", "regress")
 _SEED = Rule("", int, many=False, choices=(), low=0, high=2**32 - 1)
@@ -54,7 +55,7 @@ def run_training(
     **options: Any,
 ) -> Trained:
     """`train`, giving the test rows and the notes too. An option that is None is left out."""
-    family, settings = configure(model, trainer, options)
+    family, settings = configure(model, trainer, series.with_implied_window(data, options))
     _SEED.parse("seed", seed)
     if task not in (None, *TASKS):
         raise UsageError(f"--task must be classify or regress, not {quoted(task)}.")
@@ -86,7 +87,9 @@ def fit_model(
 def configure(model: str, trainer: str, options: dict[str, Any]) -> tuple[Family, Any]:
     """The family asked for, and its checked options."""
     given = {name: value for name, value in options.items() if value is not None}
-    family = families.choose(model, trainer, window="window" in given)
+    family = families.choose(model, trainer)
+    if "window" in given:
+        return series.configure(family, given)
     return family, parse(family.module.Options, given, family.title)
 
 

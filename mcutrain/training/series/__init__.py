@@ -1,0 +1,1 @@
+"""Models that keep a window of readings: forecasts, and classes of movement."""
