@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from mcutrain.workflows.deploy import deploy as deploy
     from mcutrain.workflows.predict import evaluate as evaluate
     from mcutrain.workflows.predict import simulate as simulate
+    from mcutrain.workflows.search import search as search
 
 # Each name is imported on first use, so that a command pays only for the layers it needs.
 _HOMES = {
@@ -49,6 +50,7 @@ _HOMES = {
     "Dataset": "mcutrain.data.dataset",
     "evolve": "mcutrain.training.genetic.evolve",
     "deploy": "mcutrain.workflows.deploy",
+    "search": "mcutrain.workflows.search",
 }
 __all__ = sorted(_HOMES)
 
