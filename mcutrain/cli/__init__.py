@@ -21,6 +21,7 @@ _COMMANDS: dict[str, tuple[str, str]] = {
     "simulate": ("predict", "Predict on the host, exactly as a device would."),
     "evaluate": ("predict", "Score a model on rows with answers."),
     "deploy": ("deploy", "Train, build, flash and verify."),
+    "search": ("search", "Find the best network that fits a board and a budget."),
 }
 
 
