@@ -25,7 +25,7 @@ _ADAPTATION = 0.1
 _FIRST_MUTATION, _LARGEST_MUTATION = 0.2, 1.0
 _SMALLEST_STEP = 0.5  # anything less is lost in rounding
 _AVERAGED_SHARE = 0.4
-_HEAT_GENERATIONS, _MOST_HEATS, _GENES_IN_HEATS = 60, 12, 400
+_HEAT_SHARE, _MOST_HEATS, _GENES_IN_HEATS = 0.03, 12, 400
 _MILESTONES = 40
 _NOISE_TABLE = 2**17
 
@@ -82,7 +82,7 @@ def run(
     late_mean = np.zeros(len(layout.limit))
     milestones = {}
     for generation in range(generations):
-        if generation == min(_HEAT_GENERATIONS, generations - late):
+        if generation == int(generations * _HEAT_SHARE):
             rivals = [min(rivals, key=lambda rival: sum(rival.least_costs[generation // 2 :]))]
         for population in rivals:
             population.advance(cost(population.genes))

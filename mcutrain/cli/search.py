@@ -1,0 +1,108 @@
+"""The `search` command."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+import mcutrain
+from mcutrain.cli.build import board_option
+from mcutrain.cli.console import json_option, print_json, print_table, progress_bar
+from mcutrain.cli.info import print_model_scores, shape_line
+from mcutrain.codegen.target import GOALS
+from mcutrain.errors import quoted
+from mcutrain.training.families import TRAINERS
+from mcutrain.training.train import TASKS
+
+_MOST_NAMES = 12
+
+
+def _in_bytes(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([km])i?)?b?", text.strip().lower())
+    if not match:
+        raise click.BadParameter(f"{quoted(text)} is not a size such as 16384 or 16k.")
+    return int(float(match[1]) * {None: 1, "k": 2**10, "m": 2**20}[match[2]])
+
+
+@click.command(
+    "search", epilog="Example: mcutrain search digits5x7 --board pico --max-cycles 3000 -o net.json"
+)
+@click.argument("data")
+@board_option
+@click.option("-o", "--output", metavar="MODEL", help="The model file to write.")
+@click.option(
+    "--max-flash", metavar="BYTES", callback=_in_bytes, help="As `build` counts it; 16k is 16384."
+)
+@click.option("--max-ram", metavar="BYTES", callback=_in_bytes, help="As `build` counts it.")
+@click.option("--max-cycles", type=int, metavar="N", help="For the slowest run, with scaling.")
+@click.option("--max-weights", type=int, metavar="N", help="Without the biases.")
+@click.option("--optimize", type=click.Choice(GOALS), help="As for `build` [speed].")
+@click.option("--target", metavar="COL", help="As for `train`.")
+@click.option("--task", type=click.Choice(TASKS), help="As for `train`.")
+@click.option("--test", metavar="FILE", help="As for `train`.")
+@click.option(
+    "--trainer",
+    type=click.Choice(TRAINERS, case_sensitive=False),
+    help="What finds each structure's weights [backprop].",
+)
+@click.option("--candidates", type=int, metavar="N", help="Structures to try [48].")
+@click.option("--workers", type=int, metavar="N", help="Local processes [one for each core].")
+@click.option("--cluster", metavar="ADDRESS", help="Run the trials on this Dask scheduler.")
+@click.option("--seed", type=int, help="The same seed gives the same model [0].")
+@json_option
+def search_command(as_json: bool, **options: Any) -> None:
+    """Find the best network for DATA that fits a board and a budget.
+
+    Layers, widths, activations, bits and inputs evolve. Validation rows choose among them, and the
+    winner is built and timed in the emulator. Ctrl-C keeps the best so far.
+    """
+    given = {name: value for name, value in options.items() if value is not None}
+    with progress_bar() as progress:
+        model = mcutrain.search(progress=progress, **given)
+    record, output = model.training["search"], options["output"]
+    chosen = next(point for point in record["front"] if point["chosen"])
+    if as_json:
+        cost = {key: chosen[key] for key in record["budget"]}
+        print_json({**model.scores, **cost, "search": record, "model": output})
+        return
+    _print_front(record)
+    click.echo(f"Chosen: {shape_line(model)}.")
+    if ignored := record["ignored"]:
+        more = f" and {len(ignored) - _MOST_NAMES} more" * (len(ignored) > _MOST_NAMES)
+        click.echo(f"It ignores the columns {', '.join(map(quoted, ignored[:_MOST_NAMES]))}{more}.")
+    click.echo(
+        f"Measured in the emulator of {record['board']}, with --optimize {record['optimize']}: "
+        f"{chosen['flash_bytes']:,} bytes of flash, {chosen['ram_bytes']:,} of RAM, "
+        f"at most {chosen['cycles']:,} cycles."
+    )
+    print_model_scores(model)
+    click.echo(f"Wrote {output}" if output else "Nothing was written. Add -o MODEL to keep it.")
+
+
+def _print_front(record: Mapping[str, Any]) -> None:
+    stopped = "Stopped early. " if record["interrupted"] else ""
+    click.echo(
+        f"{stopped}The front of {record['tried']} structures, each scored on "
+        f"{record['validation_rows']:,} validation rows (~ marks an estimate):"
+    )
+    classes = record["metric"] == "accuracy"
+    header = ("Inputs", "Hidden", "Bits", "Weights", "Flash", "RAM", "Cycles")
+    print_table(
+        ("Accuracy" if classes else "RMSE", *header, ""),
+        ((format(it["score"], ".1%" if classes else ".4g"), *_cells(it)) for it in record["front"]),
+    )
+
+
+def _cells(point: Mapping[str, Any]) -> tuple[str, ...]:
+    hidden, bits = (",".join(map(str, point[key])) for key in ("hidden", "bits"))
+    about = "" if point["measured"] else "~"
+    remarks = [key for key in ("chosen", "default") if point[key]]
+    return (
+        *(str(point["inputs"]), f"{hidden} {point['activation']}" if hidden else "none", bits),
+        f"{point['weights']:,}",
+        *(f"{about}{point[key]:,}" for key in ("flash_bytes", "ram_bytes", "cycles")),
+        ", ".join(remarks + ["over budget"] * (not point["fits"])),
+    )

@@ -1,0 +1,136 @@
+"""What a model costs on a board: measured for a few, and estimated from those for the rest."""
+
+import math
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from mcutrain.codegen.c import Target, estimate
+from mcutrain.device import samples
+from mcutrain.device.connection import start
+from mcutrain.errors import McutrainError, UsageError
+from mcutrain.program.columns import Readings
+from mcutrain.program.model import Model
+from mcutrain.toolchain.boards import Board
+from mcutrain.toolchain.build import build
+from mcutrain.toolchain.image import Image
+
+_TIMED_ROWS = 12  # of each kind
+_UNITS = {
+    "weights": "weights",
+    "flash_bytes": "bytes of flash",
+    "ram_bytes": "bytes of RAM",
+    "cycles": "cycles",
+}
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Memory is the whole firmware's, as `build` gives it. Cycles are those of the slowest run."""
+
+    weights: int
+    flash_bytes: int
+    ram_bytes: int
+    cycles: int
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The most that a model may cost. None is no limit."""
+
+    weights: int | None = None
+    flash_bytes: int | None = None
+    ram_bytes: int | None = None
+    cycles: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, limit in asdict(self).items():
+            if limit is not None and limit < 1:
+                raise UsageError(f"--max-{name.removesuffix('_bytes')} must be at least 1.")
+
+    def on(self, board: Board) -> "Budget":
+        """This budget, cut to the board's memories."""
+        flash = min(filter(None, (self.flash_bytes, board.flash_bytes)), default=None)
+        ram = min(filter(None, (self.ram_bytes, board.ram_bytes)), default=None)
+        return replace(self, flash_bytes=flash, ram_bytes=ram)
+
+    def excess(self, cost: Cost) -> float:
+        """The largest share by which `cost` is over a limit, or 0."""
+        return max((needed / limit - 1 for _, needed, limit in self._overruns(cost)), default=0.0)
+
+    def refusal(self, cost: Cost) -> McutrainError:
+        """The error for when `cost`, of the smallest model, is too much."""
+        needs = " and ".join(
+            f"{needed:,} {unit} (the budget is {limit:,})"
+            for unit, needed, limit in self._overruns(cost)
+        )
+        return McutrainError(f"no network fits: the smallest needs {needs}. Raise the budget.")
+
+    def _overruns(self, cost: Cost) -> Iterator[tuple[str, int, int]]:
+        for name, limit in asdict(self).items():
+            if limit is not None and getattr(cost, name) > limit:
+                yield _UNITS[name], getattr(cost, name), limit
+
+
+class Meter:
+    """Measures models on a board's emulator. Each measurement corrects later estimates."""
+
+    def __init__(self, board: Board, optimize: str, readings: Readings) -> None:
+        if board.emulator is None or board.chip is None:
+            raise McutrainError(
+                f"{board.name} has no firmware that mcutrain can build and emulate, so its costs "
+                "cannot be measured. Choose a board with the same core from `mcutrain boards`."
+            )
+        self._board, self._optimize = board, optimize
+        self._readings = readings[:: len(readings) // _TIMED_ROWS + 1]
+        self._anchors: list[tuple[Cost, Cost]] = []
+
+    def rough(self, model: Model) -> Cost:
+        """The cost of the model's own code, found without a compiler."""
+        board = self._board
+        target = Target(
+            board.core, board.flash_bytes, board.ram_bytes, board.code_in_ram, self._optimize
+        )
+        found = estimate(model, target)
+        copied = found.flash_bytes if self._board.code_in_ram else 0
+        weights = model.program.weight_count
+        return Cost(weights, found.flash_bytes, found.ram_bytes + copied, found.cycles)
+
+    def corrected(self, rough: Cost) -> Cost:
+        """A `rough` cost, corrected by the measured model that is nearest in size."""
+        guessed, measured = min(
+            self._anchors, key=lambda pair: abs(math.log(pair[0].flash_bytes / rough.flash_bytes))
+        )
+        return Cost(
+            rough.weights,
+            rough.flash_bytes + measured.flash_bytes - guessed.flash_bytes,
+            rough.ram_bytes + measured.ram_bytes - guessed.ram_bytes,
+            round(rough.cycles * measured.cycles / guessed.cycles),
+        )
+
+    def measure(self, model: Model) -> Cost:
+        """Build the firmware, check it against the simulator in the emulator, and time it."""
+        image = build(model, board=self._board, optimize=self._optimize)
+        cycles = self._slowest_run(model, image)
+        cost = Cost(model.program.weight_count, image.flash_bytes, image.ram_bytes, cycles)
+        self._anchors.append((self.rough(model), cost))
+        return cost
+
+    def _slowest_run(self, model: Model, image: Image) -> int:
+        rng = np.random.default_rng(0)
+        made_up = (
+            samples.range_ends(model)[:_TIMED_ROWS],
+            samples.random_rows(model, _TIMED_ROWS, rng),
+        )
+        slowest = 0
+        with closing(start(model, image, None, {})) as device:
+            for row in np.vstack([model.encode(self._readings), *made_up]):
+                verdict = device.compare({"timed row": row[None]}, {})
+                if not verdict:
+                    raise McutrainError(f"the firmware failed its check: {verdict}")
+                if verdict.cycles is None:
+                    raise McutrainError(f"the emulator of {self._board.name} counts no cycles.")
+                slowest = max(slowest, math.ceil(verdict.cycles))
+        return slowest

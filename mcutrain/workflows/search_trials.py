@@ -1,0 +1,157 @@
+"""Training and scoring the structures of a search, on any `concurrent.futures` executor."""
+
+import signal
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from mcutrain.data.dataset import Dataset, Rows
+from mcutrain.data.splits import folds
+from mcutrain.errors import McutrainError, needs_extra, quoted
+from mcutrain.program.columns import Feature, Readings
+from mcutrain.program.model import Model
+from mcutrain.program.operations import Floats
+from mcutrain.training.genetic.structure import Structure
+from mcutrain.training.scores import score
+from mcutrain.training.train import fit_model
+
+_ENOUGH_VALIDATION_ROWS = 1500
+_MOST_TRAINING_ROWS, _MOST_VALIDATION_ROWS = 20_000, 5_000
+_PROBE_ROWS, _MOST_PROBES = 128, 256
+_SHORT_RUN = {"backprop": {"steps": 1200}, "ga": {"generations": 300}}
+_CLUSTER_TIMEOUT_S = 10
+
+
+@dataclass(frozen=True)
+class Learner:
+    """The trainer, and the options that all structures share."""
+
+    trainer: str
+    seed: int
+    options: Mapping[str, Any]
+
+    def fit(self, dataset: Dataset, structure: Structure, briefly: bool = False) -> Model:
+        """A model that takes every column, so that calling code stays the same, and that ignores
+        those outside the structure: scaling leaves out a column that was constant in training."""
+        kept = np.isin(np.arange(len(dataset.features)), structure.inputs)
+        blanked = replace(
+            dataset,
+            features=tuple(
+                feature if keep else Feature(feature.name, high=0)
+                for feature, keep in zip(dataset.features, kept, strict=True)
+            ),
+            readings=dataset.readings if kept.all() else np.where(kept, dataset.readings, 0),
+        )
+        options = {**(_SHORT_RUN[self.trainer] if briefly else {}), **self.options}
+        options.update(
+            hidden=structure.hidden, activation=structure.activation, bits=structure.bits
+        )
+        # One thread adds floats in one order, wherever the trial runs.
+        with threadpool_limits(1):
+            model = fit_model(blanked, trainer=self.trainer, seed=self.seed, **options)
+        return replace(model, features=dataset.features)
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """Training rows and held-out rows of `dataset`, in as many folds as a steady score needs."""
+
+    dataset: Dataset
+    folds: tuple[tuple[Rows, Rows], ...]
+
+    @classmethod
+    def of(cls, dataset: Dataset, seed: int) -> "Validation":
+        """Large data is thinned, since each trial may be sent to another machine."""
+        everything = np.arange(len(dataset))
+        chosen: list[tuple[Rows, Rows]] = []
+        rng = np.random.default_rng(seed)
+        for learnt, held in reversed(folds(dataset, seed=seed) or [(everything, everything)]):
+            if sum(len(rows) for _, rows in chosen) < _ENOUGH_VALIDATION_ROWS:
+                learnt = np.sort(rng.permutation(learnt)[:_MOST_TRAINING_ROWS])
+                chosen.append((learnt, np.sort(rng.permutation(held)[:_MOST_VALIDATION_ROWS])))
+        used = np.unique(np.concatenate([rows for fold in chosen for rows in fold]))
+        renumbered = (
+            (used.searchsorted(learnt), used.searchsorted(held)) for learnt, held in chosen
+        )
+        return cls(dataset.take(used), tuple(renumbered))
+
+    @property
+    def rows(self) -> int:
+        """The number of rows that each structure is scored on."""
+        return sum(len(held) for _, held in self.folds)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """`error` is the share of wrong classes, or the RMSE. `model` has learnt from one fold."""
+
+    structure: Structure
+    model: Model
+    error: float
+    importance: Floats
+
+
+def run_trial(learner: Learner, validation: Validation, structure: Structure) -> Trial | None:
+    """Train and score a structure. None means that it cannot be trained on these rows."""
+    dataset, total = validation.dataset, 0.0
+    for learnt, held in validation.folds:
+        try:
+            model = learner.fit(dataset.take(learnt), structure, briefly=True)
+        except McutrainError:
+            return None
+        scores = score(model, dataset.take(held))
+        total += len(held) * (scores["rmse"] ** 2 if "rmse" in scores else 1 - scores["accuracy"])
+    error = (total / validation.rows) ** 0.5 if "rmse" in scores else round(total) / validation.rows
+    probes = np.random.default_rng(learner.seed).permutation(learnt)[:_PROBE_ROWS]
+    return Trial(structure, model, error, _importance(model, dataset.readings[probes]))
+
+
+def _importance(model: Model, readings: Readings) -> Floats:
+    """How far the outputs move when a column takes another row's readings."""
+    usual = model.run(readings).astype(np.float64)
+    width = readings.shape[1]
+    importance = np.zeros(width)
+    for columns in np.array_split(np.arange(width), min(width, _MOST_PROBES)):
+        shuffled = readings.copy()
+        shuffled[:, columns] = np.roll(readings[:, columns], 1, axis=0)
+        importance[columns] = np.abs(model.run(shuffled) - usual).mean()
+    return importance
+
+
+@contextmanager
+def local_processes(workers: int | None) -> Iterator[Executor]:
+    """Spawned processes. Unlike the standard library's, they do not run the user's script again."""
+    import loky
+
+    # Ctrl-C reaches every process of a terminal, and only the search is to act on it.
+    executor = loky.ProcessPoolExecutor(
+        workers, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
+    )
+    try:
+        yield executor
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+@contextmanager
+def dask_cluster(address: str) -> Iterator[Executor]:
+    """The workers of a running Dask scheduler. They need the same mcutrain."""
+    with needs_extra("cluster"):
+        from distributed import Client
+    try:
+        client = Client(address, timeout=_CLUSTER_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise McutrainError(
+            f"no Dask scheduler answers at {quoted(address)}. Give its address as tcp://HOST:PORT."
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_CLUSTER_TIMEOUT_S)
+        except TimeoutError as error:
+            raise McutrainError(f"the Dask scheduler at {address} has no workers.") from error
+        yield client.get_executor(pure=False)
