@@ -15,18 +15,22 @@ from mcutrain.files import refuse_overwriting, write_file
 @click.argument("data")
 @click.option("-o", "--output", metavar="FILE", help="Write the CSV to a file.")
 @click.option("--raw", is_flag=True, help="Add the integers that the device outputs.")
+@click.option("--beyond", default=0, metavar="N", help="Forecast N more rows past the end.")
 @json_option
-def simulate_command(model: str, data: str, output: str | None, raw: bool, as_json: bool) -> None:
+def simulate_command(
+    model: str, data: str, output: str | None, raw: bool, beyond: int, as_json: bool
+) -> None:
     """Print, as CSV, what a device running MODEL would answer for each row of DATA.
 
     DATA is a file, a built-in set, or - for standard input. Its columns are matched by name, and
     it needs no target. A model of small images also takes one drawn in lines of # and dots.
+    A forecast's prediction is of the row after the one that it stands in.
     """
     from mcutrain.workflows.predict import simulate
 
     if output:
         refuse_overwriting(output, model, data)
-    result = simulate(model, data)
+    result = simulate(model, data, beyond)
     if raw:
         outputs = {f"output {index}": column for index, column in enumerate(result.outputs.T)}
         result = replace(result, columns={**result.columns, **outputs})

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from mcutrain.cli.console import print_table
 from mcutrain.errors import quoted
 
 _MOST_CLASSES_IN_A_MATRIX = 20
@@ -18,6 +19,10 @@ def score_line(scores: Mapping[str, Any]) -> str:
     else:
         figure = f"RMSE {scores['rmse']:.4g}"
         baseline = f"the mean alone gives {scores['baseline']:.4g}"
+    if "steps" in scores:
+        baseline = f"the last value gives {scores['baseline']:.4g}"
+    if "linear_rmse" in scores:
+        baseline += f", and a linear model {scores['linear_rmse']:.4g}"
     return f"{figure} on {scores['scored_on']}; {baseline}."
 
 
@@ -28,9 +33,24 @@ def print_scores(scores: Mapping[str, Any]) -> None:
         click.echo(f"Rejected, and counted as errors: {scores['rejected']:.1%} of the rows.")
     if "confusion" in scores:
         _print_classes(scores)
+    elif "steps" in scores:
+        _print_forecast(scores)
     elif len(scores.get("target_rmse", ())) > 1:
         for name, rmse in scores["target_rmse"].items():
             click.echo(f"  RMSE of {quoted(name)}: {rmse:.4g}")
+
+
+def _print_forecast(scores: Mapping[str, Any]) -> None:
+    if len(scores["steps"]) > 1:
+        titles = {"rmse": "RMSE", "last_value_rmse": "last value", "linear_rmse": "linear"}
+        keys = [key for key in titles if key in scores]
+        rows = [
+            [quoted(each["target"]), each["step"], *(f"{each[key]:.4g}" for key in keys)]
+            for each in scores["steps"]
+        ]
+        print_table(["target", "ahead", *(titles[key] for key in keys)], rows)
+    if "flagged" in scores:
+        click.echo(f"Flagged as anomalies: {scores['flagged']:.2%} of those readings.")
 
 
 def _print_classes(scores: Mapping[str, Any]) -> None:

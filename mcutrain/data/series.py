@@ -134,7 +134,8 @@ def window_ends(units: NDArray[np.intp], length: int, ahead: int = 0) -> Rows:
 
 def windows(readings: Readings, ends: Rows, length: int) -> Readings:
     """A model's input rows: the `length` readings up to each of `ends`, oldest first."""
-    return readings[ends[:, None] + np.arange(1 - length, 1)].reshape(len(ends), -1)
+    ticks = ends[:, None] + np.arange(1 - length, 1)
+    return readings[ticks].reshape(len(ends), length * readings.shape[1])
 
 
 def held(series: Series) -> Readings:

@@ -19,6 +19,9 @@ from mcutrain.errors import McutrainError, quoted
 from mcutrain.program.columns import Feature
 from mcutrain.program.model import Model, Task
 
+FILLED = "filled"
+"""The column in which `fill` marks its estimates. It is no reading."""
+
 _FEW_WHOLE_NUMBERS = 20
 _LABEL_CHANGES = 0.1  # of the rows, at most, in a column of numbers that are labels
 _GESTURE_ROWS = range(8, 513)
@@ -46,6 +49,7 @@ def load_series(
     """A series with labels, if the target holds classes, or else one whose targets are forecast."""
     table, targets = series_table(source, answers)
     usable = [each for each in table.columns if not why_unused(table, each, not table.named)]
+    usable = [each for each in usable if each.name != FILLED or each.kind != "text"]
     if target is not None and not targets:
         targets = target_columns(table, target)
     targets = targets or _default_target(table, usable, task)
@@ -61,6 +65,17 @@ def load_series(
     inputs = [column for column in table.columns if column in others or column in targets]
     names = tuple(column.name for column in targets)
     return on_ticks(_unlabelled(table, inputs, "regress", names, "To forecast"), table)
+
+
+def every_column(table: Table) -> Series:
+    """All of a table's numbers and categories, with no target."""
+    inputs = [
+        column
+        for column in table.columns
+        if column.kind == "number" or (column.kind == "text" and not why_unused(table, column))
+    ]
+    dataset = _unlabelled(table, inputs, "regress", (), "")
+    return on_ticks(replace(dataset, notes=table.notes), table)
 
 
 def _default_target(table: Table, usable: list[Column], task: Task | None) -> list[Column]:

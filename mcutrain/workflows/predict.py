@@ -9,13 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.matching import rows_for
+from mcutrain.data.series import NO_ROW
+from mcutrain.data.series_sources import series_for
 from mcutrain.data.writing import csv_text
-from mcutrain.errors import McutrainError, quoted
+from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.files import PathLike
 from mcutrain.program.model import Model
 from mcutrain.program.modelfile import load
 from mcutrain.program.operations import Ints
 from mcutrain.training.scores import score
+from mcutrain.training.series import scores as series_scores
+from mcutrain.training.series.playback import play
+
+MAX_BEYOND = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +38,19 @@ class Predictions:
         return csv_text(chain([self.columns], rows))
 
 
-def simulate(model: Model | PathLike, data: Any) -> Predictions:
-    """What a device would answer for each row of a file, built-in set, array or data frame."""
+def simulate(model: Model | PathLike, data: Any, beyond: int = 0) -> Predictions:
+    """What a device would answer for each row of a file, built-in set, array or data frame.
+
+    A streaming model is pushed one row at a time, and answers None until its window is full. A
+    forecast is of the rows after the one just pushed, and goes on for `beyond` rows past the end.
+    """
     model = model if isinstance(model, Model) else load(model)
+    if beyond and not model.horizon:
+        raise UsageError("--beyond is for forecasts only.")
+    if not 0 <= beyond <= MAX_BEYOND:
+        raise UsageError(f"--beyond must be from 0 to {MAX_BEYOND:,}.")
+    if model.program.push:
+        return _along(model, data, beyond)
     rows = rows_for(model, data, labelled=False)
     return predictions(model, model.run(rows.readings), rows.notes)
 
@@ -42,11 +58,32 @@ def simulate(model: Model | PathLike, data: Any) -> Predictions:
 def evaluate(model: Model | PathLike, data: Any, answers: Any = None) -> dict[str, Any]:
     """The scores of the integer model (see `score`) on rows that hold or come with `answers`."""
     model = model if isinstance(model, Model) else load(model)
+    if model.program.push:
+        series = series_for(model, data, answers)
+        return {**series_scores.score(model, series, series.name), "notes": list(series.notes)}
     rows = rows_for(model, data, answers)
     if rows.answers is None and rows.targets:
         names = " and ".join(map(quoted, rows.targets))
         raise McutrainError(f"{rows.name} has no values of {names} to score against. Try simulate.")
     return {**score(model, rows), "notes": list(rows.notes)}
+
+
+def _along(model: Model, data: Any, beyond: int) -> Predictions:
+    """A row for each of the source's, in its order, and then those beyond its end."""
+    series = series_for(model, data, labelled=False)
+    outputs, ready = play(model, series, beyond)
+    if not ready.any() or (beyond and not ready[-1]):
+        raise McutrainError(
+            f"{series.name} {'does not end with' if ready.any() else 'never has'} the "
+            f"{model.window:,} readings in a row that fill the model's window."
+        )
+    ticks = np.argsort(series.rows)[np.count_nonzero(series.rows == NO_ROW) :]
+    ticks = np.concatenate([ticks, len(series) + np.arange(beyond)])
+    found = predictions(model, outputs[ticks])
+    columns = {"row": np.arange(len(ticks)) + 1}
+    for name, column in found.columns.items():
+        columns[name] = np.where(ready[ticks], column.astype(object), np.array(None))
+    return Predictions(columns, found.outputs, series.notes)
 
 
 def predictions(model: Model, outputs: Ints, notes: tuple[str, ...] = ()) -> Predictions:
@@ -55,14 +92,22 @@ def predictions(model: Model, outputs: Ints, notes: tuple[str, ...] = ()) -> Pre
     if values.ndim == 1:
         columns = {"prediction": values}
     else:
-        names = [name for each in model.targets for name in _numbered(each.name, each.size)]
-        columns = {f"prediction {name}": each for name, each in zip(names, values.T, strict=True)}
+        columns = dict(zip(_prediction_names(model), values.T, strict=True))
     for extra in model.extras:
         results = model.extra(extra.name, outputs)
         if results is not None and extra.name != "class":
             whole = results.astype(np.int64) if extra.scale == 1 else results
             columns.update(zip(_numbered(extra.name, extra.size), whole.T, strict=True))
     return Predictions(columns, outputs, notes)
+
+
+def _prediction_names(model: Model) -> Iterator[str]:
+    for target in model.targets:
+        if not model.horizon:
+            yield from (f"prediction {name}" for name in _numbered(target.name, target.size))
+            continue
+        name = f"prediction {target.name}" if len(model.targets) > 1 else "prediction"
+        yield from (name, *(f"{name} +{step}" for step in range(2, model.horizon + 1)))
 
 
 def _numbered(name: str, size: int) -> Iterator[str]:
