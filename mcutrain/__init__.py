@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from mcutrain.training.genetic.evolve import evolve as evolve
     from mcutrain.training.train import train as train
     from mcutrain.workflows.deploy import deploy as deploy
+    from mcutrain.workflows.fill import fill as fill
     from mcutrain.workflows.predict import evaluate as evaluate
     from mcutrain.workflows.predict import simulate as simulate
     from mcutrain.workflows.search import search as search
@@ -51,6 +52,7 @@ _HOMES = {
     "evolve": "mcutrain.training.genetic.evolve",
     "deploy": "mcutrain.workflows.deploy",
     "search": "mcutrain.workflows.search",
+    "fill": "mcutrain.workflows.fill",
 }
 __all__ = sorted(_HOMES)
 
