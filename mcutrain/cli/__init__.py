@@ -22,6 +22,7 @@ _COMMANDS: dict[str, tuple[str, str]] = {
     "evaluate": ("predict", "Score a model on rows with answers."),
     "deploy": ("deploy", "Train, build, flash and verify."),
     "search": ("search", "Find the best network that fits a board and a budget."),
+    "fill": ("fill", "Complete the gaps in a recorded series."),
 }
 
 
