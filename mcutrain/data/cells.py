@@ -23,6 +23,7 @@ _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{groups} ']\d{{3}})+([{mark}]\d*)?")
     for mark, groups in (".,", ",.")
 }
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")  # as in a log copied from a terminal
 _SAMPLED_CELLS = 200
 _MOST_NUMBERS_AMONG_LABELS = 12
 
@@ -106,7 +107,9 @@ def _are_readings(
     counts: Counter[str], numbers: dict[str, float | None], sample: Sequence[str]
 ) -> bool:
     """Whether these are numbers, perhaps with bad cells, or labels like 2, 4 and "more"."""
-    words = [count for cell, count in counts.items() if numbers[cell] is None]
+    words = [
+        count for cell, count in counts.items() if numbers[cell] is None and not is_value(cell)
+    ]
     values = {value for value in numbers.values() if value is not None}
     if not words:
         return True
@@ -157,7 +160,7 @@ def _labels(name: str, texts: Sequence[str], counts: Counter[str]) -> Column:
     commonest: dict[str, str] = {}
     label_for = {}
     for cell, _ in counts.most_common():
-        label = normalize("NFC", cell.strip())
+        label = normalize("NFC", _COLOUR_CODE.sub("", cell).strip())
         label_for[cell] = commonest.setdefault(label_key(label), label)
     labels = tuple(sorted(commonest.values()))
     code_of = {label: code for code, label in enumerate(labels)}

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from unicodedata import normalize
@@ -22,6 +22,7 @@ TEXT = np.dtypes.StringDType()
 _HEAD_ROWS = 120
 _SAMPLED_ROWS = 12
 _BATCH_CELLS = 2**14
+_LABEL_NAMES = ("label", "class", "target", "y", "category", "type", "name", "state")
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
 
 
@@ -62,8 +63,10 @@ def find_grid(source: str, rows: Iterator[Row], finished: bool = True) -> Grid:
     if header is None:
         notes.append("There is no header, so columns go by number from 1.")
     body = chain((row for row in head if row[0] >= filled[first][0]), rows)
-    cells_, lines, blocks = _collect(source, body, titles, len(names), finished, notes)
-    return Grid(names, header is not None, cells_, lines, blocks, tuple(notes))
+    collector = _Collector(source, titles, len(names), finished)
+    texts = collector.cells(body)
+    lines, blocks = np.array(collector.lines), collector.blocks()
+    return Grid(names, header is not None, texts, lines, blocks, (*notes, *collector.notes))
 
 
 def _is_blank(cells: Sequence[str]) -> bool:
@@ -103,7 +106,9 @@ class _Shape:
         if not header:
             return numbered(self.used)
         names = [normalize("NFC", cell.strip()) for cell in header]
-        names[0] = names[0].removeprefix("# ")
+        # NumPy writes its header as a comment.
+        commented = names[0] == "#" and len(names) > self.used
+        names[:1] = [] if commented else [names[0].removeprefix("# ")]
         starts = [row[0] for row in self.rows[first:]]
         # R writes row names under no name at all.
         if len(names) == self.used - 1 and len(set(starts)) == len(starts):
@@ -152,72 +157,65 @@ class _Shape:
         return 5 * len(labels) <= len(self.body) and cells[self.used - 1].lower() in _LABEL_NAMES
 
 
-_LABEL_NAMES = ("label", "class", "target", "y", "category", "type", "name", "state")
+class _Collector:
+    """Gathers the rows of data, with their lines, the gaps between them and what was left out."""
+
+    def __init__(self, source: str, header: list[str], width: int, finished: bool) -> None:
+        self.source, self.header, self.width, self.finished = source, header, width, finished
+        self.lines: list[int] = []
+        self.gaps: list[int] = []
+        self.notes: list[str] = []
+
+    def cells(self, rows: Iterator[Row]) -> NDArray[np.generic]:
+        """Rows are packed in batches, so that few Python strings live at once."""
+        kept = self._rows_of_data(rows)
+        batches = []
+        while batch := list(islice(kept, _BATCH_CELLS // self.width + 1)):
+            batches.append(np.array(batch, TEXT))
+            check_size(self.source, len(self.lines), self.width)
+        if not batches:
+            raise McutrainError(f"{self.source} has no rows of data.")
+        cells = np.concatenate(batches)
+        if why := why_not_data(cells[:, 0], cells[:, -1], self.finished):
+            self.notes.append(f"The last line, {self.lines.pop()}, was left out: {why}.")
+            return cells[:-1]
+        return cells
+
+    def blocks(self) -> NDArray[np.intp]:
+        """For each row gathered, the number of gaps since the first."""
+        blocks = np.searchsorted(np.unique(self.gaps), np.arange(len(self.lines)), side="right")
+        return blocks - int(blocks[0])
+
+    def _rows_of_data(self, rows: Iterator[Row]) -> Iterator[list[str]]:
+        width = self.width
+        for line, cells in rows:
+            # Logs that were joined, or restarted, repeat their header.
+            if cells == self.header or ((not cells or not cells[0].strip()) and _is_blank(cells)):
+                self.gaps.append(len(self.lines))
+            elif len(cells) == width or (len(cells) > width and _is_blank(cells[width:])):
+                self.lines.append(line)
+                yield cells[:width]
+            elif cells[0].startswith(("#", "```")):
+                continue
+            elif len(cells) < width and not self.finished and next(rows, None) is None:
+                self.notes.append(f"The last line, {line}, was left out: it is cut short.")
+            else:
+                raise McutrainError(
+                    f"{self.source}, line {line}: the table has {width} columns, "
+                    f"and this line has {len(cells)}."
+                )
 
 
-def _collect(
-    source: str,
-    rows: Iterable[Row],
-    header: list[str],
-    width: int,
-    finished: bool,
-    notes: list[str],
-) -> tuple[NDArray[np.generic], NDArray[np.intp], NDArray[np.intp]]:
-    """Cells, lines and blocks, gathered in batches so that few Python strings live at once."""
-    lines: list[int] = []
-    gaps: list[int] = []
-    kept = _rows_of_data(source, rows, header, width, finished, lines, gaps, notes)
-    batches = []
-    while batch := list(islice(kept, _BATCH_CELLS // width + 1)):
-        batches.append(np.array(batch, TEXT))
-        check_size(source, len(lines), width)
-    if not batches:
-        raise McutrainError(f"{source} has no rows of data.")
-    cells = np.concatenate(batches)
-    if why := _why_not_data(cells, finished):
-        notes.append(f"The last line, {lines.pop()}, was left out: {why}.")
-        cells = cells[:-1]
-    blocks = np.searchsorted(np.unique(gaps), np.arange(len(cells)), side="right")
-    return cells, np.array(lines), blocks - blocks[0]
-
-
-def _rows_of_data(
-    source: str,
-    rows: Iterable[Row],
-    header: list[str],
-    width: int,
-    finished: bool,
-    lines: list[int],
-    gaps: list[int],
-    notes: list[str],
-) -> Iterator[list[str]]:
-    rows = iter(rows)
-    for line, cells in rows:
-        # Logs that were joined, or restarted, repeat their header.
-        if cells == header or ((not cells or not cells[0].strip()) and _is_blank(cells)):
-            gaps.append(len(lines))
-        elif len(cells) == width or (len(cells) > width and _is_blank(cells[width:])):
-            lines.append(line)
-            yield cells[:width]
-        elif cells[0].startswith(("#", "```")):
-            continue
-        elif len(cells) < width and not finished and next(rows, None) is None:
-            notes.append(f"The last line, {line}, was left out: it is cut short.")
-        else:
-            raise McutrainError(
-                f"{source}, line {line}: the table has {width} columns, and this line {len(cells)}."
-            )
-
-
-def _why_not_data(cells: NDArray[np.generic], finished: bool) -> str | None:
-    """What gives the last row away as a summary, or as cut short within its last cell."""
-    first, last = str(cells[-1, 0]), str(cells[-1, -1])
-    if len(cells) < 10:
+def why_not_data(
+    first: NDArray[np.generic], last: NDArray[np.generic], finished: bool
+) -> str | None:
+    """What in the first and last columns shows the last row to be a summary, or cut short."""
+    if len(first) < 10:
         return None
-    if _SUMMARY.fullmatch(first.strip()) and first not in cells[:-1, 0]:
+    if _SUMMARY.fullmatch(str(first[-1]).strip()) and first[-1] not in first[:-1]:
         return "it sums up the others"
-    if finished or is_value(last):
+    if finished or is_value(str(last[-1])):
         return None
-    others = set(cells[:-1, -1].tolist())
-    cut = last not in others and any(other.startswith(last) for other in others)
+    others = set(last[:-1].tolist())
+    cut = last[-1] not in others and any(str(other).startswith(str(last[-1])) for other in others)
     return "it is cut short" if cut else None

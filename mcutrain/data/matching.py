@@ -18,7 +18,7 @@ from mcutrain.data.dataset import Dataset
 from mcutrain.data.drawings import read_drawings
 from mcutrain.data.reading import is_workbook, read_table, read_text, table_in
 from mcutrain.data.roles import MAX_CLASSES, answered, label_of, time_column, why_unused
-from mcutrain.data.table import Column, Table, listed
+from mcutrain.data.table import Column, Table, listed, side_by_side
 from mcutrain.errors import McutrainError, quoted
 from mcutrain.program.columns import Feature, Readings
 from mcutrain.program.model import Label, Model
@@ -50,8 +50,12 @@ def rows_for(
         recordings=table.blocks,
         notes=tuple(note for note in table.notes if "left out" in note),
     )
-    windowed = isinstance(model, Model) and (model.window > 1 or model.horizon > 0)
-    if not labelled or windowed or not found or all(each.kind == "empty" for each in found):
+    if isinstance(model, Model) and (model.window > 1 or model.horizon > 0):
+        return dataset
+    if gaps := np.count_nonzero(np.isnan(dataset.readings)):
+        note = f"Missing cells, taken as their column's usual reading: {gaps:,}."
+        dataset = replace(dataset, notes=(*dataset.notes, note))
+    if not labelled or not found or all(each.kind == "empty" for each in found):
         return dataset
     return _with_answers(dataset, table, found)
 
@@ -138,17 +142,19 @@ def _by_position(table: Table, inputs: int, targets: int) -> tuple[list[Column],
 
 def readings_of(table: Table, columns: Sequence[Column], features: Sequence[Feature]) -> Readings:
     """The columns as the features' readings, with categories in the features' own codes."""
-    readings = np.empty((len(table), len(features)))
-    for index, (column, feature) in enumerate(zip(columns, features, strict=True)):
-        if not feature.categories:
-            readings[:, index] = _numbers(table, column)
-            continue
-        labels, readings[:, index] = _codes(table, column, feature.categories)
-        if len(labels) > len(feature.categories):
-            row = int(np.argmax(readings[:, index] >= len(feature.categories)))
-            unknown, known = labels[int(readings[row, index])], listed(feature.categories)
-            raise table.error(column, row, f"{quoted(unknown)} is none of the model's {known}.")
-    return readings
+    pairs = zip(columns, features, strict=True)
+    return side_by_side([_reading(table, column, feature) for column, feature in pairs])
+
+
+def _reading(table: Table, column: Column, feature: Feature) -> NDArray[np.float64]:
+    if not feature.categories:
+        return _numbers(table, column)
+    labels, codes = _codes(table, column, feature.categories)
+    if len(labels) > len(feature.categories):
+        row = int(np.argmax(codes >= len(feature.categories)))
+        unknown, known = labels[int(codes[row])], listed(feature.categories)
+        raise table.error(column, row, f"{quoted(unknown)} is none of the model's {known}.")
+    return codes
 
 
 def _numbers(table: Table, column: Column) -> NDArray[np.float64]:

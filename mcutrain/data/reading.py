@@ -6,10 +6,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
+from mcutrain.data import bulk
+from mcutrain.data.builtin import BUILT_IN
 from mcutrain.data.cells import decimal_mark, to_column
 from mcutrain.data.layout import TEXT, Grid, Row, find_grid
 from mcutrain.data.table import Table, check_size, folded, listed
@@ -20,22 +24,50 @@ MAX_FILE_BYTES = 4 * 10**9
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _SNIFFED_CHARACTERS = 20_000
 _SAMPLED_CELLS = 2_000
+_BULK_CHARACTERS = 10**6
+_BULK_HEAD_LINES = 500
 
 
-def read_table(path: PathLike) -> Table:
-    """The table in a file, or in standard input for "-".
+def read_table(path: PathLike, keep_text: bool = False) -> Table:
+    """The table in a file, or in standard input for "-". `keep_text` promises `Column.cells`.
 
     A folder holds a file, or a folder of files, for each class. Their rows are joined, with the
     class in a last column named "label".
     """
     if Path(path).is_dir():
         return _read_folder(Path(path))
-    return _to_table(str(path), _read_grid(Path(path)))
+    if keep_text or is_workbook(path):
+        return _to_table(str(path), _read_grid(Path(path)))
+    return table_in(str(path), read_text(path))
 
 
 def table_in(source: str, text: str) -> Table:
     """The table in text that has been read already."""
-    return _to_table(source, _parse(source, text))
+    table = _read_in_bulk(source, text) if len(text) > _BULK_CHARACTERS else None
+    return table or _to_table(source, _parse(source, text))
+
+
+def _read_in_bulk(source: str, text: str) -> Table | None:
+    ending = text[-_SNIFFED_CHARACTERS:]
+    line_count = text.count("\n", 0, len(text) - len(ending) + len(ending.rstrip())) + 1
+    check_size(source, line_count - 1, 1)
+    # NumPy does not take a quote after a space as the start of a quoted cell.
+    if line_count <= _BULK_HEAD_LINES or ' "' in text:
+        return None
+    lines = _lines(text)
+    try:
+        head = _to_table(source, _parse(source, "".join(islice(lines, _BULK_HEAD_LINES))))
+    except McutrainError:
+        return None  # the head may end inside a quoted cell
+    if any("last line" in note for note in head.notes):
+        return None
+    lines.seek(0)
+    return bulk.extend(head, lines, line_count, finished=text.endswith("\n"))
+
+
+def _lines(text: str) -> io.TextIOWrapper:
+    """Unlike a StringIO, this does not hold four bytes for each character."""
+    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
 
 
 def read_text(path: PathLike) -> str:
@@ -57,7 +89,8 @@ def is_workbook(path: PathLike) -> bool:
 
 def _existing(path: Path) -> Path:
     if not path.exists():
-        raise McutrainError(f"{path} does not exist.")
+        sets = "" if path.suffix else f" The built-in sets are {', '.join(BUILT_IN)}."
+        raise McutrainError(f"{path} does not exist.{sets}")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise McutrainError(f"{path} has over {MAX_FILE_BYTES:,} bytes, the limit. Use part of it.")
     return path
@@ -70,10 +103,8 @@ def _read_grid(path: Path) -> Grid:
 def _parse(source: str, text: str) -> Grid:
     check_size(source, text.count("\n"), 1)
     delimiter = _delimiter(text)
-    # A StringIO would hold four bytes for each character.
-    stream = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
-    lines = map(str.strip, stream) if delimiter == " " else stream
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    lines = map(str.strip, _lines(text)) if delimiter == " " else _lines(text)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
 
     def rows() -> Iterator[Row]:
         line = 1
@@ -82,7 +113,9 @@ def _parse(source: str, text: str) -> Grid:
                 yield line, cells
                 line = reader.line_num + 1
         except csv.Error as error:
-            raise McutrainError(f"{source}, line {line}: a quote is never closed.") from error
+            raise McutrainError(
+                f"{source}, line {line}: a quote is misplaced or never closed."
+            ) from error
 
     grid = find_grid(source, rows(), finished=text.endswith(("\n", "\r")))
     return replace(grid, delimiter=delimiter)
@@ -143,7 +176,8 @@ def _to_table(source: str, grid: Grid) -> Table:
 def _read_folder(folder: Path) -> Table:
     paths = _data_files(folder)
     grids = [_read_grid(path) for path in paths]
-    names, cells, blocks, notes = grids[0].names, [], [], []
+    names, cells, notes = grids[0].names, [], []
+    blocks: list[NDArray[np.intp]] = []
     labelled = "label" in map(folded, names)
     for path, grid in zip(paths, grids, strict=True):
         keys = [folded(name) for name in grid.names]

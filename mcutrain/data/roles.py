@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.table import Column, Table, folded, listed
+from mcutrain.data.table import Column, Table, folded, listed, side_by_side
 from mcutrain.errors import McutrainError, quoted
 from mcutrain.program.columns import Feature
 from mcutrain.program.model import Label, Task
@@ -48,7 +48,7 @@ def to_dataset(
     dataset = Dataset(
         name=table.source,
         features=tuple(feature_of(table, column) for column in inputs),
-        readings=np.column_stack([table.values(column) for column in inputs]),
+        readings=side_by_side([table.values(column) for column in inputs]),
         task=task or "regress",
         times=None if clock is None or clock in inputs + targets else clock.values,
         recordings=table.blocks,
@@ -86,7 +86,13 @@ def target_columns(table: Table, target: Target, task: Task | None = None) -> li
         return list(dict.fromkeys(table.column(name) for name in names))
     if task in ("cluster", "recall"):
         return []
-    return [column for column in table.columns if not is_clock(column)][-1:]
+    *others, last = [column for column in table.columns if not is_clock(column)] or table.columns
+    remarks = last.kind == "text" and (len(last.labels) == 1 or why_unused(table, last))
+    return [others[-1] if remarks and others and _holds_labels(table, others[-1]) else last]
+
+
+def _holds_labels(table: Table, column: Column) -> bool:
+    return column.kind == "text" and len(column.labels) > 1 and not why_unused(table, column)
 
 
 def is_clock(column: Column) -> bool:
@@ -156,7 +162,7 @@ def _describe(inputs: Sequence[Column]) -> list[str]:
     for column in inputs:
         if column.kind == "text":
             notes.append(f"Feature {quoted(column.name)}, as categories: {listed(column.labels)}.")
-    gaps = {column.name: np.isnan(column.values).sum() for column in inputs}
+    gaps = {column.name: int(np.isnan(column.values).sum()) for column in inputs}
     if gappy := [name for name, count in gaps.items() if count]:
         notes.append(f"Missing cells ({sum(gaps.values()):,}) in: {listed(gappy)}.")
     if constant := [each.name for each in inputs if (each.values == each.values[0]).all()]:
@@ -173,7 +179,7 @@ def _left_out(reasons: dict[Column, str]) -> list[str]:
 
 def answered(dataset: Dataset, answers: NDArray[np.float64]) -> Dataset:
     """The rows whose `answers`, shape (rows, targets), are all there, with those answers."""
-    known = ~np.isnan(answers).any(axis=1)
+    known = np.count_nonzero(np.isnan(answers), axis=1) == 0
     if known.all():
         return replace(dataset, answers=answers)
     if not known.any():
@@ -202,6 +208,9 @@ def _with_answers(
             targets[0].kind == "number" and len(classes) > 2
         )
         notes.append(f"Target {listed(names)}, as {len(classes)} classes: {listed(classes)}.{hint}")
+        counts = zip(classes, np.bincount(answers), strict=True)
+        if rare := [label for label, count in counts if count == 1 and len(answers) > 20]:
+            notes.append(f"Classes with a single row, perhaps mistyped: {listed(rare)}.")
     return replace(
         dataset,
         task=task,

@@ -4,6 +4,8 @@ import os
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from mcutrain.data import archives
 from mcutrain.data.arrays import from_arrays, table_of
 from mcutrain.data.builtin import built_in, is_built_in
@@ -11,7 +13,7 @@ from mcutrain.data.dataset import Dataset
 from mcutrain.data.matching import rows_for
 from mcutrain.data.reading import read_table
 from mcutrain.data.roles import Target, target_columns, to_dataset
-from mcutrain.errors import UsageError
+from mcutrain.errors import UsageError, quoted
 from mcutrain.program.model import Task
 
 
@@ -24,7 +26,7 @@ def load_dataset(
     column. The tasks "cluster" and "recall" have none unless it is given.
     """
     if isinstance(source, Dataset):
-        return source
+        return _for_task(source, task)
     if isinstance(source, str | os.PathLike):
         if answers is not None:
             raise UsageError("a file holds its own answers. Name their column with `target`.")
@@ -37,10 +39,31 @@ def load_dataset(
 
 def _load_named(name: str, target: Target, task: Task | None) -> Dataset:
     if is_built_in(name):
-        return built_in(name)
+        if target is not None:
+            raise UsageError(f"{name} is built in, and has its own target.")
+        return _for_task(built_in(name), task)
     if archives.is_archive(name):
         inputs, answers, test = archives.read_archive(name)
         dataset = replace(load_dataset(inputs, target, task, answers), name=name)
         return replace(dataset, test=rows_for(dataset, *test)) if test else dataset
     table = read_table(name)
-    return to_dataset(table, target_columns(table, target, task), task)
+    dataset = to_dataset(table, target_columns(table, target, task), task)
+    labels = [feature.name for feature in dataset.features if feature.categories]
+    if labels and target is None and task is None and dataset.task == "regress":
+        note = f"The target is the last column. To predict {quoted(labels[0])}, use --target."
+        return replace(dataset, notes=(*dataset.notes, note))
+    return dataset
+
+
+def _for_task(dataset: Dataset, task: Task | None) -> Dataset:
+    """A finished data set, put to another use than its own."""
+    if task in (None, dataset.task):
+        return dataset
+    if task in ("cluster", "recall") or (task == "classify" and dataset.classes):
+        return replace(dataset, task=task, test=dataset.test and replace(dataset.test, task=task))
+    labels = np.array(dataset.classes)
+    if task == "classify" or dataset.answers is None or labels.dtype.kind != "i":
+        raise UsageError(f"{dataset.name} has no answers for the task {task}.")
+    answers = labels[dataset.answers, None].astype(np.float64)
+    test = dataset.test and _for_task(dataset.test, task)
+    return replace(dataset, task="regress", classes=(), answers=answers, test=test)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 from unicodedata import normalize
 
@@ -13,6 +14,7 @@ from mcutrain.errors import McutrainError, quoted
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 20_000
 MAX_CELLS = 500_000_000
+_STRETCH_ROWS = 1_024
 
 Kind = Literal["number", "text", "time", "empty"]
 
@@ -52,10 +54,17 @@ class Table:
     def __len__(self) -> int:
         return len(self.columns[0].values)
 
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[Column]]:
+        index: dict[str, list[Column]] = {}
+        for column in self.columns:
+            index.setdefault(folded(column.name), []).append(column)
+        return index
+
     def find(self, name: str) -> Column | None:
         """The column with this name, spelled exactly or else in another letter case or spacing."""
-        exact = [column for column in self.columns if column.name == name]
-        found = exact or [each for each in self.columns if folded(each.name) == folded(name)]
+        alike = self._by_folded_name.get(folded(name), [])
+        found = [column for column in alike if column.name == name] or alike
         if len(found) > 1:
             raise McutrainError(f"{self.source} has {len(found)} columns named {quoted(name)}.")
         return found[0] if found else None
@@ -81,6 +90,15 @@ class Table:
         place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
         source = self.source if self.files is None else self.files[row]
         return McutrainError(f"{source}, {place}, column {quoted(column.name)}: {complaint}")
+
+
+def side_by_side(columns: Sequence[NDArray[np.float64]]) -> NDArray[np.float64]:
+    """Columns as the rows of one array, copied in stretches that fit the cache."""
+    rows = np.empty((len(columns[0]), len(columns)))
+    for start in range(0, len(rows), _STRETCH_ROWS):
+        stretch = slice(start, start + _STRETCH_ROWS)
+        rows[stretch] = np.array([column[stretch] for column in columns]).T
+    return rows
 
 
 def folded(text: str) -> str:

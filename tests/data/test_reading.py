@@ -1,0 +1,224 @@
+"""Files as people save them give the same rows as a clean one, or one clear message."""
+
+import itertools
+from datetime import datetime
+
+import numpy as np
+import pytest
+
+from mcutrain import McutrainError, load_dataset
+from mcutrain.data import reading, table
+from mcutrain.data.reading import read_table
+
+HEADER = ["time", "temp °C", "pressure", "state"]
+STATES = ("idle", "arrêt", "run")
+ROWS = [
+    [
+        f"2026-03-{1 + n // 12:02} {n % 12:02}:30:00",
+        f"{n / 4 - 3}",
+        f"{101_000 + n * n}",
+        STATES[n % 3],
+    ]
+    for n in range(36)
+]
+
+
+def text_of(rows, separator=",", ending="\n"):
+    return "".join(separator.join(row) + ending for row in rows)
+
+
+def changed(column, change):
+    return [HEADER, *([*row[:column], change(row[column]), *row[column + 1 :]] for row in ROWS)]
+
+
+CLEAN = text_of([HEADER, *ROWS])
+SAVED = {
+    "semicolons and decimal commas": text_of(changed(1, lambda x: x.replace(".", ",")), ";"),
+    "tabs in UTF-16": text_of([HEADER, *ROWS], "\t", "\r\n").encode("utf-16"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "a byte-order mark and old Mac line ends": "\ufeff" + CLEAN.replace("\n", "\r"),
+    "a title": "Pump 3,,,\n\n# Exported: 2026-04-01\n" + CLEAN,
+    "units": text_of([HEADER, ["", "°C", "Pa", ""], *ROWS]),
+    "totals": CLEAN + "Total,49.5,3650910,\n",
+    "a cut last line": CLEAN + "2026-03-04 00:30:00,6",
+    "a cut last label": CLEAN + "2026-03-04 00:30:00,6,101000,ru",
+    "empty rows and columns": text_of([HEADER, *ROWS[:9], [""] * 4, *ROWS[9:]], ending=",,\n"),
+    "a repeated header": text_of([HEADER, *ROWS[:9], HEADER, *ROWS[9:]]),
+    "spaces": text_of([HEADER, *ROWS], " , "),
+    "thousands": text_of(changed(2, lambda x: f'"{int(x):,}"')),
+    "day first": text_of(changed(0, lambda x: f"{x[8:10]}/03/2026{x[10:]}")),
+    "month first": text_of(changed(0, lambda x: f"3/{x[8:10]}/2026{x[10:]} AM")),
+    "a label in capitals": CLEAN.replace("idle", "IDLE.", 1),
+    "R's row names": text_of([HEADER, *([f'"{n + 7}"', *row] for n, row in enumerate(ROWS))]),
+    "a column of remarks": text_of([[*HEADER, "remarks"], *([*row, "ok"] for row in ROWS)]),
+}
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(content, name="log.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+def assert_is_the_log(dataset):
+    assert [feature.name for feature in dataset.features][:2] == ["temp °C", "pressure"]
+    assert dataset.readings[:, :2].tolist() == [[n / 4 - 3, 101_000 + n * n] for n in range(36)]
+    assert [dataset.classes[answer] for answer in dataset.answers] == list(STATES) * 12
+    hours = [n // 12 * 24 + n % 12 for n in range(36)]
+    assert dataset.times.tolist() == [1_772_325_000 + 3600 * hour for hour in hours]
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_saved_file_reads_like_the_clean_one(save, form):
+    assert_is_the_log(load_dataset(save(SAVED[form])))
+
+
+def test_a_workbook_reads_like_the_clean_file(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active.append([None, "Pump 3"])
+    book.active.append([None, *HEADER])
+    for time, temperature, pressure, state in ROWS:
+        book.active.append(
+            [None, datetime.fromisoformat(time), float(temperature), int(pressure), state]
+        )
+    book.save(tmp_path / "log.xlsx")
+    assert_is_the_log(load_dataset(tmp_path / "log.xlsx"))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("-2.5", "err"), 'line 4, column "temp °C": "err" is not a number'),
+        (CLEAN.replace("-3.0", "err"), 'line 2, column "temp °C": "err" is not a number'),
+        (CLEAN.replace("-2.5", "inf"), 'line 4, column "temp °C": "inf" is infinite'),
+        (CLEAN.replace("-2.5,", ""), "line 4: the table has 4 columns, and this line has 3"),
+        (CLEAN.replace("-2.5", "-2,5"), "line 4: the table has 4 columns, and this line has 5"),
+        (text_of(changed(1, lambda x: x + "%")), '"-3.0%" is not a number'),
+        ("a,b,c\n1,2,x\n3,4\n5,6,y\n", "line 3: the table has 3 columns"),
+        ("a,b,c\n1,2,x\n3,4\n", "line 3: the table has 3 columns"),
+        ("a,b,c\n1,oops,x\n3,4,y\n5,6,y\n", 'line 2, column "b": "oops"'),
+        ('a,b\n"1,234",x\n"5,678",y\n', "decimal comma or a thousands separator"),
+        (CLEAN.replace("run", '"run', 1), "line 4: a quote is misplaced"),
+        ("a,a,b\n1,2,x\n3,4,y\n", '2 columns named "a"'),
+        ("a,b\n1,x\n2,x\n", "one value only"),
+        (text_of([HEADER]), "no rows of data"),
+        ("", "no rows of data"),
+        (np.random.default_rng(0).bytes(4000), "not text"),
+    ],
+    ids=itertools.count(),
+)
+def test_a_bad_file_is_refused_with_its_cause(save, content, message):
+    with pytest.raises(McutrainError, match=message):
+        load_dataset(save(content))
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "first_row"),
+    [
+        ("1,5;2,25;3\n2,5;3,5;1\n4,5;6,0;2\n", ["1", "2", "3"], [1.5, 2.25, 3]),
+        (" 1.5   2.5\n12.5   3.5\n 2.5  13.5\n", ["1", "2"], [1.5, 2.5]),
+        ("water level\n1.5\n2.5\n3.5\n", ["water level"], [1.5]),
+        ("# x y\n1.5 2.5\n3.5 4.5\n5.5 6.5\n", ["x", "y"], [1.5, 2.5]),
+        ("0,1,2\n0.5,1.5,1\n2.5,3.5,0\n", ["0", "1", "2"], [0.5, 1.5, 1]),
+        ("1,2,3\n", ["1", "2", "3"], [1, 2, 3]),
+    ],
+)
+def test_small_tables_of_numbers_keep_their_first_row(save, content, names, first_row):
+    columns = read_table(save(content)).columns
+    assert [column.name for column in columns] == names
+    assert [column.values[0] for column in columns] == first_row
+
+
+def test_missing_cells_are_nan_and_rows_without_a_target_are_left_out(save):
+    dataset = load_dataset(save("a,b,y\n,1.5,7\nNA,2.5,9\n?,NaN,7\n4,3.5,\n5,4.5,9\n"))
+    assert np.isnan(dataset.readings).sum(axis=0).tolist() == [3, 1]
+    assert dataset.classes == (7, 9)
+    assert "Rows left out for want of a target: 1." in dataset.notes
+
+
+def test_identifiers_are_no_features_and_labels_among_numbers_are_categories(save):
+    rows = [[str(90 - 3 * n), f"unit-{n}", ("2", "4", "more")[n % 3], f"{n}.5"] for n in range(30)]
+    dataset = load_dataset(save(text_of([["ID", "serial", "doors", "price"], *rows])))
+    assert [(each.name, each.categories) for each in dataset.features] == [
+        ("doors", ("2", "4", "more"))
+    ]
+    assert dataset.task == "regress"
+
+
+def test_targets_are_named_in_any_case_or_numbered(save):
+    dataset = load_dataset(save(CLEAN), target="PRESSURE,2")
+    assert dataset.targets == ("pressure", "temp °C")
+    assert dataset.answers[1].tolist() == [101_001, -2.75]
+
+
+def test_a_folder_gives_a_class_per_file_and_a_recording_per_gap(save, tmp_path):
+    save("a,b\n" + "1,2\n3,4\n\n" * 3, "moves/flex.csv")
+    save("B,A\n" + "6,5\n8,7\n\n" * 3, "moves/punch.csv")
+    dataset = load_dataset(tmp_path / "moves")
+    assert dataset.classes == ("flex", "punch")
+    assert dataset.readings[[0, 6]].tolist() == [[1, 2], [5, 6]]
+    assert dataset.recordings.tolist() == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5]
+    save("a,b\n1,2\n3,err\n", "moves/wave.csv")
+    with pytest.raises(McutrainError, match=r'wave\.csv, line 3, column "b"'):
+        load_dataset(tmp_path / "moves")
+
+
+def test_an_archive_keeps_its_published_split_and_image_shape(tmp_path):
+    images = np.arange(60).reshape(10, 2, 3)
+    labels = np.arange(10) % 2 + 5
+    np.savez(tmp_path / "set.npz", x_train=images, y_train=labels, x_test=images[:1], y_test=[6])
+    dataset = load_dataset(tmp_path / "set.npz")
+    assert (dataset.image, dataset.classes) == ((2, 3, 1), (5, 6))
+    assert dataset.test.answers.tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "",
+        "\n9,1,2026-01-01,run\n",
+        "9,NA,2026-01-01,idle\n",
+        "9,inf,2026-01-01,idle\n",
+        "9,1,2026-01-01,id",
+    ],
+)
+def test_the_bulk_reader_agrees_with_the_careful_one(save, monkeypatch, damage):
+    monkeypatch.setattr(reading, "_BULK_CHARACTERS", 0)
+    numbers = np.random.default_rng(0).normal(size=(600, 2)).tolist()
+    rows = "".join(f"{a},{b},2026-01-01,{STATES[int(a) % 3]}\n" for a, b in numbers)
+    path = save("Title\na,b,day,y\n" + rows + damage)
+    fast, careful = read_table(path), read_table(path, keep_text=True)
+    assert damage or fast.columns[0].cells is None
+    assert (fast.lines.tolist(), fast.notes) == (careful.lines.tolist(), careful.notes)
+    assert fast.blocks.tolist() == careful.blocks.tolist()
+    for one, other in zip(fast.columns, careful.columns, strict=True):
+        assert (one.kind, one.labels, one.fault) == (other.kind, other.labels, other.fault)
+        np.testing.assert_array_equal(one.values, other.values)
+
+
+def test_a_file_past_the_limit_is_refused(save, monkeypatch):
+    monkeypatch.setattr(table, "MAX_ROWS", 10)
+    with pytest.raises(McutrainError, match="over 10 rows"):
+        load_dataset(save(CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "shape", "classes"),
+    [
+        ("sonar.csv", None, (208, 60), 2),
+        ("banknote_authentication.csv", None, (1372, 4), 2),
+        ("optdigits.tes", None, (1797, 64), 10),
+        ("occupancy_datatest.txt", None, (2665, 5), 2),
+        ("winequality-red.csv", None, (1599, 11), 6),
+        ("pollution.csv", "pm2.5", (41757, 11), 0),
+        ("gestures", None, (2380, 6), 2),
+    ],
+)
+def test_published_tables_load_as_they_are(shared, name, target, shape, classes):
+    dataset = load_dataset(shared / "data" / name, target)
+    assert (dataset.readings.shape, len(dataset.classes)) == (shape, classes)
