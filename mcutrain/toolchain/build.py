@@ -13,6 +13,8 @@ from mcutrain.toolchain.cores import PORTABLE
 from mcutrain.toolchain.formats import FORMATS, Options
 from mcutrain.toolchain.image import Image
 
+_SIGNATURE, _TOP_BYTES = b"mcutrain", 200
+
 
 class _Format(Protocol):
     def emit(self, model: Model, board: Board, options: Options) -> dict[str, str]: ...
@@ -38,8 +40,9 @@ def emit(
     options = Options(name, format, optimize, harness=harness)
     texts = _find_format(format, found).emit(load(model), found, options)
     files = {Path(output, file_name): text for file_name, text in texts.items()}
-    for path in files:
+    for path, text in files.items():
         refuse_overwriting(path, model, board)
+        _refuse_replacing_own_work(path, text)
     write_files(files)
     return tuple(files)
 
@@ -78,6 +81,16 @@ def _find_format(name: str, board: Board) -> _Format:
             f"{board.name} does not take the format {name}. Choose from {', '.join(board.formats)}."
         )
     return cast(_Format, import_module(FORMATS[name]))
+
+
+def _refuse_replacing_own_work(path: Path, text: str) -> None:
+    """Emitted files name mcutrain at their top, so one that does not is the user's own."""
+    if path.is_file() and _SIGNATURE in text.encode()[:_TOP_BYTES]:
+        top = path.read_bytes()[:_TOP_BYTES]
+        if top and _SIGNATURE not in top:
+            raise McutrainError(
+                f"{path} exists, and mcutrain did not write it. Choose another --name or folder."
+            )
 
 
 def _content(image: Image, output: Path) -> bytes:

@@ -1,11 +1,14 @@
 """Compiling and linking freestanding C, with the clang inside ziglang or with a user's gcc."""
 
+import os
 import re
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files as package_files
 from pathlib import Path
 
@@ -42,21 +45,23 @@ def compile_c(
     """
     tools = _Gcc(find_core(core), cc) if cc else _Zig(find_core(core))
     sources = [name for name in files if name.endswith(".c")]
-    listings = [f"{name[:-2]}.s" for name in sources]
-    objects = [f"{name[:-2]}.o" for name in sources]
+    objects = [f"{name.removesuffix('.c')}.o" for name in sources]
     (script,) = (name for name in files if name.endswith(".ld"))
     with tempfile.TemporaryDirectory(prefix="mcutrain-") as scratch:
         folder = Path(scratch)
         for name, content in files.items():
             (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        _run([*tools.driver, *_C_FLAGS, "-I.", *flags, "-S", *sources], folder)
-        _run([*tools.driver, "-w", "-c", *listings], folder)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            units = list(pool.map(partial(_compile, tools.driver, flags, folder), sources))
         tools.link([*objects, "-T", script, "-o", "program.elf"], folder)
-        units = [_read_unit(folder / listing) for listing in listings]
         return Linked((folder / "program.elf").read_bytes(), units)
 
 
-def _read_unit(listing: Path) -> stack.Unit:
+def _compile(driver: list[str], flags: Sequence[str], folder: Path, source: str) -> stack.Unit:
+    """Make the object file by way of assembly, from which the stack is found."""
+    listing = (folder / source).with_suffix(".s")
+    _run([*driver, *_C_FLAGS, "-I.", *flags, "-S", source], folder)
+    _run([*driver, "-w", "-c", listing.name], folder)
     usage = listing.with_suffix(".su")  # clang writes none for a file without functions
     return stack.read_unit(
         listing.read_text("latin-1"), usage.read_text("latin-1") if usage.exists() else ""
@@ -80,8 +85,10 @@ class _Zig:
             if not _RUN_TIME_ROUTINE.search(str(error)):
                 raise
             # Division and floating point need compiler-rt, which `zig cc` builds once, slowly.
-            driver = [self._zig, "cc", *self._core.zig_flags, "-Os", "-g", "-Wl,-e,reset"]
-            _run([*driver, "-Wl,--gc-sections", *arguments], folder)
+            # It would also put its own entry point in place of the script's.
+            entries = re.findall(r"ENTRY\((\w+)\)", next(folder.glob("*.ld")).read_text("latin-1"))
+            driver = [self._zig, "cc", *self._core.zig_flags, "-Os", "-g", "-Wl,--gc-sections"]
+            _run([*driver, *(f"-Wl,-e,{entry}" for entry in entries), *arguments], folder)
 
 
 class _Gcc:

@@ -34,6 +34,15 @@ def test_emit_writes_two_files_and_the_harness_only_if_asked(cli, model, tmp_pat
     assert sorted(Path(path).name for path in written) == ["model.c", "model.h", "model_harness.h"]
 
 
+@pytest.mark.parametrize("file_name", ["main.c", "main.h", "main_harness.h"])
+def test_emit_replaces_its_own_files_but_never_the_users(cli, model, tmp_path, file_name):
+    arguments = ("emit", model, "--name", "main", "--harness", "-o", tmp_path)
+    assert [cli(*arguments).exit_code for _ in range(2)] == [0, 0]
+    (tmp_path / file_name).write_text("int mine;")
+    assert_refused(cli(*arguments), "mcutrain did not write it")
+    assert (tmp_path / file_name).read_text() == "int mine;"
+
+
 def test_build_writes_the_same_image_each_time_and_reports_its_sizes(cli, model, tmp_path):
     path = tmp_path / "model.uf2"
     report = json.loads(cli("build", model, "--board", "pico", "-o", path, "--json").stdout)

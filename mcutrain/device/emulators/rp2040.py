@@ -23,6 +23,9 @@ class Machine:
     def __init__(self, chip: RP2040, usb: UsbController, image: bytes) -> None:
         self.rp2040, self.clock, self.stopped = chip, chip.clock, False  # as `execute_batch` wants
         self._alarm = self.clock.create_alarm(self._stop)
+        # The compiled core looks these up at each access. Bound beforehand, it runs twice as fast.
+        for access in (f"{verb}_uint{bits}" for verb in ("read", "write") for bits in (8, 16, 32)):
+            setattr(chip, access, getattr(chip, access))
         chip.logger = _FaultLog()
         chip.on_break = self._on_break
         chip.watchdog.on_watchdog_trigger = self._on_watchdog
