@@ -23,7 +23,7 @@ _format_option = click.option(
     show_default=True,
     help="The form of the code.",
 )
-_optimize_option = click.option(
+optimize_option = click.option(
     "--optimize",
     type=click.Choice(GOALS, case_sensitive=False),
     default="speed",
@@ -40,7 +40,7 @@ _name_option = click.option(
 
 def build_options(command: _Command) -> _Command:
     """Add `--format`, `--optimize` and `--cc`."""
-    return _format_option(_optimize_option(_cc_option(command)))
+    return _format_option(optimize_option(_cc_option(command)))
 
 
 @click.command("emit", epilog="Example: mcutrain emit model.json --board pico --name net -o src")
@@ -49,7 +49,7 @@ def build_options(command: _Command) -> _Command:
 @click.option("-o", "--output", required=True, metavar="DIR", help="The folder to write into.")
 @_name_option
 @_format_option
-@_optimize_option
+@optimize_option
 @click.option("--harness", is_flag=True, help="Also write the harness that `verify` talks to.")
 @json_option
 def emit_command(as_json: bool, **options: Any) -> None:

@@ -46,15 +46,19 @@ def build(model: Model, board: Board, options: Options) -> Image:
     )
 
 
-def _sources(model: Model, board: Board, options: Options) -> Sources:
-    target = Target(
+def target_of(board: Board, optimize: str) -> Target:
+    """What the C back end needs to know of a board."""
+    return Target(
         core=board.core,
         flash_bytes=board.flash_bytes,
         ram_bytes=board.ram_bytes,
         code_in_ram=board.code_in_ram,
-        optimize=options.optimize,
+        optimize=optimize,
     )
-    sources = emit_c(model, options.name, target)
+
+
+def _sources(model: Model, board: Board, options: Options) -> Sources:
+    sources = emit_c(model, options.name, target_of(board, options.optimize))
     require_room(board, "flash", sources.weight_bytes, board.flash_bytes)
     return sources
 
