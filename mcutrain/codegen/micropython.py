@@ -24,7 +24,8 @@ _TAKEN_NAMES = {
 }
 # What the 32-bit heap takes, which it hands out in blocks of 16 bytes.
 _OBJECT_BYTES = 36
-_INTERFACE_BYTES = 1536
+_INTERFACE_BYTES = 2048
+_BYTECODE_BYTES_PER_TOKEN, _VIPER_BYTES_PER_TOKEN = 4, 7
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Engine:
     weight_bytes: int
     heap_bytes: int
     """An estimate, for a 32-bit port."""
+    longest_literal: int
+    """While it compiles the module, MicroPython holds a literal twice."""
     stack_bytes: int = 0
 
 
@@ -79,7 +82,10 @@ def python_engine(model: Model, tier: Tier) -> Engine:
     objects = len(plan.tables) + len(plan.buffers) + len(plan.weights if viper else rows)
     tokens = len(re.findall(r"\w+", text[text.index("def ") :]))
     heap_bytes = weight_bytes + copied + 4 * words + _OBJECT_BYTES * objects
-    return Engine(tier, text, plan.state_words, weight_bytes, heap_bytes + tokens * (3 + 3 * viper))
+    heap_bytes += tokens * (_VIPER_BYTES_PER_TOKEN if viper else _BYTECODE_BYTES_PER_TOKEN)
+    literals = [b"".join(weights.rows) for weights in plan.weights] if viper else rows
+    longest = max(map(len, literals), default=0)
+    return Engine(tier, text, plan.state_words, weight_bytes, heap_bytes, longest)
 
 
 def emit_module(model: Model, name: str, engine: Engine) -> Module:

@@ -1,15 +1,24 @@
 """The formats `micropython` and `micropython-TIER`: one module for a board's stock firmware."""
 
 from mcutrain.codegen import micropython
-from mcutrain.codegen.micropython import PLAIN, VIPER, Module, Tier
-from mcutrain.errors import UsageError
+from mcutrain.codegen.c import Target
+from mcutrain.codegen.micropython import MACHINE_CODE, PLAIN, VIPER, Module, Tier
+from mcutrain.errors import McutrainError, UsageError
 from mcutrain.program.model import Model
 from mcutrain.toolchain.boards import Board
 from mcutrain.toolchain.firmware import require_room
 from mcutrain.toolchain.formats import Options
 from mcutrain.toolchain.image import Image
+from mcutrain.toolchain.machine_code import NEEDS_DSP, machine_code_engine
 
-_TIERS = {"micropython-plain": PLAIN, "micropython-viper": VIPER}
+_TIERS = {
+    "micropython-plain": PLAIN,
+    "micropython-viper": VIPER,
+    "micropython-machine": MACHINE_CODE,
+}
+_FIRMWARE_RAM_BYTES = 40 * 1024  # what MicroPython keeps outside its heap, roughly
+_USUAL_RAM_BYTES = 128 * 1024  # assumed of a bare core
+_CODE_SHARE_OF_RAM = 1 / 4  # that faster layouts of the weights may take
 
 
 def emit(model: Model, board: Board, options: Options) -> dict[str, str]:
@@ -31,6 +40,7 @@ def build(model: Model, board: Board, options: Options) -> Image:
         data=data,
         suffix=".py",
         elf=b"",
+        name=options.name,
         flash_bytes=len(data),
         ram_bytes=module.heap_bytes + module.engine.stack_bytes,
         stack_bytes=module.engine.stack_bytes,
@@ -39,12 +49,30 @@ def build(model: Model, board: Board, options: Options) -> Image:
 
 
 def choose_tier(format: str, board: Board) -> Tier:
-    """The tier that a format names, or else the fastest that the tests have run at 32 bits."""
-    return _TIERS.get(format, PLAIN)
+    """The tier that a format names, or else the fastest that the tests have run at 32 bits.
+
+    No 32-bit MicroPython with viper is among the tests, so viper has to be asked for.
+    """
+    thumb = board.core in NEEDS_DSP
+    tier = _TIERS.get(format, MACHINE_CODE if thumb else PLAIN)
+    if tier is MACHINE_CODE and not thumb:
+        raise McutrainError(
+            f"the machine-code tier needs an Arm core, and {board.name} has none. "
+            "Choose an Arm --board, or --format micropython-viper."
+        )
+    return tier
 
 
 def _module(model: Model, board: Board, options: Options) -> Module:
+    micropython.check_name(options.name)
     tier = choose_tier(options.format, board)
-    module = micropython.emit_module(model, options.name, micropython.python_engine(model, tier))
-    require_room(board, "RAM", module.heap_bytes, board.ram_bytes)
+    if tier is MACHINE_CODE:
+        room = int((board.ram_bytes or _USUAL_RAM_BYTES) * _CODE_SHARE_OF_RAM)
+        target = Target(board.core, flash_bytes=room, optimize=options.optimize)
+        engine = machine_code_engine(model, target, options.cc)
+    else:
+        engine = micropython.python_engine(model, tier)
+    module = micropython.emit_module(model, options.name, engine)
+    to_import = _FIRMWARE_RAM_BYTES + module.heap_bytes + engine.longest_literal
+    require_room(board, "RAM with MicroPython", to_import, board.ram_bytes)
     return module

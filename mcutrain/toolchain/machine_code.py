@@ -1,0 +1,71 @@
+"""The C back end's code as one position-independent block, for MicroPython to call."""
+
+from dataclasses import dataclass, field
+
+from mcutrain.codegen.c import Target, emit_c
+from mcutrain.codegen.micropython import MACHINE_CODE, Engine
+from mcutrain.codegen.templates import render
+from mcutrain.program.model import Model
+from mcutrain.toolchain import elf
+from mcutrain.toolchain.compiler import compile_c
+
+NEEDS_DSP = {"cortex-m0": False, "cortex-m0plus": False, "cortex-m4": True, "cortex-m33": True}
+"""The cores that run Thumb code, and whether theirs needs more than Armv6-M."""
+
+ACTIONS = ("run", "reset", "push")
+_TRAMPOLINE_STACK_BYTES = 24
+
+
+@dataclass(frozen=True)
+class MachineCode:
+    """Thumb code and constants. `entry(code, buffers, action, state)` is at the start."""
+
+    code: bytes = field(repr=False)
+    arena_bytes: int
+    state_bytes: int
+    stack_bytes: int
+    weight_bytes: int
+
+
+def compile_model(model: Model, target: Target, cc: str | None = None) -> MachineCode:
+    """Compile a model's tuned C so that it runs at any word-aligned address."""
+    sources = emit_c(model, "model", target)
+    entry = render("micropython/entry.c.j2", actions=ACTIONS, streams=bool(model.program.push))
+    files = {
+        **sources.files,
+        "entry.c": entry,
+        "entry.ld": render("micropython/entry.ld.j2"),
+        "memory.c": render("chips/memory.c.j2"),
+    }
+    linked = compile_c(files, target.core, cc, ["-fPIC", "-fvisibility=hidden"])
+    sections = {section.name: section for section in elf.sections(linked.elf)}
+    return MachineCode(
+        code=sections[".code"].data,
+        arena_bytes=sections[".arena"].size,
+        state_bytes=sections[".state"].size if model.program.push else 0,
+        stack_bytes=linked.stack_bytes("entry") + _TRAMPOLINE_STACK_BYTES,
+        weight_bytes=sources.weight_bytes,
+    )
+
+
+def machine_code_engine(model: Model, target: Target, cc: str | None = None) -> Engine:
+    """The machine-code tier of a module."""
+    compiled = compile_model(model, target, cc)
+    text = render(
+        "micropython/machine_code.py.j2",
+        code=compiled.code,
+        arena_bytes=compiled.arena_bytes,
+        core=target.core,
+        needs_dsp=NEEDS_DSP[target.core],
+        actions=ACTIONS,
+        streams=bool(model.program.push),
+    )
+    return Engine(
+        MACHINE_CODE,
+        text,
+        state_words=-(-compiled.state_bytes // 4),
+        weight_bytes=compiled.weight_bytes,
+        heap_bytes=len(compiled.code) + compiled.arena_bytes,
+        longest_literal=len(compiled.code),
+        stack_bytes=compiled.stack_bytes,
+    )
