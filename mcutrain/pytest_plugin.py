@@ -5,6 +5,7 @@ asks for the fixture, and each name carries a prefix.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import pytest
@@ -58,7 +59,8 @@ class _Bench:
             if self._device is None or self._device.model.hash != loaded.hash:
                 self.clear()
                 self._device = self._connect(loaded)
-            self._device.model = loaded  # the same program may come with other labels
+            # The same program may come with other labels.
+            self._device.model = replace(loaded, program=self._device.model.program)
             if loaded.program.push:
                 self._device.reset()
         except mcutrain.McutrainError as error:

@@ -60,7 +60,7 @@ class Pipeline:
         self._outgoing = b""
         self._incoming = b""
         self._overheard = b""
-        self._sound_frames = 0
+        self._last_frame_s: float | None = None
 
     def exchange(
         self, requests: Sequence[Request], timeout_s: float, span: int | None = None
@@ -76,10 +76,9 @@ class Pipeline:
         replies: dict[int, list[int]] = {}
         for index in range(len(requests)):
             deadline_s = self._transport.now_s() + timeout_s
-            sound_frames = self._sound_frames
             while index not in replies:
                 if self._transport.now_s() >= deadline_s:
-                    raise LinkError(self._diagnosis(self._sound_frames > sound_frames))
+                    raise LinkError(self._diagnosis())
                 self._send(requests, before=index + (span or len(requests)))
                 for answered, status, values in self._receive():
                     if status == 0:
@@ -140,7 +139,7 @@ class Pipeline:
         for frame in whole:
             message = frames.decode(frame)
             if message and len(message) >= 2 and message[0] <= 0:
-                self._sound_frames += 1
+                self._last_frame_s = self._transport.now_s()
                 yield message[1], message[0], message[2:]
 
     def _settle(
@@ -151,14 +150,15 @@ class Pipeline:
             if sent.index is not None:
                 yield sent.index, status if sent.tag == tag else None, values
 
-    def _diagnosis(self, answers_probes: bool) -> str:
+    def _diagnosis(self) -> str:
         device = self._transport.description
-        if answers_probes:
+        heard_s, patience_s = self._last_frame_s, self._transport.patience_s
+        if heard_s is not None and self._transport.now_s() - heard_s < patience_s:
             return (
                 f"link fault: {device} answers, but longer messages keep getting damaged. "
                 "Check the cable, and that the firmware's receive buffer is as large as it says."
             )
-        if self._sound_frames:
+        if heard_s is not None:
             return f"link fault: {device} stopped answering. Check its cable and power, and retry."
         if self._overheard:
             text = re.sub(rb"[^!-~]+", b" ", self._overheard).decode().strip()

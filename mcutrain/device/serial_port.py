@@ -25,7 +25,7 @@ _LARGEST_READ = 4096
 class SerialPort:
     """An open port. DTR is raised, since some firmware sends nothing without it."""
 
-    patience_s = 3.6
+    patience_s = 4.0
     """A board that resets when its port opens may sit in its boot loader for 3 s."""
 
     def __init__(self, port: str, baud: int) -> None:

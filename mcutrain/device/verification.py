@@ -86,10 +86,18 @@ def verify_device(
 def raw_rows(model: Model, data: Any) -> Ints:
     """A file or a table as raw inputs: whole rows, or the single readings of a streaming model."""
     if isinstance(data, str | os.PathLike):
-        from mcutrain.data.matching import rows_for
-
-        data = rows_for(model, data).readings
+        data = _read(model, data)
     whole_rows = isinstance(data, np.ndarray) and data.shape[1:] == (model.program.input.size,)
     if model.program.push and not whole_rows:
         return columns.encode(model.features, columns.as_readings(model.features, data))
     return model.encode(data)
+
+
+def _read(model: Model, source: PathLike) -> columns.Readings:
+    # The readers are imported here, since most runs have no file.
+    from mcutrain.data.matching import rows_for
+    from mcutrain.data.series_sources import series_for
+
+    if model.program.push:
+        return series_for(model, source, labelled=False).readings
+    return rows_for(model, source).readings

@@ -8,6 +8,7 @@ import numpy as np
 from mcutrain.device import connection, verification
 from mcutrain.device.comparison import Verification
 from mcutrain.files import PathLike, refuse_overwriting
+from mcutrain.program.operations import Ints
 from mcutrain.progress import Progress, silent
 from mcutrain.toolchain.boards import BoardLike, find_board
 from mcutrain.toolchain.build import build
@@ -61,10 +62,16 @@ def deploy(
     progress("Starting the device", 0, 1)
     port = flasher(image) if flasher else None
 
-    readings = trained.split.test.readings
-    count = min(len(readings), int(samples * (1 - verification.MADE_UP_SHARE)))
-    spread = np.linspace(0, len(readings) - 1, count).round().astype(int)
-    rows = verification.raw_rows(trained.model, readings[spread]) if count else None
+    rows = _test_rows(trained, int(samples * (1 - verification.MADE_UP_SHARE)))
     with connection.start(trained.model, image, port, options) as device:
         verdict = verification.verify_device(device, rows, samples, progress=progress)
     return Deployment(trained, image, verdict)
+
+
+def _test_rows(trained: Trained, most: int) -> Ints | None:
+    """Up to `most` of them, raw: evenly spread, or the first ones if they are a series."""
+    model, readings = trained.model, trained.split.test.readings
+    count = min(len(readings), most)
+    last = count - 1 if model.program.push else len(readings) - 1
+    chosen = np.linspace(0, last, count).round().astype(int)
+    return verification.raw_rows(model, readings[chosen]) if count else None

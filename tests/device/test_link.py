@@ -1,9 +1,11 @@
 """The protocol, between the host's link and the C harness around a model that echoes."""
 
+import subprocess
+
 import numpy as np
 import pytest
 
-from mcutrain.codegen.harness import Kind
+from mcutrain.codegen.harness import Kind, emit_harness
 from mcutrain.device import frames
 from mcutrain.device.link import Link
 from mcutrain.device.transport import LinkError
@@ -143,11 +145,11 @@ class Scripted:
     ],
     ids=["silent", "echo", "repl", "newer"],
 )
-def test_a_device_without_the_harness_is_named_within_four_seconds(answer, message):
+def test_a_device_without_the_harness_is_named_within_five_seconds(answer, message):
     wire = Wire(Scripted(answer))
     with pytest.raises(LinkError, match=message):
         Link(wire)
-    assert wire.now_s() < 4
+    assert wire.now_s() < 4.5
 
 
 @pytest.mark.parametrize(
@@ -163,3 +165,27 @@ def test_a_lasting_fault_is_named_as_the_links(firmware, faults, message):
 def test_rows_that_the_device_cannot_take_are_refused(firmware, rows):
     with pytest.raises(McutrainError, match=r"rows of 2 values|32 bits"):
         Link(Wire(firmware)).run(np.array(rows))
+
+
+@pytest.mark.parametrize(
+    "compiler",
+    [
+        ["gcc", "-std=c99"],
+        ["g++", "-std=c++11", "-xc++"],
+        ["avr-gcc", "-mmcu=atmega328p", "-std=c99"],
+    ],
+    ids=lambda words: words[0],
+)
+def test_the_harness_compiles_without_a_warning(tool, tmp_path, compiler):
+    main = """
+        int get(void); void put(unsigned char);
+        #define HARNESS_READ_BYTE() get()
+        #define HARNESS_WRITE_BYTE(byte) put(byte)
+        #include "net_harness.h"
+        int main(void) { for (;;) harness_poll(); }
+    """
+    for name, text in {**ECHO, **emit_harness("net"), "main.c": main}.items():
+        (tmp_path / name).write_text(text)
+    warnings = ["-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror"]
+    command = [tool(compiler[0]), *compiler[1:], *warnings, "-Os", "-c", "main.c"]
+    subprocess.run(command, cwd=tmp_path, check=True)

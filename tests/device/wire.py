@@ -80,7 +80,7 @@ class Wire:
     """
 
     description = "the harness on a simulated line"
-    patience_s = 3.6
+    patience_s = 4.0
 
     def __init__(self, firmware, faults=None, seed=0, baud=115_200, latency_s=0.001, work_s=0.0):
         firmware.reboot()
@@ -154,13 +154,33 @@ class Wire:
         return happens
 
     def _damage(self, data):
-        if not self.faults.byte_errors:
-            return data
-        data, place = bytearray(data), 0
-        while (place := place + int(self._random.expovariate(self.faults.byte_errors))) < len(data):
-            byte = data[place]
-            flipped, noise = byte ^ 1 << self._random.randrange(8), self._random.randrange(256)
-            data[place : place + 1] = self._random.choice([[], [flipped], [byte] * 2, [noise], [0]])
-            self.injected += 1
-            place += 1
-        return bytes(data)
+        data, count = damage(data, self.faults.byte_errors, self._random)
+        self.injected += count
+        return data
+
+
+class Noisy:
+    """Another transport, with bytes damaged both ways."""
+
+    def __init__(self, transport, byte_errors, seed=0):
+        self._transport, self._noise = transport, (byte_errors, random.Random(seed))
+
+    def __getattr__(self, name):
+        return getattr(self._transport, name)
+
+    def write(self, data):
+        self._transport.write(damage(data, *self._noise)[0])
+
+    def read(self, timeout_s):
+        return damage(self._transport.read(timeout_s), *self._noise)[0]
+
+
+def damage(data, byte_errors, draw):
+    """The bytes with some dropped, flipped, doubled or replaced, and how many were."""
+    data, place, count = bytearray(data), 0, 0
+    while byte_errors and (place := place + int(draw.expovariate(byte_errors))) < len(data):
+        byte = data[place]
+        flipped, noise = byte ^ 1 << draw.randrange(8), draw.randrange(256)
+        data[place : place + 1] = draw.choice([[], [flipped], [byte] * 2, [noise], [0]])
+        place, count = place + 1, count + 1
+    return bytes(data), count
