@@ -60,13 +60,13 @@ class TableCost:
         outputs *= 1 / self._genome.output_one
         if targets.ndim == 2:
             outputs -= targets.T
-            return np.square(outputs, out=outputs).mean(axis=1)
+            return np.asarray(np.square(outputs, out=outputs).mean(axis=1))
         # Cross entropy is the log of the sum of each class's odds against the right class.
         if outputs.shape[1] == 1:  # the log odds of the second of two classes
             outputs *= 1 - 2 * targets.astype(outputs.dtype)
             return np.log1p(_odds(outputs)[:, 0])
         outputs -= outputs[:, targets, np.arange(len(targets))][:, None]
-        return np.log(_odds(outputs).sum(axis=1))
+        return np.asarray(np.log(_odds(outputs).sum(axis=1)))
 
 
 def _odds(log_odds: Genes) -> Genes:

@@ -125,7 +125,7 @@ class Breeder:
         return replace(it, inputs=tuple(sorted({*it.inputs, self._any(self.default.inputs)})))
 
     def _any(self, choices: Sequence[_Item]) -> _Item:
-        return choices[self.rng.integers(len(choices))]
+        return choices[int(self.rng.integers(len(choices)))]
 
 
 def _spliced(numbers: tuple[int, ...], at: int, removed: int, *added: int) -> tuple[int, ...]:
