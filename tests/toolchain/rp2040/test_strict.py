@@ -1,8 +1,10 @@
+import msgspec
 import pytest
 
 from mcutrain.device.transport import LinkError
-from tests.toolchain.rp2040.clock_tree import Violation
-from tests.toolchain.rp2040.firmware import exchange, firmware
+from mcutrain.toolchain.firmware import link_firmware
+from tests.toolchain.rp2040.clock_tree import CLK_SYS, Violation
+from tests.toolchain.rp2040.firmware import ECHO, PICO, exchange, firmware
 from tests.toolchain.rp2040.strict import B1, B2, SRAM_END, StrictBoard
 
 EVERY_BYTE = bytes(range(256))
@@ -26,6 +28,15 @@ def test_the_start_up_code_keeps_every_rule_and_its_reported_stack(tool, cc, rev
     image = firmware(cc=cc and tool(cc))
     board = put_through_its_paces(image, revision)
     assert image.stack_bytes / 3 < SRAM_END - board.chip.lowest_sp <= image.stack_bytes
+
+
+def test_a_board_with_another_clock_and_no_light_keeps_every_rule_too():
+    settings = {"uart_tx_pin": 0, "uart_rx_pin": 1, "usb_reset_fix": 0}
+    board = msgspec.structs.replace(PICO, clock_hz=133_000_000, settings=settings)
+    image = link_firmware(board, {"main.c": f'#include "board.h"\nint main(void) {{ {ECHO} }}'})
+    strict = StrictBoard(image)
+    assert exchange(strict.open_port(), b"usb") + strict.exchange_on_uart(b"uart") == b"usbuart"
+    assert strict.chip.tree.hz(CLK_SYS) == 133e6
 
 
 STEPS = {
