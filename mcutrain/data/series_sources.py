@@ -14,7 +14,7 @@ from mcutrain.data.reading import read_table
 from mcutrain.data.roles import Target, feature_of, target_columns, to_dataset, why_unused
 from mcutrain.data.series import UNLABELLED, USUAL_WINDOW, Series, on_ticks, runs
 from mcutrain.data.series_builtin import built_in_series, is_built_in_series
-from mcutrain.data.table import Column, Table, listed
+from mcutrain.data.table import Column, Table, folded, listed
 from mcutrain.errors import McutrainError, quoted
 from mcutrain.program.columns import Feature
 from mcutrain.program.model import Model, Task
@@ -27,12 +27,16 @@ _LABEL_CHANGES = 0.1  # of the rows, at most, in a column of numbers that are la
 _GESTURE_ROWS = range(8, 513)
 
 
-def series_table(source: Any, answers: Any = None) -> tuple[Table, list[Column]]:
+def series_table(
+    source: Any, answers: Any = None, keep_text: bool = False
+) -> tuple[Table, list[Column]]:
     """The table, and the columns of `answers` in it. An array of shape (recordings, readings,
     columns) has one answer for each recording."""
     if isinstance(source, str | os.PathLike):
         built_in = is_built_in_series(source)
-        table = built_in_series(str(source)) if built_in else read_table(os.fspath(source))
+        table = (
+            built_in_series(str(source)) if built_in else read_table(source, keep_text=keep_text)
+        )
     elif getattr(source, "ndim", 0) == 3:
         count, length, width = source.shape
         blocks = np.arange(count).repeat(length)
@@ -49,7 +53,7 @@ def load_series(
     """A series with labels, if the target holds classes, or else one whose targets are forecast."""
     table, targets = series_table(source, answers)
     usable = [each for each in table.columns if not why_unused(table, each, not table.named)]
-    usable = [each for each in usable if each.name != FILLED or each.kind != "text"]
+    usable = [each for each in usable if _is_reading(table, each)]
     if target is not None and not targets:
         targets = target_columns(table, target)
     targets = targets or _default_target(table, usable, task)
@@ -65,6 +69,14 @@ def load_series(
     inputs = [column for column in table.columns if column in others or column in targets]
     names = tuple(column.name for column in targets)
     return on_ticks(_unlabelled(table, inputs, "regress", names, "To forecast"), table)
+
+
+def _is_reading(table: Table, column: Column) -> bool:
+    """Of a date in several columns, only the month and the hour say anything that recurs."""
+    dated = table.find("year") and table.find("month")
+    if dated and folded(column.name) in ("year", "day", "minute", "second"):
+        return False
+    return column.name != FILLED or column.kind != "text"
 
 
 def every_column(table: Table) -> Series:

@@ -52,7 +52,7 @@ def fill(
         raise McutrainError(f"{data} is a folder. Fill its files one at a time.")
     if output is not None:
         refuse_overwriting(output, data)
-    table, _ = series_table(data)
+    table, _ = series_table(data, keep_text=True)
     if table.find(FILLED):
         raise McutrainError(f"{table.source} already has a column {quoted(FILLED)}. Rename it.")
     series = every_column(table)

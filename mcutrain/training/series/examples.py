@@ -18,6 +18,8 @@ MOST_WINDOWS = 100_000
 _MOST_CELLS = 8_000_000
 _FEWEST_WINDOWS = 8
 _STRETCHES = 100
+_WORTH_SHARE = 0.01
+NEGLIGIBLE_LOSS = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,7 @@ class Design:
     shape: str | None = None
     level: bool = True
     others: int = 0
-    ridge: float = 0.0
+    ridge: float = 1e-3
 
 
 class Examples:
@@ -123,6 +125,8 @@ class Examples:
 
 
 def clearly_lower(losses: Floats, others: Floats) -> bool:
-    """Whether the mean loss is lower by more than the standard error of the difference."""
+    """Whether the mean loss is lower by the standard error of the difference, and by enough to
+    be worth a device's while."""
     gains = others - losses
-    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
+    worth = max(_WORTH_SHARE * others.mean(), NEGLIGIBLE_LOSS)
+    return bool(gains.mean() > max(gains.std() / np.sqrt(len(gains)), worth))

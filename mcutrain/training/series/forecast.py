@@ -16,7 +16,13 @@ from mcutrain.program.operations import Combine, Floats, Input, Ints, Rescale, V
 from mcutrain.progress import Progress
 from mcutrain.training.families import Fit
 from mcutrain.training.series import anomaly
-from mcutrain.training.series.examples import Design, Examples, History, clearly_lower
+from mcutrain.training.series.examples import (
+    NEGLIGIBLE_LOSS,
+    Design,
+    Examples,
+    History,
+    clearly_lower,
+)
 from mcutrain.training.series.graft import graft, whole_number_features
 from mcutrain.training.series.levels import MAX_LEVEL, SHAPES, part
 from mcutrain.training.series.linear import MAX_CHANGE, Linear
@@ -27,7 +33,7 @@ MAX_INPUTS = 2048
 _ROLLING_BORDERS = (0.4, 0.6, 0.8, 1.0)
 _NETWORK_BORDERS = (0.75, 1.0)
 _FEWEST_FOR_A_NETWORK = 200
-_RIDGES = (1e-3, 0.03, 0.3)
+_RIDGES = (0.0, 0.03, 0.3)
 _WORDS = {"log": "logarithms", "cbrt": "cube roots", "logistic": "squashed readings"}
 
 
@@ -56,11 +62,12 @@ def _choose(history: History, transform: str | None) -> Design:
     """One choice at a time. The plainer design stays unless another is clearly better."""
     shapes = [None, *SHAPES] if transform is None else [transform if transform in SHAPES else None]
     levels = {"none": [True], "difference": [False]}.get(transform or "", [True, False])
-    best = _best(history, (Design(shape, level) for shape in shapes for level in levels))
+    best = Design(shapes[0], levels[0])
     if len(history.series.targets) < len(history.series.features):
-        lags = sorted({0, 1, min(3, history.window), history.window})
+        lags = sorted({0, min(2, history.window), history.window})
         best = _best(history, (replace(best, others=count) for count in lags))
-    return _best(history, (replace(best, ridge=ridge) for ridge in (0.0, *_RIDGES)))
+    best = _best(history, (replace(best, ridge=ridge) for ridge in (best.ridge, *_RIDGES)))
+    return _best(history, (replace(best, shape=s, level=level) for s in shapes for level in levels))
 
 
 def _best(history: History, designs: Iterable[Design]) -> Design:
@@ -105,10 +112,12 @@ def _network_helps(examples: Examples, learner: Learner, seed: int, progress: Pr
     if len(examples) < _FEWEST_FOR_A_NETWORK or not np.ptp(examples.inputs[earlier], axis=0).any():
         return False
     linear = _fit_linear(examples, earlier)
-    network = _fit_network(examples, earlier, linear, learner, seed, progress)
     inputs = examples.inputs[later]
-    corrected = examples.losses(later, _changes(inputs, linear, network))
-    return clearly_lower(corrected, examples.losses(later, linear(inputs)))
+    plain = examples.losses(later, linear(inputs))
+    if plain.mean() < NEGLIGIBLE_LOSS:
+        return False
+    network = _fit_network(examples, earlier, linear, learner, seed, progress)
+    return clearly_lower(examples.losses(later, _changes(inputs, linear, network)), plain)
 
 
 def _changes(inputs: Ints, linear: Linear, network: Model | None) -> Floats:

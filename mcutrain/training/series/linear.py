@@ -9,6 +9,7 @@ from mcutrain.program.operations.linear import MAX_WEIGHT
 
 MAX_CHANGE = LIMIT // 4
 _ROUNDING_VARIANCE = 1 / 12
+_USUAL_VARIANCE = 1000**2  # of a term
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +33,8 @@ class Linear:
 
     @classmethod
     def fit_integers(cls, terms: Ints, answers: Floats, ridge: float) -> "Linear":
-        """Weights that do not magnify the rounding of `terms`."""
-        return cls.fit(terms, answers, ridge, _ROUNDING_VARIANCE)
+        """Weights that magnify neither the rounding of `terms` nor a term that seldom varies."""
+        return cls.fit(terms, answers, noise=_ROUNDING_VARIANCE + ridge * _USUAL_VARIANCE)
 
     def __call__(self, inputs: Ints | Floats) -> Floats:
         return inputs @ self.weights + self.bias

@@ -52,8 +52,9 @@ class Terms:
         others = [i for i in range(len(self.features)) if self.others and i not in self.targets]
         numbers = [column for column in others if not self.features[column].categories]
         parts = [
-            *self._differences(window, places, list(self.targets)),
-            *self._differences(window, places[-self.others :], numbers),
+            *self._differences(window, places, list(self.targets), TOP),
+            # A step that another column never took in training must not throw the forecast.
+            *self._differences(window, places[-self.others :], numbers, TOP // 4),
         ]
         if levels := [*self.targets] * (self.level or len(places) == 1) + numbers:
             newest, spans = part(window, places[-1, levels]), self.spans
@@ -65,16 +66,18 @@ class Terms:
             parts.append(Rescale(found, 0, 1, multiplier=TOP // HEADROOM))
         return joined(parts)
 
-    def _differences(self, window: Value, places: Ints, columns: list[int]) -> list[Value]:
+    def _differences(
+        self, window: Value, places: Ints, columns: list[int], top: int
+    ) -> list[Value]:
         if len(places) < 2 or not columns:
             return []
         later, earlier = (
             part(window, each[:, columns].ravel()) for each in (places[1:], places[:-1])
         )
-        return [_narrowed(Combine("subtract", later, earlier), self.spans.step[columns], 0)]
+        return [_narrowed(Combine("subtract", later, earlier), self.spans.step[columns], 0, top)]
 
 
-def _narrowed(value: Value, size: Floats, centre: Ints | int) -> Value:
+def _narrowed(value: Value, size: Floats, centre: Ints | int, top: int = TOP) -> Value:
     """A power of two costs a device no multiplication."""
     scale = 2.0 ** np.floor(np.log2(TOP / (HEADROOM / 2 * size)).clip(None, 0) + 1e-9)
-    return rescale(value, scale, -TOP, TOP, offset=centre)
+    return rescale(value, scale, -top, top, offset=centre)
