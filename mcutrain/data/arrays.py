@@ -8,12 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from mcutrain.data.cells import to_column
 from mcutrain.data.dataset import Dataset
+from mcutrain.data.layout import TEXT
 from mcutrain.data.roles import to_dataset
 from mcutrain.data.table import Column, Table, check_size
 from mcutrain.errors import McutrainError
 from mcutrain.program.columns import numbered
 from mcutrain.program.model import Task
+
+# These are how None, NaN and pandas's missing values print.
+_MISSING_OBJECTS = ("None", "nan", "<NA>", "NaT")
 
 
 def from_arrays(inputs: Any, answers: Any = None, task: Task | None = None) -> Dataset:
@@ -58,6 +63,9 @@ def with_answers(table: Table, answers: ArrayLike) -> tuple[Table, list[Column]]
     given = table_of(answers, "y")
     if len(given) != len(table):
         raise McutrainError(f"there are {len(table):,} rows of inputs but {len(given):,} answers.")
+    cells = np.ravel(answers)
+    if len(given.columns) == 1 and not given.named and isinstance(cells[0], str):
+        given = replace(given, columns=(labels_in("1", cells),))  # "1" and "2" stay strings
     name = getattr(answers, "name", None)
     names = [f"y{column.name}" for column in given.columns]
     if len(names) == 1:
@@ -72,23 +80,26 @@ def _has_names(rows: Any) -> bool:
     return isinstance(rows, Mapping) or hasattr(rows, "columns")
 
 
+def labels_in(name: str, array: NDArray[Any]) -> Column:
+    """A text column whose labels are exactly the array's strings."""
+    texts = array.astype(str)
+    present = ~np.isin(texts, _MISSING_OBJECTS)
+    values = np.full(len(array), np.nan)
+    labels, values[present] = np.unique(texts[present], return_inverse=True)
+    return Column(name, "text", values, tuple(labels.tolist()))
+
+
 def _column(name: str, array: NDArray[Any]) -> Column:
     if array.dtype.kind == "M":
         return Column(name, "time", (array - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
     if array.dtype.kind not in "fiub":
-        texts = array.astype(str)
-        # These are how None, NaN and pandas's NA print.
-        missing = np.isin(texts, ("None", "nan", "<NA>"))
-        labels, codes = np.unique(texts[~missing], return_inverse=True)
-        values = np.full(len(array), np.nan)
-        if any(isinstance(cell, str | bytes) for cell in array[~missing][:100]):
-            values[~missing] = codes
-            return Column(name, "text", values, tuple(labels.tolist()))
-        try:
-            values[~missing] = array[~missing].astype(np.float64)
-        except (TypeError, ValueError):
-            return Column(name, "number", values, fault=(0, "this is neither numbers nor text."))
-        array = values
+        texts = array.astype(TEXT)
+        missing = np.isin(texts, _MISSING_OBJECTS)
+        if not all(isinstance(cell, bool | np.bool_) for cell in array[~missing]):
+            texts[missing] = ""
+            column = to_column(name, texts, ".")
+            return labels_in(name, array) if column.kind == "text" else column
+        array = np.where(missing, np.nan, texts == "True")
     infinite = np.flatnonzero(np.isinf(array))
     fault = (int(infinite[0]), "infinity is not a reading.") if len(infinite) else None
     return Column(name, "number", array.astype(np.float64, copy=False), fault=fault)

@@ -18,6 +18,7 @@ MISSING_WORDS = frozenset({"", "na", "nan", "?", "n/a", "#n/a", "null"})
 """The cells that stand for a missing value, in any letter case."""
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
+_HEXADECIMAL = re.compile(r"0x[0-9a-f]{1,8}", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"[$€£]?[-+]?\d[\d.,]* ?[^\d\s]{0,4}")
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{groups} ']\d{{3}})+([{mark}]\d*)?")
@@ -80,7 +81,8 @@ def _any_cells(name: str, texts: Sequence[str], mark: str | None) -> Column:
     if not counts:
         return Column(name, "empty", np.full(len(texts), np.nan))
     sample = list(counts)[:: len(counts) // _SAMPLED_CELLS + 1]
-    if 2 * sum(timestamps.is_time(cell.strip()) for cell in sample) > len(sample):
+    times = sum(counts[cell] for cell in sample if timestamps.is_time(cell.strip()))
+    if 2 * times > sum(counts[cell] for cell in sample):
         seconds = timestamps.to_seconds([cell.strip() for cell in counts])
         return _column(name, "time", texts, dict(zip(counts, seconds, strict=True)), _not_a_time)
     numbers = {cell: _number(cell, mark) for cell in counts}
@@ -96,6 +98,8 @@ def _number(cell: str, mark: str | None) -> float | None:
         text = normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
     if mark != "," and _NUMBER.fullmatch(text):
         return float(text)
+    if _HEXADECIMAL.fullmatch(text):
+        return float(int(text, 16))
     if _GROUPED[mark or "."].fullmatch(text):
         text = re.sub({".": "[, ']", ",": "[. ']", None: "[ ']"}[mark], "", text)
     if mark == ",":

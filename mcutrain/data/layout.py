@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.cells import is_missing, is_value
-from mcutrain.data.table import check_size
+from mcutrain.data.table import LABEL_NAMES, check_size
 from mcutrain.errors import McutrainError
 from mcutrain.program.columns import numbered
 
@@ -22,7 +22,6 @@ TEXT = np.dtypes.StringDType()
 _HEAD_ROWS = 120
 _SAMPLED_ROWS = 12
 _BATCH_CELLS = 2**14
-_LABEL_NAMES = ("label", "class", "target", "y", "category", "type", "name", "state")
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
 
 
@@ -111,7 +110,8 @@ class _Shape:
         names[:1] = [] if commented else [names[0].removeprefix("# ")]
         starts = [row[0] for row in self.rows[first:]]
         # R writes row names under no name at all.
-        if len(names) == self.used - 1 and len(set(starts)) == len(starts):
+        numbering = len(set(starts)) == len(starts) and not any("." in each for each in starts)
+        if len(names) == self.used - 1 and numbering:
             names.insert(0, "")
         names = names[: max(self.used, _extent(names))]
         return tuple(name or f"unnamed {number}" for number, name in enumerate(names, 1))
@@ -135,7 +135,9 @@ class _Shape:
 
     def _may_be_header(self, cells: Sequence[str]) -> bool:
         filled = sum(bool(cell.strip()) for cell in cells) + (not cells[0].strip())
-        return len(cells) >= self.used - 1 and 2 * filled > self.used
+        # A log that starts in mid-line opens with a few numbers.
+        short = len(cells) < self.used and any(map(is_value, cells))
+        return len(cells) >= self.used - 1 and 2 * filled > self.used and not short
 
     def _is_units(self, cells: Sequence[str]) -> bool:
         units = [cell for cell, valued in zip(cells, self.valued, strict=False) if valued]
@@ -153,8 +155,9 @@ class _Shape:
             return True
         if len(self.body) < 10 or self.valued[self.used - 1] or self._repeats(row, self.used - 1):
             return False
-        labels = Counter(other[self.used - 1] for other in self.body)
-        return 5 * len(labels) <= len(self.body) and cells[self.used - 1].lower() in _LABEL_NAMES
+        values = [float(number) for number in numbers]
+        rising = len(values) == self.used - 1 >= 3 and values == sorted(set(values))
+        return (rising and decimals) or cells[self.used - 1].lower() in (*LABEL_NAMES, "y")
 
 
 class _Collector:

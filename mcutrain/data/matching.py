@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data import archives
-from mcutrain.data.arrays import table_of, with_answers
+from mcutrain.data.arrays import labels_in, table_of, with_answers
 from mcutrain.data.builtin import built_in, is_built_in
 from mcutrain.data.cells import is_missing, label_key
+from mcutrain.data.clocks import time_column
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.drawings import read_drawings
 from mcutrain.data.reading import is_workbook, read_table, read_text, table_in
-from mcutrain.data.roles import MAX_CLASSES, answered, label_of, time_column, why_unused
+from mcutrain.data.roles import MAX_CLASSES, answered, label_of, why_unused
 from mcutrain.data.table import Column, Table, listed, side_by_side
 from mcutrain.errors import McutrainError, quoted
 from mcutrain.program.columns import Feature, Readings
@@ -41,26 +42,28 @@ def rows_for(
     else:
         table, targets = _to_table(source, answers, empty.image)
     inputs, found = _match(table, empty, targets)
+    readings = readings_of(table, inputs, empty.features)
+    windowed = isinstance(model, Model) and (model.window > 1 or model.horizon > 0)
+    notes = [note for note in table.notes if "left out" in note]
+    if table.lines is not None and not table.named and not empty.features[0].name.isdecimal():
+        notes.append(f"No header, so taken as {listed([each.name for each in empty.features])}.")
+    if not windowed and (gaps := np.count_nonzero(np.isnan(readings))):
+        notes.append(f"Missing cells, taken as their column's usual reading: {gaps:,}.")
     clock = time_column(table)
     dataset = replace(
         empty,
         name=table.source,
-        readings=readings_of(table, inputs, empty.features),
+        readings=readings,
         times=None if clock is None else clock.values,
         recordings=table.blocks,
-        notes=tuple(note for note in table.notes if "left out" in note),
+        notes=tuple(notes),
     )
-    if isinstance(model, Model) and (model.window > 1 or model.horizon > 0):
-        return dataset
-    if gaps := np.count_nonzero(np.isnan(dataset.readings)):
-        note = f"Missing cells, taken as their column's usual reading: {gaps:,}."
-        dataset = replace(dataset, notes=(*dataset.notes, note))
-    if not labelled or not found or all(each.kind == "empty" for each in found):
+    if not labelled or windowed or not found or all(each.kind == "empty" for each in found):
         return dataset
     return _with_answers(dataset, table, found)
 
 
-def match_columns(table: Table, model: Model) -> list[Column]:
+def match_columns(table: Table, model: Model | Dataset) -> list[Column]:
     """The column that holds each of the model's features."""
     return _match(table, _empty_like(model), [])[0]
 
@@ -181,7 +184,7 @@ def _codes(
         # A few rows of labels such as 2, 4 and "more" look like numbers with a bad cell.
         texts = [None if is_missing(cell) else cell.strip() for cell in column.cells.tolist()]
         if set(texts) <= {None, *known}:
-            column = table_of({column.name: np.array(texts, object)}).columns[0]
+            column = labels_in(column.name, np.array(texts, object))
     values = table.values(column)
     present = ~np.isnan(values)
     distinct, positions = np.unique(values[present], return_inverse=True)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -139,7 +140,8 @@ def _read_workbook(path: Path) -> Grid:
 
     try:
         workbook = CalamineWorkbook.from_path(_existing(path))
-        sheet = max(map(workbook.get_sheet_by_name, workbook.sheet_names), key=lambda s: s.height)
+        read_sheet = partial(workbook.get_sheet_by_name, load_merged_cells=False)
+        sheet = max(map(read_sheet, workbook.sheet_names), key=lambda each: each.height)
         values = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise McutrainError(f"{path} is not a workbook that can be read: {error}.") from error

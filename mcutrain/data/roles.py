@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mcutrain.data.clocks import is_clock, time_column
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.table import Column, Table, folded, listed, side_by_side
 from mcutrain.errors import McutrainError, quoted
@@ -20,11 +21,6 @@ MAX_CLASSES = 1_000
 MAX_CATEGORIES = 256
 _FEW_WHOLE_NUMBERS = 20
 _FEWEST_RECORDINGS = 6
-_DAY_S = 86_400
-_CLOCK_NAME = re.compile(
-    r"(t|ts|(unix |elapsed )?time ?(stamp)?|date ?(time)?|millis|micros|epoch|uptime|elapsed)"
-    r"( ?[(\[]?(s|sec|seconds|ms|us|μs|ns|utc)[)\]]?)?"
-)
 _IDENTIFIER_NAME = re.compile(
     r"#|no\.?|nr\.?|id|idx|index|row|unnamed(: 0| 1)|(row|sample|record) ?(id|no\.?|number)|sample"
 )
@@ -39,7 +35,8 @@ def to_dataset(
     inputs = [column for column in others if column not in reasons]
     if not inputs:
         # A lone counter is the x of a curve.
-        inputs = [each for each in others if each.kind == "number" and not is_clock(each)]
+        numbers = [each for each in others if each.kind == "number"]
+        inputs = [each for each in numbers if each.name == "t" or not is_clock(each)]
     if not inputs:
         raise McutrainError(
             f"{table.source} has no column to learn from. To forecast a series, add --window."
@@ -50,7 +47,7 @@ def to_dataset(
         features=tuple(feature_of(table, column) for column in inputs),
         readings=side_by_side([table.values(column) for column in inputs]),
         task=task or "regress",
-        times=None if clock is None or clock in inputs + targets else clock.values,
+        times=None if clock is None or clock in inputs + targets else table.values(clock),
         recordings=table.blocks,
         notes=(
             *table.notes,
@@ -95,45 +92,13 @@ def _holds_labels(table: Table, column: Column) -> bool:
     return column.kind == "text" and len(column.labels) > 1 and not why_unused(table, column)
 
 
-def is_clock(column: Column) -> bool:
-    """Whether a column holds dates, or numbers that are named like a time and keep rising."""
-    if column.kind != "number" or not _CLOCK_NAME.fullmatch(folded(column.name)):
-        return column.kind == "time"
-    return len(column.values) > 2 and bool(np.mean(np.diff(column.values) >= 0) > 0.9)
-
-
-def time_column(table: Table) -> Column | None:
-    """The column that tells the rows' times, with a time of day added to its date."""
-    clocks = [column for column in table.columns if is_clock(column)]
-    if len(clocks) > 1 and clocks[0].kind == clocks[1].kind == "time":
-        time, date = sorted(clocks[:2], key=lambda column: np.nanmax(np.abs(column.values)))
-        if np.nanmax(time.values) < _DAY_S and not np.nansum(date.values % _DAY_S):
-            return replace(date, values=date.values + time.values)
-    return clocks[0] if clocks else _calendar(table)
-
-
-def _calendar(table: Table) -> Column | None:
-    """The time that columns named year, month, day and so on spell together."""
-    named = {folded(each.name): each.values for each in table.columns if each.kind == "number"}
-    if "year" not in named or "month" not in named:
-        return None
-    months = (named["year"] - 1970) * 12 + named["month"] - 1
-    if not (np.abs(months) < 12 * 10_000).all():
-        return None
-    seconds = months.astype(np.int64).astype("datetime64[M]").astype("datetime64[s]").astype(float)
-    seconds += (named.get("day", 1) - 1) * _DAY_S
-    for unit, unit_s in {"hour": 3_600, "minute": 60, "second": 1}.items():
-        seconds += named.get(unit, 0) * unit_s
-    return Column("time", "time", seconds)
-
-
 def why_unused(table: Table, column: Column, keep_all: bool = False) -> str | None:
     """Why a column is no feature, or None if it is one."""
     if column.kind == "empty":
         return "empty"
     if column.kind == "time" or (is_clock(column) and not keep_all):
         return "the time"
-    present = np.count_nonzero(~np.isnan(column.values))
+    present = int(np.count_nonzero(~np.isnan(column.values)))
     if column.kind == "text":
         if len(column.labels) > min(MAX_CATEGORIES, max(present // 2, 10)) and not column.fault:
             return "text that seldom repeats"
@@ -145,7 +110,7 @@ def why_unused(table: Table, column: Column, keep_all: bool = False) -> str | No
         distinct = 2 * _distinct(column.values) > len(table)
         return "an identifier" if distinct or np.mean(steps == 1) > 0.9 else None
     counts = column is table.columns[0] and len(table) >= 10 and (steps == 1).all()
-    return "a row number" if counts and column.values[0] in (0, 1) else None
+    return "a row number" if counts and column.values[0] in (0, 1) and column.name != "x" else None
 
 
 def feature_of(table: Table, column: Column) -> Feature:

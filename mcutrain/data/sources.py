@@ -13,7 +13,9 @@ from mcutrain.data.dataset import Dataset
 from mcutrain.data.matching import rows_for
 from mcutrain.data.reading import read_table
 from mcutrain.data.roles import Target, target_columns, to_dataset
+from mcutrain.data.table import LABEL_NAMES
 from mcutrain.errors import UsageError, quoted
+from mcutrain.program.columns import Feature
 from mcutrain.program.model import Task
 
 
@@ -48,11 +50,15 @@ def _load_named(name: str, target: Target, task: Task | None) -> Dataset:
         return replace(dataset, test=rows_for(dataset, *test)) if test else dataset
     table = read_table(name)
     dataset = to_dataset(table, target_columns(table, target, task), task)
-    labels = [feature.name for feature in dataset.features if feature.categories]
+    labels = [feature.name for feature in dataset.features if _may_be_label(feature)]
     if labels and target is None and task is None and dataset.task == "regress":
         note = f"The target is the last column. To predict {quoted(labels[0])}, use --target."
         return replace(dataset, notes=(*dataset.notes, note))
     return dataset
+
+
+def _may_be_label(feature: Feature) -> bool:
+    return bool(feature.categories) or feature.name.lower() in LABEL_NAMES
 
 
 def _for_task(dataset: Dataset, task: Task | None) -> Dataset:

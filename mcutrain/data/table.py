@@ -14,6 +14,8 @@ from mcutrain.errors import McutrainError, quoted
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 20_000
 MAX_CELLS = 500_000_000
+LABEL_NAMES = ("label", "class", "target", "category")
+_LARGEST_READING = float(np.finfo(np.float32).max)
 _STRETCH_ROWS = 1_024
 
 Kind = Literal["number", "text", "time", "empty"]
@@ -83,6 +85,9 @@ class Table:
         """The column's values, or an error that names its first bad cell."""
         if column.fault:
             raise self.error(column, *column.fault)
+        if (huge := np.abs(column.values) > _LARGEST_READING).any():
+            row = int(huge.argmax())
+            raise self.error(column, row, f"{column.values[row]:g} is too large for a reading.")
         return column.values
 
     def error(self, column: Column, row: int, complaint: str) -> McutrainError:

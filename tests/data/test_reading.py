@@ -104,6 +104,8 @@ def test_a_workbook_reads_like_the_clean_file(tmp_path):
         ("a,b,c\n1,oops,x\n3,4,y\n5,6,y\n", 'line 2, column "b": "oops"'),
         ('a,b\n"1,234",x\n"5,678",y\n', "decimal comma or a thousands separator"),
         (CLEAN.replace("run", '"run', 1), "line 4: a quote is misplaced"),
+        (CLEAN.replace("2026-03-01 02:30:00", "noon"), '"noon" is not a date'),
+        (CLEAN.replace("-2.5", "1e300"), "line 4.*too large"),
         ("a,a,b\n1,2,x\n3,4,y\n", '2 columns named "a"'),
         ("a,b\n1,x\n2,x\n", "one value only"),
         (text_of([HEADER]), "no rows of data"),
@@ -125,6 +127,7 @@ def test_a_bad_file_is_refused_with_its_cause(save, content, message):
         ("water level\n1.5\n2.5\n3.5\n", ["water level"], [1.5]),
         ("# x y\n1.5 2.5\n3.5 4.5\n5.5 6.5\n", ["x", "y"], [1.5, 2.5]),
         ("0,1,2\n0.5,1.5,1\n2.5,3.5,0\n", ["0", "1", "2"], [0.5, 1.5, 1]),
+        ("12,1\n0.5,1.5,1\n2.5,3.5,0\n4.5,0x1F,1\n", ["1", "2", "3"], [0.5, 1.5, 1]),
         ("1,2,3\n", ["1", "2", "3"], [1, 2, 3]),
     ],
 )
@@ -148,6 +151,16 @@ def test_identifiers_are_no_features_and_labels_among_numbers_are_categories(sav
         ("doors", ("2", "4", "more"))
     ]
     assert dataset.task == "regress"
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "step"), [("millis", 0, 20), ("time (s)", 900, -2), ("created", 1.7e9, 60)]
+)
+def test_a_clock_of_numbers_is_the_time_and_no_feature(save, name, start, step):
+    rows = [[str(start + step * n), f"{n % 7}.5", str(n % 2)] for n in range(30)]
+    dataset = load_dataset(save(text_of([[name, "level", "y"], *rows])))
+    assert [feature.name for feature in dataset.features] == ["level"]
+    assert dataset.times[1] == start + step
 
 
 def test_targets_are_named_in_any_case_or_numbered(save):

@@ -79,6 +79,7 @@ def test_named_columns_may_hold_categories_and_gaps():
         ([[1.0], [2.0]], [0, 1, 1], "2 rows of inputs but 3 answers"),
         ([[1.0], [2.0, 3.0]], [0, 1], "differ in length"),
         ([], [], "no rows"),
+        ({"a": [1.5, "err", 2.5]}, [0, 1, 0], 'row 2, column "a": "err" is not a number'),
     ],
 )
 def test_bad_arrays_are_refused_with_their_cause(inputs, answers, message):
