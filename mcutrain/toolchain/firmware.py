@@ -21,6 +21,17 @@ _INTERRUPT_FRAME_BYTES = 36  # eight registers and alignment on a Cortex-M; othe
 _BOOT2_BYTES = 252
 
 
+class NoRoomError(McutrainError):
+    """A model needs more bytes of one `memory`, "flash" or "RAM", than a board has."""
+
+    def __init__(self, board: Board, memory: str, needed: int, available: int) -> None:
+        super().__init__(
+            f"the model needs {needed / 1024:,.1f} KiB of {memory} and the {board.title} has "
+            f"{available / 1024:,.1f} KiB. Try a smaller --hidden, fewer --bits or --optimize size."
+        )
+        self.memory, self.needed = memory, needed
+
+
 def link_firmware(
     board: Board, files: Mapping[str, str | bytes], cc: str | None = None, flags: Sequence[str] = ()
 ) -> Image:
@@ -40,10 +51,7 @@ def link_firmware(
 def require_room(board: Board, memory: str, needed: int, available: int | None) -> None:
     """Refuse a model that needs more of a memory than the board has."""
     if available is not None and needed > available:
-        raise McutrainError(
-            f"the model needs {needed / 1024:,.1f} KiB of {memory} and the {board.title} has "
-            f"{available / 1024:,.1f} KiB. Try a smaller --hidden, fewer --bits or --optimize size."
-        )
+        raise NoRoomError(board, memory, needed, available)
 
 
 def chip_files(board: Board, constants_in_ram: bool) -> dict[str, str]:
