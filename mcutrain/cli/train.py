@@ -14,7 +14,7 @@ from mcutrain.training.train import TASKS, Trained, run_training
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
-_COMMON = (
+_SOURCE = (
     click.option("--target", metavar="COL", help="The column or columns to predict [the last]."),
     click.option(
         "--task",
@@ -22,6 +22,8 @@ _COMMON = (
         help="Classes or a quantity [chosen from the target].",
     ),
     click.option("--test", metavar="FILE", help="Score on this file [a fifth of DATA]."),
+)
+_FAMILY = (
     click.option(
         "--model",
         type=click.Choice(model_names(), case_sensitive=False),
@@ -39,6 +41,13 @@ _COMMON = (
 )
 
 
+def source_options(command: _Command) -> _Command:
+    """Add `--target`, `--task` and `--test`."""
+    for add in reversed(_SOURCE):
+        command = add(command)
+    return command
+
+
 def train_options(command: _Command) -> _Command:
     """Add the keyword options of `run_training`: the common ones, then every family's."""
     uses: dict[str, list[tuple[str, Field[Any], Rule]]] = {}
@@ -47,7 +56,7 @@ def train_options(command: _Command) -> _Command:
             if rule := rule_of(field):
                 user = family.title.removeprefix("--model ").removeprefix("--trainer ")
                 uses.setdefault(field.name, []).append((user, field, rule))
-    for add in reversed([*_COMMON, *map(_family_option, uses.values())]):
+    for add in reversed([*_SOURCE, *_FAMILY, *map(_family_option, uses.values())]):
         command = add(command)
     return command
 

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.program.operations import Value
 from mcutrain.training.backprop import Objective
 from mcutrain.training.fixed import Fixed, Matrix
-from mcutrain.training.layers import Dense, Dropout
+from mcutrain.training.layers import Dense
 from mcutrain.training.network import NARROW, Layer, Network
 from mcutrain.training.scaling import Inputs
 
@@ -22,11 +21,10 @@ _IDLE_SHARE = 0.002
 
 @dataclass(frozen=True, eq=False)
 class Lowered:
-    """What a head needs. `input_bits` is the width of `scaled`."""
+    """A network as program values: the inputs that it is built on, and its outputs."""
 
-    scaled: Value
+    inputs: Inputs
     outputs: Fixed
-    input_bits: int
 
 
 def lower_widening(
@@ -38,14 +36,13 @@ def lower_widening(
     """Lower at 8 bits, and widen inputs and layers only while that wins back lost accuracy.
 
     `inputs_at` is `Scaling.inputs`, and `targets` belong to its `sample_rows`. Each round widens
-    the one part that lowers the integer network's loss most. Narrower layers keep their width.
+    the one part that lowers the integer network's loss most.
     """
     inputs = {bits: inputs_at(bits) for bits in (NARROW, WIDE)}
     goal = objective.loss(network.predict(inputs[WIDE].fixed.reals), targets)
     goal = goal * _TOLERANCE + _NEGLIGIBLE_LOSS
     entry = Layer()  # holds the width of the inputs
-    narrow = [entry, *(each for each in network.layers if not isinstance(each, Dropout))]
-    narrow = [part for part in narrow if part.width == NARROW]
+    narrow = [part for part in (entry, *network.layers) if part.width == NARROW]
 
     def loss_with(*widened: Layer) -> float:
         for part in widened:
@@ -56,14 +53,16 @@ def lower_widening(
         return loss
 
     loss = loss_with()
-    if loss > goal:
+    if any(layer.width < NARROW for layer in network.layers):
+        narrow = []  # whoever asks for few bits wants a small model
+    elif loss > goal:
         goal = max(goal, loss_with(*narrow) * _TOLERANCE)
     while narrow and loss > goal:
         losses = [loss_with(part) for part in narrow]
         loss = min(losses)
         narrow.pop(losses.index(loss)).width = WIDE
     chosen = inputs[entry.width]
-    return Lowered(chosen.scaled, network.lower(chosen.fixed), entry.width)
+    return Lowered(chosen, network.lower(chosen.fixed))
 
 
 def remove_idle_units(network: Network, inputs: Matrix) -> int:

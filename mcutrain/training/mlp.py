@@ -1,69 +1,144 @@
 """The multilayer perceptron, trained by backprop."""
 
-from dataclasses import asdict, dataclass, replace
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.progress import Progress
-from mcutrain.training import heads
-from mcutrain.training.backprop import Examples, Recipe, descend
+from mcutrain.data.splits import folds
+from mcutrain.errors import McutrainError, UsageError
+from mcutrain.progress import Progress, silent
+from mcutrain.training import recipes
+from mcutrain.training.backprop import Curve, Recipe, descend
 from mcutrain.training.families import Fit
 from mcutrain.training.heads import HeadOptions
 from mcutrain.training.layers import ACTIVATIONS, Dense, Dropout
-from mcutrain.training.lowering import WIDE, lower_widening, remove_idle_units
-from mcutrain.training.network import Layer, Network
-from mcutrain.training.objectives import CrossEntropy, SquaredError
+from mcutrain.training.lowering import Lowered, lower_widening, remove_idle_units
+from mcutrain.training.network import NARROW, Layer, Network
 from mcutrain.training.options import option
+from mcutrain.training.recipes import BackpropOptions
 from mcutrain.training.scaling import Scaling, ScalingOptions
+from mcutrain.training.supervised import Problem
 
-MAX_WEIGHTS = 2_000_000
+MAX_WEIGHTS = 1_000_000
+MAX_HIDDEN_LAYERS = 16
 DEFAULT_HIDDEN = (32,)
+_LABEL_SMOOTHING = 0.1
+_FEWEST_TO_DROP = 16
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(HeadOptions, ScalingOptions):
-    """What is None is chosen from the data."""
-
+class _Shape:
     hidden: tuple[int, ...] = option(
-        DEFAULT_HIDDEN, 'Units in each hidden layer, or "none".', low=1, high=65_536
+        DEFAULT_HIDDEN, 'Units in each hidden layer, or "none".', low=1, high=16_384
     )
     activation: str = option("relu", "The hidden units.", choices=tuple(ACTIVATIONS))
-    bits: tuple[int, ...] = option((8,), "Bits per weight, or per layer.", choices=(8, 4, 2))
-    steps: int | None = option(None, "Batches to learn from.", kind=int, low=1)
+    bits: tuple[int, ...] = option((8,), "Bits per weight, or one per layer.", choices=(8, 4, 2))
+    balance: bool = option(False, "Weigh all classes equally, however rare.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(BackpropOptions, HeadOptions, ScalingOptions, _Shape):
+    """The options of `--model mlp`."""
+
+    def __post_init__(self) -> None:
+        layers = len(self.hidden) + 1
+        if len(self.hidden) > MAX_HIDDEN_LAYERS:
+            raise UsageError(f"--hidden takes at most {MAX_HIDDEN_LAYERS} layers.")
+        if len(self.bits) not in (1, layers):
+            raise UsageError(f"--bits takes one width, or one for each of the {layers} layers.")
 
 
 def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
-    """Train, remove idle units and lower."""
+    """Choose a recipe, train in floating point, and then train on with the device's weights."""
+    options.check(dataset)
+    if options.balance and dataset.task != "classify":
+        raise UsageError("--balance needs classes. Try --task classify.")
     rng = np.random.default_rng(seed)
     scaling = Scaling(dataset.features, dataset.readings, components=options.pca)
-    inputs = scaling.inputs(WIDE)
-    objective: Any
-    if dataset.task == "classify":
-        objective, targets = CrossEntropy(len(dataset.classes), 0.1), dataset.answers
-    else:
-        objective = SquaredError.of(dataset.answers)
-        targets = objective.standardised(dataset.answers)
-    examples = Examples(inputs.matrix(dataset.readings), targets)
+    problem = Problem(dataset, scaling, _LABEL_SMOOTHING, options.balance)
+    build = partial(_network, problem, options, rng)
+    plan = recipes.plan(problem, build, options, options.wants_confidence, rng, progress)
+    network = build(plan.dropout)
+    curve = _train(network, problem, plan.recipe, rng, progress)
+    network.layers = [layer for layer in network.layers if not isinstance(layer, Dropout)]
+    unquantised = deepcopy(network)
+    removed = remove_idle_units(network, problem.inputs.fixed.reals)
+    lowered = _quantise(network, problem, plan.recipe, rng, progress)
+    model = problem.model(lowered, options, plan.sharpness)
+    training = {
+        "recipe": vars(plan.recipe) | {"dropout": plan.dropout},
+        "curve": vars(curve),
+    }
+    notes = (*scaling.notes, *_notes(plan.recipe, curve, removed))
+    return Fit(replace(model, training=training), notes, partial(problem.predict, unquantised))
+
+
+def _network(
+    problem: Problem, options: Options, rng: np.random.Generator, dropout: float
+) -> Network:
+    sizes = (problem.inputs.fixed.value.size, *options.hidden, problem.objective.outputs)
+    weights = sum(inputs * units for inputs, units in pairwise(sizes))
+    if weights > MAX_WEIGHTS:
+        raise McutrainError(
+            f"layers of {'-'.join(map(str, sizes))} have {weights:,} weights, and the limit is "
+            f"{MAX_WEIGHTS:,}. Choose a smaller --hidden."
+        )
+    widths = np.resize(options.bits, len(sizes) - 1).tolist()
     layers: list[Layer] = []
-    sizes = (inputs.fixed.value.size, *options.hidden)
-    for fan_in, units in pairwise(sizes):
-        layers += [
-            Dense.random(fan_in, units, rng),
-            ACTIVATIONS[options.activation](),
-            Dropout(0.05),
-        ]
-    shared = dataset.task == "classify"
-    network = Network([*layers, Dense.random(sizes[-1], objective.outputs, rng, shared=shared)])
-    recipe = Recipe(options.steps or 4000, weight_decay=1e-4)
-    curve = descend(network, objective, examples, recipe, rng, progress)
-    remove_idle_units(network, inputs.fixed.reals)
-    lowered = lower_widening(network, scaling.inputs, objective, targets[scaling.sample_rows])
-    out = lowered.outputs
-    if shared:
-        model = heads.classifier(dataset, lowered.scaled, out.value, out.scale[0], options)
+    for (inputs, units), width in zip(pairwise(sizes[:-1]), widths, strict=False):
+        layers += [Dense.random(inputs, units, rng, width), ACTIVATIONS[options.activation]()]
+        # A narrow layer has no unit to spare.
+        if dropout and (units >= _FEWEST_TO_DROP or options.dropout):
+            layers.append(Dropout(dropout))
+    shared = problem.dataset.task == "classify"
+    return Network([*layers, Dense.random(sizes[-2], sizes[-1], rng, widths[-1], shared)])
+
+
+def _train(
+    network: Network, problem: Problem, recipe: Recipe, rng: np.random.Generator, progress: Progress
+) -> Curve:
+    examples, validation = problem.examples, None
+    if recipe.patience:
+        parts = folds(problem.dataset, 4, int(rng.integers(2**31)))
+        if not parts:
+            raise McutrainError("there are too few rows to validate on. Leave out --patience.")
+        examples, validation = (examples.take(rows) for rows in parts[-1])
+    return descend(network, problem.objective, examples, recipe, rng, progress, validation)
+
+
+def _quantise(
+    network: Network, problem: Problem, recipe: Recipe, rng: np.random.Generator, progress: Progress
+) -> Lowered:
+    """Lower, train on with rounded weights in the forward pass, and keep the better of the two."""
+    objective, targets = problem.objective, problem.sample_targets
+    rounded = lower_widening(network, problem.scaling.inputs, objective, targets)
+    network.fix(rounded.inputs.fixed)
+    if min(layer.width for layer in network.layers) < NARROW:
+        recipe = replace(recipe, learning_rate=recipe.learning_rate / 3)
     else:
-        model = heads.regressor(dataset, lowered.scaled, out, objective.mean, objective.spread)
-    return Fit(replace(model, training={"curve": asdict(curve)}), scaling.notes)
+        recipe, progress = (
+            replace(recipe, steps=100, learning_rate=recipe.learning_rate / 100),
+            silent,
+        )
+    recipe = replace(recipe, averaged=False, patience=None, target_error=None)
+    descend(network, objective, problem.examples, recipe, rng, progress)
+    tuned = replace(rounded, outputs=network.lower(rounded.inputs.fixed))
+    return min(rounded, tuned, key=lambda each: objective.loss(each.outputs.reals, targets))
+
+
+def _notes(recipe: Recipe, curve: Curve, removed: int) -> list[str]:
+    notes = []
+    if curve.steps[-1] < recipe.steps:
+        notes.append(f"Stopped early, after {curve.steps[-1]:,} of {recipe.steps:,} steps.")
+    elif recipe.target_error is not None and curve.training[-1] > recipe.target_error:
+        notes.append(
+            f"The training error is {curve.training[-1]:.4g}, above --target-error. "
+            "Try more --steps or a larger --hidden."
+        )
+    if removed:
+        notes.append(f"Hidden units that did nothing and were removed: {removed}.")
+    return notes

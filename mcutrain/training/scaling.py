@@ -174,4 +174,6 @@ class Scaling:
         # A column that is seldom set must not be magnified into a huge one.
         spread = np.maximum(samples.std(axis=0), span / 10)
         spread[numbers:] = hot / 2
+        # Nor may the idle weights of a constant column set the scale of their rows.
+        spread[value.bounds.low == value.bounds.high] = 1000 * spread.max()
         return Fixed(value, 1 / spread, -samples.mean(axis=0) / spread, samples)

@@ -1,0 +1,72 @@
+"""A data set as backprop sees it, and the way back from a trained network to a model."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutrain.data.dataset import Dataset
+from mcutrain.errors import McutrainError
+from mcutrain.program.columns import Readings
+from mcutrain.program.model import Model
+from mcutrain.training import heads
+from mcutrain.training.backprop import Examples
+from mcutrain.training.heads import HeadOptions
+from mcutrain.training.lowering import WIDE, Lowered
+from mcutrain.training.network import Network
+from mcutrain.training.objectives import CrossEntropy, SquaredError, class_scores
+from mcutrain.training.scaling import Scaling
+
+_LEAST_SHARE = 0.1  # of an even one
+
+
+class Problem:
+    """The scaled rows of a data set, and what to minimise on them.
+
+    A very rare class is drawn more often than it occurs, so that it is learnt at all. With
+    `balance`, all classes are drawn equally often.
+    """
+
+    def __init__(
+        self, dataset: Dataset, scaling: Scaling, smoothing: float = 0.0, balance: bool = False
+    ) -> None:
+        if dataset.answers is None:
+            raise McutrainError(f"{dataset.name} has no answers to learn. Name them with --target.")
+        self.dataset, self.scaling, self.inputs = dataset, scaling, scaling.inputs(WIDE)
+        self.objective: CrossEntropy | SquaredError
+        matrix = self.inputs.matrix(dataset.readings)
+        if dataset.task == "classify":
+            self.objective = CrossEntropy(len(dataset.classes), smoothing)
+            chances = _chances(dataset.answers, balance)
+            self.examples = Examples(matrix, dataset.answers, chances)
+        else:
+            self.objective = SquaredError.of(dataset.answers)
+            self.examples = Examples(matrix, self.objective.standardised(dataset.answers))
+
+    @property
+    def sample_targets(self) -> NDArray[Any]:
+        """The targets of the rows that lowering calibrates on."""
+        return self.examples.targets[self.scaling.sample_rows]
+
+    def model(self, lowered: Lowered, options: HeadOptions, sharpness: float = 1.0) -> Model:
+        """The model around a lowered network. `sharpness` calibrates its confidence."""
+        scaled, outputs, objective = lowered.inputs.scaled, lowered.outputs, self.objective
+        if isinstance(objective, SquaredError):
+            return heads.regressor(self.dataset, scaled, outputs, objective.mean, objective.spread)
+        scale = outputs.scale[0] * sharpness
+        return heads.classifier(self.dataset, scaled, outputs.value, scale, options)
+
+    def predict(self, network: Network, readings: Readings) -> NDArray[Any]:
+        """A float network's class indices or answers for rows in sensor units."""
+        outputs = network.predict(self.inputs.matrix(readings))
+        if isinstance(self.objective, SquaredError):
+            return outputs * self.objective.spread + self.objective.mean
+        return class_scores(outputs).argmax(axis=1)
+
+
+def _chances(labels: NDArray[Any], balance: bool) -> NDArray[np.float64] | None:
+    counts = np.bincount(labels)
+    even = len(labels) / np.count_nonzero(counts)
+    drawn = np.full(len(counts), even) if balance else np.maximum(counts, _LEAST_SHARE * even)
+    chances: NDArray[np.float64] = (drawn / np.maximum(counts, 1))[labels]
+    return None if (chances == 1).all() else chances
