@@ -81,7 +81,7 @@ def emit_c(model: Model, name: str, target: Target) -> Sources:
     """Write a model as C99. `name` starts both file names and every symbol."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         raise UsageError(f"{quoted(name)} is not a C name. Use a letter, then letters or digits.")
-    design = _design(model.program, name, target)
+    design = _design(model, name, target)
     routines = design.schedule
     context = {
         **interface(model),
@@ -107,7 +107,7 @@ def emit_c(model: Model, name: str, target: Target) -> Sources:
 
 def estimate(model: Model, target: Target) -> Estimate:
     """The cycles and memory of the code that `emit_c` would write."""
-    design = _design(model.program, "model", target)
+    design = _design(model, "model", target)
     routines = design.schedule
     steps = [_cost(function, design.plans.get(function)) for function in design.functions]
     scaling, run = len(routines.scale.steps), len(routines.scale.steps + routines.infer.steps)
@@ -143,9 +143,9 @@ def _variable_bytes(program: Program, routines: Schedule) -> int:
     return total + sum(s.size * spelling.narrowest(s.bounds).size for s, _ in updates)
 
 
-def _design(program: Program, name: str, target: Target) -> _Design:
-    routines = schedule(program)
-    functions = [function_of(name, step) for step in routines.steps]
+def _design(model: Model, name: str, target: Target) -> _Design:
+    routines = schedule(model.program)
+    functions = [function_of(name, step, bool(model.image)) for step in routines.steps]
     layers = {function: function.layer for function in functions if function.layer}
     fixed = sum(function.code_bytes + function.weight_bytes for function in functions)
     flash = target.flash_bytes or math.inf
@@ -153,7 +153,7 @@ def _design(program: Program, name: str, target: Target) -> _Design:
     sram = -math.inf
     if target.code_in_ram and target.optimize == "speed":
         sram = (target.ram_bytes or math.inf) * _SHARE_OF_MEMORY
-        sram -= fixed + _variable_bytes(program, routines)
+        sram -= fixed + _variable_bytes(model.program, routines)
     plans = choose(list(layers.values()), target, min(room, sram) if sram > 0 else room)
     in_sram = sum(plan.flash_bytes for plan in plans) <= sram
     if sram > 0 and not in_sram:  # behind a small cache, the compact layouts are the fast ones

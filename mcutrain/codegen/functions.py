@@ -93,7 +93,7 @@ class Function:
         return _CALL_CYCLES + each * elements
 
 
-def function_of(prefix: str, step: Step) -> Function:
+def function_of(prefix: str, step: Step, takes_images: bool) -> Function:
     """Gather what is needed to write a step. `prefix` starts each of its symbols."""
     name, value = f"{prefix}_{step.name}", step.value
     operands = [
@@ -104,7 +104,9 @@ def function_of(prefix: str, step: Step) -> Function:
         operands = [_operand(name, "values", value, None)]
     tables = {key: Table.of(f"{name}_{key}", numbers) for key, numbers in _arrays(value).items()}
     rescaling = Rescaling.of(value) if isinstance(value, Rescale) else None
-    layer = _layer(name, step, value, operands[0]) if isinstance(value, Dense | Conv) else None
+    layer = None
+    if isinstance(value, Dense | Conv):
+        layer = _layer(name, step, value, operands[0], _density(step, takes_images))
     return Function(step, operands, tables, rescaling, layer)
 
 
@@ -138,7 +140,7 @@ def _arrays(value: Value) -> dict[str, np.ndarray]:
     return {}
 
 
-def _layer(name: str, step: Step, value: Dense | Conv, source: Operand) -> Layer:
+def _layer(name: str, step: Step, value: Dense | Conv, source: Operand, density: float) -> Layer:
     rows = len(value.weights)
     return Layer(
         name=f"{name}_patch" if isinstance(value, Conv) else name,
@@ -149,4 +151,13 @@ def _layer(name: str, step: Step, value: Dense | Conv, source: Operand) -> Layer
         output_type=step.place.type,
         rescale=step.result if isinstance(step.result, Rescale) else None,
         calls=value.size // rows,
+        density=density,
     )
+
+
+def _density(step: Step, takes_images: bool) -> float:
+    """About half of all rectified values, flags and pixels are 0, but hardly any readings."""
+    source, place = step.value.sources[0], step.operands[0]
+    is_reading = place and place.base == "scaled" and not takes_images
+    is_rectified = not source.bounds.low.any() and not isinstance(source, Lookup)
+    return 0.5 if is_rectified and (source.bounds.high.max() == 1 or not is_reading) else 1.0

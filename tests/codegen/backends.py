@@ -7,10 +7,13 @@ import subprocess
 from dataclasses import dataclass
 
 import numpy as np
+from unicorn import UC_ARCH_ARM, UC_MODE_THUMB, Uc, arm_const
 
 from mcutrain.codegen.c import emit_c
 from mcutrain.program import simulator
 from mcutrain.program.model import Model
+from mcutrain.toolchain import elf
+from mcutrain.toolchain.compiler import compile_c
 
 STRICT = ("-Wall", "-Wextra", "-Werror", "-pedantic")
 
@@ -120,5 +123,56 @@ def on_host(compiler, folder):
         )
         assert result.returncode == 0, result.stderr.decode()[:4000]
         return np.frombuffer(result.stdout, "<i4")
+
+    return run
+
+
+_BARE_MAIN = """
+#include <stdint.h>
+static volatile int32_t *taken = (int32_t *)0x30000000, *given = (int32_t *)0x31000000;
+static int32_t take(void) { return *taken++; }
+static void give(int32_t x) { *given++ = x; }
+#include "cases.h"
+uintptr_t start(void) { exercise_all(); return (uintptr_t)given; }
+"""
+_BARE_SCRIPT = """
+ENTRY(start)
+SECTIONS {
+    . = 0x20000000;
+    .text : { *(.text* .time_critical* .rodata* .srodata* .data* .sdata* .bss* .sbss*) }
+    /DISCARD/ : { *(.ARM.exidx*) }
+}
+"""
+_CODE, _TAKEN, _GIVEN, _REGION_BYTES = 0x20000000, 0x30000000, 0x31000000, 0x800000
+_CORTEX_MODELS = {
+    "cortex-m0": arm_const.UC_CPU_ARM_CORTEX_M0,
+    "cortex-m0plus": arm_const.UC_CPU_ARM_CORTEX_M0,
+    "cortex-m4": arm_const.UC_CPU_ARM_CORTEX_M4,
+    "cortex-m33": arm_const.UC_CPU_ARM_CORTEX_M33,
+}
+
+
+def on_cortex(core, cc=None, flags=()):
+    """In unicorn, whose Cortex-M0 refuses unaligned access. No library routine may be linked."""
+
+    def run(files, words):
+        files = {name.replace(".c", ".inc"): text for name, text in files.items()}
+        files["cases.h"] = files["cases.h"].replace('.c"', '.inc"')
+        files |= {"main.c": _BARE_MAIN, "bare.ld": _BARE_SCRIPT}
+        image = compile_c(files, core, cc, ("-std=c99", *STRICT, *flags)).elf
+        symbols = elf.symbols(image)
+        assert not [name for name in symbols if name.startswith(("__aeabi", "mem"))]
+        machine = Uc(UC_ARCH_ARM, UC_MODE_THUMB)
+        machine.ctl_set_cpu_model(_CORTEX_MODELS[core])
+        for region in (_CODE, _TAKEN, _GIVEN):
+            machine.mem_map(region, _REGION_BYTES)
+        machine.mem_write(*elf.flash_contents(image))
+        machine.mem_write(_TAKEN, words.tobytes())
+        end = _CODE + _REGION_BYTES - 8
+        machine.reg_write(arm_const.UC_ARM_REG_SP, end)
+        machine.reg_write(arm_const.UC_ARM_REG_LR, end | 1)
+        machine.emu_start(symbols["start"] | 1, end, timeout=60_000_000)
+        size = machine.reg_read(arm_const.UC_ARM_REG_R0) - _GIVEN
+        return np.frombuffer(machine.mem_read(_GIVEN, size), "<i4")
 
     return run

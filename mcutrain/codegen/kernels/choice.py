@@ -2,26 +2,33 @@
 
 from collections.abc import Sequence
 
-from mcutrain.codegen.kernels import portable
+from mcutrain.codegen.kernels import armv6m_packed, armv6m_pairs, armv6m_slots, portable
 from mcutrain.codegen.kernels.layer import Kernel, Layer, Plan
 from mcutrain.codegen.target import Target
 
-_ARMV6M: tuple[Kernel, ...] = ()
+_ARMV6M: tuple[Kernel, ...] = (
+    armv6m_pairs.plans,
+    armv6m_slots.plans,
+    armv6m_packed.byte_plans,
+    armv6m_packed.lane_plans,
+)
 
 KERNELS: dict[str, tuple[Kernel, ...]] = {
     "cortex-m0": _ARMV6M,
     "cortex-m0plus": _ARMV6M,
+    "cortex-m4": _ARMV6M,
+    "cortex-m33": _ARMV6M,
 }
 """The tuned kernels of each core. Every core also has the portable one."""
 
-# With the goal "size", a byte is still spent where it saves this many cycles.
-_CYCLES_WORTH_A_BYTE = 6
+# A byte of flash is spent where it saves this many cycles.
+_CYCLES_WORTH_A_BYTE = {"speed": 0.03, "size": 2.0}
 
 
 def choose(layers: Sequence[Layer], target: Target, room: float) -> list[Plan]:
     """The best plan for each layer, giving up the least speed that brings all within `room`."""
     offers = [_offers(layer, target) for layer in layers]
-    price = _CYCLES_WORTH_A_BYTE if target.optimize == "size" else 0
+    price = _CYCLES_WORTH_A_BYTE[target.optimize]
     chosen = [
         min(plans, key=lambda plan: plan.cycles * layer.calls + price * plan.flash_bytes)
         for layer, plans in zip(layers, offers, strict=True)
@@ -40,5 +47,5 @@ def choose(layers: Sequence[Layer], target: Target, room: float) -> list[Plan]:
 
 
 def _offers(layer: Layer, target: Target) -> list[Plan]:
-    plans = (kernel(layer) for kernel in (*KERNELS.get(target.core, ()), portable.plan))
-    return [plan for plan in plans if plan]
+    tuned = [plan for kernel in KERNELS.get(target.core, ()) for plan in kernel(layer)]
+    return [*tuned, portable.plan(layer)]

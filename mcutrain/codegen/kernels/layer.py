@@ -1,6 +1,6 @@
 """What a kernel is given, and what it offers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -39,6 +39,8 @@ class Layer:
     output_type: CType
     rescale: Rescale | None
     calls: int = 1
+    density: float = 1.0
+    """The expected share of inputs that are not 0. It steers the choice, never the result."""
 
     @property
     def rows(self) -> int:
@@ -63,6 +65,11 @@ class Layer:
             if not off_grid.any() and codes.min() >= 0 and codes.max() < 1 << coding.bits:
                 return coding
         return None
+
+    @property
+    def is_low_bit(self) -> bool:
+        """Whether weights have 2 or 4 bits. Those were asked for to save flash, so stay packed."""
+        return bool(self.coding and self.coding.bits < 8)
 
     @property
     def codes(self) -> Ints:
@@ -98,5 +105,5 @@ class Plan:
         return self.code_bytes + self.weight_bytes
 
 
-Kernel = Callable[[Layer], Plan | None]
-"""Gives a plan for a layer if it can prove the result exact."""
+Kernel = Callable[[Layer], Iterable[Plan]]
+"""Offers the plans that it can prove exact for a layer, which may be none."""

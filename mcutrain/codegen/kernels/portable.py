@@ -10,7 +10,7 @@ _UNROLLED = 4
 
 def plan(layer: Layer) -> Plan:
     """Rows one after another. Weights of 2 and 4 bits are packed, each row from a new byte."""
-    coding = layer.coding if layer.coding and layer.coding.bits < 8 else None
+    coding = layer.coding if layer.is_low_bit else None
     if coding:
         group = 8 // coding.bits
         codes = np.pad(layer.codes, ((0, 0), (0, -layer.columns % group)))

@@ -1,0 +1,162 @@
+"""Compact loops over weights that take no more than their 8, 4 or 2 bits.
+
+Weights are unsigned codes, and the sum of the inputs corrects for that. Each input is multiplied
+by the codes of a block of rows; C then adds the biases and rescales.
+
+Bytes: for a word `u` of four rows, sum `x u`, `x (u >> 16)` and `x rev16(u)`. The first two give
+`S0 + 256 S1` and `S2 + 256 S3`, so S1 and S3 to within 2^15 while sums stay below 2^23, and the
+third gives their low 16 bits. About 2.9 cycles a weight.
+
+Lanes: masking leaves one code in each half of a word, so a multiplication serves two rows. The
+halves are emptied before either can pass 16 bits. About 2.5 cycles a weight.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from mcutrain.codegen.kernels import armv6m
+from mcutrain.codegen.kernels.layer import Layer, Plan
+from mcutrain.codegen.spelling import Table
+
+_LARGEST_BYTE_SUM = 2**31 // 257 - 1
+_LARGEST_LANE_SUM = 2**15 - 1
+_MOST_UNROLLED = 8
+_MOST_PADDING = 1.06  # times the least that low-bit weights can take
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A block has `rows` rows, a round of its loop `unrolled` inputs, and a pass `chunk` inputs."""
+
+    layer: Layer
+    bits: int
+    rows: int
+    unrolled: int
+    chunk: int
+
+    @property
+    def skips(self) -> bool:
+        """Inputs of 0 are passed over."""
+        return self.layer.density < 1
+
+    @property
+    def blocks(self) -> int:
+        """The number of blocks; the last is padded."""
+        return -(-self.layer.rows // self.rows)
+
+    @property
+    def accumulators(self) -> int:
+        """For a block."""
+        return self.rows * 3 // 4 if self.bits == 8 else self.rows // 2
+
+    @property
+    def round_words(self) -> int:
+        """The words of weights in one round."""
+        return -(-self.rows * self.unrolled * self.bits // 32)
+
+    @property
+    def words(self) -> int:
+        """The words of weights in all."""
+        return self.blocks * self.layer.columns // self.unrolled * self.round_words
+
+    @cached_property
+    def table(self) -> Table:
+        """Codes by block, input and row. Lanes fill a word from the top, two rows at a time."""
+        layer = self.layer
+        codes = np.full((self.blocks * self.rows, layer.columns), 1 << self.bits - 1)
+        codes[: layer.rows] = layer.codes
+        rounds = codes.reshape(self.blocks, self.rows, -1).swapaxes(1, 2)
+        rounds = rounds.reshape(-1, self.rows * self.unrolled)
+        rounds = np.pad(rounds, ((0, 0), (0, -rounds.shape[1] % (32 // self.bits))))
+        shifts = np.arange(0, 32, 8)
+        if self.bits < 8:
+            shifts = (np.arange(16 - self.bits, -1, -self.bits)[:, None] + [0, 16]).ravel()
+        words = (rounds.reshape(-1, len(shifts)) << shifts).sum(axis=1)
+        return Table.of_words(f"{layer.name}_weights", words)
+
+    def plan(self, template: str, instructions: float, loads: float, emptying: int) -> Plan:
+        """Given the instructions and extra load cycles for an input, and those to empty a block."""
+        layer, passes = self.layer, -(-self.layer.columns // self.chunk)
+        taking = 4 if self.skips else 2 + layer.input_type.signed
+        each = taking + layer.density * (instructions + loads + 1) + self.skips / 2
+        each += (4.5 + (self.skips or self.bits < 8)) / self.unrolled
+        block = layer.columns * each + passes * (emptying * 1.2 + self.accumulators + 18)
+        rescaling, bias = layer.rescaling, Table.of(f"{layer.name}_bias", layer.bias)
+        finishing = (rescaling.cycles + 2 if rescaling else 10) + 8 * (passes > 1)
+        return Plan(
+            f"c/kernels/{template}.c.j2",
+            {"layout": self, "bias": bias, "round_bytes": 2 * self.unrolled * (instructions + 5)},
+            cycles=armv6m.call_cycles(self.accumulators)
+            + round(self.blocks * block + layer.rows * finishing + 20),
+            code_bytes=round(2 * (self.unrolled * (taking + instructions) + emptying))
+            + (160 if rescaling else 110),
+            weight_bytes=4 * self.words + bias.bytes + (rescaling.bytes if rescaling else 0),
+            stack_bytes=armv6m.STACK_BYTES + 24 + 4 * self.blocks * self.rows,
+            condition=armv6m.CONDITION,
+        )
+
+
+def _unrollings(layer: Layer) -> list[int]:
+    return [count for count in range(1, _MOST_UNROLLED + 1) if layer.columns % count == 0]
+
+
+def byte_plans(layer: Layer) -> Iterator[Plan]:
+    """Blocks of 4 and of 8 rows, if weights have 8 bits and no sum can reach 2^23."""
+    if not layer.coding or layer.is_low_bit:
+        return
+    products = layer.products
+    if max(-products.low.sum(axis=1).min(), products.high.sum(axis=1).max()) > _LARGEST_BYTE_SUM:
+        return
+    for words in (1, 2):
+        for unrolled in _unrollings(layer):
+            layout = Layout(layer, 8, 4 * words, unrolled, layer.columns)
+            loads = words if layout.skips else 1
+            yield layout.plan("armv6m_bytes", 8 * words + loads, words, 8 + 30 * words)
+
+
+def lane_plans(layer: Layer) -> Iterator[Plan]:
+    """Blocks of 2 to 12 rows of 2- or 4-bit weights, among those that waste little flash."""
+    if not (layer.coding and layer.is_low_bit):
+        return
+    bits, chunks = layer.coding.bits, _chunks(layer, layer.coding.bits)
+    layouts = [
+        Layout(layer, bits, 2 * lanes, unrolled, chunks[unrolled])
+        for lanes in range(1, armv6m.ACCUMULATORS + 1)
+        for unrolled in chunks
+    ]
+    least = min((layout.words for layout in layouts), default=0)
+    multiplies = layer.density == 1 or layer.inputs.high.max() > 1
+    for layout in layouts:
+        if layout.words <= least * _MOST_PADDING:
+            lanes, words = layout.accumulators, layout.round_words / layout.unrolled
+            loads = max(words, 1) if layout.skips else words
+            emptying = lanes * (
+                6 + 4 * (layer.coding.step - 1) + 5 * (layout.chunk < layer.columns)
+            )
+            yield layout.plan(
+                "armv6m_lanes", lanes * (3 + multiplies) - words + loads, loads, emptying + 8
+            )
+
+
+def _chunks(layer: Layer, bits: int) -> dict[int, int]:
+    """For each unrolling, the most inputs in a pass for which no lane can overflow."""
+    centred = layer.codes - (1 << bits - 1)
+    ends = centred * layer.inputs.low, centred * layer.inputs.high
+    extremes = np.concatenate([np.maximum(*ends), -np.minimum(*ends)])
+    totals = np.pad(extremes.cumsum(axis=1), ((0, 0), (1, 0)))
+
+    @cache
+    def is_exact(chunk: int) -> bool:
+        edges = [*range(0, layer.columns, chunk), layer.columns]
+        return bool(np.diff(totals[:, edges]).max() <= _LARGEST_LANE_SUM)
+
+    longest = min(255 // layer.input_type.size, layer.columns)  # `adds` takes 8 bits
+    chunks = {}
+    for unrolled in _unrollings(layer):
+        lengths = (layer.columns, *range(longest - longest % unrolled, 0, -unrolled))
+        if chunk := next(filter(is_exact, lengths), 0):
+            chunks[unrolled] = chunk
+    return chunks

@@ -1,0 +1,176 @@
+"""Several rows in each 32-bit sum: for any weights, and the fastest where many inputs are 0.
+
+A word holds the weights of several rows, each shifted to a slot as wide as that row's sum can be,
+so one multiplication and one addition serve them all. Two sums of more than 16 bits overlap:
+the lower spills into the upper. The spill is smaller than `2**overlap`, so it is known exactly
+from the low `overlap` bits of the upper sum, which a helper word gathers beside a row of its own.
+That fits 5 sums of 19 bits into 3 words. About 3.6 cycles a word for each input that is not 0.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from mcutrain.codegen.kernels import armv6m
+from mcutrain.codegen.kernels.armv6m import Finish
+from mcutrain.codegen.kernels.layer import Layer, Plan
+from mcutrain.codegen.spelling import Table
+from mcutrain.program.operations import Ints
+
+_MOST_BLOCK_ROWS = 24
+_UNROLLED = 8
+_MOST_REPEATS = 5  # more than these become a loop
+_WORDS_IN_REACH = 32  # of `ldr rN, [r0, #offset]`
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows that are accumulated together, in slots of `width` bits."""
+
+    start: int
+    rows: int
+    width: int
+
+    @property
+    def overlap(self) -> int:
+        """The bits that two slots of a word share, if positive."""
+        return 2 * self.width - 32
+
+    @property
+    def groups(self) -> tuple[int, ...]:
+        """The rows in each word, or with an overlap in each helper word and the words it helps."""
+        return _groups(self.rows, self.width)
+
+    @property
+    def words(self) -> int:
+        """The number of accumulators."""
+        return (self.rows + len(self.groups)) // 2 if self.overlap > 0 else len(self.groups)
+
+    def factors(self) -> Ints:
+        """What each row is multiplied by in each word."""
+        factors = np.zeros((self.words, self.rows), np.int64)
+        word = row = 0
+        for size in self.groups:
+            if self.overlap <= 0:
+                factors[word, row : row + size] = 1 << self.width * np.arange(size)
+            else:
+                helper = word
+                for pair in range(size // 2):
+                    word, lower = word + 1, row + 2 * pair
+                    factors[word, lower : lower + 2] = 1, 1 << 32 - self.width
+                    factors[helper, lower + 1] = -1 << pair * self.overlap
+                factors[helper, row + size - 1] = 1 << size // 2 * self.overlap
+            word, row = word + 1, row + size
+        return factors
+
+
+@cache
+def _groups(rows: int, width: int) -> tuple[int, ...]:
+    if width <= 16:
+        whole, rest = divmod(rows, 32 // width)
+        return (32 // width,) * whole + (rest,) * bool(rest)
+    size = 2 * min((32 - width) // (2 * width - 32), (rows - 1) // 2) + 1
+    return (size, *(_groups(rows - size, width) if rows > size else ()))
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The blocks of a layer, and how their loops are written."""
+
+    layer: Layer
+    finish: Finish
+    skips: bool
+    """Inputs of 0 are passed over."""
+
+    @property
+    def multiplies(self) -> bool:
+        """False if an input that is not passed over can only be 1."""
+        return not (self.skips and self.layer.inputs.high.max() == 1)
+
+    def unrolled(self, block: Block) -> int:
+        """Inputs in one round of the loop."""
+        return min(_UNROLLED, _WORDS_IN_REACH // block.words if self.skips else _UNROLLED)
+
+    def is_looped(self, block: Block) -> bool:
+        """Whether the rounds are a loop, and not written out."""
+        return self.layer.columns // self.unrolled(block) > _MOST_REPEATS
+
+    @property
+    def has_loops(self) -> bool:
+        """Whether any block needs a word of stack for the end of its loop."""
+        return any(map(self.is_looped, self.blocks))
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        """The cheapest division of the rows into blocks."""
+        products = self.layer.products
+        ranges = (products.high - products.low).sum(axis=1)
+        # The spill of a lower slot must not overflow the upper one.
+        widths = [max(int(each + (each * each >> 30) + 1).bit_length(), 4) for each in ranges]
+        best: list[tuple[float, list[Block]]] = [(0, [])]
+        for end in range(1, self.layer.rows + 1):
+            options, width = [], 0
+            for start in reversed(range(max(end - _MOST_BLOCK_ROWS, 0), end)):
+                width = min(max(width, widths[start]), 32)
+                block = Block(start, end - start, width)
+                if block.words > armv6m.ACCUMULATORS:
+                    break
+                options.append((best[start][0] + self.cycles(block), block))
+            cycles, block = min(options, key=lambda option: option[0])
+            best.append((cycles, [*best[block.start][1], block]))
+        return best[-1][1]
+
+    def cycles(self, block: Block) -> float:
+        """The expected cycles of a block, with the finishing of its rows."""
+        layer, words = self.layer, block.words
+        if self.skips:
+            each = 5 + layer.density * (words * (3 + self.multiplies) - 1)
+        else:
+            each = 3 + layer.input_type.signed + 3 * words + (words > 5)
+        each += (1 + self.skips + 6 * self.is_looped(block)) / self.unrolled(block)
+        unpacking = 9 * (words - len(block.groups)) if block.overlap > 0 else 2 * block.rows
+        return layer.columns * each + 2 * words + 10 + unpacking + block.rows * self.finish.cycles
+
+    def code_bytes(self, block: Block) -> int:
+        """The code of a block."""
+        columns, unrolled = self.layer.columns, self.unrolled(block)
+        written = unrolled + columns % unrolled if self.is_looped(block) else columns
+        each = 3 + block.words * (1 + self.skips + self.multiplies)
+        return 2 * (written * each + 10 + 4 * block.rows) + block.rows * self.finish.code_bytes
+
+    @cached_property
+    def table(self) -> Table:
+        """Every constant, in the order of its use. Slots start where no sum goes below 0."""
+        lowest = self.layer.products.low.sum(axis=1)
+        stream: list[int] = []
+        for block in self.blocks:
+            rows, factors = slice(block.start, block.start + block.rows), block.factors()
+            stream += (factors @ -lowest[rows]).tolist()
+            stream += (factors @ self.layer.weights[rows]).T.ravel().tolist()
+            stream += self.finish.held
+            for row in range(rows.start, rows.stop):
+                stream += self.finish.constants(row, int(lowest[row]))
+        return Table.of_words(f"{self.layer.name}_constants", stream)
+
+
+def plans(layer: Layer) -> Iterator[Plan]:
+    """A plan that takes every input, and one that passes over zeros if many are expected."""
+    finish = Finish.of(layer)
+    if not finish or layer.is_low_bit:
+        return
+    for skips in (False, True)[: 1 + (layer.density < 1)]:
+        layout = Layout(layer, finish, skips)
+        blocks = layout.blocks
+        words = sum(block.words for block in blocks) * (layer.columns + 1)
+        yield Plan(
+            "c/kernels/armv6m_slots.c.j2",
+            {"layout": layout},
+            cycles=armv6m.call_cycles(max(block.words for block in blocks))
+            + round(sum(map(layout.cycles, blocks))),
+            code_bytes=40 + sum(map(layout.code_bytes, blocks)),
+            weight_bytes=4 * (words + len(blocks) * len(finish.held) + layer.rows * finish.words),
+            stack_bytes=armv6m.STACK_BYTES,
+            condition=armv6m.CONDITION,
+        )
