@@ -33,7 +33,10 @@ optimize_option = click.option(
 _cc_option = click.option(
     "--cc", metavar="GCC", help="Compile with this gcc, not the built-in clang."
 )
-_name_option = click.option(
+main_option = click.option(
+    "--main", metavar="FILE.c", help="Your application, in place of the harness."
+)
+name_option = click.option(
     "--name", default="model", show_default=True, help="Starts the model's file names and symbols."
 )
 
@@ -47,7 +50,7 @@ def build_options(command: _Command) -> _Command:
 @click.argument("model")
 @click.option("--board", default=PORTABLE, show_default=True, metavar="BOARD", help=_BOARD_HELP)
 @click.option("-o", "--output", required=True, metavar="DIR", help="The folder to write into.")
-@_name_option
+@name_option
 @_format_option
 @optimize_option
 @click.option("--harness", is_flag=True, help="Also write the harness that `verify` talks to.")
@@ -65,8 +68,8 @@ def emit_command(as_json: bool, **options: Any) -> None:
 @click.argument("model")
 @board_option
 @click.option("-o", "--output", metavar="IMAGE", help="The file to write; it may end in .elf.")
-@click.option("--main", metavar="FILE.c", help="Your application, in place of the harness.")
-@_name_option
+@main_option
+@name_option
 @build_options
 @json_option
 def build_command(as_json: bool, output: str | None, **options: Any) -> None:

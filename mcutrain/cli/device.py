@@ -1,6 +1,7 @@
 """The commands that talk to a device: `flash`, `verify`, `emulate`, `doctor` and `capture`."""
 
 import signal
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import mcutrain
-from mcutrain.cli.build import board_option, build_options
+from mcutrain.cli.build import board_option, build_options, main_option, name_option
 from mcutrain.cli.console import json_option, print_json, progress_bar
 
 if TYPE_CHECKING:
@@ -21,7 +22,10 @@ port_option = click.option(
 drive_option = click.option("--drive", metavar="DIR", help="The boot drive, if there are several.")
 emulate_option = click.option("--emulate", is_flag=True, help="Use an emulator, not a board.")
 samples_option = click.option(
-    "--samples", default=1000, show_default=True, help="Top up to this many with made-up inputs."
+    "--samples",
+    type=int,
+    metavar="N",
+    help="Top up to this many with made-up inputs [1000; fewer for a large emulated model].",
 )
 
 
@@ -30,6 +34,8 @@ samples_option = click.option(
 @board_option
 @port_option
 @drive_option
+@main_option
+@name_option
 @build_options
 @json_option
 def flash_command(as_json: bool, **options: Any) -> None:
@@ -40,7 +46,7 @@ def flash_command(as_json: bool, **options: Any) -> None:
         sizes = {"flash_bytes": image.flash_bytes, "ram_bytes": image.ram_bytes}
         print_json({"board": image.board.name, "port": flashed.port, **sizes})
     else:
-        click.echo(f"Flashed the {image.board.title}. It answers on {flashed.port}.")
+        click.echo(f"Flashed the {image.board.title}. Its port is {flashed.port}.")
 
 
 @click.command("verify", epilog="Example: mcutrain verify model.json --board pico --emulate")
@@ -94,15 +100,13 @@ def conclude(verdict: "Verification", json_fields: dict[str, object] | None) -> 
 @json_option
 def emulate_command(as_json: bool, **options: Any) -> None:
     """Serve an emulated board, for your own scripts and `verify --port`, until Ctrl-C."""
-
-    def announce(port: str, ran_on: str) -> None:
+    with mcutrain.emulate(**options) as served, _until_interrupted() as stopped:
         if as_json:
-            print_json({"port": port, "ran_on": ran_on})
+            print_json({"port": served.port, "ran_on": served.ran_on})
         else:
-            click.echo(f"Serving {ran_on} on {port}\nCtrl-C stops it.")
-
-    with _until_interrupted() as stopped:
-        mcutrain.emulate(ready=announce, stopped=stopped, **options)
+            click.echo(f"Serving {served.ran_on} on {served.port}\nCtrl-C stops it.")
+        while not (stopped() or served.crashed()):
+            time.sleep(0.1)
 
 
 @click.command("doctor", epilog="Example: mcutrain doctor")

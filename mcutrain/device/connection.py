@@ -1,7 +1,7 @@
 """Reaching a model on a board or in an emulator: `connect`, `flash` and `emulate`."""
 
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -34,7 +34,7 @@ class BuildOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Flashed:
-    """Firmware that is on a board and has answered."""
+    """Firmware that is on a board, and the port on which it came up."""
 
     image: Image
     port: str
@@ -75,38 +75,42 @@ def flash(
     board: BoardLike,
     port: str | None = None,
     drive: PathLike | None = None,
+    main: PathLike | None = None,
+    name: str = "model",
     **options: Unpack[BuildOptions],
 ) -> Flashed:
-    """Build the model with the harness, put it on the board, and wait until it answers."""
+    """Build the model with the harness, put it on the board, and wait until it answers.
+
+    With `main`, that C file takes the harness's place, as in `build`, and no answer is awaited.
+    """
     loaded, found = load(model), find_board(board)
     flasher = locate(found, port, drive, options)
-    image = build(loaded, board=found, **options)
+    image = build(loaded, board=found, main=main, name=name, **options)
     port = flasher(image)
-    start(loaded, image, port, options).close()
+    if main is None:
+        start(loaded, image, port, options).close()
     return Flashed(image, port)
 
 
+@contextmanager
 def emulate(
     model: ModelLike,
     *,
     board: BoardLike,
     tcp_port: int | None = None,
-    ready: Callable[[str, str], None],
-    stopped: Callable[[], bool],
     **options: Unpack[BuildOptions],
-) -> None:
-    """Serve an emulated board on a pseudo-terminal, or on a loopback `tcp_port` (0 for any).
+) -> Iterator[serving.Served]:
+    """Serve an emulated board for the length of a `with` block; open the result's `port`.
 
-    `ready` is called with the port to open and what runs there. It returns once `stopped()`.
+    That is a pseudo-terminal, or a loopback socket if `tcp_port` is given (0 for any).
     """
     loaded = load(model)
     image = build(loaded, board=board, **options)
     with (
         closing(_emulated(loaded, image, options)) as device,
-        closing(serving.open_endpoint(tcp_port)) as endpoint,
+        serving.serve(device, serving.open_endpoint(tcp_port)) as served,
     ):
-        ready(endpoint.port, device.description)
-        serving.relay(device, endpoint, stopped)
+        yield served
 
 
 def locate(

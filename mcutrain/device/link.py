@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,7 +50,6 @@ class Link:
         self.transport = transport
         self._pipeline = Pipeline(transport)
         self._timeout_s = transport.patience_s * _PATIENCE_WHILE_WORKING
-        self._rows_in_time: int | None = None
         self._stream: list[Ints] | None = None
         self._position = 0
         self.identity = self._identify()
@@ -64,10 +64,8 @@ class Link:
         """Run the model on each row of raw inputs."""
         identity = self.identity
         _check(rows, identity.inputs)
-        if self._rows_in_time is None and len(rows) > 1:
-            self._rows_in_time = self._time_one_row(rows[:1])
         fitting = identity.batch_values // max(identity.inputs, identity.outputs)
-        batches = _batches(rows, min(fitting, self._rows_in_time or 1))
+        batches = _batches(rows, min(fitting, self._rows_in_time))
         requests = [Request(Kind.RUN, batch.ravel().tolist()) for batch in batches]
         outputs, cycles = self._gather(requests, batches, identity.outputs, None, progress)
         return Answers(outputs, np.ones(len(rows), dtype=bool), cycles)
@@ -123,16 +121,18 @@ class Link:
         _, hash_high, hash_low, *sizes = values
         return Identity(hash_high << 16 | hash_low, *sizes)
 
-    def _time_one_row(self, row: Ints) -> int:
+    @cached_property
+    def _rows_in_time(self) -> int:
         """How many rows a request can hold before a slow model would pass for a dead device."""
         start_s = self.transport.now_s()
-        self.run(row)
+        self._ask(Request(Kind.RUN, [0] * self.identity.inputs), self._timeout_s)
         return int(self.transport.patience_s / max(self.transport.now_s() - start_s, 1e-9))
 
     def _push(self, readings: Ints, progress: Progress) -> tuple[Ints, int]:
         identity = self.identity
         # Two requests are under way, and the device's history must cover both for a retry.
-        size = max(1, min(identity.batch_values // identity.channels, identity.history // 2))
+        fitting = min(identity.batch_values // identity.channels, identity.history // 2)
+        size = max(1, min(fitting, self._rows_in_time))
         batches = _batches(readings, size)
         requests = [
             Request(Kind.PUSH, [self._position + number * size, *batch.ravel().tolist()])

@@ -4,8 +4,11 @@ import os
 import select
 import socket
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from typing import Protocol
 
 from mcutrain.device.transport import LinkError, Transport
@@ -36,6 +39,29 @@ def open_endpoint(tcp_port: int | None = None) -> Endpoint:
     if tcp_port is None and sys.platform != "win32":
         return _Terminal()
     return _Loopback(tcp_port or 0)
+
+
+@dataclass(frozen=True)
+class Served:
+    """An emulated board that other programs can open."""
+
+    port: str
+    ran_on: str
+    crashed: Callable[[], bool]
+    """Whether the emulator has stopped. Leaving the `with` block then raises the cause."""
+
+
+@contextmanager
+def serve(device: Transport, endpoint: Endpoint) -> Iterator[Served]:
+    """Relay in the background for the length of a block, and then close the endpoint."""
+    stop = threading.Event()
+    with closing(endpoint), ThreadPoolExecutor(1) as pool:
+        relaying = pool.submit(relay, device, endpoint, stop.is_set)
+        try:
+            yield Served(endpoint.port, device.description, relaying.done)
+        finally:
+            stop.set()
+            relaying.result()
 
 
 def relay(device: Transport, endpoint: Endpoint, stopped: Callable[[], bool]) -> None:

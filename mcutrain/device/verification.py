@@ -21,6 +21,8 @@ from mcutrain.toolchain.boards import BoardLike
 SAMPLES = 1000
 MOST_SAMPLES = 1_000_000
 MADE_UP_SHARE = 0.2  # of the samples asked for, however many rows the data has
+_FEWEST_SAMPLES = 100
+_EMULATED_PRODUCTS = 5_000_000  # multiply-accumulates: some seconds in the slowest emulator
 
 
 def verify(
@@ -31,7 +33,7 @@ def verify(
     emulate: bool = False,
     image: PathLike | None = None,
     data: Any = None,
-    samples: int = SAMPLES,
+    samples: int | None = None,
     seed: int = 0,
     progress: Progress = silent,
     **options: Unpack[BuildOptions],
@@ -44,14 +46,22 @@ def verify(
     """
     check_sampling(samples, seed)
     loaded = load(model)
+    samples = samples or default_samples(loaded, emulate or image is not None)
     rows = None if data is None else raw_rows(loaded, data)
     with connect(loaded, board=board, port=port, emulate=emulate, image=image, **options) as device:
         return verify_device(device, rows, samples, seed, progress)
 
 
-def check_sampling(samples: int, seed: int) -> None:
+def default_samples(model: Model, emulated: bool) -> int:
+    """`SAMPLES`, or fewer where an emulator would take minutes over that many."""
+    products = sum(each.weights[0].size * each.size for each in model.program.layers)
+    affordable = _EMULATED_PRODUCTS // max(products, 1) // _FEWEST_SAMPLES * _FEWEST_SAMPLES
+    return min(max(affordable, _FEWEST_SAMPLES), SAMPLES) if emulated else SAMPLES
+
+
+def check_sampling(samples: int | None, seed: int) -> None:
     """Refuse a count or a seed that cannot be used."""
-    if not 1 <= samples <= MOST_SAMPLES:
+    if samples is not None and not 1 <= samples <= MOST_SAMPLES:
         raise UsageError(f"--samples must be from 1 to {MOST_SAMPLES:,}.")
     if seed < 0:
         raise UsageError("--seed cannot be negative.")

@@ -37,7 +37,7 @@ def deploy(
     drive: PathLike | None = None,
     emulate: bool = False,
     output: PathLike | None = None,
-    samples: int = verification.SAMPLES,
+    samples: int | None = None,
     format: str = "c",
     optimize: str = "speed",
     cc: str | None = None,
@@ -62,6 +62,7 @@ def deploy(
     progress("Starting the device", 0, 1)
     port = flasher(image) if flasher else None
 
+    samples = samples or verification.default_samples(trained.model, emulate)
     rows = _test_rows(trained, int(samples * (1 - verification.MADE_UP_SHARE)))
     with connection.start(trained.model, image, port, options) as device:
         verdict = verification.verify_device(device, rows, samples, progress=progress)
