@@ -140,11 +140,19 @@ class _Log:
                 os.fsync(self._file.fileno())
 
     def _existing_header(self) -> list[str]:
-        if not self._path.exists():
+        if self._path.exists() and not self._path.is_file():
+            raise McutrainError(f"{self._path} is not a file. Name a CSV file with -o.")
+        if not self._path.exists() or not self._path.stat().st_size:
             return []
         with self._path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            header = next(csv.reader([file.readline(_LONGEST_LINE)]), [])
-        if self._path.stat().st_size and (header[-1:] == [_LABEL_COLUMN]) != bool(self._label):
+            line = file.readline(_LONGEST_LINE)
+        if not line.strip() or re.search("[;\t\0]", line):
+            raise McutrainError(
+                f"{self._path} does not start with a comma-separated row in UTF-8, so new rows "
+                "would not match it. Choose another file."
+            )
+        header = next(csv.reader([line]))
+        if (header[-1] == _LABEL_COLUMN) != bool(self._label):
             cure = "Leave out --label" if self._label else "Give --label"
             raise McutrainError(
                 f'{self._path} has {"no" if self._label else "a"} last column "{_LABEL_COLUMN}". '

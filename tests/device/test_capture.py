@@ -68,6 +68,18 @@ def test_a_file_of_another_shape_is_left_as_it_is(record, printed, label, messag
     assert record(b"3,4\n", label="b")[1] == "x,y,label\n1,2,a\n\n3,4,b\n"
 
 
+@pytest.mark.parametrize("content", [b"x;y\n1,5;2\n", "x,y\n1,2\n".encode("utf-16"), b"\nx,y\n"])
+def test_a_file_that_a_spreadsheet_saved_in_another_form_is_not_spoilt(record, content):
+    record.path.write_bytes(content)
+    with pytest.raises(mcutrain.McutrainError, match="comma-separated"):
+        record(b"1,2\n3,4\n")
+    assert record.path.read_bytes() == content
+
+
+def test_a_label_never_becomes_a_formula(record):
+    assert record(b"1\n", label="=1+1")[1] == "x1,label\n1,'=1+1\n"
+
+
 def test_a_line_that_began_before_the_port_opened_is_dropped(desk, tmp_path):
     terminal = desk.terminal()
 

@@ -1,6 +1,7 @@
 """Finding, flashing and examining boards, through pyserial and folders that stand for drives."""
 
 import json
+import struct
 import time
 from contextlib import closing
 
@@ -151,3 +152,29 @@ def test_unplugging_in_mid_run_is_a_link_fault(desk, model_file):
     desk.start(live)
     with pytest.raises(mcutrain.McutrainError, match=r"link fault: .* unplugged"):
         mcutrain.verify(model_file, board="pico", port=terminal.port, progress=pull)
+
+
+def test_an_application_is_flashed_in_place_of_the_harness(desk, model_file, tmp_path):
+    pico, main = desk.pico(), tmp_path / "app.c"
+    main.write_text('#include "net.h"\nint main(void) { return NET_INPUTS; }\n')
+    flashed = mcutrain.flash(model_file, board="pico", main=main, name="net")
+    assert pico.flashed == [flashed.image.data]
+    assert flashed.image.data != mcutrain.build(model_file, board="pico").data
+
+
+def test_a_board_that_waits_for_dtr_is_reached(desk, model_file, monkeypatch):
+    import fcntl
+    import termios
+
+    chip, terminal = boot(PICO, mcutrain.build(model_file, board="pico").data), desk.terminal()
+    real_ioctl = fcntl.ioctl
+
+    def ioctl(descriptor, request, *arguments):  # a pseudo-terminal has no modem lines of its own
+        if request != termios.TIOCMBIS:
+            return real_ioctl(descriptor, request, *arguments)
+        if arguments[0] == struct.pack("I", termios.TIOCM_DTR):
+            desk.serve(chip, terminal)
+        return 0
+
+    monkeypatch.setattr(fcntl, "ioctl", ioctl)
+    assert mcutrain.verify(model_file, board="pico", port=terminal.port, samples=20)

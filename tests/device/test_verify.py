@@ -18,11 +18,11 @@ from mcutrain.device.device import Device
 from mcutrain.device.emulators.catalogue import boot
 from mcutrain.device.samples import random_series
 from mcutrain.device.transport import LinkError
-from mcutrain.device.verification import verify_device
+from mcutrain.device.verification import default_samples, verify_device
 from mcutrain.program.operations import MISSING
 from tests.device.models import claiming_to_be, two_layers
 from tests.device.wire import PICO, UNO, Faults, Firmware, Noisy, Wire
-from tests.programs import random_stream
+from tests.programs import random_network, random_stream
 
 
 def on_the_host(folder, model, settings=PICO):
@@ -75,10 +75,9 @@ def test_every_data_row_is_sent_with_range_ends_and_missing_values(tmp_path):
     assert sent >= {MISSING, 2**31 - 1, -300, 300, -301, 301}
 
 
-@pytest.mark.parametrize("where", [[], ["--tcp", "0"]], ids=["terminal", "socket"])
-def test_verify_passes_through_pyserial_against_the_emulate_command(model_file, where):
+def test_verify_passes_through_pyserial_against_the_emulate_command(model_file):
     command = [sys.executable, "-m", "mcutrain", "emulate", model_file, "--board", "pico", "--json"]
-    with subprocess.Popen(command + where, stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:
             port = json.loads(server.stdout.readline())["port"]
             for seed in range(2):
@@ -86,6 +85,24 @@ def test_verify_passes_through_pyserial_against_the_emulate_command(model_file, 
         finally:
             server.send_signal(signal.SIGINT)
     assert server.returncode == 0
+
+
+def test_an_emulated_board_serves_one_client_after_another_on_a_socket(model_file):
+    with mcutrain.emulate(model_file, board="pico", tcp_port=0) as served:
+        assert served.port.startswith("socket://127.0.0.1:")
+        for seed in range(2):
+            assert mcutrain.verify(
+                model_file, board="pico", port=served.port, samples=50, seed=seed
+            )
+
+
+def test_a_large_model_gets_fewer_samples_by_default_only_in_an_emulator():
+    large = random_network(0, [100, 100, 10])
+    assert (default_samples(large, emulated=True), default_samples(large, emulated=False)) == (
+        400,
+        1000,
+    )
+    assert default_samples(two_layers(), emulated=True) == 1000
 
 
 def test_a_streaming_model_has_a_series_pushed_on_the_pico():
