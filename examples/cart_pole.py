@@ -56,8 +56,8 @@ def evolve_controller(seed=0):
     return mcutrain.evolve(fitness, RANGES, ["push"], hidden=4, generations=30, seed=seed)
 
 
-def main():
-    model = evolve_controller()
+def main(seed=0):
+    model = evolve_controller(seed)
     survived, _ = balance(model.predict, random_starts(np.random.default_rng(1000), 100), 3000)
     balanced = int((survived == 3000).sum())
     print(f"{model.program.weight_count} weights balance {balanced} of 100 new starts for 60 s.")

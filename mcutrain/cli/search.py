@@ -7,13 +7,12 @@ from typing import Any
 import click
 
 import mcutrain
-from mcutrain.cli.build import board_option
+from mcutrain.cli.build import board_option, optimize_option
 from mcutrain.cli.console import json_option, print_json, print_table, progress_bar
 from mcutrain.cli.info import print_model_scores, shape_line
-from mcutrain.codegen.target import GOALS
+from mcutrain.cli.train import source_options
 from mcutrain.errors import quoted
 from mcutrain.training.families import TRAINERS
-from mcutrain.training.train import TASKS
 
 _MOST_NAMES = 12
 
@@ -39,10 +38,8 @@ def _in_bytes(context: click.Context, option: click.Parameter, text: str | None)
 @click.option("--max-ram", metavar="BYTES", callback=_in_bytes, help="As `build` counts it.")
 @click.option("--max-cycles", type=int, metavar="N", help="For the slowest run, with scaling.")
 @click.option("--max-weights", type=int, metavar="N", help="Without the biases.")
-@click.option("--optimize", type=click.Choice(GOALS), help="As for `build` [speed].")
-@click.option("--target", metavar="COL", help="As for `train`.")
-@click.option("--task", type=click.Choice(TASKS), help="As for `train`.")
-@click.option("--test", metavar="FILE", help="As for `train`.")
+@optimize_option
+@source_options
 @click.option(
     "--trainer",
     type=click.Choice(TRAINERS, case_sensitive=False),

@@ -141,13 +141,16 @@ class _Search:
         self.candidates: list[_Candidate] = []
 
     def check_budget(self) -> None:
-        """Measure the least of networks, which shows what the rest of the firmware takes."""
+        """Refuse a budget that a network with no hidden layer breaks, with one input or all."""
         default = self._breeder.default
-        least = replace(default, hidden=(), inputs=default.inputs[:1])
-        least = replace(least, bits=default.bits[:1])
-        cost = self._meter.measure(self._learner.fit(self._validation.dataset, least, briefly=True))
-        if self._budget.excess(cost):
-            raise self._budget.refusal(cost)
+        costs = []
+        for inputs in (default.inputs[:1], default.inputs):
+            least = replace(default, hidden=(), bits=default.bits[:1], inputs=inputs)
+            model = self._learner.fit(self._validation.dataset, least, briefly=True)
+            costs.append(self._meter.measure(model))
+            if not self._budget.excess(costs[-1]):
+                return
+        raise self._budget.refusal(min(costs, key=self._budget.excess))
 
     def explore(self, executor: Executor, total: int) -> None:
         """Try `total` structures. A generation's size does not depend on the number of workers."""
@@ -167,6 +170,8 @@ class _Search:
             if not self.candidates:
                 raise McutrainError("no network could be trained. `mcutrain train` will say why.")
             count = min(size, total - len(tried))
+            if count and len(tried) == len(generation):  # breeding needs truer estimates
+                self._meter.measure(min(self.candidates, key=self._merit).model)
             generation = self._breeder.children(self._parents(), tried, count) if count else []
 
     def choose(self, retrain: bool) -> _Candidate:

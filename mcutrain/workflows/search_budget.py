@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from mcutrain.codegen.c import Target, estimate
+from mcutrain.codegen.c import estimate
 from mcutrain.device import samples
 from mcutrain.device.connection import start
 from mcutrain.errors import McutrainError, UsageError
@@ -15,6 +15,8 @@ from mcutrain.program.columns import Readings
 from mcutrain.program.model import Model
 from mcutrain.toolchain.boards import Board
 from mcutrain.toolchain.build import build
+from mcutrain.toolchain.c_format import target_of
+from mcutrain.toolchain.firmware import NoRoomError
 from mcutrain.toolchain.image import Image
 
 _TIMED_ROWS = 12  # of each kind
@@ -89,19 +91,17 @@ class Meter:
 
     def rough(self, model: Model) -> Cost:
         """The cost of the model's own code, found without a compiler."""
-        board = self._board
-        target = Target(
-            board.core, board.flash_bytes, board.ram_bytes, board.code_in_ram, self._optimize
-        )
-        found = estimate(model, target)
+        found = estimate(model, target_of(self._board, self._optimize))
         copied = found.flash_bytes if self._board.code_in_ram else 0
         weights = model.program.weight_count
         return Cost(weights, found.flash_bytes, found.ram_bytes + copied, found.cycles)
 
     def corrected(self, rough: Cost) -> Cost:
         """A `rough` cost, corrected by the measured model that is nearest in size."""
+        # The first was a model of one input, most of which a compiler may fold away.
+        anchors = self._anchors[1:] or self._anchors or [(rough, rough)]
         guessed, measured = min(
-            self._anchors, key=lambda pair: abs(math.log(pair[0].flash_bytes / rough.flash_bytes))
+            anchors, key=lambda pair: abs(math.log(pair[0].flash_bytes / rough.flash_bytes))
         )
         return Cost(
             rough.weights,
@@ -111,8 +111,14 @@ class Meter:
         )
 
     def measure(self, model: Model) -> Cost:
-        """Build the firmware, check it against the simulator in the emulator, and time it."""
-        image = build(model, board=self._board, optimize=self._optimize)
+        """Build the firmware, check it against the simulator in the emulator, and time it.
+
+        Firmware that is too large for the board gives the memory that it would need.
+        """
+        try:
+            image = build(model, board=self._board, optimize=self._optimize)
+        except NoRoomError as error:
+            return replace(self.rough(model), **{f"{error.memory.lower()}_bytes": error.needed})
         cycles = self._slowest_run(model, image)
         cost = Cost(model.program.weight_count, image.flash_bytes, image.ram_bytes, cycles)
         self._anchors.append((self.rough(model), cost))
