@@ -140,7 +140,7 @@ def _variable_bytes(program: Program, routines: Schedule) -> int:
         elif isinstance(step.value, Conv):
             total += step.value.weights[0].size * spelling.narrowest(step.value.patch_bounds).size
     updates = routines.push.updates if routines.push else []
-    return total + sum(s.size * spelling.narrowest(s.bounds).size for s, _ in updates)
+    return total + sum(state.size * place.type.size for state, place, _ in updates)
 
 
 def _design(model: Model, name: str, target: Target) -> _Design:

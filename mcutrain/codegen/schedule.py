@@ -66,8 +66,9 @@ class Routine:
 
     steps: list[Step] = field(default_factory=list)
     buffers: dict[str, Buffer] = field(default_factory=dict)
-    places: dict[Value, Place] = field(default_factory=dict)
-    updates: list[tuple[State, Place]] = field(default_factory=list)
+    updates: list[tuple[State, Place, Place]] = field(default_factory=list)
+    """Each state of a push, its place, and that of its next value."""
+    ready: Place | None = None
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ class _Scheduler:
     ) -> None:
         self._stage, self._counts, self._scaled, self._stream = stage, counts, scaled, stream
         self._routine = Routine()
-        self._places = self._routine.places
+        self._places: dict[Value, Place] = {}
         self._users: dict[Value, list[Value | None]] = defaultdict(list)
         for step in stage.steps:
             for source in step.sources:
@@ -123,7 +124,7 @@ class _Scheduler:
         if self._places[self._stage.result] != destination:
             self._copy(self._stage.result, destination)
         if self._stream:
-            self._keep_to_the_end(self._stream)
+            self._finish_push(self._stream)
         return self._routine
 
     def _visit(self, value: Value, destination: Place) -> None:
@@ -176,14 +177,17 @@ class _Scheduler:
         copy = Join([value])
         return self._call(copy, copy, (self._places[value],), to)
 
-    def _keep_to_the_end(self, stream: Stream) -> None:
-        for value in (stream.ready, *stream.updates.values()):
-            place = self._places[value]
-            if place.base.startswith("state->"):  # an update could overwrite it first
-                self._places[value] = self._copy(value, place.type)
-        for value in (stream.ready, *stream.updates.values()):
-            self._use(self._places[value], len(self._routine.steps))
-        self._routine.updates = [(s, self._places[value]) for s, value in stream.updates.items()]
+    def _finish_push(self, stream: Stream) -> None:
+        self._routine.ready = self._kept(stream.ready)
+        for state, value in stream.updates.items():
+            self._routine.updates.append((state, self._places[state], self._kept(value)))
+        for place in (self._routine.ready, *(source for _, _, source in self._routine.updates)):
+            self._use(place, len(self._routine.steps))
+
+    def _kept(self, value: Value) -> Place:
+        """A place for the value that no update of a state overwrites."""
+        place = self._places[value]
+        return self._copy(value, place.type) if place.base.startswith("state->") else place
 
     def _use(self, place: Place | None, now: int) -> None:
         if place and place.base in self._routine.buffers:

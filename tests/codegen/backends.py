@@ -4,38 +4,15 @@ A back end gives, for each case, the words that the case's `NAME_exercise` repor
 """
 
 import subprocess
-from dataclasses import dataclass
 
 import numpy as np
 from unicorn import UC_ARCH_ARM, UC_MODE_THUMB, Uc, arm_const
 
 from mcutrain.codegen.c import emit_c
-from mcutrain.program import simulator
-from mcutrain.program.model import Model
 from mcutrain.toolchain import elf
 from mcutrain.toolchain.compiler import compile_c
 
 STRICT = ("-Wall", "-Wextra", "-Werror", "-pedantic")
-
-
-@dataclass(frozen=True, eq=False)
-class Case:
-    name: str
-    model: Model
-    inputs: np.ndarray
-
-    @property
-    def readings(self):
-        """A streaming model is also pushed the first reading of each row."""
-        return self.inputs[:, : len(self.model.features)]
-
-    def expected(self, trace_points):
-        program = self.model.program
-        traced = simulator.trace([*trace_points, program.input], self.inputs[-1:])[:-1]
-        parts = [simulator.run(program, self.inputs), *traced]
-        if program.push:
-            parts.append(np.column_stack(simulator.Streamer(program).push(self.readings)))
-        return np.concatenate([part.ravel() for part in parts])
 
 
 def exercise(case):

@@ -1,0 +1,91 @@
+"""The models that every back end must compute exactly as the simulator does."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from mcutrain.program import fixedpoint, simulator
+from mcutrain.program.graph import Program, Stream
+from mcutrain.program.model import Model
+from mcutrain.program.operations import (
+    Combine,
+    Constant,
+    Conv,
+    Dense,
+    Input,
+    Join,
+    Reduce,
+    Rescale,
+    State,
+    Take,
+    Window,
+)
+from tests.programs import as_model, random_inputs, random_model, random_network, random_stream
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    name: str
+    model: Model
+    inputs: np.ndarray
+
+    @property
+    def readings(self):
+        """A streaming model is also pushed the first reading of each row."""
+        return self.inputs[:, : len(self.model.features)]
+
+    def expected(self, trace_points):
+        """The outputs of each row, the trace of the last, and then outputs and ready by push."""
+        program = self.model.program
+        traced = simulator.trace([*trace_points, program.input], self.inputs[-1:])[:-1]
+        parts = [simulator.run(program, self.inputs), *traced]
+        if program.push:
+            parts.append(np.column_stack(simulator.Streamer(program).push(self.readings)))
+        return np.concatenate([part.ravel() for part in parts])
+
+
+def _clamped(size):
+    return Rescale(Input(size), -100, 100)
+
+
+def _nothing_to_infer():
+    scaled = _clamped(3)
+    return Program(scaled, scaled)
+
+
+def _slice_of_a_constant_layer():
+    scaled = _clamped(2)
+    joined = Join([scaled, Dense(Constant([3, -400]), [[1, 2], [0, 0]]), Constant([7, 7])])
+    return Program(scaled, Take(joined, [1, 2, 3, 4]))
+
+
+def _states_that_swap():
+    """Each update reads a state that another one overwrites, and the output is a window."""
+    scaled, reading = _clamped(4), _clamped(2)
+    older, newer = State([-50, -9], [50, 9]), State([-300, -300], [300, 300])
+    output = Window(Combine("subtract", reading, older), 2)
+    updates = {newer: Combine("add", reading, older), older: newer}
+    return Program(scaled, scaled, Stream(output, Take(older, [0]), updates))
+
+
+def _pooled_convolutions():
+    rng = np.random.default_rng(0)
+    scaled = Rescale(Input(8 * 8), 0, 255)
+    first = Conv(scaled, rng.integers(-8, 8, (12, 3, 3, 1)), 9, (8, 8), (2, 2), (1, 1, 0, 0))
+    first = fixedpoint.rescale(first, rng.uniform(0.02, 0.1, 12), 0, 255)
+    second = Conv(first, rng.integers(-127, 128, (5, 2, 3, 12)), 0, (4, 4))
+    return Program(scaled, Reduce("max", second, 3, 5))
+
+
+@cache
+def cases():
+    models = {f"network{seed}": random_network(seed) for seed in range(8)}
+    models |= {f"operations{seed}": random_model(seed) for seed in range(2)}
+    models |= {f"stream{seed}": random_stream(seed) for seed in range(2)}
+    corners = _nothing_to_infer, _slice_of_a_constant_layer, _states_that_swap, _pooled_convolutions
+    models |= {build.__name__.lstrip("_"): as_model(build()) for build in corners}
+    return [
+        Case(name, model, random_inputs(model.program.input.size, 24))
+        for name, model in models.items()
+    ]

@@ -1,0 +1,98 @@
+"""Each ARMv6-M kernel at the edge of its proof, and the cost model that chooses among them."""
+
+import numpy as np
+import pytest
+
+from mcutrain.codegen import c
+from mcutrain.codegen.c import Target, emit_c, estimate
+from mcutrain.codegen.kernels import choice
+from mcutrain.program import fixedpoint
+from mcutrain.program.graph import Program
+from mcutrain.program.operations import BoundsError, Dense, Input, Rescale
+from tests.codegen.backends import mismatches, on_cortex
+from tests.codegen.cases import Case
+from tests.codegen.metering import PICO, SMALL, dense_inputs, measure_model, relu_network
+from tests.programs import RANGES, as_model, random_weights
+
+
+def worst_case(name, rng):
+    """One layer, with the inputs that take each row, and each pair of rows, to their extremes."""
+    rows, columns = rng.integers(1, rng.choice([6, 20, 40])), rng.integers(1, rng.choice([9, 130]))
+    low, high = RANGES[rng.integers(len(RANGES) - 1)]
+    scaled = Rescale(Input(columns), low, high)
+    weights = random_weights(rng, (rows, columns)) * (rng.random((rows, columns)) < 0.9)
+    weights = weights if rng.random() < 0.4 else random_weights(rng, (rows, columns))
+    layer = Dense(Rescale(scaled, low, high), weights, rng.integers(-3000, 3000, rows))
+    swapped = weights[:, (np.arange(columns) ^ 1).clip(0, columns - 1)]
+    signs = np.vstack([weights, -weights, swapped, -swapped]) > 0
+    inputs = np.vstack([np.where(signs, high, low), rng.integers(low, high + 1, (8, columns))])
+    if rng.random() < 0.5:
+        top = rng.choice([1, 127, 2047])
+        scale = top / (np.abs(layer.bounds.high) + 1) * rng.uniform(0.8, 9, rows)
+        layer = fixedpoint.rescale(layer, scale, -top * rng.integers(2), top, zero_point=top // 3)
+    return Case(name, as_model(Program(scaled, layer)), inputs)
+
+
+def kernel_cases(kernel, monkeypatch, seed, count):
+    """Layers that `kernel` takes. Each is given one of its plans, however slow."""
+    rng = np.random.default_rng(seed)
+
+    def any_plan(layers, target, room):
+        return [
+            (plans := list(kernel(layer)))[layer.weights.sum() % len(plans)] for layer in layers
+        ]
+
+    found = []
+    while len(found) < count:
+        try:
+            case = worst_case(f"layer{len(found)}", rng)
+        except BoundsError:
+            continue
+        layers = [each.layer for each in c._design(case.model, "net", Target()).plans]
+        if list(kernel(layers[0])):
+            found.append(case)
+    monkeypatch.setattr(c, "choose", any_plan)
+    return found
+
+
+@pytest.mark.parametrize(
+    "kernel", choice.KERNELS["cortex-m0"], ids=lambda each: f"{each.__module__}.{each.__name__}"
+)
+def test_a_kernel_is_exact_on_the_worst_inputs(kernel, monkeypatch):
+    cases = kernel_cases(kernel, monkeypatch, seed=0, count=14)
+    assert mismatches(cases, Target("cortex-m0"), on_cortex("cortex-m0", flags=["-O1"])) == []
+
+
+@pytest.mark.parametrize(
+    ("sizes", "bits", "target"),
+    [((41, 23, 7), 8, PICO), ((48, 24, 7), 8, SMALL), ((48, 20, 9), 4, PICO)],
+)
+def test_the_estimate_is_close_to_the_measurement(sizes, bits, target):
+    model = relu_network(sizes, bits)
+    measured = measure_model(model, target, dense_inputs(sizes[0]), "run")
+    expected = estimate(model, target)
+    assert expected.cycles == pytest.approx(measured.cycles, rel=0.1)
+    assert expected.flash_bytes == pytest.approx(measured.flash_bytes, rel=0.15)
+    assert expected.ram_bytes == pytest.approx(measured.ram_bytes, rel=0.35)
+
+
+@pytest.mark.parametrize("core", ["portable", "cortex-m0plus"])
+@pytest.mark.parametrize("bits", [2, 4])
+def test_low_bit_weights_stay_packed(core, bits):
+    model = relu_network((256, 32, 12), bits)
+    packed = model.program.weight_count * bits // 8
+    assert packed < emit_c(model, "net", Target(core)).weight_bytes < packed * 1.06 + 300
+
+
+def test_speed_gives_way_where_memory_is_short():
+    model = relu_network((64, 32, 10))
+    roomy, tight = (estimate(model, Target("cortex-m0", flash)) for flash in (2**20, 12_000))
+    assert tight.flash_bytes < 8_000 < roomy.flash_bytes
+    assert roomy.cycles < tight.cycles
+
+
+def test_weights_go_to_sram_only_if_they_fit():
+    model = relu_network((64, 32, 10))
+    for ram_bytes, fits in ((8_000, True), (3_000, False)):
+        target = Target("cortex-m0plus", ram_bytes=ram_bytes, code_in_ram=True)
+        assert (".time_critical." in emit_c(model, "net", target).files["net.c"]) == fits
