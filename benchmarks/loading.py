@@ -53,7 +53,7 @@ def main() -> None:
                 print(f"{rows:>9,} rows  {reader:<26}{measure(reader, path)}")
             with path.open("a") as file:
                 file.write("NA," * 10 + "idle\n")
-            print(f"{rows:>9,} rows  {'mcutrain, irregular file':<26}{measure('mcutrain', path)}")
+            print(f"{rows:>9,} rows  {'mcutrain, missing cells':<26}{measure('mcutrain', path)}")
 
 
 if __name__ == "__main__":

@@ -62,7 +62,6 @@ def _read_in_bulk(source: str, text: str) -> Table | None:
         return None  # the head may end inside a quoted cell
     if any("last line" in note for note in head.notes):
         return None
-    lines.seek(0)
     return bulk.extend(head, lines, line_count, finished=text.endswith("\n"))
 
 

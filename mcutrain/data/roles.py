@@ -84,12 +84,12 @@ def target_columns(table: Table, target: Target, task: Task | None = None) -> li
     if task in ("cluster", "recall"):
         return []
     *others, last = [column for column in table.columns if not is_clock(column)] or table.columns
-    remarks = last.kind == "text" and (len(last.labels) == 1 or why_unused(table, last))
+    remarks = last.kind == "text" and why_unused(table, last)
     return [others[-1] if remarks and others and _holds_labels(table, others[-1]) else last]
 
 
 def _holds_labels(table: Table, column: Column) -> bool:
-    return column.kind == "text" and len(column.labels) > 1 and not why_unused(table, column)
+    return column.kind == "text" and not why_unused(table, column)
 
 
 def why_unused(table: Table, column: Column, keep_all: bool = False) -> str | None:
@@ -100,9 +100,13 @@ def why_unused(table: Table, column: Column, keep_all: bool = False) -> str | No
         return "the time"
     present = int(np.count_nonzero(~np.isnan(column.values)))
     if column.kind == "text":
-        if len(column.labels) > min(MAX_CATEGORIES, max(present // 2, 10)) and not column.fault:
+        if len(column.labels) > min(MAX_CATEGORIES, max(present // 2, 10)):
             return "text that seldom repeats"
-        return "mostly empty text" if 2 * present < len(table) and len(column.labels) > 1 else None
+        if keep_all:
+            return None
+        if len(column.labels) == 1:
+            return "text that never changes"
+        return "mostly empty text" if 2 * present < len(table) else None
     if keep_all or present < len(table):
         return None
     steps = np.diff(column.values)
