@@ -1,5 +1,6 @@
 """The fast way through a large and regular text file: NumPy parses its numbers in one pass."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import TextIO
@@ -41,7 +42,9 @@ def _records(head: Table, lines: TextIO, skipped: int) -> NDArray[np.void] | Non
     """Numbers and strings. Only if NumPy's own parser fails is each cell checked for a gap."""
     numeric = [column.kind == "number" and not column.fault for column in head.columns]
     fields = np.dtype([("", float if is_number else object) for is_number in numeric])
-    gap_aware = {index: _reading for index, is_number in enumerate(numeric) if is_number}
+    gap_aware: dict[int | str, Callable[[str], float]] = {
+        index: _reading for index, is_number in enumerate(numeric) if is_number
+    }
     for converters in (None, gap_aware):
         lines.seek(0)
         with suppress(ValueError):
