@@ -19,7 +19,7 @@ CHECKS = 40
 
 _CURVE_ROWS = 1000
 _AVERAGE_EVERY = 4
-_SQUARES_DECAY = 0.999
+_SQUARES_DECAY = 0.99
 
 
 class Objective(Protocol):
@@ -61,7 +61,8 @@ class Recipe:
     """The settings of one run.
 
     With `averaged`, the rate is constant and the result is the mean of the weights over the second
-    half of the run. Otherwise the rate falls to zero along a cosine.
+    half of the run. Otherwise the rate falls to zero along a cosine. Half way, the first
+    layer loses the `pruned` share of its weights.
     """
 
     steps: int
@@ -71,6 +72,7 @@ class Recipe:
     optimizer: str = "adam"
     momentum: float = 0.9
     averaged: bool = True
+    pruned: float = 0.0
     patience: int | None = None
     target_error: float | None = None
 
@@ -95,11 +97,16 @@ class _Optimiser:
         )
         sizes = [each.values.size for each in parameters]
         decays = [recipe.weight_decay * each.decays for each in parameters]
-        self._decay = np.repeat(np.float32(decays), sizes)
+        self._decay = np.repeat(np.array(decays, np.float32), sizes)
         for parameter, end in zip(parameters, np.cumsum(sizes), strict=True):
             part, shape = slice(end - parameter.values.size, end), parameter.values.shape
             parameter.values = self.values[part].reshape(shape)
             parameter.gradient = self._gradient[part].reshape(shape)
+        self._first = parameters[0]
+        self._note_zeros()
+
+    def _note_zeros(self) -> None:
+        self._zeros = np.flatnonzero(self._first.sparse & (self._first.values == 0))
 
     def step(self, count: int, rate: float) -> None:
         gradient, velocity, work = self._gradient, self._velocity, self._work
@@ -117,23 +124,26 @@ class _Optimiser:
             self._squares *= _SQUARES_DECAY
             self._squares += gradient
             np.sqrt(self._squares, out=work)
-            work += 3e-7
+            work += 1e-7
             np.divide(velocity, work, out=work)
             squares_summed = (1 - _SQUARES_DECAY**count) / (1 - _SQUARES_DECAY)
             work *= rate * math.sqrt(squares_summed) * (1 - momentum) / (1 - momentum**count)
         self.values -= work
+        self.values[self._zeros] = 0
+        if self.recipe.pruned and count == self.recipe.steps // 2:
+            self._first.prune_pairs(self.recipe.pruned)
+            self._note_zeros()
 
 
 def _batches(
     examples: Examples, size: int, rng: np.random.Generator
 ) -> Iterator[tuple[Matrix, NDArray[Any]]]:
-    size = min(size, len(examples))
     while True:
         rows = np.arange(len(examples))
         if examples.chances is not None:
             rows = rows.repeat((examples.chances + rng.random(len(rows))).astype(np.intp))
         rng.shuffle(rows)
-        for start in range(0, len(rows) - size + 1, size):
+        for start in range(0, max(len(rows) - size, 0) + 1, size):
             batch = rows[start : start + size]
             inputs = examples.inputs.take(batch, axis=0)
             if examples.augment:

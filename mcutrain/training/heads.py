@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.errors import UsageError
@@ -96,12 +95,12 @@ def regressor(
     dataset: Dataset,
     scaled: Value,
     outputs: Fixed,
-    mean: ArrayLike = 0.0,
-    spread: ArrayLike = 1.0,
+    mean: Floats | float = 0.0,
+    spread: Floats | float = 1.0,
     extras: Extras = (),
 ) -> Model:
     """A model whose answers are the real `outputs`, times `spread`, plus `mean`."""
-    offset = outputs.element_offset * np.asarray(spread) + mean
+    offset = outputs.element_offset * spread + mean
     value, scales = without_offset(outputs.value, outputs.element_scale * spread, offset)
     targets = tuple(
         Result(name, 1, scale) for name, scale in zip(dataset.targets, scales.tolist(), strict=True)

@@ -143,7 +143,7 @@ class Linear(Layer):
         reals = source.reals.reshape(-1, len(source.scale))
         peaks: Matrix = (np.abs(reals) if self._signed else reals).max(axis=0) * _HEADROOM
         # A unit that the samples barely wake may still matter on other rows.
-        return np.maximum(peaks, np.maximum(reals.std(axis=0), np.float32(_TINY)))
+        return np.maximum(peaks, reals.std(axis=0) + np.float32(_TINY), out=peaks)
 
 
 class Relu(Linear):
@@ -177,7 +177,8 @@ class Sigmoid(Layer):
 
     def forward(self, inputs: Matrix, rng: np.random.Generator | None) -> Matrix:
         self._tanh: Matrix = np.tanh(inputs * np.float32(self.gain))
-        return self._tanh * np.float32(self.height) + np.float32(self.middle)
+        results: Matrix = self._tanh * np.float32(self.height) + np.float32(self.middle)
+        return results
 
     def backward(self, gradient: Matrix, pass_on: bool) -> Matrix:
         gradient *= np.float32(self.height * self.gain) * (1 - np.square(self._tanh))
@@ -199,7 +200,7 @@ class Dropout(Layer):
 
     def __init__(self, share: float) -> None:
         self.share = share
-        self._pool = np.empty(0, np.float32)
+        self._pool: Matrix = np.empty(0, np.float32)
 
     def forward(self, inputs: Matrix, rng: np.random.Generator | None) -> Matrix:
         if rng is None:
@@ -207,7 +208,7 @@ class Dropout(Layer):
         # A random stretch of one long mask is far cheaper than fresh random numbers.
         if len(self._pool) < inputs.size + self._POOL:
             kept = rng.random(inputs.size + self._POOL) >= self.share
-            self._pool = kept / np.float32(1 - self.share)
+            self._pool = (kept / (1 - self.share)).astype(np.float32)
         start = int(rng.random() * self._POOL)
         self._mask = self._pool[start : start + inputs.size].reshape(inputs.shape)
         return inputs * self._mask

@@ -20,7 +20,7 @@ from mcutrain.training.lowering import Lowered, lower_widening, remove_idle_unit
 from mcutrain.training.network import NARROW, Layer, Network
 from mcutrain.training.options import option
 from mcutrain.training.recipes import BackpropOptions
-from mcutrain.training.scaling import Scaling, ScalingOptions
+from mcutrain.training.scaling import ScalingOptions
 from mcutrain.training.supervised import Problem
 
 MAX_WEIGHTS = 1_000_000
@@ -58,11 +58,10 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
     if options.balance and dataset.task != "classify":
         raise UsageError("--balance needs classes. Try --task classify.")
     rng = np.random.default_rng(seed)
-    scaling = Scaling(dataset.features, dataset.readings, components=options.pca)
-    problem = Problem(dataset, scaling, _LABEL_SMOOTHING, options.balance)
-    build = partial(_network, problem, options, rng)
+    problem = Problem(dataset, _LABEL_SMOOTHING, options.balance, options.pca)
+    build = partial(_network, problem, options)
     plan = recipes.plan(problem, build, options, options.wants_confidence, rng, progress)
-    network = build(plan.dropout)
+    network = build(rng, plan.dropout)
     curve = _train(network, problem, plan.recipe, rng, progress)
     network.layers = [layer for layer in network.layers if not isinstance(layer, Dropout)]
     unquantised = deepcopy(network)
@@ -73,7 +72,7 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
         "recipe": vars(plan.recipe) | {"dropout": plan.dropout},
         "curve": vars(curve),
     }
-    notes = (*scaling.notes, *_notes(plan.recipe, curve, removed))
+    notes = (*problem.notes, *_notes(plan.recipe, curve, removed))
     return Fit(replace(model, training=training), notes, partial(problem.predict, unquantised))
 
 
@@ -124,7 +123,7 @@ def _quantise(
             replace(recipe, steps=100, learning_rate=recipe.learning_rate / 100),
             silent,
         )
-    recipe = replace(recipe, averaged=False, patience=None, target_error=None)
+    recipe = replace(recipe, averaged=False, pruned=0.0, patience=None, target_error=None)
     descend(network, objective, problem.examples, recipe, rng, progress)
     tuned = replace(rounded, outputs=network.lower(rounded.inputs.fixed))
     return min(rounded, tuned, key=lambda each: objective.loss(each.outputs.reals, targets))

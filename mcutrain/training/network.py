@@ -23,6 +23,18 @@ class Parameter:
         self.values: Matrix = np.array(values, np.float32, order="C")
         self.gradient: Matrix = np.zeros_like(self.values)
         self.decays = decays
+        self.sparse = False
+
+    def prune_pairs(self, share: float) -> None:
+        """Zero the weakest `share` of each row's neighbouring pairs of weights, for good.
+
+        A Cortex-M0+ kernel multiplies two weights at once, and skips a pair of zeros.
+        """
+        squares = np.square(self.values[:, : self.values.shape[1] // 2 * 2])
+        strengths = squares[:, 0::2] + squares[:, 1::2]
+        weakest = 2 * strengths.argsort(axis=1)[:, : round(share * strengths.shape[1])]
+        np.put_along_axis(self.values, np.hstack([weakest, weakest + 1]), 0, axis=1)
+        self.sparse = True
 
 
 class Layer:

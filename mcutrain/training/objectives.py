@@ -31,9 +31,10 @@ class CrossEntropy:
     def gradient(self, outputs: Matrix, targets: NDArray[Any]) -> Matrix:
         wanted = self._wanted.take(targets, axis=0)
         if outputs.shape[1] == 1:
-            shares = np.tanh(outputs * np.float32(0.5))  # twice the logistic, less 1
+            shares: Matrix = np.tanh(outputs * np.float32(0.5))  # twice the logistic, less 1
             shares += 1 - 2 * wanted[:, 1:]
-            return shares * np.float32(0.5 / len(targets))
+            shares *= np.float32(0.5 / len(targets))
+            return shares
         # numpy reduces far faster across rows than along short ones.
         by_class = np.ascontiguousarray(outputs.T)
         by_class -= np.maximum.reduce(by_class)
@@ -44,11 +45,16 @@ class CrossEntropy:
         wanted *= np.float32(1 / len(targets))
         return wanted
 
-    def loss(self, outputs: Matrix, targets: NDArray[Any]) -> float:
+    def row_losses(self, outputs: Matrix, targets: NDArray[Any]) -> Matrix:
+        """The loss on each row."""
         scores = class_scores(outputs)
         scores = scores - scores.max(axis=1, keepdims=True)
         right = scores[np.arange(len(scores)), targets]
-        return float(np.mean(np.log(np.exp(scores).sum(axis=1)) - right))
+        losses: Matrix = np.log(np.exp(scores).sum(axis=1)) - right
+        return losses
+
+    def loss(self, outputs: Matrix, targets: NDArray[Any]) -> float:
+        return float(self.row_losses(outputs, targets).mean())
 
     def error(self, outputs: Matrix, targets: NDArray[Any]) -> float:
         return float(np.mean(class_scores(outputs).argmax(axis=1) != targets))
@@ -92,8 +98,13 @@ class SquaredError:
         gradient *= np.float32(1 / len(targets))
         return gradient
 
+    def row_losses(self, outputs: Matrix, targets: NDArray[Any]) -> Matrix:
+        """The loss on each row."""
+        losses: Matrix = np.square(outputs - targets).mean(axis=1)
+        return losses
+
     def loss(self, outputs: Matrix, targets: NDArray[Any]) -> float:
-        return float(np.square(outputs - targets).mean())
+        return float(self.row_losses(outputs, targets).mean())
 
     def error(self, outputs: Matrix, targets: NDArray[Any]) -> float:
         return float(np.sqrt(np.square((outputs - targets) * self.spread).mean()))

@@ -6,10 +6,17 @@ from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
+import numpy as np
+
 from mcutrain.errors import UsageError, quoted
 
 _Value = TypeVar("_Value")
 _NO_ITEMS = ("", "none")
+_ACCEPTED: dict[type, tuple[type, ...]] = {
+    int: (Integral, str),
+    float: (Real, str),
+    bool: (bool, np.bool_),
+}
 
 
 @dataclass(frozen=True)
@@ -29,11 +36,11 @@ class Rule:
             return self._one(name, given)
         if isinstance(given, str):
             given = () if given.strip().lower() in _NO_ITEMS else given.split(",")
-        items = given if isinstance(given, Sequence) else (given,)
+        items = given if isinstance(given, Sequence | np.ndarray) else (given,)
         return tuple(self._one(name, item) for item in items)
 
     def _one(self, name: str, given: Any) -> object:
-        kinds = {int: (Integral, str), float: (Real, str), bool: bool}.get(self.kind, object)
+        kinds = _ACCEPTED.get(self.kind, (object,))
         try:
             value = self.kind(given) if isinstance(given, kinds) else None
         except ValueError:

@@ -37,7 +37,7 @@ def fit_range(feature: Feature, raw: Ints, logarithms: bool = True) -> Range:
     if not len(values):
         return Range(0, 0, 0)
     usual = int(values[len(values) // 2])
-    low, high = _robust_ends(values.astype(np.float64))
+    low, high = robust_ends(values.astype(np.float64))
     # Half of LIMIT on either side of the usual reading keeps every difference within it.
     least, most = usual - LIMIT // 2, usual + LIMIT // 2
     plain = Range(max(round(low), least), min(round(high), most), usual)
@@ -50,8 +50,8 @@ def _trimmed(values: Floats) -> tuple[float, float]:
     return values[cut], values[-1 - cut]
 
 
-def _robust_ends(values: Floats) -> tuple[float, float]:
-    """A wild value cannot stretch these, yet a rare class stays apart from the rest."""
+def robust_ends(values: Floats) -> tuple[float, float]:
+    """Ends for sorted values that a wild one cannot stretch, yet that keep a rare class apart."""
     low, high = _trimmed(values)
     if low == high and values[0] < values[-1]:
         rare_low, rare_high = _trimmed(values[values != low])
@@ -81,7 +81,7 @@ def _logarithmic(values: Ints, plain: Range) -> Range | None:
         knee = 2.0**knee_bits
         logs = np.arcsinh((values - origin) / knee * 2)
         bits = _entropy(logs) - penalty
-        ends = [round(np.sinh(end) * knee / 2) + origin for end in _robust_ends(logs)]
+        ends = [round(np.sinh(end) * knee / 2) + origin for end in robust_ends(logs)]
         gain = max(_OCTAVE_BITS + 1 - knee_bits, 0)
         if bits > most_bits and max(abs(end - origin) for end in ends) << gain <= LIMIT // 2:
             best = Range(ends[0], ends[1], plain.usual, origin, gain, knee_bits + gain - 1)

@@ -10,7 +10,8 @@ from mcutrain.data.dataset import Rows
 from mcutrain.data.splits import folds
 from mcutrain.progress import Progress
 from mcutrain.training.backprop import OPTIMIZERS, Recipe, descend
-from mcutrain.training.network import Network
+from mcutrain.training.fixed import Matrix
+from mcutrain.training.network import NARROW, Network
 from mcutrain.training.objectives import CrossEntropy
 from mcutrain.training.options import option
 from mcutrain.training.supervised import Problem
@@ -19,7 +20,13 @@ _STEPS = 3000
 _SMALL_ROWS = 4000
 _TRIAL_STEPS = 700
 _TRIAL_ROWS = 1500  # held-out rows that are enough to choose by
+_MOST_TRIAL_ROWS = 20_000  # more rows restrain a small network by themselves
 _MOST_TRIAL_WEIGHTS = 20_000
+_PRUNED = 0.25
+_FEWEST_TO_PRUNE = 16  # inputs
+
+Build = Callable[[np.random.Generator, float], Network]
+"""Makes an untrained network with a share of dropout."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,32 +77,37 @@ class Plan:
 
 def plan(
     problem: Problem,
-    build: Callable[[float], Network],
+    build: Build,
     options: BackpropOptions,
     calibrate: bool,
     rng: np.random.Generator,
     progress: Progress,
 ) -> Plan:
-    """The plan whose short runs do best on held-out rows. `build` takes the dropout."""
-    sizes = [parameter.values.shape for parameter in build(0.0).parameters]
+    """The plan whose short runs do best on held-out rows, pruned if that does as well."""
+    network = build(rng, 0.0)
+    sizes = [parameter.values.shape for parameter in network.parameters]
     restraints = _RESTRAINTS[problem.dataset.task]
     plans = [_plan(each, len(problem.examples), sizes, options) for each in restraints]
-    if options.target_error is not None:
+    if options.target_error is not None or len(problem.examples) > _MOST_TRIAL_ROWS:
         plans = plans[:1]
     elif options.steps or sum(map(math.prod, sizes)) > _MOST_TRIAL_WEIGHTS:
         plans = plans[1:2]
     plans = list(dict.fromkeys(plans))
-    if len(plans) == 1 and not calibrate:
-        return plans[0]
-    parts = folds(problem.dataset, 5, int(rng.integers(2**31)))
-    if not parts:
+    seed = int(rng.integers(2**31))
+    if (len(plans) == 1 and not calibrate) or not (parts := folds(problem.dataset, 5, seed)):
         return plans[0]
     parts = parts[-math.ceil(_TRIAL_ROWS / len(parts[-1][1])) :]
-    trials = []
+    trials: list[tuple[Matrix, Plan]] = []
     for each in plans:
         progress("Cross-validating", len(trials), len(plans))
-        trials.append(_trial(each, problem, build, parts, rng))
-    return min(trials, key=lambda trial: trial[0])[1]
+        trials.append(_trial(each, problem, build, parts, seed))
+    losses, best = min(trials, key=lambda trial: trial[0].mean())
+    if len(plans) > 1 and sizes[0][1] >= _FEWEST_TO_PRUNE and network.layers[0].width == NARROW:
+        pruned = replace(best, recipe=replace(best.recipe, pruned=_PRUNED))
+        pruned_losses, pruned = _trial(pruned, problem, build, parts, seed)
+        harm = pruned_losses - losses
+        return pruned if harm.mean() <= harm.std() / len(harm) ** 0.5 else best
+    return best
 
 
 def _plan(
@@ -127,21 +139,23 @@ def _given_or(given: float | None, default: float) -> float:
 def _trial(
     candidate: Plan,
     problem: Problem,
-    build: Callable[[float], Network],
+    build: Build,
     parts: list[tuple[Rows, Rows]],
-    rng: np.random.Generator,
-) -> tuple[float, Plan]:
-    """The held-out loss of short runs, and the plan with the sharpness that they show."""
+    seed: int,
+) -> tuple[Matrix, Plan]:
+    """Each held-out row's loss after short runs, and the plan with the sharpness that they show."""
     steps = min(candidate.recipe.steps, 3 * _TRIAL_STEPS // min(len(parts), 3))
     recipe = replace(candidate.recipe, steps=steps, patience=None)
-    objective, results = problem.objective, []
+    objective = problem.objective
+    results: list[Matrix] = []
     for training, held in parts:
-        network = build(candidate.dropout)
+        rng = np.random.default_rng([seed, len(results)])  # all plans start alike
+        network = build(rng, candidate.dropout)
         some = rng.permutation(training)[: steps * recipe.batch_size]
         descend(network, objective, problem.examples.take(some), recipe, rng)
         results.append(network.predict(problem.examples.inputs[held]))
     outputs = np.concatenate(results)
     targets = problem.examples.targets[np.concatenate([held for _, held in parts])]
     sharpness = objective.sharpness(outputs, targets) if isinstance(objective, CrossEntropy) else 1
-    loss = objective.loss(outputs * np.float32(sharpness), targets)
-    return loss, replace(candidate, sharpness=sharpness)
+    losses = objective.row_losses(outputs * np.float32(sharpness), targets)
+    return losses, replace(candidate, sharpness=sharpness)

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mcutrain.errors import McutrainError, quoted
 from mcutrain.program import simulator
@@ -26,6 +28,7 @@ from mcutrain.training.options import option
 from mcutrain.training.ranges import NO_LOGARITHM, fit_range
 
 _SAMPLED_ROWS = 4000
+_SAMPLED_OF_EACH_KIND = 20
 _BATCH_ROWS = 2**15
 
 Projection = Callable[[Fixed, int], Fixed]
@@ -60,13 +63,23 @@ class Inputs:
         return matrix
 
 
+def _sample(rows: int, kinds: NDArray[Any] | None) -> NDArray[np.intp]:
+    shuffled = np.random.default_rng(0).permutation(rows)
+    if kinds is None:
+        return np.sort(shuffled[:_SAMPLED_ROWS])
+    by_kind = shuffled[np.argsort(kinds[shuffled], kind="stable")]
+    ranks = np.arange(rows) - np.searchsorted(kinds[by_kind], kinds[by_kind])
+    return np.union1d(shuffled[:_SAMPLED_ROWS], by_kind[ranks < _SAMPLED_OF_EACH_KIND])
+
+
 class Scaling:
     """Input scaling, fitted to training rows.
 
     A number saturates at a robust range, passes through a logarithm if its tail is heavy, and
     fills the width asked for. Whole numbers that fit stay exact. A missing reading counts as the
     median, and a category becomes one input per label. In real terms a number is standardised,
-    whatever the width. `sample_rows` are the rows behind every `Fixed.samples`.
+    whatever the width. `sample_rows` are the rows behind every `Fixed.samples`; they include some
+    of each of the rows' `kinds`, however rare.
     """
 
     def __init__(
@@ -75,6 +88,7 @@ class Scaling:
         readings: Readings,
         logarithms: bool = True,
         components: int | None = None,
+        kinds: NDArray[Any] | None = None,
     ) -> None:
         self.features = tuple(features)
         self._columns = self.features * (readings.shape[1] // len(self.features))
@@ -84,8 +98,7 @@ class Scaling:
         ]
         if all(each.low == each.high for each in self.ranges):
             raise McutrainError("no input column varies, so there is nothing to learn from.")
-        rows = np.random.default_rng(0).permutation(len(readings))
-        self.sample_rows = np.sort(rows[:_SAMPLED_ROWS])
+        self.sample_rows = _sample(len(readings), kinds)
         self._raw = encode(self.features, readings[self.sample_rows])
         self._project: Projection | None = None
         if components is not None:

@@ -6,18 +6,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.errors import McutrainError
+from mcutrain.errors import McutrainError, quoted
 from mcutrain.program.columns import Readings
 from mcutrain.program.model import Model
+from mcutrain.program.operations import Floats
 from mcutrain.training import heads
 from mcutrain.training.backprop import Examples
 from mcutrain.training.heads import HeadOptions
 from mcutrain.training.lowering import WIDE, Lowered
 from mcutrain.training.network import Network
 from mcutrain.training.objectives import CrossEntropy, SquaredError, class_scores
+from mcutrain.training.ranges import robust_ends
 from mcutrain.training.scaling import Scaling
 
 _LEAST_SHARE = 0.1  # of an even one
+_WILD = 20  # times the range of the other answers
 
 
 class Problem:
@@ -28,20 +31,29 @@ class Problem:
     """
 
     def __init__(
-        self, dataset: Dataset, scaling: Scaling, smoothing: float = 0.0, balance: bool = False
+        self,
+        dataset: Dataset,
+        smoothing: float = 0.0,
+        balance: bool = False,
+        components: int | None = None,
     ) -> None:
         if dataset.answers is None:
             raise McutrainError(f"{dataset.name} has no answers to learn. Name them with --target.")
-        self.dataset, self.scaling, self.inputs = dataset, scaling, scaling.inputs(WIDE)
         self.objective: CrossEntropy | SquaredError
-        matrix = self.inputs.matrix(dataset.readings)
+        targets, chances, notes = dataset.answers, None, []
         if dataset.task == "classify":
             self.objective = CrossEntropy(len(dataset.classes), smoothing)
-            chances = _chances(dataset.answers, balance)
-            self.examples = Examples(matrix, dataset.answers, chances)
+            kinds, chances = targets, _chances(targets, balance)
         else:
-            self.objective = SquaredError.of(dataset.answers)
-            self.examples = Examples(matrix, self.objective.standardised(dataset.answers))
+            answers, notes = _tamed(dataset.answers, dataset.targets)
+            self.objective = SquaredError.of(answers)
+            targets = self.objective.standardised(answers)
+            kinds = np.abs(targets).max(axis=1).astype(np.int16)
+        self.dataset = dataset
+        self.scaling = Scaling(dataset.features, dataset.readings, True, components, kinds)
+        self.inputs = self.scaling.inputs(WIDE)
+        self.examples = Examples(self.inputs.matrix(dataset.readings), targets, chances)
+        self.notes = (*self.scaling.notes, *notes)
 
     @property
     def sample_targets(self) -> NDArray[Any]:
@@ -61,7 +73,8 @@ class Problem:
         outputs = network.predict(self.inputs.matrix(readings))
         if isinstance(self.objective, SquaredError):
             return outputs * self.objective.spread + self.objective.mean
-        return class_scores(outputs).argmax(axis=1)
+        indices: NDArray[np.intp] = class_scores(outputs).argmax(axis=1)
+        return indices
 
 
 def _chances(labels: NDArray[Any], balance: bool) -> NDArray[np.float64] | None:
@@ -70,3 +83,19 @@ def _chances(labels: NDArray[Any], balance: bool) -> NDArray[np.float64] | None:
     drawn = np.full(len(counts), even) if balance else np.maximum(counts, _LEAST_SHARE * even)
     chances: NDArray[np.float64] = (drawn / np.maximum(counts, 1))[labels]
     return None if (chances == 1).all() else chances
+
+
+def _tamed(answers: NDArray[Any], names: tuple[str, ...]) -> tuple[Floats, list[str]]:
+    """The answers with wild ones pulled in, since a single one would decide a squared error."""
+    tamed, notes = answers.astype(np.float64), []
+    for name, column in zip(names, tamed.T, strict=False):
+        low, high = robust_ends(np.sort(column))
+        margin = _WILD * (high - low)
+        wild = (column < low - margin) | (column > high + margin)
+        if 0 < wild.sum() <= max(2, len(column) // 1000):  # more than that are real events
+            column[wild] = column[wild].clip(low, high)
+            notes.append(
+                f"Wild values of {quoted(name)}, learnt as if they were within "
+                f"{low:.4g} to {high:.4g}: {wild.sum():,}."
+            )
+    return tamed, notes
