@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from mcutrain.codegen import spelling
 from mcutrain.codegen.functions import Function, function_of
 from mcutrain.codegen.header import interface
-from mcutrain.codegen.kernels import portable
+from mcutrain.codegen.kernels import armv6m_rescale, portable
 from mcutrain.codegen.kernels.choice import choose
 from mcutrain.codegen.kernels.layer import Plan
 from mcutrain.codegen.schedule import POOLS, Schedule, schedule
@@ -44,7 +44,7 @@ class StepCost:
     name: str
     value: Value
     kernel: str
-    """Empty for a step without a layer."""
+    """Empty for a step that has only its plain C."""
     cycles: int
     flash_bytes: int
 
@@ -72,9 +72,7 @@ class _Design:
 
     @property
     def weight_bytes(self) -> int:
-        return sum(each.weight_bytes for each in self.functions) + sum(
-            plan.weight_bytes for plan in self.plans.values()
-        )
+        return sum((self.plans.get(each) or each).weight_bytes for each in self.functions)
 
 
 def emit_c(model: Model, name: str, target: Target) -> Sources:
@@ -124,9 +122,10 @@ def estimate(model: Model, target: Target) -> Estimate:
 
 def _cost(function: Function, plan: Plan | None) -> StepCost:
     cycles, size, kernel = function.cycles, function.code_bytes + function.weight_bytes, ""
-    if plan and function.layer:
-        cycles += plan.cycles * function.layer.calls
-        size += plan.flash_bytes
+    if plan:
+        layer = function.layer
+        cycles = cycles + plan.cycles * layer.calls if layer else plan.cycles
+        size = size + plan.flash_bytes if layer else plan.flash_bytes
         kernel = plan.template.rpartition("/")[2].partition(".")[0]
     return StepCost(function.step.name, function.step.result, kernel, cycles, size)
 
@@ -158,4 +157,20 @@ def _design(model: Model, name: str, target: Target) -> _Design:
     in_sram = sum(plan.flash_bytes for plan in plans) <= sram
     if sram > 0 and not in_sram:  # behind a small cache, the compact layouts are the fast ones
         plans = choose(list(layers.values()), Target(target.core, optimize="size"), room)
-    return _Design(routines, functions, dict(zip(layers, plans, strict=True)), in_sram)
+    chosen = dict(zip(layers, plans, strict=True))
+    if target.optimize == "speed" and target.core in armv6m_rescale.CORES:
+        chosen |= _tuned_scaling(name, functions)
+    return _Design(routines, functions, chosen, in_sram)
+
+
+def _tuned_scaling(name: str, functions: list[Function]) -> dict[Function, Plan]:
+    plans = {}
+    for each in functions:
+        if each.rescaling:
+            symbol, types = (
+                f"{name}_{each.step.name}",
+                (each.operands[0].type, each.step.place.type),
+            )
+            if plan := armv6m_rescale.plan(symbol, each.rescaling, each.step.value.size, types):
+                plans[each] = plan
+    return plans

@@ -26,7 +26,8 @@ class CType:
         return f"{'' if self.signed else 'u'}int{8 * self.size}_t"
 
 
-UINT8, INT8, INT16, INT32, UINT32 = CType(1, False), CType(1), CType(2), CType(4), CType(4, False)
+INT8, INT16, INT32 = CType(1), CType(2), CType(4)
+UINT8, UINT16, UINT32 = CType(1, False), CType(2, False), CType(4, False)
 
 
 def narrowest(numbers: Bounds | ArrayLike) -> CType:

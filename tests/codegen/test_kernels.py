@@ -48,7 +48,7 @@ def kernel_cases(kernel, monkeypatch, seed, count):
             case = worst_case(f"layer{len(found)}", rng)
         except BoundsError:
             continue
-        layers = [each.layer for each in c._design(case.model, "net", Target()).plans]
+        layers = [each.layer for each in c._design(case.model, "net", Target()).plans if each.layer]
         if list(kernel(layers[0])):
             found.append(case)
     monkeypatch.setattr(c, "choose", any_plan)

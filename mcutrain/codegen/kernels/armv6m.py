@@ -5,11 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutrain.codegen.kernels.layer import Layer
-from mcutrain.program.operations import Ints, Rescale
+from mcutrain.program.operations import Ints
 
 CONDITION = "defined(__GNUC__) && defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'"
 ACCUMULATORS = 6  # r12, lr and r8 to r11
 STACK_BYTES = 56
+
+INSTRUCTIONS = {
+    "remainder": "adds",
+    "pre_shift": "lsrs",
+    "multiplier": "muls",
+    "addend": "adds",
+    "shift": "asrs",
+    "zero_point": "adds",
+}
+"""What applies each constant of a `Rescaling`, after the clamp."""
 
 
 def call_cycles(accumulators: int) -> int:
@@ -19,11 +29,7 @@ def call_cycles(accumulators: int) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Finish:
-    """A layer's bias and rescale as a few instructions on the sum of a row.
-
-    With t = clamp(sum + bias - low, 0, high - low), one unsigned comparison finds both ends, and
-    low, offset, rounding and zero point all fold into one addend after the multiplication.
-    """
+    """A layer's bias and `Rescaling` as a few instructions on the sum of a row."""
 
     start: Ints
     span: Ints | None
@@ -33,16 +39,19 @@ class Finish:
     """The operand of "add_held", which stays in a register."""
 
     @classmethod
-    def of(cls, layer: Layer) -> "Finish | None":
-        """None if the folded addend could overflow."""
-        rescale = layer.rescale
-        if rescale is None:
-            return cls(layer.bias, None, [], None)
-        if (np.abs(rescale.bounds.magnitude + 1 << rescale.shift) >= 2**31).any():
-            return None
-        operations, held = _operations(rescale, layer.rows)
-        span = np.resize(rescale.high - rescale.low, layer.rows)
-        return cls(layer.bias - rescale.low, span, operations, held)
+    def of(cls, layer: Layer) -> "Finish":
+        """Shifts that all rows share become immediates, and such an addend is held."""
+        constants = layer.rescaling.constants if layer.rescaling else {}
+        shared = layer.rescaling.literals if layer.rescaling else {}
+        by_row = {name: np.resize(each, layer.rows) for name, each in constants.items()}
+        operations: list[tuple[str, Ints | int]] = []
+        for name, instruction in INSTRUCTIONS.items():
+            if name in shared and name in ("pre_shift", "addend", "shift"):
+                operations.append(("add_held" if name == "addend" else instruction, shared[name]))
+            elif name in by_row:
+                operations.append((instruction, by_row[name]))
+        start = layer.bias - by_row.get("low", 0)
+        return cls(start, by_row.get("span"), operations, shared.get("addend"))
 
     @property
     def streamed(self) -> list[str]:
@@ -74,22 +83,3 @@ class Finish:
     def code_bytes(self) -> int:
         """For each row."""
         return 2 * (2 + self.words // 2 + 5 * (self.span is not None) + len(self.operations))
-
-
-def _operations(rescale: Rescale, rows: int) -> tuple[list[tuple[str, Ints | int]], int | None]:
-    whole, remainder = np.divmod(rescale.low - rescale.offset, 1 << rescale.pre_shift)
-    addend = whole * rescale.multiplier + (1 << rescale.shift >> 1)
-    addend += rescale.zero_point << rescale.shift
-    is_held = bool(addend.any() and not np.ptp(addend))
-    operations: list[tuple[str, Ints | int]] = []
-    for name, operand, neutral in (
-        ("adds", remainder, 0),
-        ("lsrs", rescale.pre_shift, 0),
-        ("muls", rescale.multiplier, 1),
-        ("add_held" if is_held else "adds", addend, 0),
-        ("asrs", rescale.shift, 0),
-    ):
-        if (operand != neutral).any():
-            is_fixed = name in ("lsrs", "asrs", "add_held") and not np.ptp(operand)
-            operations.append((name, int(operand[0]) if is_fixed else np.resize(operand, rows)))
-    return operations, int(addend[0]) if is_held else None

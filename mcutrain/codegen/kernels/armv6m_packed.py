@@ -7,8 +7,10 @@ Bytes: for a word `u` of four rows, sum `x u`, `x (u >> 16)` and `x rev16(u)`. T
 `S0 + 256 S1` and `S2 + 256 S3`, so S1 and S3 to within 2^15 while sums stay below 2^23, and the
 third gives their low 16 bits. About 2.9 cycles a weight.
 
-Lanes: masking leaves one code in each half of a word, so a multiplication serves two rows. The
-halves are emptied before either can pass 16 bits. About 2.5 cycles a weight.
+Lanes: masking leaves one code in each half of a word, so a multiplication serves two rows while
+sums stay within 16 bits. About 2.5 cycles a weight.
+
+A row that could pass the limit is summed in several passes.
 """
 
 from collections.abc import Iterator
@@ -92,36 +94,30 @@ class Layout:
             cycles=armv6m.call_cycles(self.accumulators)
             + round(self.blocks * block + layer.rows * finishing + 20),
             code_bytes=round(2 * (self.unrolled * (taking + instructions) + emptying))
-            + (160 if rescaling else 110),
+            + (140 if rescaling else 100),
             weight_bytes=4 * self.words + bias.bytes + (rescaling.bytes if rescaling else 0),
             stack_bytes=armv6m.STACK_BYTES + 24 + 4 * self.blocks * self.rows,
             condition=armv6m.CONDITION,
         )
 
 
-def _unrollings(layer: Layer) -> list[int]:
-    return [count for count in range(1, _MOST_UNROLLED + 1) if layer.columns % count == 0]
-
-
 def byte_plans(layer: Layer) -> Iterator[Plan]:
-    """Blocks of 4 and of 8 rows, if weights have 8 bits and no sum can reach 2^23."""
+    """Blocks of 4 and of 8 rows of 8-bit weights."""
     if not layer.coding or layer.is_low_bit:
         return
-    products = layer.products
-    if max(-products.low.sum(axis=1).min(), products.high.sum(axis=1).max()) > _LARGEST_BYTE_SUM:
-        return
-    for words in (1, 2):
-        for unrolled in _unrollings(layer):
-            layout = Layout(layer, 8, 4 * words, unrolled, layer.columns)
+    for unrolled, chunk in _chunks(layer, 8, _LARGEST_BYTE_SUM).items():
+        for words in (1, 2):
+            layout = Layout(layer, 8, 4 * words, unrolled, chunk)
             loads = words if layout.skips else 1
-            yield layout.plan("armv6m_bytes", 8 * words + loads, words, 8 + 30 * words)
+            emptying = 4 + words * (27 + 10 * (chunk < layer.columns))
+            yield layout.plan("armv6m_bytes", 8 * words + loads, words, emptying)
 
 
 def lane_plans(layer: Layer) -> Iterator[Plan]:
     """Blocks of 2 to 12 rows of 2- or 4-bit weights, among those that waste little flash."""
     if not (layer.coding and layer.is_low_bit):
         return
-    bits, chunks = layer.coding.bits, _chunks(layer, layer.coding.bits)
+    bits, chunks = layer.coding.bits, _chunks(layer, layer.coding.bits, _LARGEST_LANE_SUM)
     layouts = [
         Layout(layer, bits, 2 * lanes, unrolled, chunks[unrolled])
         for lanes in range(1, armv6m.ACCUMULATORS + 1)
@@ -141,8 +137,8 @@ def lane_plans(layer: Layer) -> Iterator[Plan]:
             )
 
 
-def _chunks(layer: Layer, bits: int) -> dict[int, int]:
-    """For each unrolling, the most inputs in a pass for which no lane can overflow."""
+def _chunks(layer: Layer, bits: int, largest: int) -> dict[int, int]:
+    """For each unrolling, the most inputs in a pass for which no sum can pass `largest`."""
     centred = layer.codes - (1 << bits - 1)
     ends = centred * layer.inputs.low, centred * layer.inputs.high
     extremes = np.concatenate([np.maximum(*ends), -np.minimum(*ends)])
@@ -151,11 +147,11 @@ def _chunks(layer: Layer, bits: int) -> dict[int, int]:
     @cache
     def is_exact(chunk: int) -> bool:
         edges = [*range(0, layer.columns, chunk), layer.columns]
-        return bool(np.diff(totals[:, edges]).max() <= _LARGEST_LANE_SUM)
+        return bool(np.diff(totals[:, edges]).max() <= largest)
 
     longest = min(255 // layer.input_type.size, layer.columns)  # `adds` takes 8 bits
     chunks = {}
-    for unrolled in _unrollings(layer):
+    for unrolled in (n for n in range(1, _MOST_UNROLLED + 1) if layer.columns % n == 0):
         lengths = (layer.columns, *range(longest - longest % unrolled, 0, -unrolled))
         if chunk := next(filter(is_exact, lengths), 0):
             chunks[unrolled] = chunk

@@ -71,7 +71,7 @@ class Layout:
 def plans(layer: Layer) -> Iterator[Plan]:
     """One plan, if every single pair's sum fits 16 bits."""
     groups, finish = -(-layer.columns // 6), Finish.of(layer)
-    if not finish or layer.is_low_bit or layer.input_type.size > 2 or groups > _MOST_GROUPS:
+    if layer.is_low_bit or layer.input_type.size > 2 or groups > _MOST_GROUPS:
         return
     centre = int(layer.inputs.low.min() + layer.inputs.high.max() + 1) // 2
     centre *= abs(centre) > 4  # not worth an instruction

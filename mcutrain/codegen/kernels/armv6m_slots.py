@@ -157,9 +157,9 @@ class Layout:
 
 def plans(layer: Layer) -> Iterator[Plan]:
     """A plan that takes every input, and one that passes over zeros if many are expected."""
-    finish = Finish.of(layer)
-    if not finish or layer.is_low_bit:
+    if layer.is_low_bit:
         return
+    finish = Finish.of(layer)
     for skips in (False, True)[: 1 + (layer.density < 1)]:
         layout = Layout(layer, finish, skips)
         blocks = layout.blocks
