@@ -71,9 +71,7 @@ def python_engine(model: Model, tier: Tier) -> Engine:
     """The operations in Python, plain or for viper."""
     viper = tier is VIPER
     plan = plan_program(model.program, viper)
-    text = render(
-        "micropython/steps.py.j2", plan=plan, viper=viper, missing=tier.missing, limit=LIMIT
-    )
+    text = render("micropython/steps.py.j2", plan=plan, viper=viper, limit=LIMIT)
     rows = [row for weights in plan.weights for row in weights.rows]
     weight_bytes = sum(map(len, rows))
     # An array is built from a literal, which stays in the heap beside it.

@@ -84,6 +84,7 @@ class _Planner:
         self._program, self._viper = program, viper
         self._homes = {program.input: "_inputs"}
         self._calls: dict[Value, list[str]] = {}
+        self._tables: dict[tuple[int, ...], Vector] = {}
         self._state_starts: dict[Value, int] = {}
 
         pushed = program.push.steps if program.push else ()
@@ -129,7 +130,7 @@ class _Planner:
         if value not in self._homes:
             self._homes[value] = self._buffer(value)
         else:
-            name = f"_{value.operation}_last"
+            name = f"_output_{value.operation}"
         if (copies := self._rearrange(value)) is not None:
             return copies
         if isinstance(value, op.Dense | op.Conv | op.Sweep):
@@ -195,7 +196,9 @@ class _Planner:
         return Vector(self._homes[value], value.size, bool(value.bounds.low.min() < 0))
 
     def _table(self, step: str, name: str, numbers: Ints) -> Vector:
-        table = Vector(f"{step}_{name}".upper(), len(numbers), bool(numbers.min() < 0))
+        """Equal tables are stored once: push scales a reading just as run scales a window."""
+        new = Vector(f"{step}_{name}".upper(), len(numbers), bool(numbers.min() < 0))
+        table = self._tables.setdefault(tuple(numbers.tolist()), new)
         self.plan.tables[table.name] = numbers.tolist()
         return table
 

@@ -24,6 +24,7 @@ from mcutrain.errors import McutrainError, UsageError
 from mcutrain.program.model import Model
 from mcutrain.toolchain.boards import Board
 from mcutrain.toolchain.build import build
+from mcutrain.toolchain.cores import PORTABLE
 from mcutrain.toolchain.image import Image
 from mcutrain.toolchain.micropython_format import choose_tier
 
@@ -59,7 +60,9 @@ def boot(board: Board, image: bytes) -> Transport:
 def emulate(model: Model, image: Image, format: str) -> Transport:
     """Run the board's module here, or the viper tier if the board's default is machine code."""
     if format == "micropython" and choose_tier(format, image.board) is MACHINE_CODE:
-        return UnixPort(build(model, board=image.board, format="micropython-viper").data)
+        port = UnixPort(build(model, board=PORTABLE, format="micropython-viper").data)
+        port.description += "; a board gets the machine-code tier, which did not run"
+        return port
     return boot(image.board, image.data)
 
 

@@ -54,16 +54,15 @@ class UnixPort:
         (folder / "serve.py").write_bytes(
             f"{emit_harness('model')}{ANNOUNCE}\nserve(model)".encode()
         )
-        self._errors = folder / "errors.txt"
-        with self._errors.open("wb") as errors:
-            self._process = subprocess.Popen(
-                [interpreter, "-X", f"heapsize={_HEAP}", "serve.py"],
-                cwd=folder,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-                bufsize=0,
-            )
+        self._process = subprocess.Popen(
+            [interpreter, "-X", f"heapsize={_HEAP}", "serve.py"],
+            cwd=folder,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            bufsize=0,
+        )
+        self._last_words = b""
         self._received: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
@@ -99,6 +98,7 @@ class UnixPort:
     def _listen(self) -> None:
         assert self._process.stdout
         while data := self._process.stdout.read(65536):
+            self._last_words = (self._last_words + data).rpartition(b"\0")[2]
             self._received.put(data)
         self._received.put(b"")
 
@@ -111,4 +111,5 @@ class UnixPort:
         return last_line(heard[:-1])
 
     def _stopped(self) -> LinkError:
-        return LinkError(f"MicroPython stopped: {last_line(self._errors.read_bytes())}.")
+        self._listener.join()
+        return LinkError(f"MicroPython stopped: {last_line(self._last_words)}.")

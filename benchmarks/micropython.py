@@ -1,0 +1,133 @@
+"""The MicroPython tiers beside a network of lists of floats, and machine code beside the C build.
+
+Run: python -m benchmarks.micropython
+"""
+
+import itertools
+import json
+
+import numpy as np
+import unicorn
+
+import mcutrain
+from mcutrain.cli.console import print_table
+from mcutrain.codegen.c import Target, emit_c
+from mcutrain.codegen.templates import render
+from mcutrain.toolchain import elf
+from mcutrain.toolchain.compiler import compile_c
+from mcutrain.toolchain.machine_code import compile_model
+from tests.codegen.interpreters import UNIX_PORTS, on_unix
+from tests.codegen.thumb_block import ARENA, INPUTS, OUTPUTS, RAM, Block, Core
+
+SHAPES = [(4, 8, 3), (11, 16, 2), (35, 16, 10), (35, 32, 10), (64, 32, 10), (96, 32, 16, 10)]
+CORES = ("cortex-m0plus", "cortex-m4", "cortex-m33")
+
+# Indexing in a plain loop is 1.5 times as fast here as `zip`, with or without `sum`.
+FLOATS = """
+import json
+with open("floats.json") as file:  # literals would take a third more heap
+    MEANS, FACTORS, LAYERS = json.load(file)
+inputs = [0.0] * len(MEANS)
+
+def run(row):
+    values = [(row[i] - MEANS[i]) * FACTORS[i] for i in range(len(row))]
+    for weights, biases in LAYERS:
+        results = []
+        for unit in range(len(biases)):
+            line, total = weights[unit], biases[unit]
+            for i in range(len(line)):
+                total += line[i] * values[i]
+            results.append(total if total > 0 or biases is LAYERS[-1][1] else 0.0)
+        values = results
+    return values
+"""
+
+# The best of many short rounds, so that other load on the host drops out.
+MEASURE = """
+import gc, time
+gc.collect()
+before = gc.mem_alloc()
+from model import run, inputs
+gc.collect()
+heap, best = gc.mem_alloc() - before, 1e9
+for index, value in enumerate({row}):
+    inputs[index] = value
+for _ in range(10):
+    start = time.ticks_us()
+    for _ in range({calls}):
+        run(inputs)
+    best = min(best, time.ticks_diff(time.ticks_us(), start) / {calls})
+print((best, heap))
+"""
+
+
+def trained(shape):
+    """A classifier of this shape on seeded decimal readings, and one row of them."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(50, 10, (300, shape[0]))
+    labels = ((rows - 50) @ rng.normal(size=(shape[0], shape[-1]))).argmax(axis=1)
+    return mcutrain.train(rows, labels, task="classify", hidden=shape[1:-1], bits=8), rows[0]
+
+
+def race(model, row, interpreter):
+    """Microseconds and heap bytes of the floats, the plain tier and the viper tier."""
+    layers = [
+        ((layer.weights / 127).tolist(), (layer.bias / 127**2).tolist())
+        for layer in model.program.layers
+    ]
+    stored = json.dumps([(row + 1).tolist(), (1 / row).tolist(), layers])
+    store = f"with open('floats.json', 'w') as file: file.write({stored!r})"
+    calls = 10_000 // model.program.weight_count + 1
+    rivals = [(FLOATS, store + MEASURE.format(row=row.tolist(), calls=calls))]
+    for tier, more in (("plain", 2), ("viper", 20)):
+        image = mcutrain.build(model, board="portable", format=f"micropython-{tier}")
+        script = MEASURE.format(row=model.encode(row)[0].tolist(), calls=calls * more)
+        rivals.append((image.data.decode(), script))
+    turns = [[on_unix(interpreter, *rival) for rival in rivals] for _ in range(3)]
+    return np.min(turns, axis=0).T
+
+
+def instructions(core, work):
+    counter = itertools.count()
+    core.cpu.hook_add(unicorn.UC_HOOK_CODE, lambda *_: next(counter))
+    work()
+    return next(counter)
+
+
+def machine_code_beside_c(model, row, core):
+    """Instructions of one run: the module's block, and the C build's `model_run_in`."""
+    raw = model.encode(row)[0]
+    block = Block(core, compile_model(model, Target(core)), model.program.output.size)
+    sections = f".all {RAM + 16} : {{ *(.text*) *(.rodata*) }} /DISCARD/ : {{ *(.ARM.exidx*) }}"
+    script = f"ENTRY(model_run_in) SECTIONS {{ {sections} }}"
+    files = emit_c(model, "model", Target(core)).files
+    linked = compile_c({**files, "memory.c": render("chips/memory.c.j2"), "c.ld": script}, core).elf
+    native, entry = Core(core), elf.symbols(linked)["model_run_in"]
+    native.cpu.mem_write(RAM + 16, elf.sections(linked)[0].data)
+    native.cpu.mem_write(INPUTS, raw.tobytes())
+    return (
+        instructions(block, lambda: block.act("run", raw)),
+        instructions(native, lambda: native.call(entry, ARENA, INPUTS, OUTPUTS)),
+    )
+
+
+def main():
+    models = {"-".join(map(str, shape)): trained(shape) for shape in SHAPES}
+    for interpreter in UNIX_PORTS.values():
+        print(on_unix(interpreter, "", "import sys; print(repr(sys.version))"))
+        rows = []
+        for name, (model, row) in models.items():
+            times, heaps = race(model, row, interpreter)
+            speeds = [f"{times[0] / each:.1f}x" for each in times[1:]]
+            shares = [f"{each / heaps[0]:.0%}" for each in heaps[1:]]
+            rows.append([name, f"{times[0]:.0f} us", *speeds, f"{heaps[0]:,.0f}", *shares])
+        print_table(("Network", "Floats", "Plain", "Viper", "Floats' heap", "Plain", "Viper"), rows)
+    rows = []
+    for name, (model, row) in models.items():
+        counts = [machine_code_beside_c(model, row, core) for core in CORES]
+        rows.append([name, *(f"{ours:,} ({ours / native:.2f}x)" for ours, native in counts)])
+    print_table(("Instructions, and beside C", *CORES), rows)
+
+
+if __name__ == "__main__":
+    main()
