@@ -61,7 +61,7 @@ class CrossEntropy:
 
     def sharpness(self, outputs: Matrix, targets: NDArray[Any]) -> float:
         """The factor on the outputs that makes their softmax truest on these rows."""
-        factors = np.geomspace(0.5, 3, 16, dtype=np.float32)
+        factors = np.geomspace(0.5, 5, 24, dtype=np.float32)
         return float(min(factors, key=lambda factor: self.loss(outputs * factor, targets)))
 
 

@@ -52,17 +52,20 @@ class BackpropOptions:
 
 @dataclass(frozen=True)
 class Restraint:
-    """How hard a network is held back from fitting noise. `prior` is weight decay times rows."""
+    """How hard a network is held back from fitting noise. `prior` is weight decay times rows.
+
+    `exact` is for targets without noise: a long run with a falling rate, and no averaging.
+    """
 
     prior: float
     dropout: float
-    averaged: bool = True
+    exact: bool = False
 
 
 # From loose to tight. The second is used where no choice is made.
 _RESTRAINTS = {
-    "classify": (Restraint(0.1, 0.0), Restraint(0.4, 0.05), Restraint(1.5, 0.1)),
-    "regress": (Restraint(0.001, 0.0, averaged=False), Restraint(0.2, 0.0), Restraint(3.0, 0.05)),
+    "classify": (Restraint(0.15, 0.0), Restraint(0.4, 0.05), Restraint(1.5, 0.05)),
+    "regress": (Restraint(0.001, 0.0, exact=True), Restraint(0.3, 0.0), Restraint(3.0, 0.05)),
 }
 
 
@@ -87,7 +90,7 @@ def plan(
     network = build(rng, 0.0)
     sizes = [parameter.values.shape for parameter in network.parameters]
     restraints = _RESTRAINTS[problem.dataset.task]
-    plans = [_plan(each, len(problem.examples), sizes, options) for each in restraints]
+    plans = [_plan(each, problem, sizes, options) for each in restraints]
     if options.target_error is not None or len(problem.examples) > _MOST_TRIAL_ROWS:
         plans = plans[:1]
     elif options.steps or sum(map(math.prod, sizes)) > _MOST_TRIAL_WEIGHTS:
@@ -111,21 +114,24 @@ def plan(
 
 
 def _plan(
-    restraint: Restraint, rows: int, sizes: list[tuple[int, ...]], options: BackpropOptions
+    restraint: Restraint, problem: Problem, sizes: list[tuple[int, ...]], options: BackpropOptions
 ) -> Plan:
-    growth = max(rows / _SMALL_ROWS, 1)
-    batch_size = options.batch_size or min(round(64 * growth**0.5), 512)
+    rows = len(problem.examples)
+    # The noise of small batches helps a classifier to generalise from few rows.
+    smallest = 24 if problem.dataset.classes else 64
+    batch_size = options.batch_size or min(max(math.isqrt(rows), smallest), 512)
+    length = max((rows / _SMALL_ROWS) ** 0.4, 3 if restraint.exact else 1)
     # Adam moves every weight by about the rate, so a unit with many inputs needs a lower one.
     fan_in = max(size[-1] for size in sizes if len(size) > 1)
     rate = 0.02 * min(1, 64 / fan_in) ** 0.5 / max(len(sizes) // 2 - 1, 1) ** 0.5
     recipe = Recipe(
-        steps=options.steps or max(round(_STEPS * growth**0.4), 4 * rows // batch_size),
+        steps=options.steps or max(round(_STEPS * length), 4 * rows // batch_size),
         batch_size=batch_size,
         learning_rate=options.learning_rate or rate,
         weight_decay=_given_or(options.weight_decay, restraint.prior / max(rows, 100)),
         optimizer=options.optimizer,
         momentum=options.momentum,
-        averaged=restraint.averaged,
+        averaged=not restraint.exact,
         patience=options.patience,
         target_error=options.target_error,
     )
