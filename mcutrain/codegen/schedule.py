@@ -66,6 +66,8 @@ class Routine:
 
     steps: list[Step] = field(default_factory=list)
     buffers: dict[str, Buffer] = field(default_factory=dict)
+    arena: dict[int, int] = field(default_factory=dict)
+    """The elements that it needs of each width."""
     updates: list[tuple[State, Place, Place]] = field(default_factory=list)
     """Each state of a push, its place, and that of its next value."""
     ready: Place | None = None
@@ -212,4 +214,5 @@ def _allocate(routine: Routine, reserved: Counter[int]) -> Counter[int]:
                 buffer.offset = max(buffer.offset, other.offset + other.size)
         placed.append(buffer)
         ends[width] = max(ends[width], buffer.offset + buffer.size)
+    routine.arena = {width: ends[width] for width in POOLS if ends[width]}
     return ends

@@ -1,6 +1,6 @@
 """What the ARMv6-M kernels share. Cycles are those of a Cortex-M0+ with a one-cycle multiplier."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,10 +37,15 @@ class Finish:
     """Each instruction with its operand: one for each row, or an immediate."""
     addend: int | None
     """The operand of "add_held", which stays in a register."""
+    span_shift: int | None = None
+    """If given, a row's span without this many low bits shares a word with its multiplier."""
 
     @classmethod
-    def of(cls, layer: Layer) -> "Finish":
-        """Shifts that all rows share become immediates, and such an addend is held."""
+    def of(cls, layer: Layer, compact: bool = False) -> "Finish":
+        """Shifts that all rows share become immediates, and such an addend is held.
+
+        `compact` spends two cycles a row to save four bytes, where the constants allow.
+        """
         constants = layer.rescaling.constants if layer.rescaling else {}
         shared = layer.rescaling.literals if layer.rescaling else {}
         by_row = {name: np.resize(each, layer.rows) for name, each in constants.items()}
@@ -51,7 +56,13 @@ class Finish:
             elif name in by_row:
                 operations.append((instruction, by_row[name]))
         start = layer.bias - by_row.get("low", 0)
-        return cls(start, by_row.get("span"), operations, shared.get("addend"))
+        finish = cls(start, by_row.get("span"), operations, shared.get("addend"))
+        if compact and layer.rescaling and finish.span is not None:
+            shift = layer.rescaling.span_shift
+            halves = finish.span >> shift | by_row.get("multiplier", -1)
+            if finish.streamed[:1] == ["muls"] and not (halves >> 16).any():
+                return replace(finish, span_shift=shift)
+        return finish
 
     @property
     def streamed(self) -> list[str]:
@@ -61,12 +72,14 @@ class Finish:
     @property
     def words(self) -> int:
         """Constants for each row."""
-        return 1 + (self.span is not None) + len(self.streamed)
+        return 1 + (self.span is not None) + len(self.streamed) - (self.span_shift is not None)
 
     def constants(self, row: int, correction: int) -> list[int]:
         """A row's constants, for a sum that falls short by `correction`."""
         operands = [self.span, *(operand for _, operand in self.operations)]
-        varying = (int(each[row]) for each in operands if isinstance(each, np.ndarray))
+        varying = [int(each[row]) for each in operands if isinstance(each, np.ndarray)]
+        if self.span_shift is not None:
+            varying[:2] = [varying[0] >> self.span_shift << 16 | varying[1]]
         return [int(self.start[row]) + correction, *varying]
 
     @property
@@ -77,7 +90,8 @@ class Finish:
     @property
     def cycles(self) -> int:
         """For each row."""
-        return 3 + self.words * 3 // 2 + 4 * (self.span is not None) + len(self.operations)
+        clamping = 4 * (self.span is not None) + 3 * (self.span_shift is not None)
+        return 4 + self.words + (self.words > 3) + clamping + len(self.operations)
 
     @property
     def code_bytes(self) -> int:

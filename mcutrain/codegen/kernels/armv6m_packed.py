@@ -1,7 +1,7 @@
 """Compact loops over weights that take no more than their 8, 4 or 2 bits.
 
 Weights are unsigned codes, and the sum of the inputs corrects for that. Each input is multiplied
-by the codes of a block of rows; C then adds the biases and rescales.
+by the codes of a block of rows.
 
 Bytes: for a word `u` of four rows, sum `x u`, `x (u >> 16)` and `x rev16(u)`. The first two give
 `S0 + 256 S1` and `S2 + 256 S3`, so S1 and S3 to within 2^15 while sums stay below 2^23, and the
@@ -20,8 +20,10 @@ from functools import cache, cached_property
 import numpy as np
 
 from mcutrain.codegen.kernels import armv6m
+from mcutrain.codegen.kernels.armv6m import Finish
 from mcutrain.codegen.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import Table
+from mcutrain.program.operations import Ints
 
 _LARGEST_BYTE_SUM = 2**31 // 257 - 1
 _LARGEST_LANE_SUM = 2**15 - 1
@@ -34,6 +36,7 @@ class Layout:
     """A block has `rows` rows, a round of its loop `unrolled` inputs, and a pass `chunk` inputs."""
 
     layer: Layer
+    finish: Finish
     bits: int
     rows: int
     unrolled: int
@@ -66,6 +69,15 @@ class Layout:
 
     @cached_property
     def table(self) -> Table:
+        """Each block's weights, and then the constants of its rows."""
+        stream: list[int] = []
+        for block, words in enumerate(self._packed().reshape(self.blocks, -1).tolist()):
+            stream += words + self.finish.held
+            for row in range(self.layer.rows)[block * self.rows :][: self.rows]:
+                stream += self.finish.constants(row, 0)
+        return Table.of_words(f"{self.layer.name}_constants", stream)
+
+    def _packed(self) -> Ints:
         """Codes by block, input and row. Lanes fill a word from the top, two rows at a time."""
         layer = self.layer
         codes = np.full((self.blocks * self.rows, layer.columns), 1 << self.bits - 1)
@@ -76,8 +88,8 @@ class Layout:
         shifts = np.arange(0, 32, 8)
         if self.bits < 8:
             shifts = (np.arange(16 - self.bits, -1, -self.bits)[:, None] + [0, 16]).ravel()
-        words = (rounds.reshape(-1, len(shifts)) << shifts).sum(axis=1)
-        return Table.of_words(f"{layer.name}_weights", words)
+        words: Ints = (rounds.reshape(-1, len(shifts)) << shifts).sum(axis=1)
+        return words
 
     def plan(self, template: str, instructions: float, loads: float, emptying: int) -> Plan:
         """Given the instructions and extra load cycles for an input, and those to empty a block."""
@@ -85,18 +97,18 @@ class Layout:
         taking = 4 if self.skips else 2 + layer.input_type.signed
         each = taking + layer.density * (instructions + loads + 1) + self.skips / 2
         each += (4.5 + (self.skips or self.bits < 8)) / self.unrolled
-        block = layer.columns * each + passes * (emptying * 1.2 + self.accumulators + 18)
-        rescaling, bias = layer.rescaling, Table.of(f"{layer.name}_bias", layer.bias)
-        finishing = (rescaling.cycles + 2 if rescaling else 10) + 8 * (passes > 1)
+        block = layer.columns * each + passes * (emptying * 1.2 + self.accumulators + 10) + 18
+        round_bytes = 2 * round(self.unrolled * (taking + instructions) + 4)
+        pass_bytes = round_bytes + 2 * (emptying + self.accumulators + 20)
+        constants = self.blocks * len(self.finish.held) + layer.rows * self.finish.words
         return Plan(
             f"c/kernels/{template}.c.j2",
-            {"layout": self, "bias": bias, "round_bytes": 2 * self.unrolled * (instructions + 5)},
+            {"layout": self, "round_bytes": round_bytes, "pass_bytes": pass_bytes},
             cycles=armv6m.call_cycles(self.accumulators)
-            + round(self.blocks * block + layer.rows * finishing + 20),
-            code_bytes=round(2 * (self.unrolled * (taking + instructions) + emptying))
-            + (140 if rescaling else 100),
-            weight_bytes=4 * self.words + bias.bytes + (rescaling.bytes if rescaling else 0),
-            stack_bytes=armv6m.STACK_BYTES + 24 + 4 * self.blocks * self.rows,
+            + round(self.blocks * block + layer.rows * (self.finish.cycles + 6)),
+            code_bytes=pass_bytes + self.finish.code_bytes + 50,
+            weight_bytes=4 * (self.words + constants),
+            stack_bytes=armv6m.STACK_BYTES + 12 + 4 * self.rows,
             condition=armv6m.CONDITION,
         )
 
@@ -105,9 +117,10 @@ def byte_plans(layer: Layer) -> Iterator[Plan]:
     """Blocks of 4 and of 8 rows of 8-bit weights."""
     if not layer.coding or layer.is_low_bit:
         return
+    finish = Finish.of(layer, compact=True)
     for unrolled, chunk in _chunks(layer, 8, _LARGEST_BYTE_SUM).items():
         for words in (1, 2):
-            layout = Layout(layer, 8, 4 * words, unrolled, chunk)
+            layout = Layout(layer, finish, 8, 4 * words, unrolled, chunk)
             loads = words if layout.skips else 1
             emptying = 4 + words * (27 + 10 * (chunk < layer.columns))
             yield layout.plan("armv6m_bytes", 8 * words + loads, words, emptying)
@@ -118,8 +131,9 @@ def lane_plans(layer: Layer) -> Iterator[Plan]:
     if not (layer.coding and layer.is_low_bit):
         return
     bits, chunks = layer.coding.bits, _chunks(layer, layer.coding.bits, _LARGEST_LANE_SUM)
+    finish = Finish.of(layer, compact=True)
     layouts = [
-        Layout(layer, bits, 2 * lanes, unrolled, chunks[unrolled])
+        Layout(layer, finish, bits, 2 * lanes, unrolled, chunks[unrolled])
         for lanes in range(1, armv6m.ACCUMULATORS + 1)
         for unrolled in chunks
     ]

@@ -6,6 +6,7 @@ from mcutrain.codegen.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import INT8, UINT8, Table
 
 _UNROLLED = 4
+_FOLDED_COLUMNS = 16  # compilers turn the weights of one such row into immediates
 
 
 def plan(layer: Layer) -> Plan:
@@ -24,11 +25,12 @@ def plan(layer: Layer) -> Plan:
     bias = Table.of(f"{layer.name}_bias", layer.bias)
     largest = max(-layer.products.low.min(), layer.products.high.max())
     rescaling = layer.rescaling
+    each = 5 if layer.rows == 1 and layer.columns <= _FOLDED_COLUMNS else 8
     return Plan(
         "c/kernels/portable.c.j2",
         {"weights": weights, "bias": bias, "coding": coding, "group": group}
         | {"short_products": largest < 2**15},
-        cycles=layer.rows * (8 * layer.columns + 12 + (rescaling.cycles if rescaling else 0)) + 20,
+        cycles=layer.rows * (each * layer.columns + 12 + (rescaling.cycles if rescaling else 0)),
         code_bytes=90 + 60 * bool(rescaling),
         weight_bytes=weights.bytes + bias.bytes + (rescaling.bytes if rescaling else 0),
         stack_bytes=32,
