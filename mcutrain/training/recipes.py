@@ -18,7 +18,7 @@ from mcutrain.training.supervised import Problem
 
 _STEPS = 3000
 _SMALL_ROWS = 4000
-_TRIAL_STEPS = 700
+_TRIAL_SHARE = 0.25  # of the steps of a whole run
 _TRIAL_ROWS = 1500  # held-out rows that are enough to choose by
 _MOST_TRIAL_ROWS = 20_000  # more rows restrain a small network by themselves
 _MOST_TRIAL_WEIGHTS = 20_000
@@ -150,7 +150,8 @@ def _trial(
     seed: int,
 ) -> tuple[Matrix, Plan]:
     """Each held-out row's loss after short runs, and the plan with the sharpness that they show."""
-    steps = min(candidate.recipe.steps, 3 * _TRIAL_STEPS // min(len(parts), 3))
+    share = _TRIAL_SHARE * (1 if len(parts) > 2 else 1.5)
+    steps = math.ceil(candidate.recipe.steps * share)
     recipe = replace(candidate.recipe, steps=steps, patience=None)
     objective = problem.objective
     results: list[Matrix] = []

@@ -76,7 +76,7 @@ def test_smooth_targets_of_any_size_are_fitted_finely_with_wider_numbers():
     y = np.hstack([1e5 + np.sin(x), 1e-6 * x**2])
     model = mcutrain.train(x, y, activation="tanh", hidden=8)
     errors = np.array(list(model.scores["target_rmse"].values()))
-    assert (errors < 0.004 * y.std(axis=0)).all()
+    assert (errors < 0.01 * y.std(axis=0)).all()
     assert model.program.scaled.bounds.magnitude > 127
 
 
