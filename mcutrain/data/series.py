@@ -1,21 +1,25 @@
 """A series: readings on a regular clock, with every gap and every break made explicit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mcutrain.data.clocks import time_column
 from mcutrain.data.dataset import Dataset, Rows
-from mcutrain.data.roles import time_column
+from mcutrain.data.roles import why_unused
 from mcutrain.data.series_clock import BREAK, LONGEST_GAP, count_ticks, runs_backward
-from mcutrain.data.table import Table
+from mcutrain.data.table import Column, Table
 from mcutrain.program.columns import Readings
 
 USUAL_WINDOW = 16
 NO_ROW = -1
 UNLABELLED = -1
+
+_Number = TypeVar("_Number", bound=np.number[Any])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -85,9 +89,20 @@ def on_ticks(dataset: Dataset, table: Table) -> Series:
     )
 
 
+def clock_of(table: Table) -> Column | None:
+    """The column of times, or else one that counts the samples and so shows lost ones too."""
+    counters = (
+        column
+        for column in table.columns
+        if why_unused(table, column) == "an identifier"
+        and np.mean(np.diff(column.values) == 1) > 0.9
+    )
+    return time_column(table) or next(counters, None)
+
+
 def _timeline(table: Table, labelled: bool) -> tuple[Rows, Rows, list[str]]:
     """The rows from the oldest on, the ticks from each to the next, and notes on both."""
-    order, clock = np.arange(len(table)), time_column(table)
+    order, clock = np.arange(len(table)), clock_of(table)
     advances = _blank_line_advances(table)
     if clock is None:
         return order, advances, []
@@ -132,10 +147,10 @@ def window_ends(units: NDArray[np.intp], length: int, ahead: int = 0) -> Rows:
     return whole
 
 
-def windows(readings: Readings, ends: Rows, length: int) -> Readings:
+def windows(readings: NDArray[_Number], ends: Rows, length: int) -> NDArray[_Number]:
     """A model's input rows: the `length` readings up to each of `ends`, oldest first."""
     ticks = ends[:, None] + np.arange(1 - length, 1)
-    return readings[ticks].reshape(len(ends), length * readings.shape[1])
+    return readings.take(ticks, axis=0).reshape(len(ends), length * readings.shape[1])
 
 
 def held(series: Series) -> Readings:
@@ -158,7 +173,7 @@ def forecast_ends(series: Series, window: int, horizon: int) -> Rows:
     seen = np.concatenate([[0], np.cumsum(present)])
     ends = window_ends(series.recordings, window, horizon)
     ends = ends[(seen[ends + horizon + 1] - seen[ends] > horizon) & (ends + 1 >= series.lead)]
-    complete = ends[seen[ends + 1] - seen[ends + 1 - window] == window]
+    complete: Rows = ends[seen[ends + 1] - seen[ends + 1 - window] == window]
     if 2 * len(complete) >= len(ends):
         return complete
     starts = np.searchsorted(series.recordings, series.recordings[ends])
@@ -166,7 +181,7 @@ def forecast_ends(series: Series, window: int, horizon: int) -> Rows:
     return ready
 
 
-def future(series: Series, ends: Rows, horizon: int, columns: Sequence[int]) -> Readings:
+def future(readings: NDArray[_Number], ends: Rows, horizon: int) -> NDArray[_Number]:
     """The `horizon` readings after each of `ends`, in a forecast's order: column by column."""
-    ahead = series.readings[:, columns][ends[:, None] + np.arange(1, horizon + 1)]
-    return ahead.transpose(0, 2, 1).reshape(len(ends), -1)
+    ahead = readings.take(ends[:, None] + np.arange(1, horizon + 1), axis=0)
+    return ahead.transpose(0, 2, 1).reshape(len(ends), horizon * readings.shape[1])

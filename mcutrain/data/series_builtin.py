@@ -16,7 +16,8 @@ _LONGEST_PERIOD = 10_000
 
 def sines(length: int, *periods: float) -> Floats:
     """The sum of one sine for each period."""
-    return np.sin(2 * np.pi * np.arange(length)[:, None] / periods).sum(axis=1)
+    total: Floats = np.sin(2 * np.pi * np.arange(length)[:, None] / periods).sum(axis=1)
+    return total
 
 
 def aperiodic(length: int, *periods: float) -> Floats:

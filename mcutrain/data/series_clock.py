@@ -49,7 +49,7 @@ def count_ticks(times: Floats) -> Ticks:
     if np.mean(steps == 0) > _COARSE_SHARE:
         late = lateness > slack
         usual = float(steps[(steps >= 0) & ~late].mean())
-    missed = np.where(late, np.rint(steps / usual).clip(None, LONGEST_GAP * 2) - rows_between, 0)
+    missed = np.where(late, np.rint(lateness / usual).clip(None, 2 * LONGEST_GAP), 0)
     broken = (steps < 0) | (missed > _longest_bridged(missed, len(times)))
     advances[known[1:] - 1] = np.where(broken, BREAK, 1 + missed.clip(0))
     return Ticks(advances, usual, int(np.count_nonzero(steps < 0)))

@@ -84,7 +84,9 @@ def every_column(table: Table) -> Series:
     inputs = [
         column
         for column in table.columns
-        if column.kind == "number" or (column.kind == "text" and not why_unused(table, column))
+        if column.kind == "number"
+        or len(column.labels) == 1
+        or (column.labels and not why_unused(table, column))
     ]
     dataset = _unlabelled(table, inputs, "regress", (), "")
     return on_ticks(replace(dataset, notes=table.notes), table)

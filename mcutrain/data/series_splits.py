@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from mcutrain.data.series import UNLABELLED, Series, numbered_runs, runs
 from mcutrain.data.splits import Split
+from mcutrain.program.columns import Feature
 
 TEST_SHARE = 0.2
 
@@ -14,6 +15,11 @@ TEST_SHARE = 0.2
 def split_in_time(series: Series, window: int) -> Split:
     """The last fifth is forecast. Its first windows look back over the border, as on a device."""
     border = int(len(series) * (1 - TEST_SHARE))
+    features = tuple(
+        each if each.categories else Feature.of_numbers(each.name, readings[:border])
+        for each, readings in zip(series.features, series.readings.T, strict=True)
+    )
+    series = replace(series, features=features)
     lead = min(2 * window, border)
     test = replace(series.take(slice(border - lead, None)), lead=lead)
     return Split(series.take(slice(border)), test, "the last fifth")

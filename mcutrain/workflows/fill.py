@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.data.roles import Target, is_clock, target_columns, time_column
-from mcutrain.data.series import NO_ROW, Series, held, runs
+from mcutrain.data.roles import Target, target_columns
+from mcutrain.data.series import NO_ROW, Series, clock_of, held, runs
 from mcutrain.data.series_clock import LONGEST_GAP
 from mcutrain.data.series_sources import FILLED, every_column, series_table
 from mcutrain.data.series_stamps import CALENDAR, on_the_calendar, stamps
@@ -59,7 +59,8 @@ def fill(
     cells = {column: _cells(table, column, series) for column in table.columns}
     stamped = _stamp_added_rows(table, series, cells)
     wanted = target_columns(table, target) if target else table.columns
-    values, filled, left = {}, {}, 0
+    values: dict[str, Floats] = {}
+    filled, left = {}, 0
     for feature, readings, latest in zip(
         series.features, series.readings.T, held(series).T, strict=True
     ):
@@ -68,7 +69,7 @@ def fill(
             estimates = latest if column.labels else smoothed(readings, series.recordings, window)
             filled[column.name] = new = np.isnan(readings) & ~np.isnan(estimates)
             cells[column][new] = _spelled(table, column, estimates[new])
-            left += np.count_nonzero(np.isnan(estimates))
+            left += int(np.isnan(estimates).sum())
             values |= {} if column.labels else {column.name: estimates}
     notes = series.notes
     if left:
@@ -109,7 +110,7 @@ def _stamp_added_rows(
     table: Table, series: Series, cells: dict[Column, NDArray[np.object_]]
 ) -> list[Column]:
     """Give each added row its time, and return the columns that tell the time."""
-    clock, added = time_column(table), np.flatnonzero(series.rows == NO_ROW)
+    clock, added = clock_of(table), np.flatnonzero(series.rows == NO_ROW)
     if clock is None:
         return []
     ticks = np.flatnonzero((series.rows != NO_ROW) & ~np.isnan(clock.values[series.rows]))
@@ -118,7 +119,7 @@ def _stamp_added_rows(
     if clock.kind != "time":
         cells[clock][added] = _spelled(table, clock, times)
         return [clock]
-    stamped = [each for each in table.columns if each.kind == "time" and is_clock(each)][:2]
+    stamped = [each for each in table.columns if each.kind == "time"][:2]
     stamped += [e for e in table.columns if e.kind == "number" and folded(e.name) in CALENDAR]
     for column in stamped:
         cells[column][added] = stamps(column, clock.values, on_the_calendar(times, known))
@@ -137,7 +138,7 @@ def _file(
     rows = np.column_stack([*cells.values(), [mark.removesuffix(" + ") for mark in marks]])
     order = slice(None, None, -1 if series.rows[0] > series.rows[-1] else 1)
     # A blank line still parts two recordings, unless the clock does.
-    parts = runs(series.recordings[order]) if time_column(table) is None else [slice(None)]
+    parts = runs(series.recordings[order]) if clock_of(table) is None else [slice(None)]
     delimiter = "," if table.delimiter == " " else table.delimiter
     header = csv_text([[*(column.name for column in cells), FILLED]], delimiter)
     return header + "\n".join(csv_text(rows[order][part].tolist(), delimiter) for part in parts)

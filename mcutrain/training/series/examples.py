@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from mcutrain.data.series import Series, forecast_ends, held
+from mcutrain.data.series import Series, forecast_ends, future, held
 from mcutrain.errors import McutrainError
 from mcutrain.program import simulator
 from mcutrain.program.columns import encode
@@ -54,9 +54,7 @@ class History:
 
     def ahead(self, values: Ints) -> Ints:
         """The targets' next `horizon` values after each window, in a forecast's order."""
-        steps = self.ends[:, None] + np.arange(1, self.horizon + 1)
-        ahead = values[:, self.series.target_columns][steps]
-        return ahead.transpose(0, 2, 1).reshape(len(steps), -1)
+        return future(values[:, self.series.target_columns], self.ends, self.horizon)
 
     def newest(self, values: Ints) -> Ints:
         """The targets' newest values, one for each element of a forecast."""
@@ -92,14 +90,14 @@ class Examples:
         )
         self.inputs = computed(self.terms.lower, windows.reshape(len(ends), -1))
         self._newest, self._truth = history.newest(values), history.ahead(history.values)
-        self.changes = history.ahead(values) - self._newest.astype(np.float64)
+        self.changes = history.ahead(values).astype(np.float64) - self._newest
         self._weights = 1 / (
             np.square(self._truth - history.newest(history.values) * 1.0).mean(0) + 1
         )
         # A glitch in the readings would bend least squares, so its windows teach nothing.
         limit = 4 * spans.step[series.target_columns].repeat(history.horizon) * history.horizon
         sane = (np.abs(self.inputs) < TOP).all(axis=1) & (np.abs(self.changes) <= limit).all(axis=1)
-        self._sane = sane if sane.mean() > 0.5 else np.ones_like(sane)
+        self._sane = np.asarray(sane | (sane.mean() <= 0.5))
         self._horizon = history.horizon
 
     def __len__(self) -> int:

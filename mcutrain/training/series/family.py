@@ -23,7 +23,7 @@ def with_implied_window(data: Any, given: dict[str, Any]) -> dict[str, Any]:
 
     if given.get("window") is not None:
         return given
-    forecast = any(given.get(name) not in (None, False) for name in _FOR_FORECASTS)
+    forecast = any(_is_set(given.get(name)) for name in _FOR_FORECASTS)
     return given | {"window": USUAL_WINDOW if forecast else implied_window(data)}
 
 
@@ -55,7 +55,11 @@ def prepare(source: Source, options: Options, seed: int) -> Split:
 
 
 def _given(options: Options, names: tuple[str, ...]) -> list[str]:
-    return [name for name in names if getattr(options, name) not in (None, False)]
+    return [name for name in names if _is_set(getattr(options, name))]
+
+
+def _is_set(value: object) -> bool:
+    return value is not None and value is not False
 
 
 def fit(series: Series, options: Options, seed: int, progress: Progress) -> Fit:

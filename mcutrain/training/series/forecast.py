@@ -33,6 +33,7 @@ MAX_INPUTS = 2048
 _ROLLING_BORDERS = (0.4, 0.6, 0.8, 1.0)
 _NETWORK_BORDERS = (0.75, 1.0)
 _FEWEST_FOR_A_NETWORK = 200
+_MOST_STEPS, _PRIOR, _LEAST_DECAY, _DROPOUT = 4000, 3.0, 1e-3, 0.05
 _RIDGES = (0.0, 0.03, 0.3)
 _WORDS = {"log": "logarithms", "cbrt": "cube roots", "logistic": "squashed readings"}
 
@@ -46,16 +47,13 @@ def fit(series: Series, options: Options, seed: int, progress: Progress) -> Fit:
         )
     history = History.of(series, options.window, options.horizon or 1)
     examples = Examples(history, _choose(history, options.transform))
-    learner, rows = options.learner, examples.rows()
-    if learner.given.get("hidden") == ():
-        wanted = False
-    else:
-        wanted = learner.was_asked_for or _network_helps(examples, learner, seed, progress)
+    rows = examples.rows()
     linear = _fit_linear(examples, rows)
-    network = _fit_network(examples, rows, linear, learner, seed, progress) if wanted else None
+    learner = _choose_learner(examples, options.learner, seed, progress)
+    network = _fit_network(examples, rows, linear, learner, seed, progress) if learner else None
     limits = _anomaly_limits(history, examples, linear, network) if options.anomaly else None
     model = _lower(history, examples, linear, network, limits)
-    return Fit(model, (_describe(history, examples.design, wanted),))
+    return Fit(model, (_describe(history, examples.design, network is not None),))
 
 
 def _choose(history: History, transform: str | None) -> Design:
@@ -107,17 +105,34 @@ def _fit_network(
     return learner.fit(table, seed, progress).model
 
 
-def _network_helps(examples: Examples, learner: Learner, seed: int, progress: Progress) -> bool:
+def _choose_learner(
+    examples: Examples, learner: Learner, seed: int, progress: Progress
+) -> Learner | None:
+    """What is left of a real series is mostly noise, so a restrained network is tried first. The
+    family's own recipe follows if that found much, and none is kept unless it helps."""
+    if not learner.is_usual:
+        return learner
+    if not learner.options.hidden:
+        return None
     earlier, later = next(examples.folds(*_NETWORK_BORDERS))
-    if len(examples) < _FEWEST_FOR_A_NETWORK or not np.ptp(examples.inputs[earlier], axis=0).any():
-        return False
-    linear = _fit_linear(examples, earlier)
-    inputs = examples.inputs[later]
+    inputs, linear = examples.inputs[later], _fit_linear(examples, earlier)
     plain = examples.losses(later, linear(inputs))
-    if plain.mean() < NEGLIGIBLE_LOSS:
-        return False
-    network = _fit_network(examples, earlier, linear, learner, seed, progress)
-    return clearly_lower(examples.losses(later, _changes(inputs, linear, network)), plain)
+    fallback = learner if "hidden" in learner.given else None
+    varied = np.ptp(examples.inputs[earlier], axis=0).any()
+    if len(examples) < _FEWEST_FOR_A_NETWORK or plain.mean() < NEGLIGIBLE_LOSS or not varied:
+        return fallback
+
+    def losses(candidate: Learner) -> Floats:
+        network = _fit_network(examples, earlier, linear, candidate, seed, progress)
+        return examples.losses(later, _changes(inputs, linear, network))
+
+    steps = min(2 * len(earlier), _MOST_STEPS)
+    decay = max(_LEAST_DECAY, _PRIOR / len(earlier))
+    restrained = learner.with_defaults(steps=steps, weight_decay=decay, dropout=_DROPOUT)
+    found = losses(restrained)
+    if found.mean() < plain.mean() / 2 and losses(learner).mean() < found.mean():
+        return learner
+    return restrained if fallback or clearly_lower(found, plain) else None
 
 
 def _changes(inputs: Ints, linear: Linear, network: Model | None) -> Floats:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mcutrain.program.columns import Readings
 from mcutrain.program.operations import LIMIT, Dense, Floats, Ints, Rescale, Value
 from mcutrain.program.operations.linear import MAX_WEIGHT
 
@@ -21,7 +22,7 @@ class Linear:
 
     @classmethod
     def fit(
-        cls, inputs: Ints | Floats, answers: Floats, ridge: float = 0.0, noise: float = 0.0
+        cls, inputs: Ints | Readings, answers: Readings, ridge: float = 0.0, noise: float = 0.0
     ) -> "Linear":
         """Least squares. `ridge` is a share of each input's variance; `noise` is a variance."""
         mean = inputs.mean(axis=0)
@@ -36,7 +37,7 @@ class Linear:
         """Weights that magnify neither the rounding of `terms` nor a term that seldom varies."""
         return cls.fit(terms, answers, noise=_ROUNDING_VARIANCE + ridge * _USUAL_VARIANCE)
 
-    def __call__(self, inputs: Ints | Floats) -> Floats:
+    def __call__(self, inputs: Ints | Readings) -> Floats:
         return inputs @ self.weights + self.bias
 
     def lower(self, terms: Value) -> Value:

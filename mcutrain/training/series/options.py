@@ -1,6 +1,7 @@
 """The options of a series model, and the family that learns from its windows."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.series import USUAL_WINDOW
@@ -20,17 +21,22 @@ class Learner:
     given: dict[str, object]
 
     @property
-    def was_asked_for(self) -> bool:
-        """Whether the user chose the family or its shape, so that validation must not drop it."""
-        usual = (self.family.model, self.family.trainer) == ("mlp", "backprop")
-        return not usual or "hidden" in self.given
+    def is_usual(self) -> bool:
+        """Whether this is the multilayer perceptron, trained by backprop."""
+        return (self.family.model, self.family.trainer) == ("mlp", "backprop")
 
-    def fit(self, table: Dataset, seed: int, progress: Progress, **usual: object) -> Fit:
-        """Train on `table`. `usual` are defaults for the perceptron that suit the table."""
-        if (self.family.model, self.family.trainer) != ("mlp", "backprop"):
-            usual = {}
-        options = parse(self.family.module.Options, usual | self.given, self.family.title)
-        fitted: Fit = self.family.module.fit(table, options, seed, progress)
+    @property
+    def options(self) -> Any:
+        """The family's own options, checked."""
+        return parse(self.family.module.Options, self.given, self.family.title)
+
+    def with_defaults(self, **defaults: object) -> "Learner":
+        """The same, with values for options that the user left out."""
+        return Learner(self.family, defaults | self.given)
+
+    def fit(self, table: Dataset, seed: int, progress: Progress) -> Fit:
+        """Train on `table`."""
+        fitted: Fit = self.family.module.fit(table, self.options, seed, progress)
         return fitted
 
 

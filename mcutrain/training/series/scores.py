@@ -37,7 +37,7 @@ def score(model: Model, series: Series, how: str, past: Series | None = None) ->
     ends = _some(model, series, forecast_ends(series, model.window, model.horizon))
     outputs, ready = play(model, series)
     columns = series.target_columns
-    truth = future(series, ends, model.horizon, columns)
+    truth = future(series.readings[:, columns], ends, model.horizon)
     forecasts = {
         "rmse": model.decode(outputs[ends]).reshape(truth.shape),
         "last_value_rmse": series.readings[ends][:, columns].repeat(model.horizon, axis=1),
@@ -82,7 +82,7 @@ def _autoregression(model: Model, past: Series, series: Series, ends: Ints, colu
     known = forecast_ends(past, model.window, model.horizon)
     known = known[:: len(known) * model.window // _MOST_CELLS + 1]
     inputs = windows(held(past)[:, [column]], known, model.window)
-    linear = Linear.fit(inputs, future(past, known, model.horizon, [column]))
+    linear = Linear.fit(inputs, future(past.readings[:, [column]], known, model.horizon))
     readings = held(series)[:, [column]]
     batches = np.array_split(ends, len(ends) * model.window // _MOST_CELLS + 1)
     return np.vstack([linear(windows(readings, batch, model.window)) for batch in batches])

@@ -32,7 +32,7 @@ def smoothed(readings: Floats, recordings: NDArray[np.intp], window: int) -> Flo
     for run in stretches:
         ticks = np.arange(run.stop - run.start)
         filled[run] = np.interp(ticks, ticks[~missing[run]], readings[run][~missing[run]])
-    order = min(window, np.count_nonzero(~missing) // _READINGS_PER_WEIGHT)
+    order = min(window, int(np.count_nonzero(~missing)) // _READINGS_PER_WEIGHT)
     for _ in range(_PASSES):
         if found := order and _error_filter(readings, filled, units, order):
             for run in stretches:
@@ -59,17 +59,18 @@ def _error_filter(
 def _refine(values: Floats, unknown: Ints, taps: Floats, constant: float) -> None:
     """Minimise the squared errors of forecasts in both directions, in place."""
     order = len(taps) - 1
-    mean = values.mean()
+    if len(values) <= order:
+        return
+    # Backward in time a drift turns round, so that direction needs a constant of its own.
+    directions = ((taps, constant), (taps[::-1], np.convolve(values, taps[::-1], "valid").mean()))
     for group in _groups(unknown, order):
         start, stop = max(group[0] - order, 0), min(group[-1] + order + 1, len(values))
         if stop - start <= order + len(group) // 2:
             continue
         lags = np.arange(start + order, stop)[:, None] - group
         inside = (lags >= 0) & (lags <= order)
-        # Backward in time, a level is drawn to the same mean but a drift turns round.
-        pull = mean * taps.sum()
         effects, errors = [], []
-        for weights, offset in ((taps, constant), (taps[::-1], 2 * pull - constant)):
+        for weights, offset in directions:
             effects.append(np.where(inside, weights[lags.clip(0, order)], 0))
             errors.append(np.convolve(values[start:stop], weights, "valid") - offset)
         effect = np.vstack(effects)
