@@ -94,8 +94,8 @@ def print_memory(image: Image) -> None:
     click.echo(
         f"Flash  {_kib(image.flash_bytes)} of {_kib(image.board.flash_bytes)}, "
         f"with {image.weight_bytes:,} bytes of weights\n"
-        f"RAM    {_kib(image.ram_bytes)} of {_kib(image.board.ram_bytes)}, "
-        f"with at most {image.stack_bytes:,} bytes of stack"
+        f"RAM    {_kib(image.ram_bytes)} of {_kib(image.board.ram_bytes)}"
+        + (f", with at most {image.stack_bytes:,} bytes of stack" if image.stack_bytes else "")
     )
 
 
