@@ -137,9 +137,13 @@ def emlearn_network(model, raw):
         }}"""
     inputs = (raw[:1] / 127).astype("<f4")
     flags = ["-w", "-I", str(Path(emlearn.includedir)), "-DEML_LOG_ENABLE=0"]
-    stubs = "float expf(float x) { return x; } float tanhf(float x) { return x; }"  # never called
+    # Its headers want a C library, of which ReLU layers call nothing.
+    files = dict.fromkeys(("stdlib.h", "stdio.h", "string.h"), "#include <stddef.h>\n")
+    files["math.h"] = (
+        "#define NAN 0\n#define INFINITY 1e38f\n#define expf(x) x\n#define tanhf(x) x\n"
+    )
     measured = measure(
-        {"net.c": text + stubs}, "infer", inputs, outputs, "arm-none-eabi-gcc", flags
+        files | {"net.c": text}, "infer", inputs, outputs, "arm-none-eabi-gcc", flags
     )
     expected = inputs
     for depth, layer in enumerate(layers, 1):

@@ -30,15 +30,15 @@ _CALL_CYCLES = 12
 _COSTS = {
     "constant": (9, 20),
     "dense": (0, 0),
-    "conv": (9, 130),
+    "conv": (6, 200),
     "sweep": (11, 90),
     "rescale": (0, 70),
     "lookup": (28, 70),
-    "compand": (50, 70),
+    "compand": (10, 110),
     "normalise": (70, 130),
     "combine": (12, 30),
     "where": (15, 40),
-    "reduce": (11, 50),
+    "reduce": (8, 90),
     "take": (11, 30),
     "join": (9, 40),
     "window": (12, 50),
@@ -90,6 +90,9 @@ class Function:
             elements = value.weights.size * min(value.sweeps, 3)  # recall mostly settles by then
         elif isinstance(value, Reduce | Window):
             elements = value.source.size
+        elif isinstance(value, Compand) and self.tables:
+            bent = len(self.tables["channels"].values) * value.size // len(value.precision)
+            elements += 7 * bent  # a logarithm costs as much as seven copies
         return _CALL_CYCLES + each * elements
 
 
@@ -134,9 +137,13 @@ def _arrays(value: Value) -> dict[str, np.ndarray]:
         # The last entry is repeated, so that interpolation needs no test for the end.
         return {"table": np.append(value.table, value.table[-1:][: bool(value.shift)])}
     if isinstance(value, Compand):
-        return {"precision": value.precision}
+        reached = value.source.bounds.per_channel(len(value.precision))
+        bent = np.flatnonzero(np.maximum(-reached.low, reached.high) >> value.precision > 1)
+        return {"channels": bent, "precision": value.precision[bent]} if len(bent) else {}
     if isinstance(value, Take):
-        return {"indices": value.indices}
+        # Tiles and reordered pixels are runs of one length, so only their starts are stored.
+        breaks = np.flatnonzero(np.diff(value.indices) != 1) + 1
+        return {"starts": value.indices[:: np.gcd.reduce([*breaks, value.size])]}
     return {}
 
 

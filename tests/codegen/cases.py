@@ -74,8 +74,18 @@ def _pooled_convolutions():
     scaled = Rescale(Input(8 * 8), 0, 255)
     first = Conv(scaled, rng.integers(-8, 8, (12, 3, 3, 1)), 9, (8, 8), (2, 2), (1, 1, 0, 0))
     first = fixedpoint.rescale(first, rng.uniform(0.02, 0.1, 12), 0, 255)
+    first = Take(first, np.arange(first.size).reshape(4, 4, 12).swapaxes(0, 1).ravel())
     second = Conv(first, rng.integers(-127, 128, (5, 2, 3, 12)), 0, (4, 4))
     return Program(scaled, Reduce("max", second, 3, 5))
+
+
+def _columns_of_every_size():
+    """Spans from 10 to 10^9, so that every constant differs by channel."""
+    spans = 10.0 ** np.arange(1, 10)
+    scaled = fixedpoint.rescale(
+        Input(9), 2000 / spans, -999, 999, offset=spans // 7, missing=np.arange(-4, 5) * 200
+    )
+    return Program(scaled, scaled)
 
 
 @cache
@@ -84,6 +94,7 @@ def cases():
     models |= {f"operations{seed}": random_model(seed) for seed in range(2)}
     models |= {f"stream{seed}": random_stream(seed) for seed in range(2)}
     corners = _nothing_to_infer, _slice_of_a_constant_layer, _states_that_swap, _pooled_convolutions
+    corners += (_columns_of_every_size,)
     models |= {build.__name__.lstrip("_"): as_model(build()) for build in corners}
     return [
         Case(name, model, random_inputs(model.program.input.size, 24))

@@ -82,12 +82,14 @@ class Layout:
         layer = self.layer
         codes = np.full((self.blocks * self.rows, layer.columns), 1 << self.bits - 1)
         codes[: layer.rows] = layer.codes
-        rounds = codes.reshape(self.blocks, self.rows, -1).swapaxes(1, 2)
-        rounds = rounds.reshape(-1, self.rows * self.unrolled)
+        by_input = codes.reshape(self.blocks, self.rows, -1).swapaxes(1, 2)
+        rounds = by_input.reshape(-1, self.rows * self.unrolled)
         rounds = np.pad(rounds, ((0, 0), (0, -rounds.shape[1] % (32 // self.bits))))
-        shifts = np.arange(0, 32, 8)
+        shifts = [0, 8, 16, 24]
         if self.bits < 8:
-            shifts = (np.arange(16 - self.bits, -1, -self.bits)[:, None] + [0, 16]).ravel()
+            shifts = [
+                low + half for low in range(16 - self.bits, -1, -self.bits) for half in (0, 16)
+            ]
         words: Ints = (rounds.reshape(-1, len(shifts)) << shifts).sum(axis=1)
         return words
 

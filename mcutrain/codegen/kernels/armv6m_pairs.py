@@ -25,8 +25,10 @@ _PAIRS = "abc"
 
 # Each way to sum some of a group's pairs, cheapest first: "ab_c" takes the top half of a + b,
 # and then that of c. A pair of zero weights is left out.
-_PATTERNS = ("", "a", "b", "c", "ab", "ac", "bc", "a_b", "a_c", "b_c")
-_PATTERNS += ("abc", "ab_c", "ac_b", "bc_a", "a_b_c")
+_PATTERNS = (
+    *("", "a", "b", "c", "ab", "ac", "bc", "a_b", "a_c", "b_c"),
+    *("abc", "ab_c", "ac_b", "bc_a", "a_b_c"),
+)
 _PRODUCTS = np.array([len(pattern.replace("_", "")) for pattern in _PATTERNS])
 _SPLITS = np.array([pattern.count("_") for pattern in _PATTERNS])
 _INSTRUCTIONS = np.where(_PRODUCTS, 3 + 2 * _PRODUCTS + _SPLITS, 0)
@@ -112,7 +114,7 @@ def _choose_patterns(weights: Ints, reach: Ints) -> Ints | None:
         for count in range(4)
         for part in map(list, combinations(range(3), count))
     }
-    needed = weights.any(axis=-1)
+    needed = np.asarray(weights.any(axis=-1))
     needed[:, 0, 0] |= ~needed.any(axis=(1, 2))  # a row of zeros still has to clear its register
     exact = np.array(
         [

@@ -55,7 +55,7 @@ class Layer:
     @cached_property
     def rescaling(self) -> Rescaling | None:
         """`rescale`, as the macros of `c/parts.j2` take it."""
-        return self.rescale and Rescaling.of(self.rescale)
+        return Rescaling.of(self.rescale) if self.rescale else None
 
     @cached_property
     def coding(self) -> Coding | None:
