@@ -13,7 +13,7 @@ import mcutrain
 from benchmarks import tables
 from mcutrain.cli.console import print_table
 
-TABLES = ("optdigits", "satimage", "page-blocks", "winequality-red")
+TABLES = ("optdigits", "occupancy", "banknote", "winequality-red")  # those of over 1,000 rows
 
 
 def row_errors(model, rows):
@@ -31,7 +31,7 @@ def described(model):
 
 
 def compare(name):
-    training, test, seed = next(tables.trials(name, 1))
+    training, test, _, seed = next(tables.trials(name, 1))
     default = mcutrain.train(training, test=test, seed=seed)
     half, start = default.program.weight_count // 2, time.process_time()
     with ThreadPoolExecutor(1) as executor:

@@ -1,9 +1,11 @@
 """`search`: the best network that fits a board and a budget."""
 
+import math
 from concurrent.futures import BrokenExecutor, Executor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -70,7 +72,6 @@ def search(
     rows = split_source(Source(data, y, target, task, test), seed)
     meter = Meter(found, optimize, rows.train.readings)
     run = _Search(rows.train, learner, budget.on(found), meter, progress)
-    run.check_budget()
     interrupted = False
     try:
         with pool as running:
@@ -138,9 +139,10 @@ class _Search:
         self._budget, self._meter = budget, meter
         self._validation = Validation.of(dataset, learner.seed)
         self._breeder = _breeder(self._validation.dataset, learner)
+        self._least = self._least_cost()
         self.candidates: list[_Candidate] = []
 
-    def check_budget(self) -> None:
+    def _least_cost(self) -> Cost:
         """Refuse a budget that a network with no hidden layer breaks, with one input or all."""
         default = self._breeder.default
         costs = []
@@ -149,7 +151,7 @@ class _Search:
             model = self._learner.fit(self._validation.dataset, least, briefly=True)
             costs.append(self._meter.measure(model))
             if not self._budget.excess(costs[-1]):
-                return
+                return costs[-1]
         raise self._budget.refusal(min(costs, key=self._budget.excess))
 
     def explore(self, executor: Executor, total: int) -> None:
@@ -216,14 +218,22 @@ class _Search:
         }
 
     def _parents(self) -> list[Parent]:
-        """Those that fit come first: the best of them, then others that trade score for size."""
+        """The best that fit, in turn with the better ones that miss the budget by least."""
         ranked = sorted(self.candidates, key=self._merit)
-        ranks = pareto_ranks([self._merit(each) for each in ranked])
-        order = sorted(range(len(ranked)), key=lambda at: at + len(ranked) / 8 * ranks[at])
+        fitting = [each for each in ranked if not self._excess(each)]
+        to_beat = fitting[0].trial.error if fitting else math.inf
+        better = [each for each in ranked if each.trial.error < to_beat]
+        # One that trades score for size well moves up, so that the whole front improves.
+        ranks = dict(zip(ranked, pareto_ranks([self._merit(each) for each in ranked]), strict=True))
+        fitting.sort(key=lambda each: ranked.index(each) + len(ranked) / 8 * ranks[each])
+        mixed = filter(None, chain.from_iterable(zip_longest(fitting, better)))
         return [
-            Parent(each.trial.structure, each.trial.importance, self._excess(each) > 0)
-            for each in (ranked[at] for at in order[:_PARENTS])
+            Parent(it.trial.structure, it.trial.importance, self._room(it))
+            for it in islice(mixed, _PARENTS)
         ]
+
+    def _room(self, candidate: _Candidate) -> float:
+        return self._budget.room(self._cost(candidate), self._least)
 
     def _merit(self, candidate: _Candidate) -> tuple[float, float, int]:
         return self._excess(candidate), candidate.trial.error, candidate.rough.flash_bytes
@@ -243,8 +253,10 @@ def _breeder(dataset: Dataset, learner: Learner) -> Breeder:
     varying = np.flatnonzero(np.fmin.reduce(dataset.readings) < np.fmax.reduce(dataset.readings))
     hidden = mlp.DEFAULT_HIDDEN
     default = Structure(hidden, "relu", (8,) * (len(hidden) + 1), tuple(varying.tolist()))
+    outputs = len(dataset.classes) if len(dataset.classes) > 2 else len(dataset.targets)
     return Breeder(
         default,
+        outputs,
         [str(each) for each in activations if each != "linear"],
         [each for each in bits if isinstance(each, int) and each <= 8],
         np.random.default_rng(learner.seed),

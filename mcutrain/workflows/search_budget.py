@@ -62,6 +62,15 @@ class Budget:
         """The largest share by which `cost` is over a limit, or 0."""
         return max((needed / limit - 1 for _, needed, limit in self._overruns(cost)), default=0.0)
 
+    def room(self, cost: Cost, least: Cost) -> float:
+        """The factor by which the part of `cost` above `least` could grow, or must shrink."""
+        factors = [
+            (limit - getattr(least, name)) / max(getattr(cost, name) - getattr(least, name), 1)
+            for name, limit in asdict(self).items()
+            if limit is not None
+        ]
+        return min(factors, default=math.inf)
+
     def refusal(self, cost: Cost) -> McutrainError:
         """The error for when `cost`, of the smallest model, is too much."""
         needs = " and ".join(

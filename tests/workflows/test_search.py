@@ -129,14 +129,22 @@ def test_wrong_options_are_usage_errors(cli, flags):
 
 def test_children_are_new_well_formed_and_keep_the_inputs_that_matter():
     default = Structure((8,), "relu", (8, 8), tuple(range(10)))
-    breeder = Breeder(default, ["relu", "tanh"], [8, 4], np.random.default_rng(0))
+    breeder = Breeder(default, 3, ["relu", "tanh"], [8, 4], np.random.default_rng(0))
     importance = np.array([1.0] * 9 + [100.0])
-    parents = [Parent(each, importance, False) for each in breeder.founders()]
+    parents = [Parent(each, importance, np.inf) for each in breeder.founders()]
     children = breeder.children(parents, breeder.founders(), 200)
     assert len(set(children) - set(breeder.founders())) == 200
     assert all(len(each.bits) == len(each.hidden) + 1 and 9 in each.inputs for each in children)
     for trait in ("hidden", "activation", "bits", "inputs"):
         assert len({getattr(each, trait) for each in children}) > 1
+
+
+def test_children_of_a_structure_that_is_over_budget_fit_it():
+    default = Structure((40,), "relu", (8, 8), tuple(range(10)))
+    breeder = Breeder(default, 3, ["relu"], [8], np.random.default_rng(0))
+    children = breeder.children([Parent(default, np.ones(10), room=0.25)], [default], 10)
+    weights = [(len(it.inputs) + 3) * it.hidden[0] for it in children if it.hidden]
+    assert 110 < max(weights) <= 130
 
 
 def test_a_rank_counts_the_points_that_are_better_in_every_way():

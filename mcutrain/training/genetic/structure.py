@@ -1,8 +1,10 @@
 """Breeding the structure of a network: its layers, widths, activation, bits and inputs."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -28,11 +30,14 @@ class Structure:
 
 @dataclass(frozen=True, eq=False)
 class Parent:
-    """A structure that was tried, how much each column mattered to it, and if it must shrink."""
+    """A structure that was tried, and how much each column mattered to it.
+
+    `room` is the factor by which its weights could grow within the budget, or must shrink.
+    """
 
     structure: Structure
     importance: Floats
-    too_large: bool
+    room: float
 
 
 def pareto_ranks(costs: ArrayLike) -> list[int]:
@@ -48,6 +53,7 @@ class Breeder:
     """Makes the structures that a trainer with these `activations` and `bits` can learn."""
 
     default: Structure
+    outputs: int
     activations: Sequence[str]
     bits: Sequence[int]
     rng: np.random.Generator
@@ -68,10 +74,13 @@ class Breeder:
         for _ in range(count * _ATTEMPTS):
             first, second = (parents[min(self.rng.integers(len(parents), size=2))] for _ in "ab")
             child = first.structure
-            if self.rng.random() < _CROSSOVER_RATE and not first.too_large:
+            if self.rng.random() < _CROSSOVER_RATE and first.room >= 1:
                 child = replace(second.structure, inputs=child.inputs)
             for _ in range(self.rng.integers(1, 3)):
                 child = self._mutated(child, first)
+            allowed = self._weights(first.structure) * first.room
+            if self._weights(child) > allowed or (first.room < 2 and self.rng.random() < 0.5):
+                child = self._filling(child, allowed)
             child = child if child.hidden else replace(child, activation=self.default.activation)
             if child not in tried and child not in found:
                 found.append(child)
@@ -79,12 +88,22 @@ class Breeder:
                 break
         return found
 
+    def _weights(self, it: Structure) -> int:
+        return sum(map(math.prod, pairwise((len(it.inputs), *it.hidden, self.outputs))))
+
+    def _filling(self, it: Structure, weights: float) -> Structure:
+        """The widest first layer within so many weights, so that no trial is wasted."""
+        if not it.hidden:
+            return it
+        choices = [replace(it, hidden=(n, *it.hidden[1:])) for n in range(_MOST_UNITS, 1, -1)]
+        return next((each for each in choices if self._weights(each) <= weights), choices[-1])
+
     def _mutated(self, it: Structure, parent: Parent) -> Structure:
         narrower, wider = (partial(self._resize, factors=each) for each in ((0.5, 0.7), (1.4, 2)))
         fewer_inputs = partial(self._drop_inputs, importance=parent.importance)
         mutations: list[Callable[[Structure], Structure]] = [narrower, fewer_inputs] * 2
         mutations += [self._drop_layer, self._other_bits]
-        if not parent.too_large:
+        if parent.room >= 1:
             mutations += [wider, wider, self._add_layer, self._other_activation, self._add_input]
         return self._any(mutations)(it)
 
