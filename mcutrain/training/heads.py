@@ -116,9 +116,9 @@ def without_offset(value: Value, scale: Floats, offset: Floats) -> tuple[Value, 
         return value, scale
     if isinstance(value, Dense) and peak.max() <= LIMIT // 4:
         return Dense(value.source, value.weights, value.bias + zero), scale
-    factor = 2.0 ** -np.ceil(np.log2(peak / (LIMIT // 8))).clip(0)
+    factor = 2.0 ** -np.ceil(np.log2(peak / (LIMIT // 2))).clip(0)
     zero = np.rint(zero * factor)
-    reach = LIMIT // 4
+    reach = 3 * LIMIT // 4
     return rescale(value, factor, -reach, reach, zero_point=zero), scale / factor
 
 

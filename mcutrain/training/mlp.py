@@ -27,7 +27,7 @@ MAX_WEIGHTS = 1_000_000
 MAX_HIDDEN_LAYERS = 16
 DEFAULT_HIDDEN = (32,)
 _LABEL_SMOOTHING = 0.1
-_FEWEST_TO_DROP = 16
+_FEW_UNITS = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,9 +89,12 @@ def _network(
     widths = np.resize(options.bits, len(sizes) - 1).tolist()
     layers: list[Layer] = []
     for (inputs, units), width in zip(pairwise(sizes[:-1]), widths, strict=False):
-        layers += [Dense.random(inputs, units, rng, width), ACTIVATIONS[options.activation]()]
-        # A narrow layer has no unit to spare.
-        if dropout and (units >= _FEWEST_TO_DROP or options.dropout):
+        dense = Dense.random(inputs, units, rng, width)
+        layers += [dense, ACTIVATIONS[options.activation]()]
+        # A narrow layer has no unit to spare: none starts dead, and none is dropped unasked.
+        if units < _FEW_UNITS:
+            np.abs(dense.bias.values, out=dense.bias.values)
+        if dropout and (units >= _FEW_UNITS or options.dropout):
             layers.append(Dropout(dropout))
     shared = problem.dataset.task == "classify"
     return Network([*layers, Dense.random(sizes[-2], sizes[-1], rng, widths[-1], shared)])

@@ -29,8 +29,8 @@ class Range:
     precision: int = NO_LOGARITHM
 
 
-def fit_range(feature: Feature, raw: Ints, logarithms: bool = True) -> Range:
-    """The range for a column's raw training readings."""
+def fit_range(feature: Feature, raw: Ints, logarithms: bool = True, headroom: float = 0.0) -> Range:
+    """The range for a column's raw training readings, with `headroom` spans to spare each side."""
     values = np.sort(raw[raw != MISSING]).astype(np.int64)
     if len(feature.categories) > 2:
         return Range(-1, len(feature.categories), usual=-1)
@@ -40,7 +40,8 @@ def fit_range(feature: Feature, raw: Ints, logarithms: bool = True) -> Range:
     low, high = robust_ends(values.astype(np.float64))
     # Half of LIMIT on either side of the usual reading keeps every difference within it.
     least, most = usual - LIMIT // 2, usual + LIMIT // 2
-    plain = Range(max(round(low), least), min(round(high), most), usual)
+    spare = int(headroom * (high - low))
+    plain = Range(max(round(low) - spare, least), min(round(high) + spare, most), usual)
     return (logarithms and _logarithmic(values.clip(least, most), plain)) or plain
 
 

@@ -79,7 +79,8 @@ class Scaling:
     fills the width asked for. Whole numbers that fit stay exact. A missing reading counts as the
     median, and a category becomes one input per label. In real terms a number is standardised,
     whatever the width. `sample_rows` are the rows behind every `Fixed.samples`; they include some
-    of each of the rows' `kinds`, however rare.
+    of each of the rows' `kinds`, however rare. `headroom` widens each range by that share on
+    either side.
     """
 
     def __init__(
@@ -89,11 +90,12 @@ class Scaling:
         logarithms: bool = True,
         components: int | None = None,
         kinds: NDArray[Any] | None = None,
+        headroom: float = 0.0,
     ) -> None:
         self.features = tuple(features)
         self._columns = self.features * (readings.shape[1] // len(self.features))
         self.ranges = [
-            fit_range(feature, encode([feature], readings[:, [index]])[:, 0], logarithms)
+            fit_range(feature, encode([feature], readings[:, [index]])[:, 0], logarithms, headroom)
             for index, feature in enumerate(self._columns)
         ]
         if all(each.low == each.high for each in self.ranges):

@@ -20,6 +20,7 @@ from mcutrain.training.ranges import robust_ends
 from mcutrain.training.scaling import Scaling
 
 _LEAST_SHARE = 0.1  # of an even one
+_HEADROOM = 0.2  # a quantity goes on changing a little way past the readings seen
 _WILD = 20  # times the range of the other answers
 
 
@@ -50,7 +51,10 @@ class Problem:
             targets = self.objective.standardised(answers)
             kinds = np.abs(targets).max(axis=1).astype(np.int16)
         self.dataset = dataset
-        self.scaling = Scaling(dataset.features, dataset.readings, True, components, kinds)
+        headroom = 0.0 if dataset.classes else _HEADROOM
+        self.scaling = Scaling(
+            dataset.features, dataset.readings, True, components, kinds, headroom
+        )
         self.inputs = self.scaling.inputs(WIDE)
         self.examples = Examples(self.inputs.matrix(dataset.readings), targets, chances)
         self.notes = (*self.scaling.notes, *notes)

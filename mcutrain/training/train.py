@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
+from mcutrain.data.matching import rows_for
 from mcutrain.data.roles import Target
 from mcutrain.data.sources import load_dataset
 from mcutrain.data.splits import Split, split
@@ -35,7 +36,8 @@ def train(data: Any, y: Any = None, *, output: PathLike | None = None, **options
     """Train a model on a file, a folder, a built-in set, a data frame, or `X` and `y`.
 
     The options are the command's flags: `target`, `task`, `test`, `model`, `trainer`, `seed`,
-    `hidden=(32, 16)` and so on. `model.scores` comes from test rows that chose nothing.
+    `hidden=(32, 16)` and so on; `test` may be a pair `(X, y)`.
+    `model.scores` comes from test rows that chose nothing.
     """
     return run_training(data, y, output=output, **options).model
 
@@ -97,9 +99,9 @@ def split_source(source: Source, seed: int) -> Split:
     """Read the data and set test rows aside. Rows without answers are all trained on."""
     dataset = load_dataset(source.data, source.target, source.task, source.answers)
     if source.test is not None:
-        from mcutrain.data.matching import rows_for
-
-        test = rows_for(dataset, source.test)
+        test = rows_for(dataset, *source.test if isinstance(source.test, tuple) else [source.test])
+        if dataset.task in TASKS and test.answers is None:
+            raise McutrainError(f"{test.name} has no column {quoted(dataset.targets[0])} to score.")
         return Split(dataset.take(slice(None)), test, f"{len(test):,} rows of {test.name}")
     if dataset.task not in TASKS:
         return Split(dataset, dataset, f"the {len(dataset):,} training rows")
