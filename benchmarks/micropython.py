@@ -11,16 +11,19 @@ import unicorn
 
 import mcutrain
 from mcutrain.cli.console import print_table
-from mcutrain.codegen.c import Target, emit_c
+from mcutrain.codegen.c import emit_c
 from mcutrain.codegen.templates import render
 from mcutrain.toolchain import elf
+from mcutrain.toolchain.boards import find_board
+from mcutrain.toolchain.c_format import target_of
 from mcutrain.toolchain.compiler import compile_c
 from mcutrain.toolchain.machine_code import compile_model
+from mcutrain.toolchain.micropython_format import heap_target
 from tests.codegen.interpreters import UNIX_PORTS, on_unix
 from tests.codegen.thumb_block import ARENA, INPUTS, OUTPUTS, RAM, Block, Core
 
-SHAPES = [(4, 8, 3), (11, 16, 2), (35, 16, 10), (35, 32, 10), (64, 32, 10), (96, 32, 16, 10)]
-CORES = ("cortex-m0plus", "cortex-m4", "cortex-m33")
+SHAPES = [(4, 8, 3), (11, 16, 6), (35, 16, 10), (35, 32, 10), (96, 32, 16, 10)]
+BOARDS = ("pico", "cortex-m4", "cortex-m33")
 
 # Indexing in a plain loop is 1.5 times as fast here as `zip`, with or without `sum`.
 FLOATS = """
@@ -69,6 +72,12 @@ def trained(shape):
     return mcutrain.train(rows, labels, task="classify", hidden=shape[1:-1], bits=8), rows[0]
 
 
+def shape_of(model):
+    """The layers as trained, which may have fewer units than were asked for."""
+    sizes = [model.program.input.size, *(layer.size for layer in model.program.layers)]
+    return "-".join(map(str, sizes))
+
+
 def race(model, row, interpreter):
     """Microseconds and heap bytes of the floats, the plain tier and the viper tier."""
     layers = [
@@ -94,13 +103,15 @@ def instructions(core, work):
     return next(counter)
 
 
-def machine_code_beside_c(model, row, core):
+def machine_code_beside_c(model, row, board):
     """Instructions of one run: the module's block, and the C build's `model_run_in`."""
-    raw = model.encode(row)[0]
-    block = Block(core, compile_model(model, Target(core)), model.program.output.size)
-    sections = f".all {RAM + 16} : {{ *(.text*) *(.rodata*) }} /DISCARD/ : {{ *(.ARM.exidx*) }}"
+    raw, core = model.encode(row)[0], board.core
+    block = Block(
+        core, compile_model(model, heap_target(board, "speed")), model.program.output.size
+    )
+    sections = f".all {RAM + 16} : {{ *(.t* .rodata*) }} /DISCARD/ : {{ *(.ARM.exidx*) }}"
     script = f"ENTRY(model_run_in) SECTIONS {{ {sections} }}"
-    files = emit_c(model, "model", Target(core)).files
+    files = emit_c(model, "model", target_of(board, "speed")).files
     linked = compile_c({**files, "memory.c": render("chips/memory.c.j2"), "c.ld": script}, core).elf
     native, entry = Core(core), elf.symbols(linked)["model_run_in"]
     native.cpu.mem_write(RAM + 16, elf.sections(linked)[0].data)
@@ -112,7 +123,7 @@ def machine_code_beside_c(model, row, core):
 
 
 def main():
-    models = {"-".join(map(str, shape)): trained(shape) for shape in SHAPES}
+    models = {shape_of(model): (model, row) for model, row in map(trained, SHAPES)}
     for interpreter in UNIX_PORTS.values():
         print(on_unix(interpreter, "", "import sys; print(repr(sys.version))"))
         rows = []
@@ -124,9 +135,9 @@ def main():
         print_table(("Network", "Floats", "Plain", "Viper", "Floats' heap", "Plain", "Viper"), rows)
     rows = []
     for name, (model, row) in models.items():
-        counts = [machine_code_beside_c(model, row, core) for core in CORES]
+        counts = [machine_code_beside_c(model, row, find_board(board)) for board in BOARDS]
         rows.append([name, *(f"{ours:,} ({ours / native:.2f}x)" for ours, native in counts)])
-    print_table(("Instructions, and beside C", *CORES), rows)
+    print_table(("Instructions, and beside C", *BOARDS), rows)
 
 
 if __name__ == "__main__":

@@ -63,13 +63,17 @@ def choose_tier(format: str, board: Board) -> Tier:
     return tier
 
 
+def heap_target(board: Board, optimize: str) -> Target:
+    """What the C is tuned for when a part of the heap is all the room that it has."""
+    room = int((board.ram_bytes or _USUAL_RAM_BYTES) * _CODE_SHARE_OF_RAM)
+    return Target(board.core, flash_bytes=room, optimize=optimize)
+
+
 def _module(model: Model, board: Board, options: Options) -> Module:
     micropython.check_name(options.name)
     tier = choose_tier(options.format, board)
     if tier is MACHINE_CODE:
-        room = int((board.ram_bytes or _USUAL_RAM_BYTES) * _CODE_SHARE_OF_RAM)
-        target = Target(board.core, flash_bytes=room, optimize=options.optimize)
-        engine = machine_code_engine(model, target, options.cc)
+        engine = machine_code_engine(model, heap_target(board, options.optimize), options.cc)
     else:
         engine = micropython.python_engine(model, tier)
     module = micropython.emit_module(model, options.name, engine)

@@ -146,6 +146,13 @@ def test_the_newest_compiler_takes_each_tier_for_arm(tool, tmp_path, board):
             subprocess.run([mpy_cross, f"-march={architecture}", path], check=True)
 
 
+def test_code_for_a_cortex_m33_refuses_to_import_on_another_core(unix):
+    text = module_text(random_network(0, [2, 1]), "machine", board="cortex-m33")
+    script = "try:\n    import model\nexcept ImportError as error:\n    print(error.args)"
+    (message,) = on_unix(unix, text[: text.index("@micropython.asm_thumb")], script)
+    assert "is for a cortex-m33" in message
+
+
 def test_the_default_tier_is_machine_code_on_arm_and_plain_elsewhere():
     model = random_network(0, [2, 1])
     for board, tier, missing in (("pico", "machine-code", MISSING), ("rv32imc", "plain", -(2**30))):
