@@ -19,6 +19,10 @@ def shape_line(model: Model) -> str:
     if not layers:
         return f"{family}, with no weights"
     sizes = "-".join(map(str, [layers[0].inputs, *(layer.outputs for layer in layers)]))
+    if model.horizon:  # the linear path lies beside the network, not before it
+        hidden = "".join(f"{layer.outputs}-" for layer in layers[1:-1])
+        sizes = f"{layers[0].inputs}-{hidden}{layers[0].outputs}"
+        family = f"linear path and {family}" if len(layers) > 1 else "linear path"
     bits = " and ".join(map(str, sorted({layer.weight_bits for layer in layers})))
     return f"{family} {sizes}, {model.program.weight_count:,} weights of {bits} bits"
 

@@ -18,6 +18,7 @@ from mcutrain.program.columns import Readings
 USUAL_WINDOW = 16
 NO_ROW = -1
 UNLABELLED = -1
+_LONGEST_PAUSE = 8  # ticks, within one labelled example
 
 _Number = TypeVar("_Number", bound=np.number[Any])
 
@@ -112,7 +113,8 @@ def _timeline(table: Table, labelled: bool) -> tuple[Rows, Rows, list[str]]:
         notes.append("The newest row comes first, so the rows are taken in reverse.")
     ticks = count_ticks(times)
     # The clock knows better than a blank line whether a log goes on, but not a labelled example.
-    advances = np.where(labelled & (advances == BREAK), BREAK, ticks.advances)
+    ended = (advances == BREAK) | (ticks.advances > _LONGEST_PAUSE)
+    advances = np.where(labelled & ended, BREAK, ticks.advances)
     if missed := int((advances - 1).clip(0).sum()):
         notes.append(f"Ticks with no row, which count as missing readings: {missed:,}.")
     if breaks := np.count_nonzero(ticks.advances == BREAK):

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mcutrain.data.series import UNLABELLED, Series, numbered_runs, runs
 from mcutrain.data.splits import Split
-from mcutrain.program.columns import Feature
+from mcutrain.program.columns import Feature, Readings
 
 TEST_SHARE = 0.2
 
@@ -15,14 +15,19 @@ TEST_SHARE = 0.2
 def split_in_time(series: Series, window: int) -> Split:
     """The last fifth is forecast. Its first windows look back over the border, as on a device."""
     border = int(len(series) * (1 - TEST_SHARE))
-    features = tuple(
-        each if each.categories else Feature.of_numbers(each.name, readings[:border])
-        for each, readings in zip(series.features, series.readings.T, strict=True)
-    )
+    features = tuple(map(_refitted, series.features, series.readings[:border].T))
     series = replace(series, features=features)
     lead = min(2 * window, border)
     test = replace(series.take(slice(border - lead, None)), lead=lead)
     return Split(series.take(slice(border)), test, "the last fifth")
+
+
+def _refitted(feature: Feature, readings: Readings) -> Feature:
+    """The column as the training readings alone show it. One of decimals stays one."""
+    if feature.categories:
+        return feature
+    fitted = Feature.of_numbers(feature.name, readings)
+    return replace(fitted, exponent=fitted.exponent or feature.exponent)
 
 
 def labelled_runs(series: Series) -> NDArray[np.intp]:

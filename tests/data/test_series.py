@@ -98,6 +98,18 @@ def test_a_labelled_log_is_split_between_its_recordings():
     assert len(split.train) == 240
 
 
+def test_a_pause_in_a_labelled_log_ends_a_recording():
+    times = np.r_[0:30, 32:60, 100:160]
+    series = load_series({"millis": times, "x": times % 7, "move": np.repeat(["a", "b"], [88, 30])})
+    assert np.bincount(series.recordings).tolist() == [60, 60]
+
+
+def test_a_column_keeps_its_decimals_even_if_the_training_part_has_none():
+    split = split_in_time(load_series(np.r_[np.full(80, 5.0), np.full(20, 5.25)]), 4)
+    assert split.train.features[0].exponent > 2
+    assert split.train.features[0].high == 5
+
+
 def test_whole_numbers_are_labels_only_if_they_seldom_change():
     noise = np.random.default_rng(0).normal(size=200)
     assert load_series({"x": noise, "y": np.arange(200) // 50}).task == "classify"

@@ -122,9 +122,9 @@ class Examples:
         return losses
 
 
-def clearly_lower(losses: Floats, others: Floats) -> bool:
-    """Whether the mean loss is lower by the standard error of the difference, and by enough to
-    be worth a device's while."""
+def clearly_lower(losses: Floats, others: Floats, errors: float = 1.0) -> bool:
+    """Whether the mean loss is lower by `errors` standard errors of the difference, and by enough
+    to be worth a device's while."""
     gains = others - losses
     worth = max(_WORTH_SHARE * others.mean(), NEGLIGIBLE_LOSS)
-    return bool(gains.mean() > max(gains.std() / np.sqrt(len(gains)), worth))
+    return bool(gains.mean() > max(errors * gains.std() / np.sqrt(len(gains)), worth))

@@ -65,13 +65,20 @@ def _choose(history: History, transform: str | None) -> Design:
         lags = sorted({0, min(2, history.window), history.window})
         best = _best(history, (replace(best, others=count) for count in lags))
     best = _best(history, (replace(best, ridge=ridge) for ridge in (best.ridge, *_RIDGES)))
-    return _best(history, (replace(best, shape=s, level=level) for s in shapes for level in levels))
+    best = _best(history, (replace(best, level=level) for level in levels))
+    for shape in shapes[1:]:
+        # A squash that won by luck would fail beyond the training range, so it has to prove more.
+        curved = (replace(best, shape=shape, level=level) for level in levels)
+        best = _best(history, [best, *curved], errors=2 if shape == "logistic" else 1)
+    return best
 
 
-def _best(history: History, designs: Iterable[Design]) -> Design:
-    losses = {design: _rolling_losses(Examples(history, design)) for design in designs}
+def _best(history: History, designs: Iterable[Design], errors: float = 1) -> Design:
+    losses = {
+        design: _rolling_losses(Examples(history, design)) for design in dict.fromkeys(designs)
+    }
     plainest = next(iter(losses.values()))
-    better = [design for design in losses if clearly_lower(losses[design], plainest)]
+    better = [design for design in losses if clearly_lower(losses[design], plainest, errors)]
     return min(better, key=lambda design: losses[design].mean(), default=next(iter(losses)))
 
 

@@ -34,8 +34,8 @@ _LINEAR_OCTAVES = 7  # below the usual size, where a curve's table stops followi
 
 SHAPES: dict[str, Callable[[Floats], Floats]] = {
     # Each is odd and keeps rising, so a reading may change sign or leave the range.
-    "log": lambda share: np.arcsinh(share * 64),
     "cbrt": np.cbrt,
+    "log": lambda share: np.arcsinh(share * 64),
     "logistic": lambda share: np.tanh(share) + share / 16,
 }
 

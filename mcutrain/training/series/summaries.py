@@ -5,37 +5,30 @@ from mcutrain.program.operations import Combine, Join, Reduce, Value
 from mcutrain.training.series.levels import part
 
 SHORTEST_WINDOW = 8
-_SEGMENTS = 4
-_BANDS = 5
-_FEWEST_IN_A_BAND = 4
+_FEWEST_SEGMENTS = 4
 
 
 def summarise(window: Value, channels: int) -> Value:
-    """The mean, the spread, the extremes, the size of each octave band, and the course in four
-    segments. Each is a sum, since the scaling that follows takes care of the factor."""
+    """The mean, the spread, the extremes, the size of each octave band, and the course in four to
+    seven segments. They stay sums, since the scaling that follows takes care of any factor."""
     length = window.size // channels
-    total = Reduce("sum", window, channels=channels)
-    mean = rescale(total, 1 / length, -window.bounds.magnitude, window.bounds.magnitude)
-    above = Combine(
-        "subtract", Reduce("sum", Combine("max", window, mean), channels=channels), total
-    )
-    extremes = [Reduce(kind, window, channels=channels) for kind in ("min", "max")]
-    segment = length // _SEGMENTS
-    course = Reduce("sum", _newest(window, segment * _SEGMENTS * channels), segment, channels)
-    return Join([total, above, *extremes, *_bands(window, channels), course])
 
+    def total(value: Value) -> Value:
+        return Reduce("sum", value, channels=channels)
 
-def _bands(signal: Value, channels: int) -> list[Value]:
-    """The Haar wavelet's sum of absolute details at each scale: |a - b| = 2 max(a, b) - (a + b)."""
-    bands: list[Value] = []
-    while len(bands) < _BANDS and signal.size >= 2 * _FEWEST_IN_A_BAND * channels:
-        pairs = _newest(signal, signal.size - signal.size % (2 * channels))
-        signal = Reduce("sum", pairs, 2, channels)
-        upper = Reduce("sum", Reduce("max", pairs, 2, channels), channels=channels)
-        lower = Combine("subtract", Reduce("sum", signal, channels=channels), upper)
-        bands.append(Combine("subtract", upper, lower))
-    return bands
+    # Each round of the Haar wavelet halves the signal. Its details are |a - b| = 2 max - (a + b).
+    octaves = (length // _FEWEST_SEGMENTS).bit_length() - 1
+    oldest = length % 2**octaves * channels
+    course, uppers = part(window, range(oldest, window.size)), []
+    for _ in range(octaves):
+        uppers.append(total(Reduce("max", course, 2, channels)))
+        course = Reduce("sum", course, 2, channels)
+    upper, whole = Join(uppers), total(course)
+    bands = Combine("subtract", upper, Combine("subtract", whole, upper))
 
-
-def _newest(value: Value, size: int) -> Value:
-    return part(value, range(value.size - size, value.size))
+    if oldest:
+        whole = Combine("add", whole, total(part(window, range(oldest))))
+    mean = rescale(whole, 1 / length, -window.bounds.magnitude, window.bounds.magnitude)
+    spread = Combine("subtract", total(Combine("max", window, mean)), whole)
+    extremes = (Reduce(kind, window, channels=channels) for kind in ("min", "max"))
+    return Join([whole, spread, *extremes, bands, course])
