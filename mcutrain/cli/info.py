@@ -42,6 +42,8 @@ def print_model_scores(model: Model) -> None:
         )
     elif "float_rmse" in scores:
         click.echo(f"In floating point, before quantising: RMSE {scores['float_rmse']:.4g}.")
+    for rule in model.training.get("rules", ()):
+        click.echo(rule)
 
 
 @click.command("info", epilog="Example: mcutrain info model.json")

@@ -18,13 +18,15 @@ class Fixed:
     """`value * scale + offset` is a real quantity; both have one number per channel.
 
     `samples` is what the simulator gives for the value on some training rows, so each lowering
-    step calibrates on the very integers that a device would hold.
+    step calibrates on the very integers that a device would hold. `linear_in` is an earlier
+    value, with the matrix and bias that make this one from it, for a dense layer to fold in.
     """
 
     value: Value
     scale: Floats
     offset: Floats
     samples: Ints
+    linear_in: "tuple[Fixed, Floats, Floats] | None" = None
 
     def then(self, value: Value, scale: ArrayLike, offset: ArrayLike = 0.0) -> "Fixed":
         """`value`, which is made from this value alone, with its own meaning."""
@@ -57,5 +59,7 @@ class Fixed:
     def on_grid(self, step: ArrayLike, low: int, high: int) -> "Fixed":
         """The real value as a whole number of `step`s, saturated at `low` and `high`."""
         zero = np.rint(-self.offset / self.scale)
-        value = rescale(self.value, self.scale / np.asarray(step), low, high, offset=zero)
-        return self.then(value, self.scale / value.scale)
+        wanted = self.scale / np.asarray(step)
+        value = rescale(self.value, wanted, low, high, offset=zero)
+        # A multiplier that was rounded to 0 leaves a constant, for which any step will do.
+        return self.then(value, self.scale / np.where(value.scale, value.scale, wanted))

@@ -87,6 +87,12 @@ class Dense(Layer):
         self._input_scale = source.element_scale.astype(np.float32)
 
     def lower(self, source: Fixed) -> Fixed:
+        if source.linear_in and self.width >= NARROW:
+            origin, matrix, shift = source.linear_in
+            weights = self.weights.values
+            if len(weights) * matrix.shape[1] <= matrix.size + weights.size:
+                bias = self.bias.values + weights @ shift
+                return Dense(weights @ matrix, bias, self.width, self.shared).lower(origin)
         return self.lower_as(
             source,
             lambda codes, bias: operations.Dense(source.value, codes, bias),

@@ -37,6 +37,7 @@ class Problem:
         smoothing: float = 0.0,
         balance: bool = False,
         components: int | None = None,
+        logarithms: bool = True,
     ) -> None:
         if dataset.answers is None:
             raise McutrainError(f"{dataset.name} has no answers to learn. Name them with --target.")
@@ -46,14 +47,14 @@ class Problem:
             self.objective = CrossEntropy(len(dataset.classes), smoothing)
             kinds, chances = targets, _chances(targets, balance)
         else:
-            answers, notes = _tamed(dataset.answers, dataset.targets)
+            answers, notes = tamed(dataset.answers, dataset.targets)
             self.objective = SquaredError.of(answers)
             targets = self.objective.standardised(answers)
             kinds = np.abs(targets).max(axis=1).astype(np.int16)
         self.dataset = dataset
         headroom = 0.0 if dataset.classes else _HEADROOM
         self.scaling = Scaling(
-            dataset.features, dataset.readings, True, components, kinds, headroom
+            dataset.features, dataset.readings, logarithms, components, kinds, headroom
         )
         self.inputs = self.scaling.inputs(WIDE)
         self.examples = Examples(self.inputs.matrix(dataset.readings), targets, chances)
@@ -89,10 +90,10 @@ def _chances(labels: NDArray[Any], balance: bool) -> NDArray[np.float64] | None:
     return None if (chances == 1).all() else chances
 
 
-def _tamed(answers: NDArray[Any], names: tuple[str, ...]) -> tuple[Floats, list[str]]:
+def tamed(answers: NDArray[Any], names: tuple[str, ...]) -> tuple[Floats, list[str]]:
     """The answers with wild ones pulled in, since a single one would decide a squared error."""
-    tamed, notes = answers.astype(np.float64), []
-    for name, column in zip(names, tamed.T, strict=False):
+    pulled_in, notes = answers.astype(np.float64), []
+    for name, column in zip(names, pulled_in.T, strict=False):
         low, high = robust_ends(np.sort(column))
         margin = _WILD * (high - low)
         wild = (column < low - margin) | (column > high + margin)
@@ -102,4 +103,4 @@ def _tamed(answers: NDArray[Any], names: tuple[str, ...]) -> tuple[Floats, list[
                 f"Wild values of {quoted(name)}, learnt as if they were within "
                 f"{low:.4g} to {high:.4g}: {wild.sum():,}."
             )
-    return tamed, notes
+    return pulled_in, notes

@@ -83,3 +83,12 @@ def test_idle_units_are_removed_and_the_outputs_stay():
     before = network.predict(inputs)
     assert remove_idle_units(network, inputs) == 3
     assert network.predict(inputs) == pytest.approx(before, abs=1e-5)
+
+
+def test_a_unit_whose_weights_vanish_after_fixing_still_lowers():
+    rng = np.random.default_rng(6)
+    network, inputs = random_network(rng, "relu", 3, width=4), random_inputs(rng)
+    network.layers[0].weights.values[0] *= 1e4
+    network.fix(inputs)
+    network.layers[0].weights.values[0] = network.layers[0].bias.values[0] = 0
+    assert np.isfinite(network.lower(inputs).reals).all()

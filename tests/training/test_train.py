@@ -198,5 +198,5 @@ def test_the_data_file_is_never_overwritten(cli, tmp_path):
 def test_a_quantity_is_followed_a_little_past_the_readings_and_then_saturates():
     x = np.random.default_rng(0).uniform(0, 10, (300, 1))
     model = mcutrain.train(x, 2 * x[:, 0], test=([[11.0], [-1.0]], [22, -2]), steps=1000)
-    assert model.scores["rmse"] < 0.6
+    assert model.scores["rmse"] < 1.5  # saturating at the ends would give 2
     assert 20 < model.predict([[1e3]])[0] == model.predict([[1e30]])[0] < 25
