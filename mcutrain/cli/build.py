@@ -8,6 +8,7 @@ import click
 import mcutrain
 from mcutrain.cli.console import json_option, print_json, print_table
 from mcutrain.codegen.target import GOALS
+from mcutrain.toolchain.chips import BARE
 from mcutrain.toolchain.cores import PORTABLE
 from mcutrain.toolchain.formats import FORMATS
 from mcutrain.toolchain.image import Image
@@ -91,10 +92,15 @@ def memory_fields(image: Image) -> dict[str, int]:
 
 def print_memory(image: Image) -> None:
     """Show an image's sizes beside its board's."""
+    flash, ram = (
+        _kib(used) if image.board.chip == BARE else f"{_kib(used)} of {_kib(available)}"
+        for used, available in (
+            (image.flash_bytes, image.board.flash_bytes),
+            (image.ram_bytes, image.board.ram_bytes),
+        )
+    )
     click.echo(
-        f"Flash  {_kib(image.flash_bytes)} of {_kib(image.board.flash_bytes)}, "
-        f"with {image.weight_bytes:,} bytes of weights\n"
-        f"RAM    {_kib(image.ram_bytes)} of {_kib(image.board.ram_bytes)}"
+        f"Flash  {flash}, with {image.weight_bytes:,} bytes of weights\nRAM    {ram}"
         + (f", with at most {image.stack_bytes:,} bytes of stack" if image.stack_bytes else "")
     )
 

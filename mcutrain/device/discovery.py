@@ -1,5 +1,6 @@
 """Finding a board's serial port and boot drive on Linux, macOS and Windows, writing to neither."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -43,6 +44,9 @@ class Port:
         """Whether its identity leaves no doubt, so that it may be used without being named."""
         if self.usb_id not in board.serial.usb_ids or self.usb_id in _GENERIC_BRIDGES:
             return False
+        if board.flashing and board.flashing.route == "probe":
+            # One probe serves many kinds of board, and only its drive says which this is.
+            return len(ports_with_id(board)) == len(boot_drives(board))
         # Windows gives no product string, so the firmware repeats it in its serial number.
         mark = (board.serial.usb_product or "").lower()
         return any(text.lower().startswith(mark) for text in (self.product, self.serial_number))
@@ -65,6 +69,11 @@ def usb_ports() -> list[Port]:
 def board_ports(board: Board) -> list[str]:
     """The ports that are beyond doubt this kind of board's."""
     return [port.device for port in usb_ports() if port.belongs_to(board)]
+
+
+def ports_with_id(board: Board) -> list[str]:
+    """The ports that have one of this board's USB ids, which other boards may share."""
+    return [port.device for port in usb_ports() if port.usb_id in board.serial.usb_ids]
 
 
 def find_port(board: Board) -> str:
@@ -107,7 +116,7 @@ def is_boot_drive(folder: Path, board: Board) -> bool:
     with suppress(OSError):
         for entry in folder.iterdir():
             if entry.name.lower() == board.flashing.drive_file.lower():
-                return board.flashing.drive_text.encode() in entry.read_bytes()
+                return bool(re.search(board.flashing.drive_text, entry.read_text("latin-1")))
     return False
 
 

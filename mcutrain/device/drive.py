@@ -37,7 +37,7 @@ class _BootDrive:
         others = set(discovery.board_ports(self.board)) if reboots else set()
         if self.reboot_port:
             others.discard(_listed_name(self.reboot_port))
-        _copy(image, drive)
+        copy_image(image, drive)
         port = self.fixed_port or _await_one(
             lambda: set(discovery.board_ports(self.board)) - others,
             f"the image was copied to {drive}, but the board's serial port did not appear. "
@@ -98,11 +98,12 @@ def _is_on_the_chip(port: str, board: Board) -> bool:
     )
 
 
-def _copy(image: Image, drive: Path) -> None:
+def copy_image(image: Image, drive: Path) -> Path:
+    """Write an image to a board's drive, and give its path there."""
     # Written in place: the board restarts at the last block, so there is nothing left to rename.
-    written = False
+    path, written = drive / f"mcutrain{image.suffix}", False
     try:
-        with (drive / f"mcutrain{image.suffix}").open("wb") as file:
+        with path.open("wb") as file:
             file.write(image.data)
             written = True
             file.flush()
@@ -111,6 +112,7 @@ def _copy(image: Image, drive: Path) -> None:
         # That restart can also fail the flush. The firmware's own answer settles whether it took.
         if not written:
             raise LinkError(f"cannot copy the image to {drive}: {error.strerror}.") from error
+    return path
 
 
 def _await_one(look: Callable[[], set[_Found]], failure: str) -> _Found:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
-from mcutrain.device import discovery, drive
+from mcutrain.device import avrdude, discovery, drive, probe
 from mcutrain.device.emulators import catalogue
 from mcutrain.device.serial_port import SerialPort
 from mcutrain.device.transport import Transport
@@ -29,6 +29,8 @@ class Runtime(Protocol):
 # A board file's `flashing.route` -> its `locate`.
 _ROUTES: dict[str, Callable[[Board, str | None, Path | None], Flasher]] = {
     "drive": drive.locate,
+    "probe": probe.locate,
+    "avrdude": avrdude.locate,
 }
 
 

@@ -11,6 +11,8 @@ from mcutrain.errors import McutrainError, quoted
 from mcutrain.files import PathLike
 from mcutrain.toolchain.cores import CORES, PORTABLE
 
+_C_FORMATS = ("c", "cmake", "arduino")
+
 _Positive = Annotated[int, msgspec.Meta(gt=0, lt=2**32)]
 _Identifier = Annotated[str, msgspec.Meta(pattern=r"^[a-z][a-z0-9_]*\Z")]
 _UsbId = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{4}:[0-9a-f]{4}\Z")]
@@ -21,7 +23,7 @@ class Serial(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The port on which the harness answers."""
 
     baud: _Positive = 115_200
-    receive_bytes: _Positive = 64
+    receive_bytes: Annotated[int, msgspec.Meta(ge=0, le=65_536)] = 0
     """How much the host may send ahead of the device's reading."""
     usb_ids: tuple[_UsbId, ...] = ()
     """Each `vendor:product`, in lower-case hexadecimal."""
@@ -33,16 +35,29 @@ class Serial(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Flashing(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """How an image gets onto the board."""
 
-    route: Literal["drive"]
-    image: Literal["uf2", "bin"]
+    route: Literal["drive", "probe", "avrdude"]
+    """The chip's own boot drive, the drive of a debug probe beside it, or Arduino's boot loader."""
+    image: Literal["uf2", "hex", "bin"]
     uf2_family: _Positive | None = None
     drive_file: str = ""
     """A file in the root of the boot drive..."""
     drive_text: str = ""
-    """...and the text in it that tells this board from others."""
+    """...and a regular expression for the text in it that tells this board from others."""
     boot_usb_ids: tuple[_UsbId, ...] = ()
     reboot_baud: _Positive | None = None
     """Opening the port at this rate sends running firmware to the boot loader."""
+    upload_bauds: tuple[_Positive, ...] = (115_200,)
+    """The rates at which avrdude looks for the boot loader, in turn."""
+
+    def __post_init__(self) -> None:
+        if self.image == "uf2" and not self.uf2_family:
+            raise ValueError("a `uf2` image needs `uf2_family`")
+        if self.route == "avrdude" and (self.image != "hex" or not self.upload_bauds):
+            raise ValueError("avrdude needs a `hex` image and at least one of `upload_bauds`")
+        try:
+            re.compile(self.drive_text)
+        except re.error as error:
+            raise ValueError(f"`drive_text` is not a regular expression: {error}") from error
 
 
 class Board(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -53,13 +68,15 @@ class Board(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     title: str
     core: str
     chip: _Identifier | None = None
-    """The folder of start-up code under `firmware_templates/chips/`."""
+    """Whose start-up code it runs: a name from `chips.CHIPS`."""
     clock_hz: _Positive | None = None
     flash_bytes: _Positive | None = None
     ram_bytes: _Positive | None = None
     code_in_ram: bool = False
     """Flash is slow, so kernels and weights belong in RAM where they fit."""
-    formats: tuple[str, ...] = ("c",)
+    formats: tuple[str, ...] = _C_FORMATS
+    arduino_fqbn: str | None = None
+    """Arduino's name for the board, where mcutrain can build a sketch for it."""
     emulator: _Identifier | None = None
     """A module of `mcutrain.device.emulators`."""
     evidence: str = "untested"
@@ -73,8 +90,8 @@ class Board(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
             raise ValueError(f"`core` must be one of {', '.join(CORES)} or {PORTABLE}")
         if self.chip and not (self.flash_bytes and self.ram_bytes and self.clock_hz):
             raise ValueError("a board with a `chip` needs `clock_hz`, `flash_bytes`, `ram_bytes`")
-        if self.flashing and self.flashing.image == "uf2" and not self.flashing.uf2_family:
-            raise ValueError("a `uf2` image needs `uf2_family`")
+        if self.chip and not self.flashing:
+            raise ValueError("a board with a `chip` needs `[flashing]`")
 
 
 BoardLike = Board | PathLike
@@ -116,8 +133,8 @@ def _bare_core(core: str) -> Board:
         name=core,
         title="Any chip" if core == PORTABLE else f"Any {core} chip",
         core=core,
-        formats=("c",) if core == "avr" else ("c", "micropython"),
-        evidence="compiled only",
+        formats=_C_FORMATS if core == "avr" else (*_C_FORMATS, "micropython"),
+        evidence="core only",
     )
 
 

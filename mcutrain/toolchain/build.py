@@ -9,6 +9,7 @@ from mcutrain.files import PathLike, refuse_overwriting, write_file, write_files
 from mcutrain.program.model import Model
 from mcutrain.program.modelfile import ModelLike, load
 from mcutrain.toolchain.boards import Board, BoardLike, find_board
+from mcutrain.toolchain.chips import BARE, no_image_error
 from mcutrain.toolchain.cores import PORTABLE
 from mcutrain.toolchain.formats import FORMATS, Options
 from mcutrain.toolchain.image import Image
@@ -69,6 +70,8 @@ def build(
         refuse_overwriting(output, model, board, main)
     image = _find_format(format, found).build(load(model), found, options)
     if output is not None:
+        if image.board.chip == BARE:
+            raise no_image_error(found)
         write_file(output, _content(image, Path(output)))
     return image
 

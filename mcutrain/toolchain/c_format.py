@@ -10,6 +10,7 @@ from mcutrain.codegen.templates import render
 from mcutrain.errors import McutrainError
 from mcutrain.program.model import Model
 from mcutrain.toolchain.boards import Board
+from mcutrain.toolchain.chips import with_chip
 from mcutrain.toolchain.firmware import link_firmware, require_room
 from mcutrain.toolchain.formats import Options
 from mcutrain.toolchain.image import Image
@@ -22,13 +23,14 @@ _HARNESS_SHARE_OF_RAM = 1 / 16  # for each of those two buffers
 
 def emit(model: Model, board: Board, options: Options) -> dict[str, str]:
     """The header and the source file, and the harness if it is asked for."""
-    files = _sources(model, board, options).files
+    files = sources_of(model, board, options).files
     return {**files, **(emit_harness(options.name) if options.harness else {})}
 
 
 def build(model: Model, board: Board, options: Options) -> Image:
     """The model, linked with the harness or with the user's application."""
-    sources = _sources(model, board, options)
+    sources = sources_of(model, board, options)
+    board = with_chip(board)
     # The linker script moves the model to RAM, and only if there is room beside the program.
     flags = [f"-D{options.name.upper()}_STAY_IN_FLASH"]
     if options.main:
@@ -57,7 +59,8 @@ def target_of(board: Board, optimize: str) -> Target:
     )
 
 
-def _sources(model: Model, board: Board, options: Options) -> Sources:
+def sources_of(model: Model, board: Board, options: Options) -> Sources:
+    """The model's C, unless its weights alone overflow the board's flash."""
     sources = emit_c(model, options.name, target_of(board, options.optimize))
     require_room(board, "flash", sources.weight_bytes, board.flash_bytes)
     return sources

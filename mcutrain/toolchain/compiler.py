@@ -29,10 +29,11 @@ class Linked:
 
     elf: bytes
     units: list[stack.Unit]
+    core: Core
 
     def stack_bytes(self, entry: str) -> int:
         """The most stack that a call of the function `entry` can take."""
-        return stack.deepest_stack(self.units, entry)
+        return stack.deepest_stack(self.units, entry, self.core)
 
 
 def compile_c(
@@ -54,14 +55,14 @@ def compile_c(
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             units = list(pool.map(partial(_compile, tools.driver, flags, folder), sources))
         tools.link([*objects, "-T", script, "-o", "program.elf"], folder)
-        return Linked((folder / "program.elf").read_bytes(), units)
+        return Linked((folder / "program.elf").read_bytes(), units, find_core(core))
 
 
 def _compile(driver: list[str], flags: Sequence[str], folder: Path, source: str) -> stack.Unit:
     """Make the object file by way of assembly, from which the stack is found."""
     listing = (folder / source).with_suffix(".s")
-    _run([*driver, *_C_FLAGS, "-I.", *flags, "-S", source], folder)
-    _run([*driver, "-w", "-c", listing.name], folder)
+    run_tool([*driver, *_C_FLAGS, "-I.", *flags, "-S", source], folder)
+    run_tool([*driver, "-w", "-c", listing.name], folder)
     usage = listing.with_suffix(".su")  # clang writes none for a file without functions
     return stack.read_unit(
         listing.read_text("latin-1"), usage.read_text("latin-1") if usage.exists() else ""
@@ -80,15 +81,20 @@ class _Zig:
 
     def link(self, arguments: Sequence[str], folder: Path) -> None:
         try:
-            _run([self._zig, "ld.lld", "--gc-sections", *arguments], folder)
+            run_tool([self._zig, "ld.lld", "--gc-sections", *arguments], folder)
         except McutrainError as error:
             if not _RUN_TIME_ROUTINE.search(str(error)):
                 raise
+            if not self._core.zig_flags:
+                raise McutrainError(
+                    "the built-in compiler has no division or floating point for the AVR. "
+                    "Install avr-gcc (the Debian package gcc-avr) and add --cc avr-gcc."
+                ) from error
             # Division and floating point need compiler-rt, which `zig cc` builds once, slowly.
             # It would also put its own entry point in place of the script's.
             entries = re.findall(r"ENTRY\((\w+)\)", next(folder.glob("*.ld")).read_text("latin-1"))
             driver = [self._zig, "cc", *self._core.zig_flags, "-Os", "-g", "-Wl,--gc-sections"]
-            _run([*driver, *(f"-Wl,-e,{entry}" for entry in entries), *arguments], folder)
+            run_tool([*driver, *(f"-Wl,-e,{entry}" for entry in entries), *arguments], folder)
 
 
 class _Gcc:
@@ -98,13 +104,17 @@ class _Gcc:
             raise McutrainError(
                 f"cannot find the compiler {quoted(cc)}. Leave out --cc to use the built-in one."
             )
+        self._libraries = core.gcc_libraries
         self.driver = [str(Path(program).absolute()), *core.flags]
 
     def link(self, arguments: Sequence[str], folder: Path) -> None:
-        _run([*self.driver, "-nostdlib", "-Wl,--gc-sections", *arguments, "-lgcc"], folder)
+        run_tool(
+            [*self.driver, "-nostdlib", "-Wl,--gc-sections", *arguments, *self._libraries], folder
+        )
 
 
-def _run(command: Sequence[str], folder: Path) -> None:
+def run_tool(command: Sequence[str], folder: Path) -> None:
+    """Run a compiler or linker, and turn its failure into one line."""
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     if result.returncode:
         lines = result.stderr.splitlines() or [f"exit status {result.returncode}"]

@@ -16,7 +16,14 @@ class Core:
     flags: tuple[str, ...]
     """For clang and gcc alike."""
     zig_flags: tuple[str, ...]
-    """For `zig cc`, which links when the compiler's run-time library is needed."""
+    """For `zig cc`, which links when its run-time library is needed, if it has one."""
+    gcc_libraries: tuple[str, ...] = ("-lgcc",)
+    call_bytes: int = 0
+    """Of stack that a call instruction takes."""
+    interrupt_bytes: int = 36
+    """Of stack that entering a handler takes: on a Cortex-M, eight registers and alignment."""
+    library_bytes: int = 160
+    """Of stack allowed for a routine of the run-time library, whose assembly is not seen."""
 
 
 def _cortex(cpu: str, zig_cpu: str) -> Core:
@@ -38,7 +45,13 @@ CORES = {
         ("-target", "riscv32-freestanding-none", "-mcpu=generic_rv32+m+c"),
     ),
     "avr": Core(
-        "avr", ("-mmcu=atmega328p",), ("-target", "avr-freestanding-none", "-mcpu=atmega328p")
+        "avr",
+        ("-mmcu=atmega328p",),
+        zig_flags=(),
+        gcc_libraries=("-lm", "-lgcc"),
+        call_bytes=2,
+        interrupt_bytes=0,
+        library_bytes=24,
     ),
 }
 

@@ -8,6 +8,8 @@ from pathlib import Path
 # without the variant that may follow a hyphen.
 FORMATS = {
     "c": "mcutrain.toolchain.c_format",
+    "cmake": "mcutrain.toolchain.cmake_format",
+    "arduino": "mcutrain.toolchain.arduino_format",
     **dict.fromkeys(
         ("micropython", "micropython-plain", "micropython-viper", "micropython-machine"),
         "mcutrain.toolchain.micropython_format",

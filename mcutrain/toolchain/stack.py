@@ -9,9 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mcutrain.errors import McutrainError
-
-# Allowed for a routine of the compiler's run-time library, whose assembly is not seen.
-_LIBRARY_FRAME_BYTES = 160
+from mcutrain.toolchain.cores import Core
 
 _COMMENT = re.compile(r"(?m)/\*.*?\*/|(?://|@ |; |# ).*$")
 _LABEL = re.compile(r"(?m)^[ \t]*([A-Za-z_.][\w.$]*):")
@@ -21,6 +19,7 @@ _NAME = re.compile(r"[A-Za-z_.][\w.$]*")
 _CALL = re.compile(r"\b(?:bl?|b\.w|r?call|tail|r?jmp)[ \t]+([A-Za-z_][\w.$]*)")
 _PUSH_LIST = re.compile(r"\bpush(?:\.w)?\s+\{([^}]*)\}")
 _PUSH_BYTE = re.compile(r"\bpush\s+r\d+")
+_AVR_GCC_USAGE = re.compile(r"\.L__stack_usage = (\d+)")
 _RESERVE = re.compile(r"\b(?:sub[w.]*\s+sp,\s*(?:sp,\s*)?#|addi\s+sp,\s*sp,\s*-)(0x\w+|\d+)")
 
 
@@ -52,6 +51,7 @@ def read_unit(assembly: str, stack_usage: str) -> Unit:
         name, body = label[1], _DIRECTIVE.sub("", text[label.end() : end])
         # Compilers do not report what assembly pushes; gcc reports `f.part.0` as `f.part`.
         frame = reported.get(name, reported.get(name.rpartition(".")[0], 0))
+        frame = max([frame, *map(int, _AVR_GCC_USAGE.findall(text, label.end(), end))])
         calls, mentions = _CALL.findall(body), _NAME.findall(_CALL.sub("", body))
         unit[name] = Symbol(max(frame, _pushed_bytes(body)), frozenset(calls), frozenset(mentions))
     return unit
@@ -66,23 +66,27 @@ def _pushed_bytes(body: str) -> int:
     return 4 * registers + len(_PUSH_BYTE.findall(body)) + reserved
 
 
-def deepest_stack(units: list[Unit], entry: str) -> int:
+def deepest_stack(units: list[Unit], entry: str, core: Core) -> int:
     """The most bytes of stack that a call of `entry` can take."""
     depths: dict[tuple[int, str], int | None] = {}
 
     def depth(name: str, caller: int) -> int:
         homes = [index for index, unit in enumerate(units) if name in unit]
         if not homes:
-            return _LIBRARY_FRAME_BYTES if re.match(r"__(aeabi|gnu|\w+[sd][if]\d)", name) else 0
+            return core.library_bytes if re.match(r"__(aeabi|gnu|\w+[sd][if]\d)", name) else 0
         return max(depth_in(home, name) for home in ([caller] if caller in homes else homes))
 
     def depth_in(home: int, name: str) -> int:
         symbol = units[home][name]
         if (home, name) not in depths:
             depths[home, name] = None
-            depths[home, name] = symbol.frame_bytes + sum(
-                max((depth(callee, home) for callee in sorted(callees)), default=0)
-                for callees in (symbol.calls, symbol.mentions)
+            depths[home, name] = (
+                core.call_bytes
+                + symbol.frame_bytes
+                + sum(
+                    max((depth(callee, home) for callee in sorted(callees)), default=0)
+                    for callees in (symbol.calls, symbol.mentions)
+                )
             )
         return depths[home, name] or 0  # recursion has no bound; one round of it is counted
 

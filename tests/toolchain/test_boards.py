@@ -44,7 +44,7 @@ def test_a_title_and_a_core_are_enough_for_a_board_to_emit_for(tmp_path):
         ("ram_bytes =", "rom_bytes =", "unknown field `rom_bytes`"),
         ("270_336", '"264k"', "ram_bytes"),
         ("270_336", "-1", "ram_bytes"),
-        ("270_336", "999_999", "more than an RP2040 has"),
+        ("270_336", "999_999", "more than the rp2040 has"),
         ("cortex-m0plus", "z80", "`core` must be one of"),
         ('chip = "rp2040"', 'chip = "../c"', "chip"),
         ('chip = "rp2040"', 'chip = "rp9"', '"rp9", which is unknown'),

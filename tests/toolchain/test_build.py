@@ -96,7 +96,7 @@ def test_a_model_too_big_for_the_board_is_refused_with_what_to_try(cli, tmp_path
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--board", "cortex-m4"], "Use `mcutrain emit`"),
+        (["--board", "cortex-m4", "-o", "model.bin"], "Use `mcutrain emit`"),
         (["--board", "pico", "-o", "model.hex"], "Try -o model.uf2"),
         (["--board", "pico", "-o", "model.json"], "also an input"),
         (["--board", "pico", "--main", "none.c"], "cannot read none.c"),

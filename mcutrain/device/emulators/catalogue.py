@@ -7,7 +7,7 @@ from mcutrain.errors import McutrainError
 from mcutrain.toolchain.boards import Board
 
 # Each is a module here with `start(board, image) -> Transport`, imported only when it is used.
-_EMULATORS = ("rp2040",)
+_EMULATORS = ("atmega328p", "bare", "nrf51", "rp2040", "rp2350", "stm32f4")
 
 
 def boot(board: Board, image: bytes) -> Transport:

@@ -3,8 +3,9 @@
 from functools import cache
 
 from mcutrain.toolchain.boards import find_board
+from mcutrain.toolchain.chips import chip_files
 from mcutrain.toolchain.compiler import compile_c
-from mcutrain.toolchain.firmware import chip_files, make_image
+from mcutrain.toolchain.firmware import make_image
 
 PICO = find_board("pico")
 ECHO = "for (;;) board_write_byte(board_read_byte());"
@@ -15,11 +16,12 @@ WARNINGS = ("-Wall", "-Wextra", "-Werror")
 def firmware(body=ECHO, cc=None, damage=None):
     """`body` is that of `main`. `damage` is a file, a text in it, and what to put in its place."""
     files = chip_files(PICO, constants_in_ram=True)
-    files["main.c"] = f'#include "board.h"\n#include "rp2040.h"\nint main(void) {{ {body} }}\n'
+    files["main.c"] = f'#include "board.h"\n#include "rp2.h"\nint main(void) {{ {body} }}\n'
     if damage:
         part, old, new = damage
-        assert old in files[f"rp2040_{part}"]
-        files[f"rp2040_{part}"] = files[f"rp2040_{part}"].replace(old, new)
+        (name,) = (name for name in files if name.endswith(f"_{part}"))
+        assert old in files[name]
+        files[name] = files[name].replace(old, new)
     return make_image(PICO, compile_c(files, PICO.core, cc, () if damage else WARNINGS))
 
 

@@ -52,7 +52,7 @@ def test_cycles_are_counted_beyond_the_24_bits_of_systick(cycles):
 
 
 def test_the_uart_keeps_a_whole_receive_buffer_while_the_program_is_busy():
-    busy = "board_read_byte(); while (!(REG(NVIC_ISER + 0x100) & 1)) wait_for_event();"
+    busy = "board_read_byte(); while (!(REG(NVIC_ISER(0) + 0x100) & 1)) wait_for_event();"
     board = StrictBoard(firmware(f"{busy} for (;;) board_write_byte(board_read_byte());"))
     board.host.await_attachment()
     data = (bytes(range(256)) * 4)[: PICO.serial.receive_bytes]

@@ -40,7 +40,7 @@ def test_a_board_with_another_clock_and_no_light_keeps_every_rule_too():
 
 
 STEPS = {
-    "flash set-up": ("boot.c", "start_xip();", "", "execute-in-place"),
+    "flash set-up": ("boot2.c", "start_xip();", "", "execute-in-place"),
     "flash set-up after the id": ("rom.c", "start_xip();", "", "execute-in-place"),
     "release from reset": ("uart.c", "restart_blocks(BLOCK_UART0);", "", "used in reset"),
     "wait for the crystal": ("clocks.c", "!(REG(XOSC_STATUS) & XOSC_STABLE)", "0", "is stable"),
@@ -48,8 +48,8 @@ STEPS = {
     "PLL range": ("clocks.c", "100, 5, 5", "40, 5, 2", "PLL is out of range"),
     "48 MHz": ("clocks.c", "100, 5, 5", "100, 6, 4", "not 48 MHz"),
     "peripheral clock": ("clocks.c", "SET(CLK_PERI) = CLK_ENABLE;", "", "has no clock"),
-    "timer tick": ("clocks.c", "TICK_ENABLE | CRYSTAL_MHZ", "0", "no tick"),
-    "pin function": ("uart.c", "REG(GPIO_CTRL(TX_PIN)) = FUNCTION_UART;", "", "lacks its function"),
+    "timer tick": ("clocks.c", "start_ticks(CRYSTAL_MHZ);", "", "no tick"),
+    "pin function": ("uart.c", "connect_pin(TX_PIN, FUNCTION_UART, 0);", "", "lacks its function"),
     "pull-up": ("usb.c", "SET(USB_SIE_CTRL) = SIE_PULL_UP;", "", "never appeared on USB"),
     "toggle": ("usb.c", "toggle ^= BUFFER_DATA1", "toggle ^= 0", "wrong DATA0/1 toggle"),
     "late address": (

@@ -1,0 +1,115 @@
+"""The chips that have start-up code, and the stand-in for a board that names none.
+
+A chip is folders of templates under `firmware_templates/chips/`. Together they implement `board.h`,
+hold one linker script, start C at `reset`, and end the name of each interrupt handler with `_isr`.
+"""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import jinja2
+from msgspec.structs import replace
+
+from mcutrain.codegen.templates import environment, render
+from mcutrain.errors import McutrainError
+from mcutrain.toolchain.boards import Board, Flashing, Serial
+
+BARE = "bare"
+
+_SHARED_TEMPLATES = ("chips/board.h.j2", "chips/memory.c.j2")
+_BARE_BYTES = 16 * 2**20
+_BOOT2_BYTES = 252
+
+
+@dataclass(frozen=True)
+class Chip:
+    """What a board file cannot change."""
+
+    folders: tuple[str, ...]
+    cores: tuple[str, ...]
+    flash_origin: int
+    most_ram_bytes: int
+    seal: Callable[[bytes], bytes] = bytes
+    """What its boot ROM wants done to the flash contents after linking."""
+
+
+def _seal_rp2040(contents: bytes) -> bytes:
+    """Put in the CRC-32/MPEG-2 of the second stage: zlib's CRC with every bit order reversed."""
+    stage = contents[:_BOOT2_BYTES]
+    mirrored = zlib.crc32(bytes(int(f"{byte:08b}"[::-1], 2) for byte in stage)) ^ 0xFFFFFFFF
+    checksum = int(f"{mirrored:032b}"[::-1], 2)
+    return stage + checksum.to_bytes(4, "little") + contents[_BOOT2_BYTES + 4 :]
+
+
+_ARMV6M = ("cortex-m0", "cortex-m0plus")
+CHIPS = {
+    "atmega328p": Chip(("atmega328p",), ("avr",), 0, 2048),
+    "nrf51": Chip(("flash", "nrf51"), _ARMV6M, 0, 32 * 1024),
+    "rp2040": Chip(("rp2", "rp2040"), _ARMV6M, 0x1000_0000, 264 * 1024, _seal_rp2040),
+    "rp2350": Chip(("rp2", "rp2350"), ("cortex-m33",), 0x1000_0000, 520 * 1024),
+    "stm32f4": Chip(("flash", "stm32f4"), ("cortex-m4",), 0x0800_0000, 128 * 1024),
+    BARE: Chip(("flash", BARE), (*_ARMV6M, "cortex-m4", "cortex-m33", "rv32imc"), 0, 2**28),
+}
+
+
+def with_chip(board: Board) -> Board:
+    """The board itself, or for one without a chip, its core around a port that is only emulated."""
+    if board.chip:
+        return board
+    if board.core not in CHIPS[BARE].cores:
+        raise no_image_error(board)
+    return replace(
+        board,
+        chip=BARE,
+        emulator=BARE,
+        clock_hz=board.clock_hz or 1,
+        flash_bytes=board.flash_bytes or _BARE_BYTES,
+        ram_bytes=board.ram_bytes or _BARE_BYTES,
+        serial=Serial(receive_bytes=1024),
+        flashing=Flashing("drive", "bin"),
+    )
+
+
+def no_image_error(board: Board) -> McutrainError:
+    """For a board whose firmware only its user can make."""
+    return McutrainError(
+        f"{board.name} has no start-up code, so there is no image to build. "
+        "Use `mcutrain emit`, and add the files to your own firmware."
+    )
+
+
+def chip_of(board: Board) -> Chip:
+    """The chip that a board names, if the rest of its file agrees with it."""
+    if board.chip is None:
+        raise no_image_error(board)
+    if board.chip not in CHIPS:
+        known = ", ".join(name for name in CHIPS if name != BARE)
+        raise McutrainError(
+            f'{board.name}.toml names the chip "{board.chip}", which is unknown. '
+            f"Choose from {known}, or leave it out."
+        )
+    chip = CHIPS[board.chip]
+    if board.core not in chip.cores:
+        raise McutrainError(f"{board.name}.toml: the {board.chip} has the core {chip.cores[-1]}.")
+    if (board.ram_bytes or 0) > chip.most_ram_bytes:
+        raise McutrainError(f"{board.name}.toml: ram_bytes is more than the {board.chip} has.")
+    return chip
+
+
+def chip_files(board: Board, constants_in_ram: bool = False) -> dict[str, str]:
+    """The start-up code, drivers and linker script of a board, by file name."""
+    chip = chip_of(board)
+    folders = tuple(f"chips/{folder}/" for folder in chip.folders)
+    own = environment().list_templates(filter_func=lambda name: name.startswith(folders))
+    try:
+        return {
+            name.rpartition("/")[2].removesuffix(".j2"): render(
+                name, board=board, chip=chip, constants_in_ram=constants_in_ram
+            )
+            for name in (*_SHARED_TEMPLATES, *own)
+        }
+    except jinja2.UndefinedError as error:
+        raise McutrainError(
+            f"{board.name}.toml lacks a setting or USB id that its chip needs: {error}."
+        ) from error
