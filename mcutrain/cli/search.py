@@ -70,10 +70,11 @@ def search_command(as_json: bool, **options: Any) -> None:
     if ignored := record["ignored"]:
         more = f" and {len(ignored) - _MOST_NAMES} more" * (len(ignored) > _MOST_NAMES)
         click.echo(f"It ignores the columns {', '.join(map(quoted, ignored[:_MOST_NAMES]))}{more}.")
+    speed = "at most {:,} cycles in the emulator" if record["timed"] else "an estimated {:,} cycles"
     click.echo(
-        f"Measured in the emulator of {record['board']}, with --optimize {record['optimize']}: "
+        f"Built for {record['board']} with --optimize {record['optimize']}: "
         f"{chosen['flash_bytes']:,} bytes of flash, {chosen['ram_bytes']:,} of RAM, "
-        f"at most {chosen['cycles']:,} cycles."
+        f"{speed.format(chosen['cycles'])}."
     )
     print_model_scores(model)
     click.echo(f"Wrote {output}" if output else "Nothing was written. Add -o MODEL to keep it.")
@@ -83,7 +84,7 @@ def _print_front(record: Mapping[str, Any]) -> None:
     stopped = "Stopped early. " if record["interrupted"] else ""
     click.echo(
         f"{stopped}The front of {record['tried']} structures, each scored on "
-        f"{record['validation_rows']:,} validation rows (~ marks an estimate):"
+        f"{record['validation_rows']:,} validation rows (~ marks a model not built):"
     )
     classes = record["metric"] == "accuracy"
     header = ("Inputs", "Hidden", "Bits", "Weights", "Flash", "RAM", "Cycles")

@@ -1,11 +1,13 @@
 """`search`: the best network that fits a board and a budget."""
 
 import math
+import os
 from concurrent.futures import BrokenExecutor, Executor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from itertools import chain, islice, zip_longest
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -69,6 +71,7 @@ def search(
     budget = Budget(max_weights, max_flash, max_ram, max_cycles)
     if output is not None:
         refuse_overwriting(output, data, test, board)
+        _refuse_unwritable(Path(output))
     rows = split_source(Source(data, y, target, task, test), seed)
     meter = Meter(found, optimize, rows.train.readings)
     run = _Search(rows.train, learner, budget.on(found), meter, progress)
@@ -95,6 +98,15 @@ def search(
     if output is not None:
         model.save(output)
     return model
+
+
+def _refuse_unwritable(output: Path) -> None:
+    """Now, since after the search its result would be lost."""
+    nearest = next(path for path in (output, *output.absolute().parents) if path.exists())
+    if nearest.is_dir() == (nearest == output) or not os.access(nearest, os.W_OK):
+        raise McutrainError(
+            f"cannot write {output}. Name a file in a folder that you may write to."
+        )
 
 
 def _pool(
@@ -150,6 +162,8 @@ class _Search:
             least = replace(default, hidden=(), bits=default.bits[:1], inputs=inputs)
             model = self._learner.fit(self._validation.dataset, least, briefly=True)
             costs.append(self._meter.measure(model))
+            if self._budget.cycles and not self._meter.timed:
+                raise McutrainError("no emulator counts this board's cycles. Drop --max-cycles.")
             if not self._budget.excess(costs[-1]):
                 return costs[-1]
         raise self._budget.refusal(min(costs, key=self._budget.excess))
@@ -200,6 +214,7 @@ class _Search:
         return {
             "metric": "accuracy" if self._dataset.task == "classify" else "rmse",
             "validation_rows": self._validation.rows,
+            "timed": self._meter.timed,
             "tried": len(self.candidates),
             "ignored": [it.name for at, it in enumerate(self._dataset.features) if at not in kept],
             "front": sorted(front, key=lambda point: point["flash_bytes"]),

@@ -86,14 +86,13 @@ class Budget:
 
 
 class Meter:
-    """Measures models on a board's emulator. Each measurement corrects later estimates."""
+    """Measures models for a board. Each measurement corrects later estimates.
+
+    Cycles stay estimates, and `timed` is false, unless the board has an emulator that counts them.
+    """
 
     def __init__(self, board: Board, optimize: str, readings: Readings) -> None:
-        if board.emulator is None or board.chip is None:
-            raise McutrainError(
-                f"{board.name} has no firmware that mcutrain can build and emulate, so its costs "
-                "cannot be measured. Choose a board with the same core from `mcutrain boards`."
-            )
+        self.timed = board.emulator is not None
         self._board, self._optimize = board, optimize
         self._readings = readings[:: len(readings) // _TIMED_ROWS + 1]
         self._anchors: list[tuple[Cost, Cost]] = []
@@ -124,16 +123,18 @@ class Meter:
 
         Firmware that is too large for the board gives the memory that it would need.
         """
+        rough = self.rough(model)
         try:
             image = build(model, board=self._board, optimize=self._optimize)
         except NoRoomError as error:
-            return replace(self.rough(model), **{f"{error.memory.lower()}_bytes": error.needed})
-        cycles = self._slowest_run(model, image)
-        cost = Cost(model.program.weight_count, image.flash_bytes, image.ram_bytes, cycles)
-        self._anchors.append((self.rough(model), cost))
+            return replace(rough, **{f"{error.memory.lower()}_bytes": error.needed})
+        cycles = self._slowest_run(model, image) if self.timed else None
+        self.timed = cycles is not None
+        cost = Cost(rough.weights, image.flash_bytes, image.ram_bytes, cycles or rough.cycles)
+        self._anchors.append((rough, cost))
         return cost
 
-    def _slowest_run(self, model: Model, image: Image) -> int:
+    def _slowest_run(self, model: Model, image: Image) -> int | None:
         rng = np.random.default_rng(0)
         made_up = (
             samples.range_ends(model)[:_TIMED_ROWS],
@@ -146,6 +147,6 @@ class Meter:
                 if not verdict:
                     raise McutrainError(f"the firmware failed its check: {verdict}")
                 if verdict.cycles is None:
-                    raise McutrainError(f"the emulator of {self._board.name} counts no cycles.")
+                    return None
                 slowest = max(slowest, math.ceil(verdict.cycles))
         return slowest

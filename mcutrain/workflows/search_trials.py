@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Executor
+from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -142,7 +142,7 @@ def local_processes(workers: int | None) -> Iterator[Executor]:
 def dask_cluster(address: str) -> Iterator[Executor]:
     """The workers of a running Dask scheduler. They need the same mcutrain."""
     with needs_extra("cluster"):
-        from distributed import Client
+        from distributed import Client, KilledWorker
     try:
         client = Client(address, timeout=_CLUSTER_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -154,4 +154,10 @@ def dask_cluster(address: str) -> Iterator[Executor]:
             client.wait_for_workers(1, timeout=_CLUSTER_TIMEOUT_S)
         except TimeoutError as error:
             raise McutrainError(f"the Dask scheduler at {address} has no workers.") from error
-        yield client.get_executor(pure=False)
+        try:
+            yield client.get_executor(pure=False)
+        except (ImportError, KilledWorker, CancelledError, ConnectionError) as error:
+            raise McutrainError(
+                f"the cluster failed ({type(error).__name__}). "
+                "Check that it is up, and that its workers have this version of mcutrain."
+            ) from error

@@ -5,12 +5,14 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
 import numpy as np
 import pytest
 
 import mcutrain
 from examples import genetic_algorithm
 from mcutrain import McutrainError
+from mcutrain.toolchain.boards import find_board
 from mcutrain.training.genetic.structure import Breeder, Parent, Structure, pareto_ranks
 
 QUICK = {"board": "pico", "candidates": 10, "steps": 100, "task": "classify"}
@@ -116,6 +118,19 @@ def test_the_command_prints_the_front_and_the_measured_cost(cli, tmp_path):
 def test_a_budget_that_nothing_can_meet_is_refused_before_any_trial():
     with pytest.raises(McutrainError, match=r"needs [\d,]+ bytes of flash \(the budget is 100\)"):
         mcutrain.search("xor", board="pico", max_flash=100, executor=object())
+
+
+def test_a_board_without_an_emulator_takes_no_budget_of_cycles():
+    board = msgspec.structs.replace(find_board("pico"), emulator=None)
+    with pytest.raises(McutrainError, match="no emulator counts"):
+        mcutrain.search("xor", board=board, max_cycles=10_000)
+
+
+@pytest.mark.parametrize("name", ["", "file/model.json"])
+def test_an_output_that_cannot_be_written_is_refused_first(tmp_path, name):
+    (tmp_path / "file").touch()
+    with pytest.raises(McutrainError, match="cannot write"):
+        mcutrain.search("xor", board="pico", output=tmp_path / name, executor=object())
 
 
 @pytest.mark.parametrize(
