@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from mcutrain.training.train import train as train
     from mcutrain.workflows.deploy import deploy as deploy
     from mcutrain.workflows.fill import fill as fill
+    from mcutrain.workflows.pictures import denoise as denoise
     from mcutrain.workflows.pictures import read as read
     from mcutrain.workflows.predict import evaluate as evaluate
     from mcutrain.workflows.predict import simulate as simulate
@@ -55,6 +56,7 @@ _HOMES = {
     "search": "mcutrain.workflows.search",
     "fill": "mcutrain.workflows.fill",
     "read": "mcutrain.workflows.pictures",
+    "denoise": "mcutrain.workflows.pictures",
 }
 __all__ = sorted(_HOMES)
 
