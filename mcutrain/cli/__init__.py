@@ -24,6 +24,7 @@ _COMMANDS: dict[str, tuple[str, str]] = {
     "search": ("search", "Find the best network that fits a board and a budget."),
     "fill": ("fill", "Complete the gaps in a recorded series."),
     "read": ("pictures", "Read the boxes of a form in a picture."),
+    "denoise": ("pictures", "Clean pictures with a denoiser."),
 }
 
 
