@@ -54,6 +54,16 @@ FAMILIES = (
     Family("mlp", "mlp"),
     Family("mlp", "genetic.family", trainer="ga"),
     Family("mlp", "series.family", window=True),
+    Family("perceptron", "classic.perceptron"),
+    Family("handset", "classic.handset"),
+    Family("constructive", "classic.constructive"),
+    Family("rbf", "classic.rbf"),
+    Family("pnn", "classic.pnn"),
+    Family("som", "classic.som"),
+    Family("hopfield", "classic.hopfield"),
+    Family("neurofuzzy", "classic.neurofuzzy"),
+    Family("cnn", "images.cnn"),
+    Family("tiled", "images.tiled"),
     # One row per family.
 )
 

@@ -1,0 +1,1 @@
+"""The classic families: threshold networks, prototypes, Hopfield and fuzzy rules."""

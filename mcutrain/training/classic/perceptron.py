@@ -1,0 +1,92 @@
+"""Rosenblatt's perceptron: step units side by side, one for each class, or one for two."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from mcutrain.data.dataset import Dataset, Rows
+from mcutrain.errors import UsageError
+from mcutrain.progress import Progress
+from mcutrain.training.backprop import Curve
+from mcutrain.training.families import Fit
+from mcutrain.training.fixed import Matrix
+from mcutrain.training.heads import HeadOptions
+from mcutrain.training.layers import Dense
+from mcutrain.training.lowering import WIDE, Lowered
+from mcutrain.training.network import NARROW, Network
+from mcutrain.training.options import option
+from mcutrain.training.scaling import ScalingOptions
+from mcutrain.training.supervised import Problem
+
+_MARGIN = 0.5  # a sum this near the threshold counts as an error, so rounding cannot tip it
+_UPDATES_PER_PASS = 500
+_CURVE_POINTS = 40
+_TOLERANCE = 1.02
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(ScalingOptions):
+    """The options of `--model perceptron`."""
+
+    passes: int = option(50, "The most passes over the rows.", low=1, high=100_000)
+
+
+def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
+    """The perceptron rule. If it does not converge, the mean of its weights is kept."""
+    if dataset.task != "classify":
+        raise UsageError("--model perceptron needs classes. Try --task classify, or --hidden none.")
+    problem = Problem(dataset, components=options.pca)
+    inputs, labels = problem.examples.inputs, problem.examples.targets
+    rng = np.random.default_rng(seed)
+    weights, errors, converged = _learn(problem, options.passes, rng, progress)
+    layer = Dense(weights[:, :-1], weights[:, -1], shared=True)
+    allowed = problem.objective.error(layer.forward(inputs, None), labels) * _TOLERANCE
+    for layer.width in (NARROW, WIDE):
+        scaled = problem.scaling.inputs(layer.width)
+        lowered = Lowered(scaled, layer.lower(scaled.fixed))
+        model = problem.model(lowered, HeadOptions())
+        wrong = np.count_nonzero(model.class_indices(model.run(dataset.readings)) != labels)
+        if wrong <= allowed * len(labels):
+            break
+    if converged:
+        note = f"The perceptron rule converged in {len(errors)} passes."
+    else:
+        note = (
+            f"The perceptron rule did not converge in {len(errors)} passes; {wrong:,} of "
+            f"{len(labels):,} training rows are wrong. If no plane parts the classes, they need a "
+            "hidden layer: try --model mlp or --model constructive."
+        )
+    every = -(-len(errors) // _CURVE_POINTS)
+    curve = Curve(list(range(1, len(errors) + 1, every)), errors[::every])
+    model = replace(model, training={"converged": converged, "curve": vars(curve)})
+    return Fit(model, (*problem.notes, note), partial(problem.predict, Network([layer])))
+
+
+def _learn(
+    problem: Problem, passes: int, rng: np.random.Generator, progress: Progress
+) -> tuple[Matrix, list[float], bool]:
+    """The weights with the bias last, the error after each pass, and whether the rule converged.
+
+    The weights start at 0, so the rate only scales them, and is 1. A long table goes in batches.
+    """
+    labels: Rows = problem.examples.targets
+    inputs = np.pad(problem.examples.inputs, ((0, 0), (0, 1)), constant_values=1)
+    signs = 2 * np.eye(len(problem.dataset.classes), dtype=np.float32)[labels] - 1
+    signs = signs[:, -problem.objective.outputs :]
+    weights, total = np.zeros((2, signs.shape[1], inputs.shape[1]), np.float32)
+    length, errors = -(-len(inputs) // _UPDATES_PER_PASS), []
+    for done in range(passes):
+        progress("Training", done, passes)
+        order = rng.permutation(len(inputs))
+        rows, wanted = inputs[order], signs[order]
+        for start in range(0, len(rows), length):
+            batch, right = rows[start : start + length], wanted[start : start + length]
+            weights += (right * (batch @ weights.T * right <= _MARGIN)).T @ batch
+            total += weights
+        sums = inputs @ weights.T
+        errors.append(problem.objective.error(sums, labels))
+        if (sums * signs > _MARGIN).all():
+            return weights, errors, True
+    mean = total / np.float32(passes * -(-len(inputs) // length))
+    return mean if errors[-1] else weights, errors, False
