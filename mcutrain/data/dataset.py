@@ -22,8 +22,8 @@ class Dataset:
     for the tasks "cluster" and "recall" has classes only if a target was named.
 
     `times` is in seconds. Rows with one number in `recordings` were recorded together. `image` is
-    (height, width, channels). `test` holds rows that the source itself sets aside for scoring.
-    `notes` are sentences for the user, on what was decided about each column.
+    (height, width, channels), and `files` has each row's picture. `test` holds rows that the
+    source itself sets aside for scoring. `notes` are sentences for the user, on what was decided.
     """
 
     name: str
@@ -36,6 +36,7 @@ class Dataset:
     times: NDArray[np.float64] | None = None
     recordings: NDArray[np.intp] | None = None
     image: tuple[int, ...] = ()
+    files: tuple[str, ...] = ()
     test: "Dataset | None" = None
     notes: tuple[str, ...] = ()
 
@@ -50,5 +51,6 @@ class Dataset:
             answers=None if self.answers is None else self.answers[rows],
             times=None if self.times is None else self.times[rows],
             recordings=None if self.recordings is None else self.recordings[rows],
+            files=tuple(np.array(self.files, object)[rows]) if self.files else (),
             test=None,
         )

@@ -17,6 +17,8 @@ from mcutrain.data.cells import is_missing, label_key
 from mcutrain.data.clocks import time_column
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.drawings import read_drawings
+from mcutrain.data.image_sources import holds_images
+from mcutrain.data.images import images_for, rescaled, resized_array
 from mcutrain.data.reading import is_workbook, read_table, read_text, table_in
 from mcutrain.data.roles import MAX_CLASSES, answered, label_of, why_unused
 from mcutrain.data.table import Column, Table, listed, side_by_side
@@ -37,7 +39,10 @@ def rows_for(
     if isinstance(source, str) and is_built_in(source):
         source = built_in(source)
         source = source.test or source
+    if isinstance(source, str | os.PathLike) and holds_images(os.fspath(source)):
+        return images_for(empty, os.fspath(source), labelled)
     if isinstance(source, Dataset):
+        source = rescaled(source, empty.image) if source.image and empty.image else source
         table, targets = _dataset_as_table(source)
     else:
         table, targets = _to_table(source, answers, empty.image)
@@ -92,6 +97,8 @@ def _to_table(source: Any, answers: Any, image: tuple[int, ...]) -> tuple[Table,
             return read_table(name), []
         elif (source := read_drawings(name, text := read_text(name), image)) is None:
             return table_in(name, text), []
+    if image and isinstance(source, np.ndarray) and source.ndim in (3, 4):
+        source = resized_array(source, image)
     table = table_of(source, name)
     return (table, []) if answers is None else with_answers(table, answers)
 

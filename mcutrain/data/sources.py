@@ -10,23 +10,44 @@ from mcutrain.data import archives
 from mcutrain.data.arrays import from_arrays, table_of
 from mcutrain.data.builtin import built_in, is_built_in
 from mcutrain.data.dataset import Dataset
+from mcutrain.data.image_sources import holds_images
+from mcutrain.data.images import Size, load_images, with_size
 from mcutrain.data.matching import rows_for
 from mcutrain.data.reading import read_table
 from mcutrain.data.roles import Target, target_columns, to_dataset
 from mcutrain.data.table import LABEL_NAMES
-from mcutrain.errors import UsageError, quoted
+from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.program.columns import Feature
 from mcutrain.program.model import Task
 
 
 def load_dataset(
-    source: Any, target: Target = None, task: Task | None = None, answers: Any = None
+    source: Any,
+    target: Target = None,
+    task: Task | None = None,
+    answers: Any = None,
+    size: Size | None = None,
 ) -> Dataset:
     """Rows from a file, a folder with a file per class, a built-in set, an array or a data frame.
 
     The target is `answers` (the `y` of an `X`), or the columns named by `target`, or the last
-    column. The tasks "cluster" and "recall" have none unless it is given.
+    column. The tasks "cluster" and "recall" have none unless it is given. Images are resized to
+    `size`, and the columns of a table are taken as the pixels of that size.
     """
+    if isinstance(source, str | os.PathLike) and holds_images(name := os.fspath(source)):
+        if target is not None or answers is not None:
+            raise UsageError(f"{name} holds images, whose classes are its folders or labels.")
+        images = load_images(name, size)
+        if images.answers is None and task not in ("cluster", "recall"):
+            raise McutrainError(
+                f"{name} has no classes. Give each class a folder, or IDX images their labels."
+            )
+        return _for_task(images, task)
+    dataset = _load(source, target, task, answers)
+    return dataset if size is None else with_size(dataset, size)
+
+
+def _load(source: Any, target: Target, task: Task | None, answers: Any) -> Dataset:
     if isinstance(source, Dataset):
         return _for_task(source, task)
     if isinstance(source, str | os.PathLike):
