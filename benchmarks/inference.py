@@ -7,6 +7,7 @@ method.
 """
 
 import sys
+from functools import cache
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -46,6 +47,9 @@ def compare(title, make, goal=None, target=PICO, shapes=tuple(BEST_PEER)):
         expected = estimate(model, target)
         kernels = " ".join(step.kernel.removeprefix("armv6m_") for step in expected.steps).strip()
         note = f"{kernels}; estimated {expected.infer_cycles:,}"
+        kept = tuple(layer.size for layer in model.program.layers)
+        if kept != sizes[1:]:
+            note += f"; training kept {kept} units"
         gains.append(show(title, sizes, measure_model(model, target, raw), note))
     mean = geometric_mean(gains)
     verdict = f", target {goal}x {'met' if mean >= goal else 'MISSED'}" if goal else ""
@@ -60,9 +64,11 @@ def random_weights(bits=8, activation_bits=8):
     )
 
 
+@cache
 def trained_weights(bits):
     """Trained on noisy resamplings of scikit-learn's digits, so that no input is idle."""
 
+    @cache
     def make(sizes):
         from scipy.ndimage import zoom
         from sklearn.datasets import load_digits
@@ -122,8 +128,9 @@ def textbook(model, raw):
 
 def emlearn_network(model, raw):
     """The same layers in emlearn's floating point, which is its only working form of an MLP."""
-    import emlearn
-    from emlearn.net import c_generate_net_loadable
+    with np.errstate():  # importing emlearn makes every underflow an error
+        import emlearn
+        from emlearn.net import c_generate_net_loadable
 
     layers = model.program.layers
     weights = [layer.weights.T / 1000 for layer in layers]
@@ -139,9 +146,8 @@ def emlearn_network(model, raw):
     flags = ["-w", "-I", str(Path(emlearn.includedir)), "-DEML_LOG_ENABLE=0"]
     # Its headers want a C library, of which ReLU layers call nothing.
     files = dict.fromkeys(("stdlib.h", "stdio.h", "string.h"), "#include <stddef.h>\n")
-    files["math.h"] = (
-        "#define NAN 0\n#define INFINITY 1e38f\n#define expf(x) x\n#define tanhf(x) x\n"
-    )
+    files["math.h"] = "#define NAN 0\n#define INFINITY 1e38f\n"
+    flags += [f"-D{name}(x)=x" for name in ("expf", "logf", "tanhf")]
     measured = measure(
         files | {"net.c": text}, "infer", inputs, outputs, "arm-none-eabi-gcc", flags
     )
@@ -181,6 +187,7 @@ def shapes():
 
 def trained():
     compare("trained, 8 bits", trained_weights(8), 3)
+    compare("trained, for size", trained_weights(8), 2, SMALL, [(64, 32, 10)])
     compare("trained, 4 bits", trained_weights(4), 4)
     compare("5x7 digit demo", digit_demo, 4, shapes=[(35, 16, 10)])
 
@@ -193,7 +200,7 @@ def narrow():
 
 PARTS = {
     "random": lambda: compare("random, 8 bits", random_weights(), 2.5),
-    "size": lambda: compare("optimize size", random_weights(), target=SMALL),
+    "size": lambda: compare("random, for size", random_weights(), target=SMALL),
     "narrow": narrow,
     "trained": trained,
     "peers": peers,

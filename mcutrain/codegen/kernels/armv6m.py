@@ -23,8 +23,8 @@ INSTRUCTIONS = {
 
 
 def call_cycles(accumulators: int) -> int:
-    """To call a kernel and return. The first two accumulators need no saving."""
-    return 26 + 4 * max(accumulators - 2, 0)
+    """To call a kernel and return, with a layer's share of saving the high registers."""
+    return 18 + 2 * max(accumulators - 2, 0)
 
 
 @dataclass(frozen=True, eq=False)

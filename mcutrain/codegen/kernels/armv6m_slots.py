@@ -22,7 +22,6 @@ from mcutrain.program.operations import Ints
 _MOST_BLOCK_ROWS = 24
 _UNROLLED = 8
 _MOST_REPEATS = 5  # more than these become a loop
-_WORDS_IN_REACH = 32  # of `ldr rN, [r0, #offset]`
 
 
 @dataclass(frozen=True)
@@ -89,18 +88,10 @@ class Layout:
         """False if an input that is not passed over can only be 1."""
         return not (self.skips and self.layer.inputs.high.max() == 1)
 
-    def unrolled(self, block: Block) -> int:
-        """Inputs in one round of the loop."""
-        return min(_UNROLLED, _WORDS_IN_REACH // block.words if self.skips else _UNROLLED)
-
-    def is_looped(self, block: Block) -> bool:
-        """Whether the rounds are a loop, and not written out."""
-        return self.layer.columns // self.unrolled(block) > _MOST_REPEATS
-
     @property
-    def has_loops(self) -> bool:
-        """Whether any block needs a word of stack for the end of its loop."""
-        return any(map(self.is_looped, self.blocks))
+    def is_looped(self) -> bool:
+        """Whether the rounds of `_UNROLLED` inputs are a loop, and not written out."""
+        return self.layer.columns // _UNROLLED > _MOST_REPEATS
 
     @cached_property
     def blocks(self) -> list[Block]:
@@ -126,18 +117,18 @@ class Layout:
         """The expected cycles of a block, with the finishing of its rows."""
         layer, words = self.layer, block.words
         if self.skips:
-            each = 5 + layer.density * (words * (3 + self.multiplies) - 1)
+            each = 5 + layer.density * (words * (2 + self.multiplies) + min(words, 3) - (words < 6))
         else:
             each = 3 + layer.input_type.signed + 3 * words + (words > 5)
-        each += (1 + self.skips + 6 * self.is_looped(block)) / self.unrolled(block)
+        each += (1 + self.skips + 6 * self.is_looped) / _UNROLLED
         unpacking = 9 * (words - len(block.groups)) if block.overlap > 0 else 2 * block.rows
         return layer.columns * each + 2 * words + 10 + unpacking + block.rows * self.finish.cycles
 
     def code_bytes(self, block: Block) -> int:
         """The code of a block."""
-        columns, unrolled = self.layer.columns, self.unrolled(block)
-        written = unrolled + columns % unrolled if self.is_looped(block) else columns
-        each = 3 + block.words * (1 + self.skips + self.multiplies)
+        columns = self.layer.columns
+        written = _UNROLLED + columns % _UNROLLED if self.is_looped else columns
+        each = 3 + 3 * self.skips + block.words * (1 + self.multiplies)
         return 2 * (written * each + 10 + 4 * block.rows) + block.rows * self.finish.code_bytes
 
     @cached_property
@@ -166,7 +157,7 @@ def plans(layer: Layer) -> Iterator[Plan]:
         words = sum(block.words for block in blocks) * (layer.columns + 1)
         yield Plan(
             "c/kernels/armv6m_slots.c.j2",
-            {"layout": layout},
+            {"layout": layout, "unrolled": _UNROLLED},
             cycles=armv6m.call_cycles(max(block.words for block in blocks))
             + round(sum(map(layout.cycles, blocks))),
             code_bytes=40 + sum(map(layout.code_bytes, blocks)),
