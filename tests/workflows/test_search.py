@@ -15,7 +15,7 @@ from mcutrain import McutrainError
 from mcutrain.toolchain.boards import find_board
 from mcutrain.training.genetic.structure import Breeder, Parent, Structure, pareto_ranks
 
-QUICK = {"board": "pico", "candidates": 10, "steps": 100, "task": "classify"}
+QUICK = {"board": "pico", "max_weights": 120, "candidates": 10, "steps": 100, "task": "classify"}
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +49,13 @@ def test_the_measured_costs_are_within_the_budget_that_the_default_breaks(found)
     front = found.training["search"]["front"]
     assert point["score"] == max(each["score"] for each in front if each["fits"])
     assert not next(each for each in front if each["default"])["fits"]
+
+
+def test_a_budget_of_one_cycle_fewer_gives_a_faster_model(found, table):
+    limit = chosen_point(found)["cycles"] - 1
+    with ThreadPoolExecutor(1) as executor:
+        model = mcutrain.search(table, max_cycles=limit, executor=executor, **QUICK)
+    assert mcutrain.verify(model, board="pico", emulate=True, samples=20).cycles <= limit
 
 
 def test_local_processes_give_the_same_model_from_a_script_with_no_main_guard(
