@@ -28,6 +28,8 @@ def locate(board: Board, port: str | None, drive: Path | None) -> Callable[[Imag
             f"flashing the {board.title} needs avrdude on the PATH. "
             "Install it: it has that name in Debian and in Homebrew."
         )
+    if port is None and not discovery.board_ports(board):
+        raise discovery.not_found(board, "Plug it in with a data cable.")
     return partial(_upload, program, port or discovery.find_port(board))
 
 

@@ -87,7 +87,7 @@ class _Zig:
                 raise
             if not self._core.zig_flags:
                 raise McutrainError(
-                    "the built-in compiler has no division or floating point for the AVR. "
+                    "the built-in compiler has no floating point or 64-bit arithmetic for the AVR. "
                     "Install avr-gcc (the Debian package gcc-avr) and add --cc avr-gcc."
                 ) from error
             # Division and floating point need compiler-rt, which `zig cc` builds once, slowly.

@@ -14,6 +14,8 @@ _RUNNING, _SLEEPING = 2, 3
 _UART_INPUT, _UART_OUTPUT, _UART_IS_FULL = 0, 1, 3
 _UART_SIGNALS = int.from_bytes(b"uar0")
 _UART_SET_FLAGS = int.from_bytes(b"uas0")
+_RAM = range(0x100, 0x900)
+_UNSET_RAM = 0xA5  # not zero, which start-up code must not rely on
 _SLICE_CYCLES = 20_000
 _START_UP_S = 0.01
 
@@ -56,7 +58,7 @@ def _library() -> ctypes.CDLL:
     name = find_library("simavr")
     if name is None:
         raise LinkError(
-            "emulating an AVR needs simavr's library. Install the Debian package libsimavr2."
+            "emulating an AVR needs simavr's library. Install the Debian package simavr."
         )
     library = ctypes.CDLL(name)
     library.avr_make_mcu_by_name.restype = ctypes.POINTER(_Chip)
@@ -80,8 +82,10 @@ class Simavr:
             raise LinkError("this release of simavr cannot be driven. Install simavr 1.6.")
         if len(flash) > fields.flash_and_eeprom_ends[0] + 1:
             raise LinkError("the board file has more flash_bytes than an ATmega328P.")
-        fields.frequency, fields.run_cycle_limit = clock_hz, _SLICE_CYCLES
+        fields.frequency = clock_hz
         fields.sleep = ctypes.cast(_NO_SLEEP, c_void_p)
+        for address in _RAM:
+            simavr.avr_core_watch_write(chip, address, _UNSET_RAM)
         simavr.avr_loadcode(chip, flash, len(flash), 0)
         simavr.avr_ioctl(chip, _UART_SET_FLAGS, ctypes.byref(c_uint32(0)))  # no echo, no naps
 
@@ -118,6 +122,10 @@ class Simavr:
             self._simavr.avr_terminate(self._chip)
             self._listeners = {}
 
+    def ram(self) -> bytes:
+        """What the RAM holds."""
+        return bytes(self._simavr.avr_core_watch_read(self._chip, each) & 0xFF for each in _RAM)
+
     def _signal(self, number: int) -> c_void_p:
         return c_void_p(self._simavr.avr_io_getirq(self._chip, _UART_SIGNALS, number))
 
@@ -127,6 +135,9 @@ class Simavr:
     def _run(self, cycles: int) -> None:
         fields, chip, run = self._fields, self._chip, self._simavr.avr_run
         end = fields.cycle + cycles
+        fields.run_cycle_limit = (
+            _SLICE_CYCLES  # or each call runs one instruction; a reset undoes it
+        )
         while fields.cycle < end:
             if run(chip) not in (_RUNNING, _SLEEPING):
                 raise LinkError("the emulated ATmega328P crashed. Build the image again.")

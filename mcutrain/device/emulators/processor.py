@@ -26,10 +26,8 @@ from mcutrain.toolchain import image_file
 from mcutrain.toolchain.boards import Board
 from mcutrain.toolchain.chips import chip_of
 
-RAM_ORIGIN = 0x2000_0000
-UNSET_RAM = b"\xa5"
-"""RAM starts as this, not as zeros, which start-up code must not rely on."""
-
+_RAM_ORIGIN = 0x2000_0000
+_UNSET_RAM = b"\xa5"  # not zero, which start-up code must not rely on
 _PAGE_BYTES = 4096
 _SLICE_INSTRUCTIONS = 1_000_000
 _INSTRUCTIONS_PER_S = 16e6  # only for time-outs
@@ -98,6 +96,7 @@ class Processor:
         self._peripherals, board = peripherals, peripherals.board
         self.description = peripherals.description.format(core=board.core)
         self._now_s = 0.0
+        self._fault: LinkError | None = None
         self._thumb = board.core in _CORTEX_MODELS
         if self._thumb:
             self.core = Uc(UC_ARCH_ARM, UC_MODE_THUMB)
@@ -109,7 +108,7 @@ class Processor:
         self._flash = image_file.unpack(board, image)
         self._return_address = origin = chip_of(board).flash_origin  # where there is no code
         self._map(origin, self._flash, UC_PROT_READ | UC_PROT_EXEC)
-        self._map(RAM_ORIGIN, UNSET_RAM * (board.ram_bytes or 0))
+        self._map(_RAM_ORIGIN, _UNSET_RAM * (board.ram_bytes or 0))
         for page in {address & -_PAGE_BYTES for address in peripherals.reset_values}:
             for start in (page + offset for offset in peripherals.alias_offsets):
                 self.core.mmio_map(start, _PAGE_BYTES, self._on_read, start, self._on_write, start)
@@ -127,6 +126,8 @@ class Processor:
         while not peripherals.outgoing and self._now_s < deadline_s:
             peripherals.starved = False
             self._run()
+            if self._fault:
+                raise self._fault
             if not peripherals.starved:
                 self._now_s += _SLICE_INSTRUCTIONS / _INSTRUCTIONS_PER_S
             elif (interrupt := peripherals.pending_interrupt()) is not None:
@@ -139,6 +140,10 @@ class Processor:
 
     def close(self) -> None:
         """Nothing runs between calls, so there is nothing to stop."""
+
+    def ram(self) -> bytes:
+        """What the RAM holds."""
+        return bytes(self.core.mem_read(_RAM_ORIGIN, self._peripherals.board.ram_bytes))
 
     def _map(self, origin: int, contents: bytes, *protection: int) -> None:
         self.core.mem_map(origin, len(contents) + -len(contents) % _PAGE_BYTES, *protection)
@@ -176,7 +181,10 @@ class Processor:
         core.context_restore(context)
 
     def _on_read(self, core: Any, offset: int, size: int, page: int) -> int:
-        value = self._peripherals.read(page + offset)
+        try:
+            value = self._peripherals.read(page + offset)
+        except LinkError as fault:  # unicorn would print a traceback for the missing value
+            self._fault, self._peripherals.starved, value = fault, True, 0
         if self._peripherals.starved:
             core.emu_stop()
         return value

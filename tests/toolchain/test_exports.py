@@ -1,0 +1,149 @@
+"""A model inside someone else's project: as an Arduino library, and as a CMake target."""
+
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+import mcutrain
+from mcutrain.device.device import Device
+from mcutrain.device.emulators.catalogue import boot
+from mcutrain.device.verification import verify_device
+from mcutrain.errors import McutrainError
+from mcutrain.program.model import Model, Result
+from mcutrain.toolchain import arduino_format
+from mcutrain.toolchain.boards import find_board
+from mcutrain.toolchain.formats import Options
+from tests.codegen.backends import compile_in
+from tests.codegen.metering import relu_network
+from tests.device.models import two_layers
+from tests.device.piped import Piped
+from tests.programs import random_stream
+
+UNO = find_board("uno")
+WARNINGS = ("-Wall", "-Wextra", "-Werror")
+
+
+@pytest.fixture
+def arduino(tool):
+    for needed in ("arduino-builder", "simavr"):
+        tool(needed)
+
+
+def classifier():
+    plain = two_layers()
+    labels = ("cold", 'say "hi"', "naïve")
+    return Model(plain.program, "classify", plain.features, (Result("class", 3),), labels)
+
+
+def test_the_verify_sketch_passes_within_its_reported_stack(arduino):
+    model = random_stream(0)
+    image = mcutrain.build(model, board="nano", format="arduino")
+    chip = boot(image.board, image.data)
+    with Device(model, chip) as device:
+        assert verify_device(device, samples=60)
+        used = len(chip.ram()[image.ram_bytes - image.stack_bytes :].lstrip(b"\xa5"))
+    assert image.stack_bytes / 3 < used <= image.stack_bytes
+
+
+def test_the_example_sketch_answers_as_the_host_does(arduino):
+    model = classifier()
+    library = arduino_format.emit(model, find_board("portable"), Options("net"))
+    rows = np.random.default_rng(0).integers(-300, 300, (12, 6)) / 1.0
+    rows[3, 2] = np.nan
+    lines = [", ".join(map(str, row)).replace("nan", "") for row in rows]
+    answers = []
+    with closing(boot(UNO, arduino_format.build_sketch(library, "Predict", UNO).data)) as chip:
+        for line in (*lines, "1,2"):
+            chip.write(f"{line}\r\n".encode())
+            answers.append(b"".join(iter(lambda: chip.read(0.03), b"")).decode().strip())
+    assert answers == [*model.predict(rows), "numbers needed: 6"]
+    assert len(set(answers)) > 2
+
+
+def test_a_sketch_too_big_for_the_board_is_refused_with_what_to_try(arduino):
+    with pytest.raises(McutrainError, match=r"of RAM and the Arduino Uno has 2.0 KiB. Try"):
+        mcutrain.build(relu_network((600, 2)), board="uno", format="arduino")
+
+
+def test_a_sketch_for_another_board_is_left_to_the_ide():
+    with pytest.raises(McutrainError, match="Verify sketch from your IDE"):
+        mcutrain.build(two_layers(), board="pico", format="arduino")
+
+
+ARDUINO_H = """#include <math.h>
+#include <stdint.h>
+#include <stdlib.h>
+extern struct Port {
+    void begin(unsigned long);
+    int read();
+    void write(uint8_t);
+    template <class... Values> void print(Values...);
+    template <class... Values> void println(Values...);
+} Serial;
+"""
+
+
+@pytest.mark.parametrize(
+    ("board", "model"), [("pico", classifier()), ("nucleo-f411re", random_stream(0))]
+)
+def test_the_sketches_compile_for_an_arm_core(tool, tmp_path, board, model):
+    mcutrain.emit(model, tmp_path, board=board, format="arduino")
+    sketches = list(tmp_path.glob("examples/*/*.ino"))
+    assert [sketch.stem for sketch in sketches] == [sketch.parent.name for sketch in sketches]
+    compile_in(
+        tmp_path,
+        {"Arduino.h": ARDUINO_H},
+        *(tool("arm-none-eabi-gcc"), f"-mcpu={find_board(board).core}", "-mthumb", "-Os", "-c"),
+        *(*WARNINGS, "-Isrc", "src/model.c"),
+    )
+    flags = ("-xc++", "-std=c++11", "-include", "Arduino.h", "-Isrc", "-fsyntax-only", *WARNINGS)
+    compile_in(tmp_path, {}, tool("g++"), *flags, *sketches)
+
+
+PROJECT = {
+    "CMakeLists.txt": """cmake_minimum_required(VERSION 3.13)
+        project(firmware C CXX)
+        set(CMAKE_CXX_STANDARD 11)
+        add_compile_options(-Wall -Wextra -Werror -pedantic)
+        add_subdirectory(first)
+        add_subdirectory(second)
+        add_executable(firmware main.cpp other.c)
+        target_link_libraries(firmware first second)
+    """,
+    "other.c": """#include "first.h"
+        #include "second.h"
+        int32_t both(int32_t *x, int32_t *y) { first_run(x, y); second_run(x, y); return y[0]; }
+    """,
+    "main.cpp": """#include <cstdio>
+        #include <cstdlib>
+        #include "first.h"
+        static int read_byte() { int byte = getchar(); if (byte < 0) exit(0); return byte; }
+        static void write_byte(int byte) { putchar(byte); fflush(stdout); }
+        #define HARNESS_READ_BYTE() read_byte()
+        #define HARNESS_WRITE_BYTE(byte) write_byte(byte)
+        #include "second_harness.h"
+        int main() {
+            int32_t input[FIRST_INPUTS] = {}, output[FIRST_OUTPUTS];
+            first_run(input, output);
+            for (;;) harness_poll();
+        }
+    """,
+}
+
+
+def test_two_models_link_into_a_cmake_project_whose_build_then_verifies(tool, tmp_path):
+    stream = random_stream(0)
+    mcutrain.emit(classifier(), tmp_path / "first", name="first", format="cmake", board="pico")
+    mcutrain.emit(stream, tmp_path / "second", name="second", format="cmake", harness=True)
+    compile_in(tmp_path, PROJECT, tool("cmake"), "-B", "build")
+    compile_in(tmp_path, {}, tool("cmake"), "--build", "build")
+    with Device(stream, Piped(tmp_path / "build" / "firmware")) as device:
+        assert verify_device(device, samples=60)
+
+
+def test_a_users_own_cmake_file_is_not_replaced(tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text("project(mine)")
+    with pytest.raises(McutrainError, match="did not write it"):
+        mcutrain.emit(two_layers(), tmp_path, format="cmake")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["project(mine)"]
