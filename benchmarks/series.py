@@ -153,7 +153,7 @@ def cycles():
     jobs = {
         "linear forecast": ("sines", {}),
         "with an anomaly score": ("sines", {"anomaly": True}),
-        "with a curve and a network": (MACHINE, {"window": WINDOW}),
+        "with a network": (MACHINE, {"window": WINDOW}),
         "gestures, 119 x 6": (FOLDER / "gestures", {}),
     }
     for name, (data, options) in jobs.items():

@@ -12,7 +12,7 @@ from mcutrain.program import simulator
 from mcutrain.program.columns import numbered
 from mcutrain.program.fixedpoint import rescale
 from mcutrain.program.model import Model, Result
-from mcutrain.program.operations import Combine, Floats, Input, Ints, Rescale, Value
+from mcutrain.program.operations import Combine, Floats, Input, Ints, Value
 from mcutrain.progress import Progress
 from mcutrain.training.families import Fit
 from mcutrain.training.series import anomaly
@@ -24,7 +24,7 @@ from mcutrain.training.series.examples import (
     clearly_lower,
 )
 from mcutrain.training.series.graft import graft, whole_number_features
-from mcutrain.training.series.levels import MAX_LEVEL, SHAPES, part
+from mcutrain.training.series.levels import SHAPES, part
 from mcutrain.training.series.linear import MAX_CHANGE, Linear
 from mcutrain.training.series.options import Learner, Options
 from mcutrain.training.series.push import forecasting_program
@@ -101,7 +101,7 @@ def _fit_network(
     inputs = examples.inputs[rows]
     residuals = examples.changes[rows] - linear(inputs)
     table = Dataset(
-        name="the windows",
+        name="the table of windows",
         features=whole_number_features(inputs),
         readings=inputs.astype(np.float32),
         task="regress",
@@ -174,7 +174,6 @@ def _lower(
         change = Combine("add", change, _correction(network, terms))
     newest = part(scaled, np.repeat(targets, history.horizon) + scaled.size - channels)
     forecast = examples.curves.backward(Combine("add", newest, change))
-    forecast = Rescale(forecast, -MAX_LEVEL, MAX_LEVEL)
     program = forecasting_program(history, examples.curves, scaled, forecast, limits)
     units = [2.0 ** -series.features[each].exponent / history.levels.gain[each] for each in targets]
     return Model(
