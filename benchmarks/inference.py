@@ -47,6 +47,7 @@ def compare(title, make, goal=None, target=PICO, shapes=tuple(BEST_PEER)):
         expected = estimate(model, target)
         kernels = " ".join(step.kernel.removeprefix("armv6m_") for step in expected.steps).strip()
         note = f"{kernels}; estimated {expected.infer_cycles:,}"
+        note += f"; with scaling {measure_model(model, target, raw, 'run').cycles:,.0f}"
         kept = tuple(layer.size for layer in model.program.layers)
         if kept != sizes[1:]:
             note += f"; training kept {kept} units"

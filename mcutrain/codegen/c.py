@@ -10,7 +10,7 @@ from mcutrain.codegen.header import interface
 from mcutrain.codegen.kernels import armv6m_rescale, portable
 from mcutrain.codegen.kernels.choice import choose
 from mcutrain.codegen.kernels.layer import Plan
-from mcutrain.codegen.schedule import POOLS, Schedule, schedule
+from mcutrain.codegen.schedule import POOLS, Schedule, Step, schedule
 from mcutrain.codegen.target import Target
 from mcutrain.codegen.templates import render
 from mcutrain.errors import UsageError, quoted
@@ -81,6 +81,7 @@ def emit_c(model: Model, name: str, target: Target) -> Sources:
         raise UsageError(f"{quoted(name)} is not a C name. Use a letter, then letters or digits.")
     design = _design(model, name, target)
     routines = design.schedule
+    traced = _traced(model.program, routines)
     context = {
         **interface(model),
         "name": name,
@@ -96,11 +97,19 @@ def emit_c(model: Model, name: str, target: Target) -> Sources:
         "string": spelling.string,
         "assembly": spelling.assembly,
         "scaled_type": spelling.narrowest(model.program.scaled.bounds),
+        "traced": traced,
         "may_be_avr": target.core in ("avr", "portable"),
     }
     files = {f"{name}.{kind}": render(f"c/model.{kind}.j2", **context) for kind in "hc"}
-    traced = tuple(step.result for step in routines.scale.steps + routines.infer.steps)
-    return Sources(files, design.weight_bytes, traced)
+    return Sources(files, design.weight_bytes, tuple(traced.values()))
+
+
+def _traced(program: Program, routines: Schedule) -> dict[Step, Value]:
+    """The steps that give a value of the program, which the back end's own copies do not."""
+    own = set(program.steps)
+    results = {step: step.result for step in routines.scale.steps + routines.infer.steps}
+    results[routines.scale.steps[-1]] = program.scaled
+    return {step: value for step, value in results.items() if value in own}
 
 
 def estimate(model: Model, target: Target) -> Estimate:

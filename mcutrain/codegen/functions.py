@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutrain.codegen.kernels.layer import Layer
+from mcutrain.codegen.logarithms import Scatter
 from mcutrain.codegen.rescaling import Rescaling
 from mcutrain.codegen.schedule import Place, Step
 from mcutrain.codegen.spelling import CType, Table
@@ -40,6 +41,7 @@ _COSTS = {
     "where": (15, 40),
     "reduce": (8, 90),
     "take": (11, 30),
+    "scatter": (11, 30),
     "join": (9, 40),
     "window": (12, 50),
     "infer": (0, 0),
@@ -88,7 +90,7 @@ class Function:
             elements = self.layer.calls * (self.layer.columns + 3)
         elif isinstance(value, Sweep):
             elements = value.weights.size * min(value.sweeps, 3)  # recall mostly settles by then
-        elif isinstance(value, Reduce | Window):
+        elif isinstance(value, Reduce | Window | Scatter):
             elements = value.source.size
         elif isinstance(value, Compand) and self.tables:
             bent = len(self.tables["channels"].values) * value.size // len(value.precision)
@@ -99,9 +101,10 @@ class Function:
 def function_of(prefix: str, step: Step, takes_images: bool) -> Function:
     """Gather what is needed to write a step. `prefix` starts each of its symbols."""
     name, value = f"{prefix}_{step.name}", step.value
+    sources = value.sources[1:] if isinstance(value, Scatter) else value.sources
     operands = [
         _operand(name, *each)
-        for each in zip(_operand_names(value), value.sources, step.operands, strict=True)
+        for each in zip(_operand_names(value), sources, step.operands, strict=True)
     ]
     if isinstance(value, Constant):
         operands = [_operand(name, "values", value, None)]
@@ -120,7 +123,7 @@ def _operand_names(value: Value) -> list[str]:
         return ["condition", "chosen", "otherwise"]
     if isinstance(value, Join) and len(value.parts) > 1:
         return [f"part{number + 1}" for number in range(len(value.parts))]
-    return ["input"] * len(value.sources)
+    return ["input"] * bool(value.sources)
 
 
 def _operand(function: str, name: str, source: Value, place: Place | None) -> Operand:
@@ -140,6 +143,8 @@ def _arrays(value: Value) -> dict[str, np.ndarray]:
         reached = value.source.bounds.per_channel(len(value.precision))
         bent = np.flatnonzero(np.maximum(-reached.low, reached.high) >> value.precision > 1)
         return {"channels": bent, "precision": value.precision[bent]} if len(bent) else {}
+    if isinstance(value, Scatter):
+        return {"indices": value.indices}
     if isinstance(value, Take):
         # Tiles and reordered pixels are runs of one length, so only their starts are stored.
         breaks = np.flatnonzero(np.diff(value.indices) != 1) + 1

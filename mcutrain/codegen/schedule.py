@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
+from mcutrain.codegen.logarithms import Scatter, split_off_logarithms
 from mcutrain.codegen.spelling import INT16, INT32, UINT8, CType, narrowest
 from mcutrain.program.graph import Program, Stage, Stream
 from mcutrain.program.operations import (
@@ -93,7 +94,8 @@ def schedule(program: Program) -> Schedule:
     counts: Counter[str] = Counter()
     scaled = Place("scaled", narrowest(program.scaled.bounds))
     output = Place("output", INT32)
-    scale = _Scheduler(program.scale, counts, scaled.type).run(Place("input", INT32), scaled)
+    scaling = split_off_logarithms(program.scale)
+    scale = _Scheduler(scaling, counts, scaled.type).run(Place("input", INT32), scaled)
     infer = _Scheduler(program.infer, counts, scaled.type).run(scaled, output)
     arena = _allocate(scale, Counter()) | _allocate(infer, Counter())
     push = None
@@ -153,7 +155,11 @@ class _Scheduler:
                 operands = (self._copy(value.source, self._scaled),)
         elif any(isinstance(user, Infer) for user in self._users[result]):
             kind = self._scaled
-        direct = result is self._stage.result and not isinstance(value, Window)
+        final = self._stage.result
+        direct = result is final and not isinstance(value, Window)
+        if isinstance(final, Scatter):  # its base is written to the destination first
+            direct |= result is final.base
+            operands = operands[1:] if value is final else operands
         self._places[result] = self._call(value, result, operands, destination if direct else kind)
 
     def _fused(self, value: Value) -> Value:

@@ -10,6 +10,7 @@ from mcutrain.program.graph import Program, Stream
 from mcutrain.program.model import Model
 from mcutrain.program.operations import (
     Combine,
+    Compand,
     Constant,
     Conv,
     Dense,
@@ -88,13 +89,24 @@ def _columns_of_every_size():
     return Program(scaled, scaled)
 
 
+def _a_few_logarithms():
+    """The second clamp cuts some columns further, and a logarithm bends two of them."""
+    high = np.arange(1, 8) * 40
+    precision = np.where(np.isin(np.arange(7), [2, 6]), 3, 30)
+    gain = np.where(precision == 3, 4, 1)
+    clamped = Rescale(Input(7), -200, high, high // 3, 0, gain, missing=np.arange(7) * 9)
+    scale = np.linspace(0.3, 1.9, 7)
+    scaled = fixedpoint.rescale(Compand(clamped, precision), scale, -127, 127, offset=high // 9)
+    return Program(scaled, scaled)
+
+
 @cache
 def cases():
     models = {f"network{seed}": random_network(seed) for seed in range(8)}
     models |= {f"operations{seed}": random_model(seed) for seed in range(2)}
     models |= {f"stream{seed}": random_stream(seed) for seed in range(2)}
     corners = _nothing_to_infer, _slice_of_a_constant_layer, _states_that_swap, _pooled_convolutions
-    corners += (_columns_of_every_size,)
+    corners += (_columns_of_every_size, _a_few_logarithms)
     models |= {build.__name__.lstrip("_"): as_model(build()) for build in corners}
     return [
         Case(name, model, random_inputs(model.program.input.size, 24))

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from mcutrain.codegen.c import Target
+from mcutrain.codegen.c import Target, emit_c
 from tests.codegen.backends import mismatches, on_cortex, on_host
 from tests.codegen.cases import Case, cases
 from tests.codegen.metering import dense_inputs, relu_network
@@ -37,3 +37,10 @@ def test_one_wrong_weight_is_a_mismatch():
 
     case = Case("net", relu_network((3, 2)), dense_inputs(3))
     assert mismatches([case], Target("rv32imc"), corrupted) == ["net"]
+
+
+def test_a_trace_names_only_values_of_the_program():
+    for case in cases():
+        program, points = case.model.program, emit_c(case.model, "net", Target()).trace_points
+        assert program.scaled in points
+        assert set(points) <= set(program.steps)
