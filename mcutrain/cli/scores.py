@@ -21,6 +21,8 @@ def score_line(scores: Mapping[str, Any]) -> str:
         baseline = f"the mean alone gives {scores['baseline']:.4g}"
     if "steps" in scores:
         baseline = f"the last value gives {scores['baseline']:.4g}"
+    if "noisy_rmse" in scores:
+        baseline = f"the noisy images have {scores['noisy_rmse']:.4g}"
     if "linear_rmse" in scores:
         baseline += f", and a linear model {scores['linear_rmse']:.4g}"
     return f"{figure} on {scores['scored_on']}; {baseline}."

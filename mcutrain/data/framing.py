@@ -1,12 +1,13 @@
 """How the ink sits in a set of images, so that new ink can be presented in the same way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.images import black_and_white
 from mcutrain.data.pictures import WHITE, Pixels, resized
+from mcutrain.program.model import Model
 
 INK = 0.25
 """The share of full contrast from which a pixel counts as ink."""
@@ -52,6 +53,16 @@ class Framing:
         picture = resized(placed[None, :, :, None], shape)[0]
         picture /= picture.max()
         return np.asarray(WHITE * (1 - picture if self.light else picture))
+
+
+def noting_reversed_ink(images: Dataset, model: Model) -> Dataset:
+    """The images, with a note if they look like negatives of those that the model learnt from."""
+    light = model.training.get("framing", {}).get("light")
+    if light in (None, Framing.of(images).light):
+        return images
+    given, learnt = ("dark", "light") if light else ("light", "dark")
+    note = f"The background is {given} here, and was {learnt} in training. Should it be inverted?"
+    return replace(images, notes=(*images.notes, note))
 
 
 def _extent(marked: Pixels) -> Pixels:

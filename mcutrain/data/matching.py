@@ -17,6 +17,7 @@ from mcutrain.data.cells import is_missing, label_key
 from mcutrain.data.clocks import time_column
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.drawings import read_drawings
+from mcutrain.data.framing import noting_reversed_ink
 from mcutrain.data.image_sources import holds_images
 from mcutrain.data.images import images_for, rescaled, resized_array
 from mcutrain.data.reading import is_workbook, read_table, read_text, table_in
@@ -40,7 +41,8 @@ def rows_for(
         source = built_in(source)
         source = source.test or source
     if isinstance(source, str | os.PathLike) and holds_images(os.fspath(source)):
-        return images_for(empty, os.fspath(source), labelled)
+        images = images_for(empty, os.fspath(source), labelled)
+        return noting_reversed_ink(images, model) if isinstance(model, Model) else images
     if isinstance(source, Dataset):
         source = rescaled(source, empty.image) if source.image and empty.image else source
         table, targets = _dataset_as_table(source)

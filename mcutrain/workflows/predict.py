@@ -1,7 +1,7 @@
 """Running a model on the host, in the device's own integer arithmetic."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -17,6 +17,7 @@ from mcutrain.files import PathLike
 from mcutrain.program.model import Model
 from mcutrain.program.modelfile import load
 from mcutrain.program.operations import Ints
+from mcutrain.training.images import denoiser
 from mcutrain.training.scores import score
 from mcutrain.training.series import scores as series_scores
 from mcutrain.training.series.playback import play
@@ -52,7 +53,9 @@ def simulate(model: Model | PathLike, data: Any, beyond: int = 0) -> Predictions
     if model.program.push:
         return _along(model, data, beyond)
     rows = rows_for(model, data, labelled=False)
-    return predictions(model, model.run(rows.readings), rows.notes)
+    found = predictions(model, model.run(rows.readings), rows.notes)
+    files = {"file": np.array(rows.files)} if rows.files else {}
+    return replace(found, columns={**files, **found.columns})
 
 
 def evaluate(model: Model | PathLike, data: Any, answers: Any = None) -> dict[str, Any]:
@@ -62,6 +65,8 @@ def evaluate(model: Model | PathLike, data: Any, answers: Any = None) -> dict[st
         series = series_for(model, data, answers)
         return {**series_scores.score(model, series, series.name), "notes": list(series.notes)}
     rows = rows_for(model, data, answers)
+    if denoiser.is_denoiser(model):
+        return {**denoiser.score_images(model, rows), "notes": list(rows.notes)}
     if rows.answers is None and rows.targets:
         names = " and ".join(map(quoted, rows.targets))
         raise McutrainError(f"{rows.name} has no values of {names} to score against. Try simulate.")
