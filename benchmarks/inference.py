@@ -45,7 +45,7 @@ def compare(title, make, goal=None, target=PICO, shapes=tuple(BEST_PEER)):
     for sizes in shapes:
         model, raw = make(sizes)
         expected = estimate(model, target)
-        kernels = " ".join(step.kernel.removeprefix("armv6m_") for step in expected.steps).strip()
+        kernels = " ".join(s.kernel.removeprefix("armv6m_") for s in expected.steps if s.kernel)
         note = f"{kernels}; estimated {expected.infer_cycles:,}"
         note += f"; with scaling {measure_model(model, target, raw, 'run').cycles:,.0f}"
         kept = tuple(layer.size for layer in model.program.layers)
