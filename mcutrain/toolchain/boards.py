@@ -68,7 +68,7 @@ class Board(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     title: str
     core: str
     chip: _Identifier | None = None
-    """Whose start-up code it runs: a name from `chips.CHIPS`."""
+    """Whose start-up code and emulator it has: a name from `chips.CHIPS`."""
     clock_hz: _Positive | None = None
     flash_bytes: _Positive | None = None
     ram_bytes: _Positive | None = None
@@ -77,8 +77,6 @@ class Board(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     formats: tuple[str, ...] = _C_FORMATS
     arduino_fqbn: str | None = None
     """Arduino's name for the board, where mcutrain can build a sketch for it."""
-    emulator: _Identifier | None = None
-    """A module of `mcutrain.device.emulators`."""
     evidence: str = "untested"
     serial: Serial = Serial()
     flashing: Flashing | None = None

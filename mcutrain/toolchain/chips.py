@@ -18,7 +18,6 @@ from mcutrain.toolchain.boards import Board, Flashing, Serial
 BARE = "bare"
 
 _SHARED_TEMPLATES = ("chips/board.h.j2", "chips/memory.c.j2")
-_BARE_BYTES = 16 * 2**20
 _BOOT2_BYTES = 252
 
 
@@ -29,7 +28,8 @@ class Chip:
     folders: tuple[str, ...]
     cores: tuple[str, ...]
     flash_origin: int
-    most_ram_bytes: int
+    most_flash_kib: int
+    most_ram_kib: int
     seal: Callable[[bytes], bytes] = bytes
     """What its boot ROM wants done to the flash contents after linking."""
 
@@ -44,12 +44,12 @@ def _seal_rp2040(contents: bytes) -> bytes:
 
 _ARMV6M = ("cortex-m0", "cortex-m0plus")
 CHIPS = {
-    "atmega328p": Chip(("atmega328p",), ("avr",), 0, 2048),
-    "nrf51": Chip(("flash", "nrf51"), _ARMV6M, 0, 32 * 1024),
-    "rp2040": Chip(("rp2", "rp2040"), _ARMV6M, 0x1000_0000, 264 * 1024, _seal_rp2040),
-    "rp2350": Chip(("rp2", "rp2350"), ("cortex-m33",), 0x1000_0000, 520 * 1024),
-    "stm32f4": Chip(("flash", "stm32f4"), ("cortex-m4",), 0x0800_0000, 128 * 1024),
-    BARE: Chip(("flash", BARE), (*_ARMV6M, "cortex-m4", "cortex-m33", "rv32imc"), 0, 2**28),
+    "atmega328p": Chip(("atmega328p",), ("avr",), 0, 32, 2),
+    "nrf51": Chip(("flash", "nrf51"), _ARMV6M, 0, 256, 32),
+    "rp2040": Chip(("rp2", "rp2040"), _ARMV6M, 0x1000_0000, 16_384, 264, _seal_rp2040),
+    "rp2350": Chip(("rp2", "rp2350"), ("cortex-m33",), 0x1000_0000, 16_384, 520),
+    "stm32f4": Chip(("flash", "stm32f4"), ("cortex-m4",), 0x0800_0000, 1024, 128),
+    BARE: Chip(("flash", BARE), (*_ARMV6M, "cortex-m4", "cortex-m33", "rv32imc"), 0, 8192, 8192),
 }
 
 
@@ -59,13 +59,13 @@ def with_chip(board: Board) -> Board:
         return board
     if board.core not in CHIPS[BARE].cores:
         raise no_image_error(board)
+    most = CHIPS[BARE].most_ram_kib * 1024
     return replace(
         board,
         chip=BARE,
-        emulator=BARE,
         clock_hz=board.clock_hz or 1,
-        flash_bytes=board.flash_bytes or _BARE_BYTES,
-        ram_bytes=board.ram_bytes or _BARE_BYTES,
+        flash_bytes=min(board.flash_bytes or most, most),
+        ram_bytes=min(board.ram_bytes or most, most),
         serial=Serial(receive_bytes=1024),
         flashing=Flashing("drive", "bin"),
     )
@@ -92,8 +92,12 @@ def chip_of(board: Board) -> Chip:
     chip = CHIPS[board.chip]
     if board.core not in chip.cores:
         raise McutrainError(f"{board.name}.toml: the {board.chip} has the core {chip.cores[-1]}.")
-    if (board.ram_bytes or 0) > chip.most_ram_bytes:
-        raise McutrainError(f"{board.name}.toml: ram_bytes is more than the {board.chip} has.")
+    for key, size, most_kib in (
+        ("flash_bytes", board.flash_bytes, chip.most_flash_kib),
+        ("ram_bytes", board.ram_bytes, chip.most_ram_kib),
+    ):
+        if (size or 0) > most_kib * 1024:
+            raise McutrainError(f"{board.name}.toml: {key} is more than the {board.chip} has.")
     return chip
 
 

@@ -19,7 +19,7 @@ class NoRoomError(McutrainError):
             need, have = f"{needed:,} bytes", f"{available:,}"
         super().__init__(
             f"the model needs {need} of {memory} and the {board.title} has {have}. "
-            "Try a smaller --hidden, fewer --bits or --optimize size."
+            "Try a smaller --hidden, --units or --grid, fewer --bits or --optimize size."
         )
         self.memory, self.needed = memory, needed
 

@@ -92,7 +92,7 @@ class Meter:
     """
 
     def __init__(self, board: Board, optimize: str, readings: Readings) -> None:
-        self.timed = board.emulator is not None
+        self.timed = board.chip is not None
         self._board, self._optimize = board, optimize
         self._readings = readings[:: len(readings) // _TIMED_ROWS + 1]
         self._anchors: list[tuple[Cost, Cost]] = []

@@ -9,6 +9,8 @@ import mcutrain
 from mcutrain.device.device import Device
 from mcutrain.device.emulators import atmega328p
 from mcutrain.device.emulators.catalogue import boot
+from mcutrain.device.emulators.processor import Processor
+from mcutrain.device.emulators.rp2350 import Rp2350
 from mcutrain.device.transport import LinkError
 from mcutrain.device.verification import verify_device
 from mcutrain.errors import McutrainError
@@ -48,7 +50,7 @@ def echoed(name, cc=None, damage=None):
     ("board", "says", "has_cycles"),
     [
         ("pico-w", "RP2040", True),
-        ("pico2", "without the boot ROM or USB", False),
+        ("pico2", "no boot ROM", False),
         ("uno", "simavr: the whole image", True),
         ("microbit", "nRF51822 (unicorn: the whole image", False),
         ("nucleo-f411re", "STM32F4 (unicorn: the whole image", False),
@@ -88,17 +90,26 @@ def test_the_stack_stays_within_what_was_reported(tool, board, cc):
     emulator = boot(image.board, image.data)
     with Device(model, emulator) as device:
         assert verify_device(device, samples=20)
-        free = emulator.ram()[image.ram_bytes - image.stack_bytes + 16 :]  # past any padding
+        free = getattr(emulator, "machine", emulator).ram()[
+            image.ram_bytes - image.stack_bytes + 16 :
+        ]  # past any padding
     used = len(free.lstrip(b"\xa5"))
-    assert image.stack_bytes / 5 < used <= image.stack_bytes
+    assert image.stack_bytes / 3 < used <= image.stack_bytes
 
 
 @pytest.mark.parametrize(
     ("board", "cc"),
     [("uno", "avr-gcc"), *((board, "arm-none-eabi-gcc") for board in ("microbit", "pico2"))],
 )
-def test_every_byte_survives_the_uart(tool, board, cc):
+def test_every_byte_survives_the_port(tool, board, cc):
     assert echoed(board, tool(cc)) == EVERY_BYTE
+
+
+def test_the_pico_2_answers_on_its_uart_too():
+    model = two_layers()
+    image = mcutrain.build(model, board="pico2")
+    with Device(model, Processor(Rp2350(image.board), image.data)) as device:
+        assert verify_device(device, samples=20)
 
 
 @pytest.mark.parametrize(
@@ -111,6 +122,7 @@ def test_every_byte_survives_the_uart(tool, board, cc):
         ("nucleo-f401re", "REG(GPIOA_MODER) |=", "REG(GPIOA_MODER) =", "debugger's pins"),
         ("nucleo-f401re", "(CLOCK_HZ + BAUD / 2u)", "CLOCK_HZ * 2", "runs at 57"),
         ("pico2", "REG(GPIO_PAD(pin)) = PAD_PLAIN | pull;", "", "GPIO0 is not connected"),
+        ("pico2", "REG(USB_MAIN_CTRL) =", "SET(USB_MAIN_CTRL) =", "USB pins are isolated"),
         ("pico2", "0x10210142", "0x10210143", "no image definition"),
     ],
 )

@@ -3,9 +3,11 @@ from importlib.resources import files
 
 import pytest
 
+import mcutrain
 from mcutrain.errors import McutrainError
 from mcutrain.toolchain.boards import find_board
 from mcutrain.toolchain.firmware import link_firmware
+from tests.programs import random_network
 
 PICO = (files("mcutrain._boards") / "pico.toml").read_text()
 IDLE = {"main.c": "int main(void) { return 0; }"}
@@ -45,6 +47,9 @@ def test_a_title_and_a_core_are_enough_for_a_board_to_emit_for(tmp_path):
         ("270_336", '"264k"', "ram_bytes"),
         ("270_336", "-1", "ram_bytes"),
         ("270_336", "999_999", "more than the rp2040 has"),
+        ("2_097_152", "4_000_000_000", "flash_bytes is more than"),
+        ("cortex-m0plus", "cortex-m4", "has the core cortex-m0plus"),
+        ('"RPI-RP2"', '"(RP"', "not a regular expression"),
         ("cortex-m0plus", "z80", "`core` must be one of"),
         ('chip = "rp2040"', 'chip = "../c"', "chip"),
         ('chip = "rp2040"', 'chip = "rp9"', '"rp9", which is unknown'),
@@ -59,6 +64,15 @@ def test_a_faulty_board_file_gets_one_line_with_the_cause(tmp_path, old, new, ca
     with pytest.raises(McutrainError, match=cause) as caught:
         link_firmware(find_board(own_board(tmp_path, PICO.replace(old, new))), IDLE)
     assert "\n" not in str(caught.value)
+
+
+def test_a_users_own_board_is_built_and_emulated_at_a_rate_that_it_can_make(tmp_path, tool):
+    tool("simavr")
+    slow = (files("mcutrain._boards") / "nano.toml").read_text().replace("16_000", "8_000")
+    with pytest.raises(McutrainError, match="try 57600"):
+        link_firmware(find_board(own_board(tmp_path, slow)), IDLE)
+    board = own_board(tmp_path, slow.replace("[serial]", "[serial]\nbaud = 57600"))
+    assert mcutrain.verify(random_network(0, [3, 2]), board=board, emulate=True, samples=10)
 
 
 def test_a_board_file_that_is_missing_or_not_text_is_named(tmp_path):

@@ -5,14 +5,12 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import msgspec
 import numpy as np
 import pytest
 
 import mcutrain
 from examples import genetic_algorithm
 from mcutrain import McutrainError
-from mcutrain.toolchain.boards import find_board
 from mcutrain.training.genetic.structure import Breeder, Parent, Structure, pareto_ranks
 
 QUICK = {"board": "pico", "max_weights": 120, "candidates": 10, "steps": 100, "task": "classify"}
@@ -127,10 +125,9 @@ def test_a_budget_that_nothing_can_meet_is_refused_before_any_trial():
         mcutrain.search("xor", board="pico", max_flash=100, executor=object())
 
 
-def test_a_board_without_an_emulator_takes_no_budget_of_cycles():
-    board = msgspec.structs.replace(find_board("pico"), emulator=None)
+def test_a_board_whose_emulator_has_no_timing_takes_no_budget_of_cycles():
     with pytest.raises(McutrainError, match="no emulator counts"):
-        mcutrain.search("xor", board=board, max_cycles=10_000)
+        mcutrain.search("xor", board="microbit", max_cycles=10_000)
 
 
 @pytest.mark.parametrize("name", ["", "file/model.json"])

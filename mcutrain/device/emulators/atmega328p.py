@@ -80,8 +80,6 @@ class Simavr:
         self._fields = fields = chip.contents
         if fields.sleep != ctypes.cast(simavr.avr_callback_sleep_raw, c_void_p).value:
             raise LinkError("this release of simavr cannot be driven. Install simavr 1.6.")
-        if len(flash) > fields.flash_and_eeprom_ends[0] + 1:
-            raise LinkError("the board file has more flash_bytes than an ATmega328P.")
         fields.frequency = clock_hz
         fields.sleep = ctypes.cast(_NO_SLEEP, c_void_p)
         for address in _RAM:

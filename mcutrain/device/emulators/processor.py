@@ -31,7 +31,7 @@ _UNSET_RAM = b"\xa5"  # not zero, which start-up code must not rely on
 _PAGE_BYTES = 4096
 _SLICE_INSTRUCTIONS = 1_000_000
 _INSTRUCTIONS_PER_S = 16e6  # only for time-outs
-_HANDLER_S = 1e-4
+_HANDLER_S = 1e-5
 _NOWHERE = 0xF000_0000
 _WAIT_FOR_EVENT = b"\x20\xbf"
 _INTERRUPT_FRAME_BYTES = 32
@@ -88,7 +88,7 @@ class Peripherals:
 
 
 class Processor:
-    """The transport to an emulated core's serial port. The core moves only inside `read`."""
+    """The transport to an emulated core's serial port. It moves only inside `read` and `run`."""
 
     patience_s = 4.0
 
@@ -124,22 +124,23 @@ class Processor:
     def read(self, timeout_s: float) -> bytes:
         peripherals, deadline_s = self._peripherals, self._now_s + timeout_s
         while not peripherals.outgoing and self._now_s < deadline_s:
-            peripherals.starved = False
-            self._run()
-            if self._fault:
-                raise self._fault
-            if not peripherals.starved:
-                self._now_s += _SLICE_INSTRUCTIONS / _INSTRUCTIONS_PER_S
-            elif (interrupt := peripherals.pending_interrupt()) is not None:
-                self._handle(interrupt)
-            elif not peripherals.outgoing:
-                self._now_s = deadline_s
+            self._step(deadline_s)
         received = bytes(peripherals.outgoing)
         peripherals.outgoing.clear()
         return received
 
     def close(self) -> None:
         """Nothing runs between calls, so there is nothing to stop."""
+
+    @property
+    def is_asleep(self) -> bool:
+        return self._peripherals.starved and self._peripherals.pending_interrupt() is None
+
+    def run(self, duration_s: float) -> None:
+        """Let time pass. Time that the core spends waiting costs nothing."""
+        deadline_s = self._now_s + duration_s
+        while self._now_s < deadline_s:
+            self._step(deadline_s)
 
     def ram(self) -> bytes:
         """What the RAM holds."""
@@ -152,7 +153,20 @@ class Processor:
     def _vector(self, index: int) -> int:
         return int(struct.unpack_from("<I", self._flash, 4 * index)[0])
 
-    def _run(self) -> None:
+    def _step(self, deadline_s: float) -> None:
+        peripherals = self._peripherals
+        peripherals.starved, sent = False, len(peripherals.outgoing)
+        self._execute()
+        if self._fault:
+            raise self._fault
+        if not peripherals.starved:
+            self._now_s += _SLICE_INSTRUCTIONS / _INSTRUCTIONS_PER_S
+        elif (interrupt := peripherals.pending_interrupt()) is not None:
+            self._handle(interrupt)
+        elif len(peripherals.outgoing) == sent:
+            self._now_s = deadline_s
+
+    def _execute(self) -> None:
         start = self.core.reg_read(self._pc) | self._thumb
         try:
             self.core.emu_start(start, _NOWHERE, count=_SLICE_INSTRUCTIONS)

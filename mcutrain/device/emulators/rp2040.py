@@ -5,7 +5,8 @@ from rp2040py.execute_batch import execute_batch
 from rp2040py.rp2040 import RP2040
 
 from mcutrain.device.emulators.rp2040_usb import UsbController
-from mcutrain.device.emulators.usb_host import PACKET_BYTES, PACKET_S, UsbHost
+from mcutrain.device.emulators.usb_host import UsbHost
+from mcutrain.device.emulators.usb_serial import UsbSerial
 from mcutrain.device.transport import LinkError
 from mcutrain.toolchain import uf2
 from mcutrain.toolchain.boards import Board
@@ -19,6 +20,9 @@ _FAULT_SOURCES = ("RP2040", "CortexM0Core")
 
 class Machine:
     """The chip and its clock. It moves only inside `run`."""
+
+    description = "an emulated RP2040"
+    patience_s = 0.25
 
     def __init__(self, chip: RP2040, usb: UsbController, image: bytes) -> None:
         self.rp2040, self.clock, self.stopped = chip, chip.clock, False  # as `execute_batch` wants
@@ -41,6 +45,9 @@ class Machine:
             chip.flash[offset : offset + len(page)] = page
 
     @property
+    def is_asleep(self) -> bool:
+        return bool(self.rp2040.core.waiting)
+
     def now_s(self) -> float:
         return self.clock.nanos * 1e-9
 
@@ -75,38 +82,6 @@ class _FaultLog:
 
     info = debug
     error = warning
-
-
-class UsbSerial:
-    """The transport to a machine's USB serial port."""
-
-    description = "an emulated RP2040"
-    patience_s = 0.25
-
-    def __init__(self, machine: Machine, host: UsbHost) -> None:
-        self._machine, self._host = machine, host
-        self._out, self._in = host.open_serial_port()
-        self._unsent = bytearray()
-
-    def now_s(self) -> float:
-        return self._machine.now_s
-
-    def write(self, data: bytes) -> None:
-        self._unsent += data
-
-    def read(self, timeout_s: float) -> bytes:
-        deadline_s = self.now_s() + timeout_s
-        while True:
-            if self._unsent and self._host.send(self._out, bytes(self._unsent[:PACKET_BYTES])):
-                del self._unsent[:PACKET_BYTES]
-            received = self._host.receive(self._in)
-            left_s = deadline_s - self.now_s()
-            if received or left_s <= 0:
-                return received or b""
-            self._machine.run(left_s if self._machine.rp2040.core.waiting else PACKET_S)
-
-    def close(self) -> None:
-        """Nothing runs between calls, so there is nothing to stop."""
 
 
 def start(board: Board, image: bytes) -> UsbSerial:

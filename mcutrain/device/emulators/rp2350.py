@@ -1,9 +1,12 @@
-"""The RP2350's resets, clocks, pins and UART. There is no boot ROM, and no host on its USB port."""
+"""The RP2350's resets, clocks, pins, UART and USB controller. There is no boot ROM."""
 
 import struct
 from typing import ClassVar
 
 from mcutrain.device.emulators.processor import Peripherals, Processor
+from mcutrain.device.emulators.rp2040_usb import UsbController
+from mcutrain.device.emulators.usb_host import UsbHost
+from mcutrain.device.emulators.usb_serial import UsbSerial
 from mcutrain.toolchain import image_file
 from mcutrain.toolchain.boards import Board
 
@@ -13,7 +16,7 @@ _TIMER0, _TICKS, _OTP = 0x400B_0000, 0x4010_8000, 0x4013_0000
 _USB_RAM, _USB, _SIO, _SYSTEM = 0x5010_0000, 0x5011_0000, 0xD000_0000, 0xE000_E000
 _CLK_REF, _CLK_SYS, _CLK_PERI, _CLK_USB = (_CLOCKS + offset for offset in (0x30, 0x3C, 0x48, 0x60))
 _UART_FLAGS, _UART_CONTROL, _UART_MASK = _UART0 + 0x18, _UART0 + 0x30, _UART0 + 0x38
-_NVIC_ISER1, _UART0_IRQ = _SYSTEM + 0x104, 33
+_NVIC_ISER, _NVIC_ICER, _USB_IRQ, _UART0_IRQ = _SYSTEM + 0x100, _SYSTEM + 0x180, 14, 33
 
 _RESET_BITS = {
     _IO_BANK0: 6,
@@ -28,7 +31,8 @@ _RESET_BITS = {
 _ALIAS, _SET, _CLEAR = 0x3000, 0x2000, 0x3000
 _READY, _CLOCK_ON, _UNDIVIDED, _RX_EMPTY = 1 << 31, 1 << 11, 1 << 16, 1 << 4
 _PAD_ISOLATED, _PAD_INPUT = 1 << 8, 1 << 6
-_CRYSTAL_HZ, _FIFO_BYTES = 12e6, 32
+_PHY_ISOLATED, _PULL_DOWNS = 1 << 2, 1 << 15
+_CRYSTAL_HZ, _FIFO_BYTES, _USB_RAM_BYTES = 12e6, 32, 4096
 _SECURE_ARM_IMAGE = struct.pack("<5I", 0xFFFFDED3, 0x10210142, 0x1FF, 0, 0xAB123579)
 
 
@@ -36,10 +40,11 @@ def _zeros(base: int, *offsets: int) -> dict[int, int]:
     return {base + offset: 0 for offset in offsets}
 
 
-class _Rp2350(Peripherals):
+class Rp2350(Peripherals):
+    """Its USB controller is the RP2040's, but for two bits that isolate the PHY at reset."""
+
     description = (
-        "an emulated RP2350 (unicorn: the whole image over the UART, with modelled peripherals "
-        "and without the boot ROM or USB)"
+        "an emulated RP2350 (unicorn: the whole image, with modelled peripherals and no boot ROM)"
     )
     alias_offsets = (0, _SET, _CLEAR)
     reset_values: ClassVar = {
@@ -56,15 +61,29 @@ class _Rp2350(Peripherals):
         **_zeros(_TIMER0, 0x28),
         **_zeros(_TICKS, 0x18, 0x1C),
         **_zeros(_OTP, 0, 4),
-        **_zeros(_USB_RAM, *range(0, 0x100, 4)),
-        **_zeros(_USB, 0x40, 0x48, 0x4C, 0x74, 0x78, 0x90),
+        **_zeros(_USB_RAM, *range(0, _USB_RAM_BYTES, 4)),
+        **_zeros(_USB, 0, 0x40, 0x48, 0x4C, 0x50, 0x58, 0x68, 0x74, 0x78, 0x90, 0x98),
         **_zeros(_SIO, 0x18, 0x28, 0x38),
         **_zeros(_SYSTEM, 0x10, 0x14, 0x18, 0x100, 0x104, 0x180, 0x40C),
     }
-    _in_fifo = 0
+
+    def __init__(self, board: Board) -> None:
+        super().__init__(board)
+        self.registers |= {_USB + 0x40: _PHY_ISOLATED, _USB + 0x4C: _PULL_DOWNS}
+        self.usb_dpram = bytearray(_USB_RAM_BYTES)
+        self.usb = UsbController(self)  # type: ignore[arg-type]
+        self._usb_interrupts, self._in_fifo = False, 0
+
+    def set_interrupt(self, irq: int, raised: bool) -> None:
+        """Called by the USB controller."""
+        self._usb_interrupts = raised
 
     def read(self, address: int) -> int:
         registers = self.registers
+        if address & -0x1000 == _USB_RAM:
+            return int(struct.unpack_from("<I", self.usb_dpram, address - _USB_RAM)[0])
+        if address & -0x1000 == _USB:
+            return self.usb.read_uint32(address - _USB)
         if address == _UART_FLAGS:
             return 0 if self._in_fifo else _RX_EMPTY
         if address == _UART0 and self._in_fifo:
@@ -84,6 +103,7 @@ class _Rp2350(Peripherals):
         if address == _UART0 and self.registers[_UART_CONTROL]:
             self.outgoing.append(value & 0xFF)
             return
+        written = value
         if address < _SIO and (alias := address & _ALIAS):
             address -= alias
             before = self.registers.get(address, 0)
@@ -93,11 +113,21 @@ class _Rp2350(Peripherals):
         super().write(address, value)
         if address == _UART_CONTROL:
             self._check_uart()
-        elif address == _USB + 0x40:
-            self.require(self._clock_hz(_CLK_USB, _PLL_USB) == 48e6, "USB does not have 48 MHz")
+        elif address == _NVIC_ICER:
+            self.registers[_NVIC_ISER] &= ~value
+        elif address & -0x1000 == _USB_RAM:
+            struct.pack_into("<I", self.usb_dpram, address - _USB_RAM, value)
+        elif address & -0x1000 == _USB:
+            self.usb.raw_write_value = written
+            self.usb.write_uint32(address - _USB, value)
+            self._check_usb()
 
     def pending_interrupt(self) -> int | None:
-        enabled = self.registers[_UART_MASK] and self.registers[_NVIC_ISER1] >> _UART0_IRQ - 32 & 1
+        if self._usb_interrupts and self.registers[_NVIC_ISER] >> _USB_IRQ & 1:
+            return _USB_IRQ
+        enabled = (
+            self.registers[_UART_MASK] and self.registers[_NVIC_ISER + 4] >> _UART0_IRQ - 32 & 1
+        )
         self._in_fifo = min(len(self.incoming), _FIFO_BYTES) if enabled else 0
         return _UART0_IRQ if self._in_fifo else None
 
@@ -110,6 +140,13 @@ class _Rp2350(Peripherals):
         self.require(from_pll and registers[clock + 4] == _UNDIVIDED, "a clock is not its PLL's")
         return vco_hz / ((post >> 16 & 7) * (post >> 12 & 7) or 1)
 
+    def _check_usb(self) -> None:
+        registers = self.registers
+        if self.usb.is_attached:
+            self.require(self._clock_hz(_CLK_USB, _PLL_USB) == 48e6, "USB does not have 48 MHz")
+            cut_off = registers[_USB + 0x40] & _PHY_ISOLATED or registers[_USB + 0x4C] & _PULL_DOWNS
+            self.require(not cut_off, "the USB pins are isolated or pulled down")
+
     def _check_uart(self) -> None:
         registers, clock_hz = self.registers, self._clock_hz(_CLK_SYS, _PLL_SYS)
         self.require(clock_hz == self.board.clock_hz, "the system clock is wrong")
@@ -121,9 +158,10 @@ class _Rp2350(Peripherals):
         self.require_baud(4 * clock_hz / (64 * registers[_UART0 + 0x24] + registers[_UART0 + 0x28]))
 
 
-def start(board: Board, image: bytes) -> Processor:
-    """Do what the boot ROM does last: find the image definition, and enter the vector table."""
-    peripherals = _Rp2350(board)
+def start(board: Board, image: bytes) -> UsbSerial:
+    """Enter the image as the boot ROM would, enumerate and open the serial port."""
+    peripherals = Rp2350(board)
     bootable = _SECURE_ARM_IMAGE in image_file.unpack(board, image)[:4096]
     peripherals.require(bootable, "the boot ROM would find no image definition")
-    return Processor(peripherals, image)
+    processor = Processor(peripherals, image)
+    return UsbSerial(processor, UsbHost(peripherals.usb, processor.run))

@@ -5,8 +5,9 @@ import random
 from rp2040py.rp2040 import RP2040
 
 from mcutrain.device.emulators import rp2040_usb as usb
-from mcutrain.device.emulators.rp2040 import Machine, UsbSerial
+from mcutrain.device.emulators.rp2040 import Machine
 from mcutrain.device.emulators.usb_host import UsbHost
+from mcutrain.device.emulators.usb_serial import UsbSerial
 from mcutrain.toolchain.elf import symbols
 from tests.toolchain.rp2040 import clock_tree
 from tests.toolchain.rp2040.clock_tree import CLK_PERI, CLK_REF, CLK_SYS, CLK_USB, require
