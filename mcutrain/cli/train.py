@@ -25,6 +25,11 @@ _SOURCE = (
 )
 _FAMILY = (
     click.option(
+        "--size",
+        metavar="WxH",
+        help="Resize images, or take a table's columns as pixels [at most 32 a side].",
+    ),
+    click.option(
         "--model",
         type=click.Choice(model_names(), case_sensitive=False),
         metavar="NAME",

@@ -20,6 +20,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from mcutrain.data.images import Size
 from mcutrain.data.roles import Target
 from mcutrain.errors import UsageError, quoted
 from mcutrain.program.columns import Readings
@@ -70,13 +71,14 @@ FAMILIES = (
 
 @dataclass(frozen=True)
 class Source:
-    """The data as a user named it. `test` is a file or rows to be scored on."""
+    """The data as a user named it. `test` is the rows to score on; `size` is for images."""
 
     data: Any
     answers: Any = None
     target: Target = None
     task: Task | None = None
     test: Any = None
+    size: Size | None = None
 
 
 @dataclass(frozen=True)

@@ -149,7 +149,8 @@ class Linear(Layer):
         reals = source.reals.reshape(-1, len(source.scale))
         peaks: Matrix = (np.abs(reals) if self._signed else reals).max(axis=0) * _HEADROOM
         # A unit that the samples barely wake may still matter on other rows.
-        return np.maximum(peaks, reals.std(axis=0) + np.float32(_TINY), out=peaks)
+        np.maximum(peaks, reals.std(axis=0) + np.float32(_TINY), out=peaks)
+        return peaks
 
 
 class Relu(Linear):

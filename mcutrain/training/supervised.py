@@ -42,7 +42,8 @@ class Problem:
         if dataset.answers is None:
             raise McutrainError(f"{dataset.name} has no answers to learn. Name them with --target.")
         self.objective: CrossEntropy | SquaredError
-        targets, chances, notes = dataset.answers, None, []
+        targets, chances = dataset.answers, None
+        notes: list[str] = []
         if dataset.task == "classify":
             self.objective = CrossEntropy(len(dataset.classes), smoothing)
             kinds, chances = targets, _chances(targets, balance)

@@ -1,11 +1,13 @@
 """The front door: data and options go in, and a scored integer model comes out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
+from mcutrain.data.framing import Framing
+from mcutrain.data.images import Size
 from mcutrain.data.matching import rows_for
 from mcutrain.data.roles import Target
 from mcutrain.data.sources import load_dataset
@@ -49,6 +51,7 @@ def run_training(
     target: Target = None,
     task: Task | None = None,
     test: Any = None,
+    size: Size | None = None,
     model: str = "mlp",
     trainer: str = "backprop",
     seed: int = 0,
@@ -63,7 +66,7 @@ def run_training(
         raise UsageError(f"--task must be classify or regress, not {quoted(task)}.")
     if output is not None:
         refuse_overwriting(output, data, test)
-    source = Source(data, y, target, getattr(family.module, "TASK", task), test)
+    source = Source(data, y, target, getattr(family.module, "TASK", task), test, size)
     prepare = getattr(family.module, "prepare", None)
     rows: Split = prepare(source, settings, seed) if prepare else split_source(source, seed)
     fitted = _fit(family, rows.train, settings, seed, progress)
@@ -97,7 +100,7 @@ def configure(model: str, trainer: str, options: dict[str, Any]) -> tuple[Family
 
 def split_source(source: Source, seed: int) -> Split:
     """Read the data and set test rows aside. Rows without answers are all trained on."""
-    dataset = load_dataset(source.data, source.target, source.task, source.answers)
+    dataset = load_dataset(source.data, source.target, source.task, source.answers, source.size)
     if source.test is not None:
         test = rows_for(dataset, *source.test if isinstance(source.test, tuple) else [source.test])
         if dataset.task in TASKS and test.answers is None:
@@ -119,6 +122,7 @@ def _fit(family: Family, dataset: Dataset, settings: Any, seed: int, progress: P
         "rows": len(dataset),
         "seed": int(seed),
         "options": record(settings),
+        **({"framing": asdict(Framing.of(dataset))} if dataset.image else {}),
         **fitted.model.training,
     }
     return replace(fitted, model=replace(fitted.model, training=training))
