@@ -1,6 +1,8 @@
 """`deploy`: from a table of readings to firmware that is shown to equal the simulator."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +12,13 @@ from mcutrain.device.comparison import Verification
 from mcutrain.files import PathLike, refuse_overwriting
 from mcutrain.program.operations import Ints
 from mcutrain.progress import Progress, silent
-from mcutrain.toolchain.boards import BoardLike, find_board
+from mcutrain.toolchain.boards import Board, BoardLike, find_board
 from mcutrain.toolchain.build import build
+from mcutrain.toolchain.firmware import NoRoomError
 from mcutrain.toolchain.image import Image
 from mcutrain.training.train import Trained, run_training
+
+_FILLED_SHARE = 0.85
 
 
 @dataclass(frozen=True)
@@ -56,9 +61,10 @@ def deploy(
     options = connection.BuildOptions(format=format, optimize=optimize, cc=cc)
     flasher = None if emulate else connection.locate(found, port, drive, options)
 
-    trained = run_training(data, y, output=output, progress=progress, **training)
-    progress("Building", 0, 1)
-    image = build(trained.model, board=found, **options)
+    train = partial(run_training, data, y, output=output, progress=progress, **training)
+    # Standard input cannot be read a second time.
+    fixed_size = training.get("units") or (isinstance(data, str) and data == "-")
+    trained, image = _fitted_to(found, train, not fixed_size, options, progress)
     progress("Starting the device", 0, 1)
     port = flasher(image) if flasher else None
 
@@ -67,6 +73,31 @@ def deploy(
     with connection.start(trained.model, image, port, options) as device:
         verdict = verification.verify_device(device, rows, samples, progress=progress)
     return Deployment(trained, image, verdict)
+
+
+def _fitted_to(
+    board: Board,
+    train: Callable[..., Trained],
+    may_thin: bool,
+    options: connection.BuildOptions,
+    progress: Progress,
+) -> tuple[Trained, Image]:
+    """Train and build. A model of prototypes that is too large is trained again with fewer."""
+    trained = train()
+    while True:
+        progress("Building", 0, 1)
+        try:
+            return trained, build(trained.model, board=board, **options)
+        except NoRoomError as error:
+            facts = trained.model.training
+            room = board.flash_bytes if error.memory == "flash" else board.ram_bytes
+            units = int(facts.get("units", 0) * _FILLED_SHARE * (room or 0) / error.needed)
+            thinnable = may_thin and facts["model"] in ("pnn", "rbf")
+            if not thinnable or units < max(len(trained.model.classes), 1):
+                raise
+        thinned = train(units=units)
+        note = f"Thinned to fit the {board.title}, as by --units {units}."
+        trained = replace(thinned, notes=(*thinned.notes, note))
 
 
 def _test_rows(trained: Trained, most: int) -> Ints | None:

@@ -162,7 +162,8 @@ def _inputs(dataset: Dataset, network: _Network) -> Fixed:
     shift = np.where(decimals, _SHIFT, 0)
     value = Rescale(
         Input(len(low)),
-        *(np.rint(np.ldexp(end, decimals + shift)) for end in (low, high)),
+        low=np.rint(np.ldexp(low, decimals + shift)),
+        high=np.rint(np.ldexp(high, decimals + shift)),
         multiplier=5**decimals,
         shift=shift,
         missing=np.rint((low + high) / 2 * 10.0**decimals),

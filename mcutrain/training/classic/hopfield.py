@@ -17,7 +17,7 @@ from mcutrain.errors import McutrainError, quoted
 from mcutrain.program.columns import Feature
 from mcutrain.program.fixedpoint import step
 from mcutrain.program.graph import Program
-from mcutrain.program.model import Model, Result
+from mcutrain.program.model import Model, Result, Task
 from mcutrain.program.operations import (
     LIMIT,
     Combine,
@@ -37,7 +37,7 @@ from mcutrain.training.classic.decimals import whole_factor
 from mcutrain.training.families import Fit, Source
 from mcutrain.training.options import option
 
-TASK = "recall"
+TASK: Task = "recall"
 MAX_UNITS = 1024
 _NOISE_LEVELS = (0.05, 0.1, 0.2)
 _TRIALS = 1000
@@ -126,7 +126,7 @@ def _levels(dataset: Dataset) -> tuple[int, int]:
 
 def _patterns(dataset: Dataset, middle: float) -> Floats:
     signs = np.nan_to_num(np.sign(dataset.readings - middle))
-    if dataset.classes:
+    if dataset.answers is not None:
         signs = np.array(
             [signs[dataset.answers == k].sum(axis=0) for k in np.unique(dataset.answers)]
         )
@@ -180,9 +180,9 @@ def _minimiser(dataset: Dataset, sweeps: int) -> Model:
             f"an energy is a full square table, and {dataset.name} has {len(matrix):,} rows of "
             f"{size:,} numbers{', with gaps' * bool(np.isnan(matrix).any())}."
         )
-    upper = np.triu(matrix) + np.tril(matrix, -1).T
-    factor = _factor(upper, min(MAX_WEIGHT, LIMIT // size**2))
-    upper = np.rint(upper * factor).astype(np.int64)
+    folded = np.triu(matrix) + np.tril(matrix, -1).T
+    factor = _factor(folded, min(MAX_WEIGHT, LIMIT // size**2))
+    upper = np.rint(folded * factor).astype(np.int64)
     pairs = np.triu(upper, 1) + np.triu(upper, 1).T
     model = network(dataset, -pairs, -pairs.sum(axis=1) - 2 * upper.diagonal(), sweeps)
     state: Value = model.program.output

@@ -87,8 +87,9 @@ class Sugeno(Layer):
         strengths = gaussians.bell(halves - halves.min(axis=1, keepdims=True), 1.0)
         self._shares = (strengths / strengths.sum(axis=1, keepdims=True))[:, None]
         self._said = self.conclusions.forward(inputs, rng).reshape(len(inputs), -1, halves.shape[1])
-        self._answers: Matrix = (self._said * self._shares).sum(axis=2)
-        return self._answers.copy()
+        answers: Matrix = (self._said * self._shares).sum(axis=2)
+        self._answers = answers.copy()
+        return answers
 
     def backward(self, gradient: Matrix, pass_on: bool) -> Matrix:
         shared = gradient[:, :, None] * self._shares

@@ -33,7 +33,7 @@ class Options(ScalingOptions):
 
 
 def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
-    """The perceptron rule. If it does not converge, the mean of its weights is kept."""
+    """The perceptron rule. If it does not converge, its mean or its best weights are kept."""
     if dataset.task != "classify":
         raise UsageError("--model perceptron needs classes. Try --task classify, or --hidden none.")
     problem = Problem(dataset, components=options.pca)
@@ -50,7 +50,7 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
         if wrong <= allowed * len(labels):
             break
     if converged:
-        note = f"The perceptron rule converged in {len(errors)} passes."
+        note = f"The perceptron rule converged in pass {len(errors)}."
     else:
         note = (
             f"The perceptron rule did not converge in {len(errors)} passes; {wrong:,} of "
@@ -74,7 +74,7 @@ def _learn(
     inputs = np.pad(problem.examples.inputs, ((0, 0), (0, 1)), constant_values=1)
     signs = 2 * np.eye(len(problem.dataset.classes), dtype=np.float32)[labels] - 1
     signs = signs[:, -problem.objective.outputs :]
-    weights, total = np.zeros((2, signs.shape[1], inputs.shape[1]), np.float32)
+    weights, total, pocket = np.zeros((3, signs.shape[1], inputs.shape[1]), np.float32)
     length, errors = -(-len(inputs) // _UPDATES_PER_PASS), []
     for done in range(passes):
         progress("Training", done, passes)
@@ -86,7 +86,9 @@ def _learn(
             total += weights
         sums = inputs @ weights.T
         errors.append(problem.objective.error(sums, labels))
+        pocket = weights.copy() if errors[-1] <= min(errors) else pocket
         if (sums * signs > _MARGIN).all():
             return weights, errors, True
     mean = total / np.float32(passes * -(-len(inputs) // length))
-    return mean if errors[-1] else weights, errors, False
+    best = min(mean, pocket, key=lambda each: problem.objective.error(inputs @ each.T, labels))
+    return best, errors, False

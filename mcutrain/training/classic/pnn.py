@@ -57,7 +57,10 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
     # Relative to the nearest unit, the input's norm cancels and the sums never vanish.
     behind = Combine("subtract", Reduce("max", near), near)
     sums = _class_sums(gaussians.gaussians(behind, width / grid.step, _TOP), found.labels, classes)
-    known = gaussians.is_known(space, grid, near, found) if options.unknown else None
+    known = None
+    if options.unknown:
+        bonuses = Constant(near.bias - grid.closeness(found.centres).bias)
+        known = gaussians.is_known(space, grid, Combine("subtract", near, bonuses), found)
     extras = gaussians.verdicts(sums, Normalise(sums), known, options)
     model = heads.classifier(dataset, grid.inputs.scaled, sums, 1 / _TOP, extras=extras)
 

@@ -76,7 +76,7 @@ class _Task:
     def sharpness(self, outputs: Matrix, rows: NDArray[Any]) -> float:
         if isinstance(self.objective, SquaredError):
             return 1.0
-        return self.objective.sharpness(outputs / 2, self.targets[rows]) / 2
+        return self.objective.sharpness(outputs / np.float32(2), self.targets[rows]) / 2
 
     def loss(self, outputs: Matrix, rows: NDArray[Any]) -> float:
         return self.objective.loss(outputs * self.sharpness(outputs, rows), self.targets[rows])

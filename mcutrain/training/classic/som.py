@@ -23,10 +23,10 @@ from mcutrain.training.fixed import Matrix
 from mcutrain.training.options import option
 from mcutrain.training.pca import principal_axes
 
-TASK = "cluster"
+TASK: Task = "cluster"
 MAX_UNITS = 2500
 _LONGEST_SIDE = 10
-_EPOCHS = 20
+_EPOCHS = 40
 _MOST_ROWS = 10_000  # in one epoch
 _ROOT_PRECISION = 8
 _ROOT_GAIN = 8
@@ -40,7 +40,7 @@ class Options(SpaceOptions):
         (), "The map's length, or its rows and columns [up to 10,10].", kind=int, low=1
     )
     radius: float = option(
-        0.5, "The neighbourhood at the end; wider gives a smoother map.", low=0.1, high=100
+        0.25, "The neighbourhood at the end; wider gives a smoother map.", low=0.1, high=100
     )
 
     def __post_init__(self) -> None:
@@ -118,7 +118,7 @@ def organise(
     axes, variances = principal_axes(points[some_rows(len(points), _MOST_ROWS, rng)], 2)
     sides = np.argsort(shape, kind="stable")[::-1][: len(axes)]
     across = (2 * (places + 0.5) / shape - 1)[:, sides]
-    centres = (points.mean(axis=0) + across * np.sqrt(variances) @ axes).astype(np.float32)
+    centres: Matrix = (points.mean(axis=0) + across * np.sqrt(variances) @ axes).astype(np.float32)
     for epoch, reach in enumerate(np.geomspace(max(max(shape) / 3, radius), radius, _EPOCHS)):
         progress("Organising the map", epoch, _EPOCHS)
         batch = points[some_rows(len(points), _MOST_ROWS, rng)]
@@ -157,7 +157,8 @@ def _distance(half_square: Value) -> Value:
 
     def root(companded: Floats) -> Floats:
         octave = np.maximum(companded // 2**_ROOT_PRECISION - 1, 0)
-        return _ROOT_GAIN * np.sqrt(2 * (companded - octave * 2**_ROOT_PRECISION) * 2**octave)
+        roots: Floats = np.sqrt(2 * (companded - octave * 2**_ROOT_PRECISION) * 2**octave)
+        return _ROOT_GAIN * roots
 
     return tabulate(Compand(Rescale(half_square, 0, LIMIT), _ROOT_PRECISION), root, 128)
 

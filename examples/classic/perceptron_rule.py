@@ -1,0 +1,16 @@
+"""The perceptron rule learns OR and AND, and says that it cannot learn XOR."""
+
+from mcutrain.training.train import run_training
+
+ROWS = [[0, 0], [0, 1], [1, 0], [1, 1]]
+GATES = {"OR": [0, 1, 1, 1], "AND": [0, 0, 0, 1], "XOR": [0, 1, 1, 0]}
+
+
+def learn(gate):
+    trained = run_training(ROWS, GATES[gate], model="perceptron", passes=50)
+    return trained.model.predict(ROWS).tolist(), trained.notes[-1]
+
+
+if __name__ == "__main__":
+    for gate in GATES:
+        print(gate, *learn(gate))
