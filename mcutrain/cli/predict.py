@@ -59,7 +59,10 @@ def evaluate_command(model: str, data: str, as_json: bool) -> None:
         print_json(scores)
     else:
         _print_notes(scores.get("notes", ()))
-        print_scores(scores)
+        if "baseline" in scores:
+            print_scores(scores)
+        for line in scores.get("summary", ()):
+            click.echo(line)
 
 
 def _print_notes(notes: Iterable[str]) -> None:

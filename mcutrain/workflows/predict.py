@@ -11,18 +11,21 @@ from numpy.typing import NDArray
 from mcutrain.data.matching import rows_for
 from mcutrain.data.series import NO_ROW
 from mcutrain.data.series_sources import series_for
+from mcutrain.data.splits import Split
 from mcutrain.data.writing import csv_text
 from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.files import PathLike
 from mcutrain.program.model import Model
 from mcutrain.program.modelfile import load
 from mcutrain.program.operations import Ints
+from mcutrain.training import families
 from mcutrain.training.images import denoiser
 from mcutrain.training.scores import score
 from mcutrain.training.series import scores as series_scores
 from mcutrain.training.series.playback import play
 
 MAX_BEYOND = 10_000
+_OWN_SCORES = {"cluster": "som", "recall": "hopfield"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +70,10 @@ def evaluate(model: Model | PathLike, data: Any, answers: Any = None) -> dict[st
     rows = rows_for(model, data, answers)
     if denoiser.is_denoiser(model):
         return {**denoiser.score_images(model, rows), "notes": list(rows.notes)}
+    if model.task in _OWN_SCORES and model.training.get("model") == _OWN_SCORES[model.task]:
+        family = families.choose(_OWN_SCORES[model.task]).module
+        scores = family.score(model, Split(rows, rows, f"{len(rows):,} rows"))
+        return {**scores, "notes": list(rows.notes)}
     if rows.answers is None and rows.targets:
         names = " and ".join(map(quoted, rows.targets))
         raise McutrainError(f"{rows.name} has no values of {names} to score against. Try simulate.")
