@@ -61,7 +61,7 @@ def load_images(name: str, size: Size | None = None) -> Dataset:
     dataset = Dataset(
         name, features, readings, "classify", ("label",), tuple(classes), image=shape, notes=notes
     )
-    dataset = _labelled(dataset, images)
+    dataset = _labelled(replace(dataset, files=images.files), images)
     return replace(dataset, test=images_for(dataset, str(test))) if test else dataset
 
 

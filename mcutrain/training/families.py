@@ -65,6 +65,7 @@ FAMILIES = (
     Family("neurofuzzy", "classic.neurofuzzy"),
     Family("cnn", "images.cnn"),
     Family("tiled", "images.tiled"),
+    Family("denoiser", "images.denoiser"),
     # One row per family.
 )
 

@@ -37,6 +37,7 @@ _TARGET = "pixel"
 _NOISE = 0.15
 _LEVELS = 255  # of pixels that are not whole numbers
 _BATCH_SIZE = 32
+_QUIET_START = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +92,7 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
         noisy = np.rint(augment(pixels.reals, rng) / pixels.scale).astype(np.int32)
         pixels = replace(pixels, samples=noisy)
     recipe = replace(options, batch_size=options.batch_size or _BATCH_SIZE).recipe(len(dataset))
-    network = _network(dataset.image, options, rng)
+    network = _network(dataset.image, float(examples.targets.mean()), options, rng)
     shares, curve = train_and_lower(network, pixels, objective, examples, recipe, rng, progress)
     step = (white - black) / _LEVELS if features[0].exponent else 1.0
     readings = replace(shares, scale=shares.scale * (white - black), offset=shares.offset + black)
@@ -107,13 +108,18 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
     return Fit(model)
 
 
-def _network(shape: tuple[int, ...], options: Options, rng: np.random.Generator) -> ImageNetwork:
+def _network(
+    shape: tuple[int, ...], mean: float, options: Options, rng: np.random.Generator
+) -> ImageNetwork:
+    """Untrained, it gives about the `mean` everywhere, which saves many steps."""
     counts = (*options.filters, shape[2])
     layers: list[Layer] = []
     for filters, width in zip(counts, options.widths(len(counts)), strict=True):
         conv = random_conv(shape, filters, (3, 3), 1, (1, 1, 1, 1), width, rng)
         layers += [Normalised(conv), EvenRelu()]
         shape = conv.output_shape
+    conv.weights.values *= _QUIET_START
+    conv.bias.values[:] = mean
     return ImageNetwork([*layers[:-2], conv])
 
 
