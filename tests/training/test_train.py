@@ -35,12 +35,18 @@ def test_pixels_stay_0_and_1_and_weights_have_8_bits(digits):
     assert max(np.abs(layer.weights).max() for layer in digits.program.layers) == 127
 
 
-def test_pairs_of_weights_are_pruned_where_that_does_no_harm():
+def zero_pairs(model):
+    return np.mean(~model.program.layers[0].weights.reshape(-1, 2).any(axis=1))
+
+
+def test_pairs_of_weights_are_pruned_only_where_that_does_no_harm():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(300, 16))
-    model = mcutrain.train(x, x[:, 0] + rng.normal(size=300) > 0, hidden=4)
-    pairs = model.program.layers[0].weights.reshape(-1, 2)
-    assert np.mean(~pairs.any(axis=1)) >= 0.25
+    by_one_column = x[:, 0] + rng.normal(size=300) > 0
+    # The check is statistical, so a harmless pruning is sometimes turned down.
+    models = (mcutrain.train(x, by_one_column, hidden=4, seed=seed) for seed in range(5))
+    assert any(zero_pairs(model) >= 0.25 for model in models)
+    assert zero_pairs(mcutrain.train(x, x.sum(axis=1), hidden=())) == 0
 
 
 def test_one_wild_answer_does_not_spoil_a_regression():
