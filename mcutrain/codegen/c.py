@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from mcutrain.codegen import spelling
 from mcutrain.codegen.functions import Function, function_of
 from mcutrain.codegen.header import interface
-from mcutrain.codegen.kernels import armv6m_rescale, portable
-from mcutrain.codegen.kernels.choice import choose
+from mcutrain.codegen.kernels import portable
+from mcutrain.codegen.kernels.choice import choose, choose_scaling
 from mcutrain.codegen.kernels.layer import Plan
 from mcutrain.codegen.schedule import POOLS, Schedule, Step, schedule
 from mcutrain.codegen.target import Target
@@ -16,7 +16,7 @@ from mcutrain.codegen.templates import render
 from mcutrain.errors import UsageError, quoted
 from mcutrain.program.graph import Program
 from mcutrain.program.model import Model
-from mcutrain.program.operations import Conv, Value, Window
+from mcutrain.program.operations import Conv, Rescale, Value, Window
 
 __all__ = ["Estimate", "Sources", "StepCost", "Target", "emit_c", "estimate"]
 
@@ -155,7 +155,8 @@ def _design(model: Model, name: str, target: Target) -> _Design:
     routines = schedule(model.program)
     functions = [function_of(name, step, bool(model.image)) for step in routines.steps]
     layers = {function: function.layer for function in functions if function.layer}
-    fixed = sum(function.code_bytes + function.weight_bytes for function in functions)
+    scalings = _tuned_scaling(name, functions, target)
+    fixed = sum(_cost(function, scalings.get(function)).flash_bytes for function in functions)
     flash = target.flash_bytes or math.inf
     room = min(flash * _SHARE_OF_MEMORY, flash - _RESERVED_FLASH_BYTES) - fixed
     sram = -math.inf
@@ -167,19 +168,17 @@ def _design(model: Model, name: str, target: Target) -> _Design:
     if sram > 0 and not in_sram:  # behind a small cache, the compact layouts are the fast ones
         plans = choose(list(layers.values()), Target(target.core, optimize="size"), room)
     chosen = dict(zip(layers, plans, strict=True))
-    if target.optimize == "speed" and target.core in armv6m_rescale.CORES:
-        chosen |= _tuned_scaling(name, functions)
-    return _Design(routines, functions, chosen, in_sram)
+    return _Design(routines, functions, chosen | scalings, in_sram)
 
 
-def _tuned_scaling(name: str, functions: list[Function]) -> dict[Function, Plan]:
+def _tuned_scaling(name: str, functions: list[Function], target: Target) -> dict[Function, Plan]:
     plans = {}
     for each in functions:
-        if each.rescaling:
+        if isinstance(each.step.value, Rescale):
             symbol, types = (
                 f"{name}_{each.step.name}",
                 (each.operands[0].type, each.step.place.type),
             )
-            if plan := armv6m_rescale.plan(symbol, each.rescaling, each.step.value.size, types):
+            if plan := choose_scaling(symbol, each.step.value, types, target):
                 plans[each] = plan
     return plans

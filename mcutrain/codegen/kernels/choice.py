@@ -1,10 +1,23 @@
 """The table of kernels, and the choice of one for each layer."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from mcutrain.codegen.kernels import armv6m_packed, armv6m_pairs, armv6m_slots, portable
+from mcutrain.codegen.kernels import (
+    armv6m_packed,
+    armv6m_pairs,
+    armv6m_rescale,
+    armv6m_slots,
+    armv7em,
+    avr,
+    avr_rescale,
+    portable,
+)
 from mcutrain.codegen.kernels.layer import Kernel, Layer, Plan
+from mcutrain.codegen.rescaling import Rescaling
+from mcutrain.codegen.spelling import CType
 from mcutrain.codegen.target import Target
+from mcutrain.program.operations import Rescale
 
 _ARMV6M: tuple[Kernel, ...] = (
     armv6m_pairs.plans,
@@ -12,14 +25,19 @@ _ARMV6M: tuple[Kernel, ...] = (
     armv6m_packed.byte_plans,
     armv6m_packed.lane_plans,
 )
+_ARMV7EM: tuple[Kernel, ...] = (armv7em.plans, armv6m_packed.byte_plans, armv6m_packed.lane_plans)
 
 KERNELS: dict[str, tuple[Kernel, ...]] = {
     "cortex-m0": _ARMV6M,
     "cortex-m0plus": _ARMV6M,
-    "cortex-m4": _ARMV6M,
-    "cortex-m33": _ARMV6M,
+    "cortex-m4": _ARMV7EM,
+    "cortex-m33": _ARMV7EM,
+    "avr": (avr.plans,),
 }
 """The tuned kernels of each core. Every core also has the portable one."""
+
+# The cycles and code of compiled C, as multiples of those on a Cortex-M0+.
+_C_COSTS = {"cortex-m4": (0.65, 1), "cortex-m33": (0.65, 1), "avr": (4, 3)}
 
 # A byte of flash is spent where it saves this many cycles.
 _CYCLES_WORTH_A_BYTE = {"speed": 0.03, "size": 2.0}
@@ -33,9 +51,9 @@ def choose(layers: Sequence[Layer], target: Target, room: float) -> list[Plan]:
         min(plans, key=lambda plan: plan.cycles * layer.calls + price * plan.flash_bytes)
         for layer, plans in zip(layers, offers, strict=True)
     ]
-    while sum(plan.flash_bytes for plan in chosen) > room:
+    while (excess := sum(plan.flash_bytes for plan in chosen) - room) > 0:
         savings = [
-            ((plan.cycles - now.cycles) * layers[index].calls / saved, index, plan)
+            ((plan.cycles - now.cycles) * layers[index].calls / min(saved, excess), index, plan)
             for index, now in enumerate(chosen)
             for plan in offers[index]
             if (saved := now.flash_bytes - plan.flash_bytes) > 0
@@ -46,6 +64,21 @@ def choose(layers: Sequence[Layer], target: Target, room: float) -> list[Plan]:
     return chosen
 
 
+def choose_scaling(
+    name: str, rescale: Rescale, types: tuple[CType, CType], target: Target
+) -> Plan | None:
+    """The kernel for a `Rescale` that no layer absorbs, where one is better than C."""
+    if target.core == "avr":
+        return avr_rescale.plan(name, rescale, types)
+    if target.optimize == "speed" and target.core in armv6m_rescale.CORES:
+        return armv6m_rescale.plan(name, Rescaling.of(rescale), rescale.size, types)
+    return None
+
+
 def _offers(layer: Layer, target: Target) -> list[Plan]:
     tuned = [plan for kernel in KERNELS.get(target.core, ()) for plan in kernel(layer)]
-    return [*tuned, portable.plan(layer)]
+    plain, (slower, larger) = portable.plan(layer), _C_COSTS.get(target.core, (1, 1))
+    return [
+        *tuned,
+        replace(plain, cycles=round(plain.cycles * slower), code_bytes=plain.code_bytes * larger),
+    ]
