@@ -87,8 +87,8 @@ def _link(library: dict[str, str], sketch: str, board: Board) -> Linked:
     builder = shutil.which("arduino-builder")
     if builder is None:
         raise McutrainError(
-            "building a sketch needs the Debian packages arduino-builder and arduino-core-avr. "
-            f"Without them: {_BY_HAND[0].lower()}{_BY_HAND[1:]}"
+            "mcutrain cannot build a sketch without the Debian packages arduino-builder and "
+            f"arduino-core-avr. {_BY_HAND}"
         )
     with tempfile.TemporaryDirectory(prefix="mcutrain-") as scratch:
         home, output = Path(scratch, "libraries", "model"), Path(scratch, "build")
