@@ -1,5 +1,6 @@
 """Finding the boxes of a printed form in a picture, and the ink in each."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,7 +17,9 @@ _LEAST_CONTRAST = 0.1
 _RULE = 0.8  # of the longest line's ink
 _WALL = 0.92  # of a box's side
 _SMALLEST_BOX = 8  # pixels
+_LOWEST_ROW = 0.6  # of the tallest; the loops of printed letters are lower
 _NARROWEST_BOX = 0.3  # of its height
+_UNEVEN = 1.6  # the widest box of a row over the narrowest
 _SMALLEST_MARK = 0.15  # of its box's height
 
 
@@ -25,19 +28,39 @@ def read_boxes(path: Path) -> list[list[Pixels | None]]:
 
     Boxes are closed rectangles, which may share their sides or stand apart.
     """
-    ink = _levelled(_ink(read_picture(path, _LONGEST_SIDE // 4)))
+    ink = _levelled(_ink(read_picture(path, _LONGEST_SIDE // 2)))
     # Lines are thickened, so that a slight slant does not break them.
     lines = ink > INK
     lines[1:] |= lines[:-1].copy()
     lines[:, 1:] |= lines[:, :-1].copy()
-    lengths = lines.sum(axis=1)
-    rules = _runs(lengths >= max(_RULE * lengths.max(), _SMALLEST_BOX))
-    rows = [row for pair in pairwise(rules) if (row := _row(ink, lines, *pair))]
+    rows = sorted(_rows(ink, lines), key=lambda row: row[0])
     if not rows:
         raise McutrainError(
             f"found no boxes in {path}. Crop it to the row, with a closed frame around each box."
         )
-    return rows
+    tallest = max(height for _, height, _ in rows)
+    kept = [boxes for _, height, boxes in rows if height >= _LOWEST_ROW * tallest]
+    for number, boxes in enumerate(kept, 1):
+        widths = [box.shape[1] for box in boxes]
+        if max(widths) > _UNEVEN * min(widths):
+            raise McutrainError(
+                f"{path}, row {number}: the boxes differ in width, so a side may be broken or "
+                "crossed by ink."
+            )
+    return [[_mark(box) for box in boxes] for boxes in kept]
+
+
+def _rows(ink: Pixels, lines: Pixels) -> Iterator[tuple[int, int, list[Pixels]]]:
+    """Each row's top, height and boxes. Long rules are tried first, then set aside."""
+    lengths = lines.sum(axis=1)
+    while lengths.max() >= _SMALLEST_BOX:
+        rules = _runs(lengths >= _RULE * lengths.max())
+        for top, bottom in pairwise(rules):
+            if lengths[top.stop : bottom.start].all() and (boxes := _row(ink, lines, top, bottom)):
+                yield top.stop, bottom.start - top.stop, boxes
+                lengths[top.stop : bottom.start] = 0
+        for rule in rules:
+            lengths[rule] = 0
 
 
 def _ink(picture: Pixels) -> Pixels:
@@ -85,7 +108,7 @@ def _runs(flags: Pixels) -> list[slice]:
     return [slice(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True)]
 
 
-def _row(ink: Pixels, lines: Pixels, top: slice, bottom: slice) -> list[Pixels | None]:
+def _row(ink: Pixels, lines: Pixels, top: slice, bottom: slice) -> list[Pixels]:
     band, height = slice(top.stop, bottom.start), bottom.start - top.stop
     if height < _SMALLEST_BOX:
         return []
@@ -93,7 +116,7 @@ def _row(ink: Pixels, lines: Pixels, top: slice, bottom: slice) -> list[Pixels |
     walls = _runs(lines[band].mean(axis=0) >= _WALL)
     spans = (slice(left.stop, right.start) for left, right in pairwise(walls))
     return [
-        _mark(ink[band, span])
+        ink[band, span]
         for span in spans
         if span.stop - span.start >= _NARROWEST_BOX * height and roofed[span].mean() >= _WALL
     ]

@@ -56,9 +56,9 @@ class Framing:
 
 
 def noting_reversed_ink(images: Dataset, model: Model) -> Dataset:
-    """The images, with a note if they look like negatives of those that the model learnt from."""
+    """Grey images, with a note if they look like negatives of those that the model learnt from."""
     light = model.training.get("framing", {}).get("light")
-    if light in (None, Framing.of(images).light):
+    if images.image[2] > 1 or light in (None, Framing.of(images).light):
         return images
     given, learnt = ("dark", "light") if light else ("light", "dark")
     note = f"The background is {given} here, and was {learnt} in training. Should it be inverted?"

@@ -20,7 +20,7 @@ MAX_PIXELS = 64_000_000
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm")
 _FORMATS = ("PNG", "JPEG", "BMP", "PPM")
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as in Pillow
-_DRAFT_MARGIN = 4
+_DRAFT_MARGIN = 2  # times the side that is needed
 
 
 def is_picture(path: Path) -> bool:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 import mcutrain
 from examples.images import denoising, handwritten_digits, modular_network
@@ -46,12 +46,24 @@ def test_a_row_of_boxed_digits_is_read_in_order(reader, rows, tmp_path, gap, spo
     assert mcutrain.read(reader, tmp_path / "form.jpg").text == NUMBER
 
 
-def test_rows_are_read_from_the_top_and_an_empty_box_is_shown(reader, rows, tmp_path, cli):
+def test_rows_of_any_length_are_found_on_a_page_with_their_empty_boxes(reader, rows, tmp_path, cli):
     four, two = one_of_each(rows, "42")
-    lines = [draw_form([four, None, two]), draw_form([None, two, four])]
-    Image.fromarray(np.vstack(lines)).save(tmp_path / "form.png")
+    page = Image.new("L", (500, 360), 235)
+    page.paste(draw_form([four, None, two]), (0, 90))
+    page.paste(draw_form([None, two, four, four, two]), (30, 220))
+    ImageDraw.Draw(page).text((24, 30), "Order DO 800 of BOB", fill=20, font_size=28)
+    ImageDraw.Draw(page).line((10, 75, 490, 75), fill=20, width=2)
+    page.save(tmp_path / "form.png")
     result = cli("read", reader.save(tmp_path / "reader.json"), tmp_path / "form.png")
-    assert result.stdout == "4_2\n_24\n"
+    assert result.stdout == "4_2\n_2442\n"
+
+
+def test_two_boxes_are_not_read_as_one_when_the_side_between_is_broken(reader, rows, tmp_path):
+    form = draw_form(one_of_each(rows, "1234"))
+    form.paste(235, (85, 40, 92, 80))
+    form.save(tmp_path / "form.png")
+    with pytest.raises(McutrainError, match="row 1: the boxes differ in width"):
+        mcutrain.read(reader, tmp_path / "form.png")
 
 
 @pytest.mark.parametrize("spread", [0, 255])
