@@ -9,7 +9,7 @@ demo: $(VENV)/has-base
 	$(BIN)/mcutrain deploy digits5x7 --board pico --emulate
 
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest --numprocesses auto --dist worksteal
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist worksteal
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .

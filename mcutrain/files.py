@@ -10,6 +10,8 @@ from mcutrain.errors import McutrainError
 
 PathLike = str | os.PathLike[str]
 
+_NEVER_DATA = (".json", ".html", ".svg", ".uf2", ".hex", ".bin", ".elf")
+
 
 def write_file(path: PathLike, content: str | bytes) -> Path:
     """Write one file atomically, making its folder if need be. Text is written as UTF-8."""
@@ -48,9 +50,14 @@ def _write_draft(draft: Path, data: bytes, replacing: Path) -> None:
 
 
 def refuse_overwriting(output: PathLike, *inputs: object) -> None:
-    """Raise if `output` is one of `inputs`. Inputs that are not paths are passed over."""
-    for source in inputs:
-        if not isinstance(source, str | os.PathLike):
-            continue
-        if Path(source).exists() and Path(output).exists() and Path(output).samefile(source):
+    """Raise if `output` is one of `inputs`, or data in a folder among them.
+
+    Inputs that are not paths are passed over.
+    """
+    written = Path(output).resolve()
+    if not written.is_file():
+        return
+    for source in (Path(each) for each in inputs if isinstance(each, str | os.PathLike)):
+        inside = written.is_relative_to(source.resolve()) and written.suffix not in _NEVER_DATA
+        if inside or (source.exists() and written.samefile(source)):
             raise McutrainError(f"{output} is also an input. Choose another name for the output.")

@@ -10,13 +10,32 @@ from click.testing import CliRunner
 from mcutrain.cli import main
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+NO_DATA = "no real data beside the repository"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return failing_skips_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return failing_skips_in_ci((yield))
+
+
+def failing_skips_in_ci(report):
+    """CI installs every tool and library, so there only the real data may be absent."""
+    skipped = report.skipped and not hasattr(report, "wasxfail")
+    if skipped and os.environ.get("CI") and NO_DATA not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", report.longrepr[2]
+    return report
 
 
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real data beside the repository. A test that needs it skips without it."""
     if not (SHARED / "data").is_dir():
-        pytest.skip("no real data beside the repository")
+        pytest.skip(NO_DATA)
     return SHARED
 
 
@@ -27,7 +46,7 @@ def tool():
     def find(name):
         path = shutil.which(name) or (name if Path(name).exists() else None)
         if path is None:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+            pytest.skip(f"{name} is not installed")
         return path
 
     return find

@@ -36,3 +36,10 @@ def test_an_input_is_not_overwritten_under_another_spelling(tmp_path):
     data = write_file(tmp_path / "café log" / "data.csv", "1,2")
     with pytest.raises(McutrainError, match="also an input"):
         refuse_overwriting(data.parent / ".." / "café log" / "data.csv", None, data)
+
+
+def test_a_file_in_a_folder_of_inputs_is_kept_but_an_earlier_model_is_replaced(tmp_path):
+    picture, model = write_file(tmp_path / "5" / "0.png", ""), write_file(tmp_path / "m.json", "")
+    refuse_overwriting(model, tmp_path)
+    with pytest.raises(McutrainError, match="also an input"):
+        refuse_overwriting(picture, tmp_path)
