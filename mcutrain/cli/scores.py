@@ -7,25 +7,9 @@ import click
 
 from mcutrain.cli.console import print_table
 from mcutrain.errors import quoted
+from mcutrain.training.scores import score_line
 
 _MOST_CLASSES_IN_A_MATRIX = 20
-
-
-def score_line(scores: Mapping[str, Any]) -> str:
-    """The score beside its baseline, and the rows that it comes from."""
-    if "accuracy" in scores:
-        figure = f"Accuracy {scores['accuracy']:.1%}"
-        baseline = f"the commonest class alone gives {scores['baseline']:.1%}"
-    else:
-        figure = f"RMSE {scores['rmse']:.4g}"
-        baseline = f"the mean alone gives {scores['baseline']:.4g}"
-    if "steps" in scores:
-        baseline = f"the last value gives {scores['baseline']:.4g}"
-    if "noisy_rmse" in scores:
-        baseline = f"the noisy images have {scores['noisy_rmse']:.4g}"
-    if "linear_rmse" in scores:
-        baseline += f", and a linear model {scores['linear_rmse']:.4g}"
-    return f"{figure} on {scores['scored_on']}; {baseline}."
 
 
 def print_scores(scores: Mapping[str, Any]) -> None:

@@ -36,6 +36,23 @@ def score(model: Model, dataset: Dataset, how: str = "") -> dict[str, Any]:
     return {**figures, "rows": len(dataset), "scored_on": how or f"{len(dataset):,} rows"}
 
 
+def score_line(scores: Scores) -> str:
+    """The score beside its baseline, and the rows that it comes from."""
+    if "accuracy" in scores:
+        figure = f"Accuracy {scores['accuracy']:.1%}"
+        baseline = f"the commonest class alone gives {scores['baseline']:.1%}"
+    else:
+        figure = f"RMSE {scores['rmse']:.4g}"
+        baseline = f"the mean alone gives {scores['baseline']:.4g}"
+    if "steps" in scores:
+        baseline = f"the last value gives {scores['baseline']:.4g}"
+    if "noisy_rmse" in scores:
+        baseline = f"the noisy images have {scores['noisy_rmse']:.4g}"
+    if "linear_rmse" in scores:
+        baseline += f", and a linear model {scores['linear_rmse']:.4g}"
+    return f"{figure} on {scores['scored_on']}; {baseline}."
+
+
 def _class_scores(
     classes: tuple[Label, ...], truth: NDArray[Any], predicted: NDArray[Any]
 ) -> dict[str, Any]:
