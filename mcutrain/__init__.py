@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from mcutrain.errors import McutrainError as McutrainError
     from mcutrain.program.model import Model as Model
     from mcutrain.program.modelfile import load as load
+    from mcutrain.reporting.plot import plot as plot
     from mcutrain.toolchain.boards import boards as boards
     from mcutrain.toolchain.build import build as build
     from mcutrain.toolchain.build import emit as emit
@@ -57,6 +58,7 @@ _HOMES = {
     "fill": "mcutrain.workflows.fill",
     "read": "mcutrain.workflows.pictures",
     "denoise": "mcutrain.workflows.pictures",
+    "plot": "mcutrain.reporting.plot",
 }
 __all__ = sorted(_HOMES)
 
