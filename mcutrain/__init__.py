@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mcutrain.program.model import Model as Model
     from mcutrain.program.modelfile import load as load
     from mcutrain.reporting.plot import plot as plot
+    from mcutrain.reporting.report import report as report
     from mcutrain.toolchain.boards import boards as boards
     from mcutrain.toolchain.build import build as build
     from mcutrain.toolchain.build import emit as emit
@@ -59,6 +60,7 @@ _HOMES = {
     "read": "mcutrain.workflows.pictures",
     "denoise": "mcutrain.workflows.pictures",
     "plot": "mcutrain.reporting.plot",
+    "report": "mcutrain.reporting.report",
 }
 __all__ = sorted(_HOMES)
 
