@@ -25,6 +25,7 @@ _COMMANDS: dict[str, tuple[str, str]] = {
     "fill": ("fill", "Complete the gaps in a recorded series."),
     "read": ("pictures", "Read the boxes of a form in a picture."),
     "denoise": ("pictures", "Clean pictures with a denoiser."),
+    "plot": ("report", "Draw figures of a model as PNG or SVG."),
 }
 
 
