@@ -26,6 +26,7 @@ _COMMANDS: dict[str, tuple[str, str]] = {
     "read": ("pictures", "Read the boxes of a form in a picture."),
     "denoise": ("pictures", "Clean pictures with a denoiser."),
     "plot": ("report", "Draw figures of a model as PNG or SVG."),
+    "report": ("report", "Write an HTML page about a model, with a playground."),
 }
 
 
