@@ -19,7 +19,7 @@ class Dataset:
 
     `answers` holds indices into `classes`, shape (rows,), or else the values of `targets`, shape
     (rows, targets). None of them is missing, but unlabelled data has no `answers` at all. Data
-    for the tasks "cluster" and "recall" has classes only if a target was named.
+    for the tasks "cluster" and "recall" has classes only if it came with labels.
 
     `times` is in seconds. Rows with one number in `recordings` were recorded together. `image` is
     (height, width, channels), and `files` has each row's picture. `test` holds rows that the

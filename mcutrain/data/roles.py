@@ -82,7 +82,7 @@ def target_columns(table: Table, target: Target, task: Task | None = None) -> li
     if names:
         return list(dict.fromkeys(table.column(name) for name in names))
     if task in ("cluster", "recall"):
-        return []
+        return [each for each in table.columns[1:][-1:] if _names_rows(table, each)]
     *others, last = [column for column in table.columns if not is_clock(column)] or table.columns
     remarks = last.kind == "text" and why_unused(table, last)
     return [others[-1] if remarks and others and _holds_labels(table, others[-1]) else last]
@@ -90,6 +90,12 @@ def target_columns(table: Table, target: Target, task: Task | None = None) -> li
 
 def _holds_labels(table: Table, column: Column) -> bool:
     return column.kind == "text" and not why_unused(table, column)
+
+
+def _names_rows(table: Table, column: Column) -> bool:
+    """Whether a last column is plainly one of labels, which a map must not take as an input."""
+    whole = column.kind == "number" and not (column.values % 1 > 0).any()
+    return _holds_labels(table, column) or (whole and folded(column.name) in ("label", "class"))
 
 
 def why_unused(table: Table, column: Column, keep_all: bool = False) -> str | None:

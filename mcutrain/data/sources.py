@@ -31,8 +31,8 @@ def load_dataset(
     """Rows from a file, a folder with a file per class, a built-in set, an array or a data frame.
 
     The target is `answers` (the `y` of an `X`), or the columns named by `target`, or the last
-    column. The tasks "cluster" and "recall" have none unless it is given. Images are resized to
-    `size`, and the columns of a table are taken as the pixels of that size.
+    column. The tasks "cluster" and "recall" have none unless it is given, or a file ends in
+    labels. Images are resized to `size`, and a table's columns are the pixels of that size.
     """
     if isinstance(source, str | os.PathLike) and holds_images(name := os.fspath(source)):
         if target is not None or answers is not None:

@@ -26,7 +26,6 @@ from mcutrain.training.heads import HeadOptions
 from mcutrain.training.options import option
 
 MAX_UNITS = 4096
-_TABLE_BITS = 7
 _MOST_SHIFT = 16
 _FOLDS = 5
 _MOST_TRIAL_ROWS = 4000
@@ -55,10 +54,10 @@ def bell(halves: Matrix, width: float) -> Matrix:
     return results
 
 
-def gaussians(halves: Value, width: float, top: int) -> Lookup:
+def gaussians(halves: Value, width: float, top: int, table_bits: int = 7) -> Lookup:
     """`top * exp(-halves / width^2)`, for half squared distances and a width in grid steps."""
     reach = min(np.log(2 * top) * width**2, float(halves.bounds.high.max()))
-    shift = max(int(reach) >> _TABLE_BITS, 0).bit_length()
+    shift = (int(reach) >> table_bits).bit_length()
     excess = max(shift - _MOST_SHIFT, 0)
     if excess:
         halves = Rescale(halves, 0, LIMIT, pre_shift=excess)
@@ -81,15 +80,16 @@ def is_known(space: Space, grid: Grid, closeness: Value, found: Prototypes) -> V
     a fresh row like the training rows."""
     points = space.points[:: len(space.points) // _MOST_TRIAL_ROWS + 1]
     halves = half_squares(points, found.centres)
-    # A row pulled its own centre towards itself, so measure as if it had been left out.
+    # A row pulled its centre towards itself, so measure as if it and its copies were left out.
     rows, own = np.arange(len(points)), halves.argmin(axis=1)
     counts = found.counts[own]
+    alone = (counts <= 1) | (halves[rows, own] < grid.step**2)
     apart = halves[rows, own] * np.square(counts / np.maximum(counts - 1, 1))
-    halves[rows, own] = np.where(counts > 1, apart, halves.max())
+    halves[rows, own] = np.where(alone, halves.max(), apart)
     usual = np.quantile(halves.min(axis=1), _KNOWN_SHARE) * _KNOWN_MARGIN**2 / grid.step**2
     limit = Constant([min(np.ceil(usual) + points.shape[1], LIMIT)])
     near = Combine("at_least", limit, grid.half_squares(Reduce("max", closeness)))
-    return Combine("min", near, space.in_range())
+    return Combine("min", near, grid.in_range())
 
 
 def verdicts(

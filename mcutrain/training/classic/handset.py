@@ -36,7 +36,8 @@ _TOP = 2**15 - 1
 _MOST_DECIMALS = 5
 _SHIFT = 14  # a raw step is then under a quarter of a decimal one
 _ROWS = 1000
-_LARGEST = 1e9
+_LARGEST = 1_000_000
+_NARROWEST = 0.01
 
 
 class _Layer(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -114,9 +115,10 @@ def _check(name: str, network: _Network) -> None:
     if not network.inputs or not network.layers:
         raise McutrainError(f"{name} needs at least one input and one layer.")
     for each, (low, high) in network.inputs.items():
-        if not -_LARGEST / 4 <= low < high <= _LARGEST / 4:
+        if not (max(-low, high) <= _LARGEST and high - low >= _NARROWEST):
             raise McutrainError(
-                f"{name}: the range of {quoted(each)} must rise, within +-{_LARGEST / 4:,.0f}."
+                f"{name}: the range of {quoted(each)} must rise by at least {_NARROWEST}, and lie "
+                f"within +-{_LARGEST:,}. Give it from low to high, or in another unit."
             )
     size = len(network.inputs)
     for number, layer in enumerate(network.layers, 1):
@@ -125,7 +127,7 @@ def _check(name: str, network: _Network) -> None:
                 f"{name}, layer {number}: each unit needs a row of {size} weights, and a bias."
             )
         if not (np.abs(np.append(layer.weights, layer.bias)) <= _LARGEST).all():
-            raise McutrainError(f"{name}, layer {number}: numbers must be within +-{_LARGEST:g}.")
+            raise McutrainError(f"{name}, layer {number}: numbers must be within +-{_LARGEST:,}.")
         size = len(layer.bias)
     if (network.outputs and len(set(network.outputs)) != size) or len(network.outputs) > size:
         raise McutrainError(f"{name}: `outputs` needs a name for each of the last {size} units.")

@@ -41,7 +41,8 @@ TASK: Task = "recall"
 MAX_UNITS = 1024
 _NOISE_LEVELS = (0.05, 0.1, 0.2)
 _TRIALS = 1000
-_STEPS = 400
+_STEPS = (300, 1200)
+_STEPS_TIMES_UNITS = 100_000
 _BATCH = 256
 _LEARNT_NOISE = 0.15
 
@@ -149,8 +150,9 @@ def _by_margin(
     # The more patterns there are, the less noise each can be defended against.
     noise = _LEARNT_NOISE * min(1, 2 * (1 - count / size)) if count < size else 0
     weights, velocity = np.zeros((2, size, size + 1), np.float32)
-    for done in range(_STEPS):
-        progress("Storing the patterns", done, _STEPS)
+    steps = int(np.clip(_STEPS_TIMES_UNITS // size, *_STEPS))
+    for done in range(steps):
+        progress("Storing the patterns", done, steps)
         clean = patterns[rng.integers(count, size=_BATCH)].astype(np.float32)
         flips = rng.random(clean.shape, np.float32) < 2 * noise * rng.random((_BATCH, 1)) ** 2
         given = np.pad(np.where(flips, -clean, clean), ((0, 0), (0, 1)), constant_values=1)
@@ -158,7 +160,7 @@ def _by_margin(
         gradient[:, :size] = (gradient[:, :size] + gradient[:, :size].T) / 2
         np.fill_diagonal(gradient, 0)
         velocity = 0.9 * velocity + gradient
-        weights += velocity * (8 / size * (1 - done / _STEPS))
+        weights += velocity * (8 / size * (1 - done / steps))
     return weights[:, :size].astype(np.float64), weights[:, size].astype(np.float64)
 
 

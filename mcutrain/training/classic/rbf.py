@@ -31,6 +31,9 @@ _WIDTHS = (0.09, 0.18, 0.3, 0.5, 0.8, 1.4)  # times the radius of the data
 _RIDGES = (0.001, 0.03, 0.3, 2.0)
 _SHARPNESS = 8.0  # takes outputs that aim at 0 and 1 to about log odds
 _TOP = 2**WIDE - 1  # of a unit
+# Bits of the inputs, the Gaussian's table index and the output weights, from the cheapest on.
+_PRECISIONS = ((NARROW, 7, NARROW), (NARROW, 8, 16), (WIDE, 9, 16))
+_UNIT_ERROR = 1.5 / _TOP
 _MOST_ROWS = 20_000
 _TOLERANCE = 1.03
 _NEGLIGIBLE_LOSS = {"classify": 0.004, "regress": 1e-6}
@@ -86,7 +89,7 @@ class _Task:
 
 
 def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
-    """Choose the design on validation rows, and then fit it to the device's own activations."""
+    """Choose the design on validation rows, and lower it as narrowly as its loss allows."""
     options.check(dataset)
     rng = np.random.default_rng(seed)
     space, task = Space(dataset, options, options.unknown), _Task(dataset)
@@ -99,13 +102,17 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
     best = task.loss(units @ weights + bias, rows)
 
     raw = encode(dataset.features, dataset.readings[rows])
-    for bits, output_bits in ((NARROW, NARROW), (NARROW, 16), (WIDE, 16)):
+    for bits, table_bits, output_bits in _PRECISIONS:
         grid = space.grid(bits)
         closeness = grid.closeness(found.centres)
-        value = gaussians.gaussians(grid.half_squares(closeness), design.width / grid.step, _TOP)
+        halves = grid.half_squares(closeness)
+        value = gaussians.gaussians(halves, design.width / grid.step, _TOP, table_bits)
         hidden = Fixed(value, np.full(1, 1 / _TOP), np.zeros(1), simulator.trace([value], raw)[0])
-        exact, offset = _LeastSquares(hidden.reals, task.goals[rows], overlaps).solve(design.ridge)
-        outputs = Dense(exact.T, offset, output_bits, task.labels is not None).lower(hidden)
+        lowered, offset = weights, bias
+        if bits == WIDE:  # nothing is wider, so let the weights make up for the rounded centres
+            refitted = _LeastSquares(hidden.reals, task.goals[rows], overlaps)
+            lowered, offset = refitted.solve(design.ridge)
+        outputs = Dense(lowered.T, offset, output_bits, task.labels is not None).lower(hidden)
         if task.matches(task.loss(outputs.reals, rows), best):
             break
 
@@ -152,8 +159,8 @@ class _LeastSquares:
     def __init__(self, units: Matrix, goals: Matrix, overlaps: Matrix) -> None:
         self._mean, self._mean_goal = units.mean(axis=0), goals.mean(axis=0)
         centred = (units - self._mean).astype(np.float64)
-        # Weights must not be so large that they magnify the rounding of a unit.
-        rounding = len(units) / _TOP**2 / 12 * np.eye(len(overlaps))
+        # Weights must not be so large that they magnify the error of an integer unit.
+        rounding = len(units) * _UNIT_ERROR**2 * np.eye(len(overlaps))
         self._gram, self._moments = centred.T @ centred + rounding, centred.T @ goals
         self._overlaps = overlaps
 

@@ -86,15 +86,6 @@ class Space:
         fixed = self._projected(self._fine, bits).fixed.on_grid(peak / top, -top, top)
         return Grid(replace(self._fine, fixed=fixed))
 
-    def in_range(self) -> Value:
-        """1 unless some reading is so far out that it saturates. This needs `headroom`."""
-        scaled, features = self._fine.scaled, self._dataset.features
-        low, high = scaled.bounds.low, scaled.bounds.high
-        never = (low == high) | np.array([len(each.categories) > 0 for each in features])
-        above = Combine("at_least", scaled, Constant(low + 1 - never))
-        below = Combine("at_least", Constant(high - 1 + never), scaled)
-        return Reduce("min", Join([above, below]))
-
     def _projected(self, inputs: Inputs, bits: int) -> Inputs:
         if not self._projection:
             return inputs
@@ -102,17 +93,20 @@ class Space:
 
     def _in_deviations(self) -> Inputs:
         features, readings = self._dataset.features, self._dataset.readings
-        if not self._headroom:
-            return Scaling(features, readings).inputs(WIDE)
-        inputs = Scaling(features, readings, logarithms=False, headroom=1.0).inputs(WIDE)
-        # Scaling never counts a spread as under a tenth of the range. That must be the usual range.
+        spare = 1.0 if self._headroom else 0.0
+        inputs = Scaling(features, readings, not self._headroom, headroom=spare).inputs(WIDE)
         samples, bounds = inputs.fixed.samples, inputs.fixed.value.bounds
-        usual = np.ptp(samples, axis=0)
-        widened = (usual > 0) & (usual < bounds.high - bounds.low)
-        spread = np.maximum(samples.std(axis=0), usual / 10)
-        spread = np.where(widened, spread, 1 / inputs.fixed.scale)
-        fixed = replace(inputs.fixed, scale=1 / spread, offset=-samples.mean(axis=0) / spread)
-        return replace(inputs, fixed=fixed)
+        spread = 1 / inputs.fixed.scale
+        if self._headroom:
+            # Scaling counts no spread as under a tenth of the range, which must be the usual one.
+            usual = np.ptp(samples, axis=0)
+            widened = (usual > 0) & (usual < bounds.high - bounds.low)
+            spread = np.where(widened, np.maximum(samples.std(axis=0), usual / 10), spread)
+        # The origin is a whole number, or the grid would be shifted by its rounding.
+        origin = np.rint(samples.mean(axis=0))
+        return replace(
+            inputs, fixed=replace(inputs.fixed, scale=1 / spread, offset=-origin / spread)
+        )
 
     def _in_shared_unit(self, bits: int) -> Inputs:
         features, readings = self._dataset.features, self._dataset.readings
@@ -121,9 +115,11 @@ class Space:
         if low == high:
             raise McutrainError("no input column varies, so there is nothing to learn from.")
         top, raw_units = 2 ** (bits - 1) - 1, np.ldexp(1.0, [each.exponent for each in features])
-        per_unit = 2 * top / (high - low) / (_HEADROOM if self._headroom else 1)
+        whole = bool((raw_units == 1).all())
+        spare = max((high - low) * (_HEADROOM - 1) / 2, whole) if self._headroom else 0
+        per_unit = 2 * top / (high - low + 2 * spare)
         # Whole numbers stay exact.
-        per_unit = np.floor(per_unit) if per_unit > 1 and (raw_units == 1).all() else per_unit
+        per_unit = np.floor(per_unit) if whole and per_unit > 1 else per_unit
         origin, start = np.rint(low * raw_units), -round((high - low) * per_unit / 2)
         known = ~np.isnan(readings)
         usual = readings.sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
@@ -167,6 +163,15 @@ class Grid:
         codes = np.rint(centres / fixed.element_scale).clip(-top, top).astype(np.int64)
         bias = np.rint(bonus / self.step**2) - np.square(codes).sum(axis=1) // 2
         return Dense(fixed.value, codes, bias)
+
+    def in_range(self) -> Value:
+        """1 unless some reading is so far out that it saturates. The space needs `headroom`."""
+        scaled, features = self.inputs.scaled, self.inputs.features
+        low, high = scaled.bounds.low, scaled.bounds.high
+        never = (low == high) | np.array([len(each.categories) > 0 for each in features])
+        above = Combine("at_least", scaled, Constant(low + 1 - never))
+        below = Combine("at_least", Constant(high - 1 + never), scaled)
+        return Reduce("min", Join([above, below]))
 
     def half_squares(self, closeness: Value) -> Value:
         """Half the squared distances that go with values of `closeness`."""

@@ -48,6 +48,8 @@ def prepare(source: Source, options: Options, seed: int) -> Split:
     classify = series.task == "classify"
     if wrong := _given(options, _FOR_FORECASTS if classify else _FOR_CLASSES):
         raise UsageError(f"{flag(wrong[0])} is for {'forecasts' if classify else 'classes'} only.")
+    if not classify and options.learner.given.get("unknown"):
+        raise UsageError("--unknown does not apply to a forecast. Try --anomaly.")
     if source.test is not None:
         test = series_for(series, source.test)
         return Split(series, test, test.name)

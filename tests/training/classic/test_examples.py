@@ -99,7 +99,7 @@ def test_the_emulated_board_steers_the_arm_to_fixed_and_moving_targets():
 
 def test_gaussian_units_interpolate_classify_and_forecast():
     at_the_points, between = radial_basis.interpolation()
-    assert at_the_points < 0.005 and between < 0.02
+    assert at_the_points < 0.006 and between < 0.02
     rings = radial_basis.rings()
     assert rings.scores["accuracy"] > 0.94
     assert rings.predict([[0, 0], [40, 0]]).tolist() == ["inner", None]
@@ -126,8 +126,8 @@ def test_ten_digits_are_recalled_from_noise_from_a_part_and_after_damage():
     assert recalled(model, glyphs()) == 10
     tenth = model.scores["recall_under_noise"][1]
     assert tenth["flipped"] == 0.1 and 0.93 < tenth["exact"] <= tenth["nearest"]
-    assert recalled(model, hopfield_memory.partial_digits()) >= 9
-    assert recalled(hopfield_memory.damaged(model), glyphs()) >= 9
+    assert recalled(model, hopfield_memory.partial_digits()) == 10
+    assert recalled(hopfield_memory.damaged(model), glyphs()) == 10
 
 
 def test_an_energy_places_six_queens():

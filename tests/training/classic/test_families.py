@@ -58,7 +58,7 @@ def files(tmp_path_factory):
     folder, (columns, level) = tmp_path_factory.mktemp("classic"), table()
     kinds = np.array(["low", "middle", "high"])[np.digitize(level, [4.5, 6.5])]
     tables = {
-        "readings": columns,
+        "readings": dict(reversed(columns.items())),
         "kinds": columns | {"kind": kinds},
         "levels": columns | {"level": level},
         "patterns": {f"p{n}": pixels for n, pixels in enumerate(glyphs()[:4, 10:25].T)},
@@ -134,6 +134,24 @@ def test_one_wild_reading_or_a_strange_mix_is_unknown_and_fresh_rows_are_not(fam
     assert np.mean(model.predict(rows[400:]) == labels[400:]) > 0.96
     wild, mixed = np.eye(columns)[0] * -1000, np.arange(columns) % 2 * 8
     assert model.predict([wild, mixed]).tolist() == [None, None]
+
+
+@pytest.mark.parametrize("family", ["rbf", "pnn"])
+def test_repeated_rows_of_switches_do_not_make_fresh_ones_unknown(family):
+    rows = np.random.default_rng(0).integers(0, 2, (300, 6))
+    model = mcutrain.train(rows, rows[:, 0], model=family, unknown=True)
+    assert model.scores["rejected"] == 0
+    assert model.predict([0, 0, 0, 0, 0, 9]).tolist() == [None]
+
+
+@pytest.mark.parametrize("family", ["rbf", "pnn", "som"])
+def test_two_rows_are_enough(family):
+    assert mcutrain.train([[0], [1]], [4, 7], model=family).predict([[0], [1]]).tolist() == [4, 7]
+
+
+def test_a_last_column_of_labels_names_a_maps_units_and_is_no_input(files):
+    model = mcutrain.train(files / "kinds", model="som")
+    assert len(model.features) == 3 and set(model.classes) == {"low", "middle", "high"}
 
 
 def test_a_regression_flags_what_it_has_not_seen():
@@ -263,6 +281,7 @@ def test_a_faulty_network_file_is_refused_with_the_cause(tmp_path, old, new, mes
         ("levels", {"model": "constructive"}, "needs classes"),
         ("kinds", {"model": "rbf", "pca": 9}, "more components"),
         ("kinds", {"model": "hopfield"}, "holds text"),
+        ("levels", {"model": "rbf", "window": 4, "unknown": True}, "Try --anomaly"),
         ("patterns", {"model": "hopfield", "rule": "energy"}, "square table"),
         ("readings", {"model": "som", "grid": "2,2,2"}, "one or two sizes"),
     ],
