@@ -23,6 +23,11 @@ def shape_line(model: Model) -> str:
         hidden = "".join(f"{layer.outputs}-" for layer in layers[1:-1])
         sizes = f"{layers[0].inputs}-{hidden}{layers[0].outputs}"
         family = f"linear path and {family}" if len(layers) > 1 else "linear path"
+    elif family == "tiled":  # the tiles' layers lie side by side
+        options = model.training["options"]
+        joining = layers[-1 - len(options["hidden"]) :]
+        widths = [joining[0].inputs, *(layer.outputs for layer in joining)]
+        sizes = f"{options['tiles']} x {options['tiles']}, joined by {'-'.join(map(str, widths))}"
     bits = " and ".join(map(str, sorted({layer.weight_bits for layer in layers})))
     return f"{family} {sizes}, {model.program.weight_count:,} weights of {bits} bits"
 

@@ -108,11 +108,18 @@ def with_size(dataset: Dataset, size: Size) -> Dataset:
         return replace(dataset, image=shape, test=test)
     shape = (*wanted, dataset.image[2])[:3]
     check_size(dataset.name, len(dataset), math.prod(shape))
-    return replace(rescaled(dataset, shape), test=test)
+    return replace(_with_shape(dataset, shape), test=test)
 
 
-def rescaled(dataset: Dataset, shape: tuple[int, ...]) -> Dataset:
-    """The images at another (height, width, channels)."""
+def resized_like(dataset: Dataset, like: Dataset) -> Dataset:
+    """The rows at the size of `like`, if both are images whose pixels have the same range."""
+    if not (dataset.image and like.image):
+        return dataset
+    alike = black_and_white(dataset.features) == black_and_white(like.features)
+    return _with_shape(dataset, like.image) if alike else dataset
+
+
+def _with_shape(dataset: Dataset, shape: tuple[int, ...]) -> Dataset:
     if shape == dataset.image:
         return dataset
     pixel = with_even_pixels(dataset).features[0]

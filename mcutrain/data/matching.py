@@ -19,7 +19,7 @@ from mcutrain.data.dataset import Dataset
 from mcutrain.data.drawings import read_drawings
 from mcutrain.data.framing import noting_reversed_ink
 from mcutrain.data.image_sources import holds_images
-from mcutrain.data.images import images_for, rescaled, resized_array
+from mcutrain.data.images import images_for, resized_array, resized_like
 from mcutrain.data.reading import is_workbook, read_table, read_text, table_in
 from mcutrain.data.roles import MAX_CLASSES, answered, label_of, why_unused
 from mcutrain.data.table import Column, Table, listed, side_by_side
@@ -44,7 +44,7 @@ def rows_for(
         images = images_for(empty, os.fspath(source), labelled)
         return noting_reversed_ink(images, model) if isinstance(model, Model) else images
     if isinstance(source, Dataset):
-        source = rescaled(source, empty.image) if source.image and empty.image else source
+        source = resized_like(source, empty)
         table, targets = _dataset_as_table(source)
     else:
         table, targets = _to_table(source, answers, empty.image)
