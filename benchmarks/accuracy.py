@@ -82,7 +82,7 @@ def compare(name, repeats, cache):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=tables.NAMES)
-    parser.add_argument("--repeats", type=int, default=1)
+    parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--cache", type=Path, help="a folder that keeps the peer's results")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
