@@ -1,0 +1,52 @@
+"""The figures by name, in the order in which they are shown."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mcutrain.reporting.chart import Chart
+    from mcutrain.reporting.subject import Subject
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The module of `charts` that has the figure's function, and what the figure needs."""
+
+    module: str
+    needs: str
+
+
+FIGURES = {
+    "map": Entry("pictures", "a model of --model som"),
+    "prototypes": Entry("pictures", "a map of images, and its training file as --data"),
+    "recall": Entry("pictures", "a Hopfield memory and --data"),
+    "noise": Entry("answers", "a Hopfield memory"),
+    "denoised": Entry("pictures", "a denoiser and --data"),
+    "forecast": Entry("answers", "a forecast and --data"),
+    "horizon": Entry("answers", "a forecast of several steps"),
+    "confusion": Entry("answers", "a classifier that has been scored"),
+    "misread": Entry("pictures", "a classifier of images, and --data with some that it misreads"),
+    "fit": Entry("answers", "a regression and --data with answers"),
+    "surface": Entry("surface", "a model of a table with columns of numbers"),
+    "network": Entry("network", "a model with weights"),
+    "learning": Entry("history", "a model that was trained in steps or generations"),
+    "quantisation": Entry("layers", "--data, and a model that rounds"),
+    "search_flash": Entry("history", "a model from `mcutrain search`"),
+    "search_cycles": Entry("history", "a model from `mcutrain search`"),
+    "memory": Entry("layers", "a --board that the model fits"),
+    "cycles": Entry("layers", "a --board that the model fits"),
+}
+
+
+def chart_of(name: str, subject: "Subject") -> "Chart | None":
+    """The named figure, if it fits."""
+    module = import_module(f"mcutrain.reporting.charts.{FIGURES[name].module}")
+    make: Callable[[Subject], Chart | None] = getattr(module, name)
+    return make(subject)
+
+
+def charts_of(subject: "Subject") -> "dict[str, Chart]":
+    """Every figure that fits."""
+    return {name: chart for name in FIGURES if (chart := chart_of(name, subject))}

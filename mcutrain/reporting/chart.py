@@ -1,0 +1,48 @@
+"""A figure that is ready to be drawn, and the colours and words that all figures share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+INK, MUTED, FAINT = "#1b2430", "#66707e", "#e4e8ee"
+BLUE, ORANGE, GREEN, RED = "#2563c9", "#e08214", "#1a9870", "#d1344b"
+PALETTE = (
+    *(BLUE, ORANGE, GREEN, RED, "#8456c9"),
+    *("#8c6239", "#dd6fb5", MUTED, "#a3a81c", "#22aecb"),
+)
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`draw` fills one pair of axes. Every chart is equally wide, and `height` is in inches."""
+
+    title: str
+    caption: str
+    draw: Callable[[Axes], object]
+    height: float = 3.0
+
+
+def label(text: object, longest: int = 24) -> str:
+    """A user's name for something, on one line and short enough for an axis."""
+    spelled = "".join(each if each.isprintable() else " " for each in str(text))
+    return spelled if len(spelled) <= longest else spelled[: longest - 1] + "…"
+
+
+def colour(index: int) -> str:
+    """The colour of a class or a line."""
+    return PALETTE[index % len(PALETTE)]
+
+
+def legend(axes: Axes, columns: int = 3) -> None:
+    """Name the marks above the axes, where the names hide nothing."""
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderaxespad=0.2)
+
+
+def size_in_words(size: int) -> str:
+    """A number of bytes."""
+    return f"{size:,} B" if size < 1024 else f"{size / 1024:,.1f}".removesuffix(".0") + " KiB"

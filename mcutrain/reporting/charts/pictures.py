@@ -1,0 +1,145 @@
+"""Figures that are made of small pictures: misread glyphs, maps, and what a model restores."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mcutrain.program.columns import Readings
+from mcutrain.program.model import REJECTED
+from mcutrain.program.operations import Floats
+from mcutrain.reporting.chart import INK, MUTED, Chart, label
+from mcutrain.reporting.subject import Subject, spread
+from mcutrain.training.images.denoiser import is_denoiser
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_MISREAD = 18
+_MOST_LABELLED_SIDE = 16
+_MOST_MOSAIC_PIXELS = 250_000
+_PAPER, _INK = np.array([240, 243, 247]) / 255, np.array([27, 36, 48]) / 255
+
+
+def misread(subject: Subject) -> Chart | None:
+    """Images that the model gives the wrong class."""
+    model, rows = subject.model, subject.rows
+    if not (model.image and model.classes) or rows is None or rows.answers is None:
+        return None
+    found = model.class_indices(model.run(rows.readings))
+    known = np.array([*model.classes, None], object)
+    truth = np.array(rows.classes, object)[rows.answers]
+    wrong = np.flatnonzero(known[found] != truth)
+    if not len(wrong):
+        return None
+    wordy = max(len(str(name)) for name in model.classes) > 2
+    columns = 4 if wordy else 3 if len(wrong) <= 6 else 6
+    shown = wrong[spread(len(wrong), 8 if wordy else _MOST_MISREAD)]
+    answers = ["?" if each == REJECTED else label(known[each], 9) for each in found[shown]]
+    joint = "\n→ " if wordy else " → "
+    words = [label(truth[row], 11) + joint + to for row, to in zip(shown, answers, strict=True)]
+    pictures = _coloured(subject, rows.readings[shown])
+    caption = f"{len(shown):,} of the {len(wrong):,} errors, as true class → answer."
+    return Chart("Misread", caption, lambda axes: _mosaic(axes, pictures, columns, words), 3.4)
+
+
+def recall(subject: Subject) -> Chart | None:
+    """Rows above what a Hopfield network makes of them."""
+    if subject.model.task != "recall":
+        return None
+    return _before_and_after(subject, "Recall", "Rows of the data, above the state each ends in.")
+
+
+def denoised(subject: Subject) -> Chart | None:
+    """Images above their cleaned versions."""
+    if not is_denoiser(subject.model):
+        return None
+    return _before_and_after(subject, "Denoised", "Images of the data, above the model's output.")
+
+
+def _before_and_after(subject: Subject, title: str, caption: str) -> Chart | None:
+    if not len(subject.samples):
+        return None
+    given = subject.samples[spread(len(subject.samples), 6)]
+    both = np.vstack([given, subject.model.predict(given).reshape(given.shape)])
+    pictures = _coloured(subject, both)
+    return Chart(title, caption, lambda axes: _mosaic(axes, pictures, len(given)), 2.4)
+
+
+def map(subject: Subject) -> Chart | None:
+    """A Kohonen map's U-matrix, with each unit's class or its share of the rows."""
+    model = subject.model
+    if (facts := model.training.get("map")) is None:
+        return None
+    height, width = facts["shape"]
+    gaps, hits = (np.reshape(facts[key], (height, width)) for key in ("gaps", "hits"))
+    named = "labels" in facts and max(height, width) <= _MOST_LABELLED_SIDE
+
+    def draw(axes: Axes) -> None:
+        top = gaps.max() + 0.4 * np.ptp(gaps)  # dark text can be read on every shade
+        image = axes.imshow(gaps, cmap="Blues", vmax=top, aspect="auto")
+        bar = axes.figure.colorbar(image, label="distance to neighbours", aspect=30)
+        bar.ax.spines[:].set_visible(False)
+        down, across = np.indices(gaps.shape).reshape(2, -1)
+        if named:
+            for row, column, index in zip(down, across, facts["labels"], strict=True):
+                name = label(model.classes[index], max(36 // width, 2))
+                axes.text(column, row, name, ha="center", va="center", size=8.5)
+        else:
+            areas = hits.ravel() / hits.max() * (120 / max(height, width, 6)) ** 2
+            axes.scatter(across, down, areas, INK, alpha=0.7, linewidths=0)
+        axes.set_axis_off()
+
+    marks = "Each unit shows its class." if named else "A dot's area is the rows that a unit wins."
+    return Chart("Map", f"{marks} Dark ridges part the clusters.", draw, 3.4 if height > 1 else 1.8)
+
+
+def prototypes(subject: Subject) -> Chart | None:
+    """The image that each unit of a map answers best."""
+    model = subject.model
+    if "map" not in model.training or not model.image or subject.weights_are_private:
+        return None
+    units = model.program.layers[-1]
+    if len(model.program.layers) > 1 or units.weights.size > _MOST_MOSAIC_PIXELS:
+        return None
+    # The centres are in each pixel's own scale, which keeps the order of its readings.
+    low, high = units.weights.min(axis=0), units.weights.max(axis=0)
+    shares = (units.weights - low) / np.maximum(high - low, 1)
+    least, most = np.array([(each.low, each.high) for each in model.features]).T
+    pictures = _coloured(subject, least + shares * (most - least))
+    columns = model.training["map"]["shape"][1]
+    caption = "Each unit's centre, in its place on the map, with each pixel at full contrast."
+    return Chart("Prototypes", caption, lambda axes: _mosaic(axes, pictures, columns), 3.4)
+
+
+def _coloured(subject: Subject, readings: Readings) -> Floats:
+    """RGB pictures. Rows that are not images are folded into squares."""
+    paper, ink = subject.paper_and_ink
+    shares = np.nan_to_num((readings - paper) / (ink - paper)).clip(0, 1)
+    side = math.isqrt(readings.shape[1] - 1) + 1
+    shape = subject.model.image or (-(-readings.shape[1] // side), side, 1)
+    shares = np.pad(shares, ((0, 0), (0, math.prod(shape) - shares.shape[1])))
+    shares = shares.reshape(len(shares), shape[0], shape[1], -1)
+    if shares.shape[3] == 3:
+        return np.asarray(1 - shares if paper > ink else shares, np.float64)
+    return np.asarray(_PAPER + shares.mean(axis=3, keepdims=True) * (_INK - _PAPER))
+
+
+def _mosaic(axes: Axes, pictures: Floats, columns: int, words: Sequence[str] = ()) -> None:
+    """Pictures in lines of `columns`, as one image, with `words` below them."""
+    _, height, width, _ = pictures.shape
+    gap = max(round(width * (0.3 if words else 0.12)), 1)
+    below = math.ceil(height * (0.55 if "\n" in words[0] else 0.4)) if words else gap
+    lines = -(-len(pictures) // columns)
+    sheet = np.ones((lines * (height + below), columns * (width + gap) - gap, 3))
+    for index, picture in enumerate(pictures):
+        top, left = index // columns * (height + below), index % columns * (width + gap)
+        sheet[top : top + height, left : left + width] = picture
+        if words:
+            place = left + (width - 1) / 2, top + height + (below - 1) / 2 - below / 10
+            axes.text(*place, words[index], ha="center", va="center", color=MUTED, size=9)
+    axes.imshow(sheet)
+    axes.set_axis_off()

@@ -1,0 +1,61 @@
+"""Charts as PNG or SVG. This is the only place that imports matplotlib."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from mcutrain.errors import needs_extra
+from mcutrain.reporting.chart import FAINT, INK, MUTED, Chart
+
+with needs_extra("plot"):
+    import matplotlib.style
+    from matplotlib.figure import Figure
+
+_WIDTH = 4.6  # inches: at this width the text can be read on a phone
+_TITLE_HEIGHT = 0.4
+_DOTS_PER_INCH = 160
+_STYLE: dict[str, Any] = {
+    "font.size": 9.5,
+    "text.color": INK,
+    "text.parse_math": False,  # a $ in a user's name is a dollar sign
+    "axes.edgecolor": "#b9c0ca",
+    "axes.labelcolor": MUTED,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": FAINT,
+    "xtick.color": "#b9c0ca",
+    "ytick.color": "#b9c0ca",
+    "xtick.labelcolor": MUTED,
+    "ytick.labelcolor": MUTED,
+    "legend.frameon": False,
+    "legend.handlelength": 1.2,
+    "legend.handletextpad": 0.5,
+    "legend.columnspacing": 1.2,
+    "lines.linewidth": 1.6,
+    "image.interpolation": "none",
+    "svg.fonttype": "none",
+    "svg.hashsalt": "mcutrain",
+}
+_NO_METADATA = {"svg": dict.fromkeys(("Creator", "Date", "Format", "Type")), "png": {}}
+
+
+def render(charts: Sequence[Chart], kind: str, titled: bool = True) -> bytes:
+    """A "png" or "svg" file with the charts in two columns. The same charts give the same bytes."""
+    columns = min(len(charts), 2)
+    lines = [charts[start : start + columns] for start in range(0, len(charts), columns)]
+    heights = [max(chart.height for chart in line) + _TITLE_HEIGHT * titled for line in lines]
+    with matplotlib.style.context(_STYLE, after_reset=True), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure((_WIDTH * columns, sum(heights)), layout="constrained")
+        grid = figure.add_gridspec(len(lines), columns, height_ratios=heights, hspace=0.04)
+        for index, chart in enumerate(charts):
+            panel = figure.add_subfigure(grid[divmod(index, columns)])
+            chart.draw(panel.add_subplot())
+            if titled:
+                panel.suptitle(chart.title, x=0.02, ha="left", weight="bold")
+        file = io.BytesIO()
+        figure.savefig(file, format=kind, dpi=_DOTS_PER_INCH, metadata=_NO_METADATA[kind])
+    return file.getvalue()

@@ -1,0 +1,75 @@
+"""The page's playground: the model's own C as WebAssembly, and what its controls need to know."""
+
+import base64
+import math
+import sys
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mcutrain.codegen.c import Target, emit_c
+from mcutrain.codegen.templates import render
+from mcutrain.program.model import Model
+from mcutrain.reporting.subject import Subject, spread
+from mcutrain.toolchain.compiler import run_tool
+from mcutrain.training.images.denoiser import is_denoiser
+
+_MOST_EXAMPLES = 20
+_MOST_EXAMPLE_VALUES = 30_000
+_ZIG = (sys.executable, "-m", "ziglang")
+_FLAGS = ("-target", "wasm32-freestanding", "-mcpu=generic+bulk_memory", "-nostdlib", "-Os")
+
+
+def webassembly(model: Model) -> bytes:
+    """The portable C that `emit` writes, compiled to a module that imports nothing."""
+    files = emit_c(model, "model", Target(optimize="size")).files
+    files["playground.c"] = render("webassembly/playground.c.j2", model=model)
+    with tempfile.TemporaryDirectory(prefix="mcutrain-") as scratch:
+        folder = Path(scratch)
+        for name, text in files.items():
+            (folder / name).write_text(text, encoding="utf-8")
+        sources = [name for name in files if name.endswith(".c")]
+        run_tool([*_ZIG, "cc", *_FLAGS, "-Wl,--no-entry", "-s", *sources, "-o", "a.wasm"], folder)
+        return (folder / "a.wasm").read_bytes()
+
+
+def description(subject: Subject) -> dict[str, Any]:
+    """All that playground.js reads, as JSON. The only rows in it are from the data given."""
+    model = subject.model
+    inputs = model.program.input.size
+    count = min(_MOST_EXAMPLES, _MOST_EXAMPLE_VALUES // inputs + 1)
+    # Shuffled, since rows at even distances may all be of one class.
+    order = np.random.default_rng(0).permutation(len(subject.samples))
+    examples = subject.samples[order[spread(len(order), count)]].astype(np.float32)
+    # Anomalies are found by pushing readings, and mean nothing in a single run.
+    extras = [each for each in model.extras if each.name != "class" and not model.horizon]
+
+    def placed(results: Any) -> list[dict[str, Any]]:
+        return [asdict(each) | {"offset": model.offsets[each]} for each in results]
+
+    return {
+        "module": base64.b64encode(webassembly(model)).decode(),
+        "inputs": inputs,
+        "outputs": model.program.output.size,
+        "features": [] if model.image else [asdict(feature) for feature in model.features],
+        "image": model.image,
+        "paperAndInk": subject.paper_and_ink,
+        "answersWithImage": bool(model.image) and (model.task == "recall" or is_denoiser(model)),
+        "window": model.window,
+        "horizon": model.horizon,
+        "map": model.training.get("map", {}).get("shape"),
+        "classes": [str(name) for name in model.classes],
+        "targets": placed(model.targets),
+        "extras": placed(extras),
+        "examples": [[_short(value) for value in row] for row in examples],
+    }
+
+
+def _short(value: np.float32) -> float | None:
+    """The fewest digits that name the same float32. JSON has no NaN."""
+    if not math.isfinite(value):
+        return None
+    return int(value) if value.is_integer() else float(str(value))

@@ -1,0 +1,123 @@
+"""`report`: one HTML page about a model, which needs no other file and no network."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from mcutrain.data.series import Series
+from mcutrain.device import connection, verification
+from mcutrain.device.comparison import Verification
+from mcutrain.errors import UsageError
+from mcutrain.files import PathLike, refuse_overwriting, write_file
+from mcutrain.program.model import Model
+from mcutrain.program.modelfile import ModelLike
+from mcutrain.progress import Progress, silent
+from mcutrain.reporting.catalogue import charts_of
+from mcutrain.reporting.chart import size_in_words
+from mcutrain.reporting.playground import description
+from mcutrain.reporting.subject import Subject, file_name, spread
+from mcutrain.toolchain.boards import BoardLike
+from mcutrain.toolchain.image import Image
+from mcutrain.training.scores import score_line
+
+_WITHHELD = (
+    "The playground is left out, because this model's weights hold training rows. "
+    "Add --playground to include it."
+)
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a page shows. `verification` is None unless one ran for this page."""
+
+    path: Path
+    figures: tuple[str, ...]
+    playground: bool
+    verification: Verification | None
+    notes: tuple[str, ...]
+
+
+def report(
+    model: ModelLike,
+    output: PathLike,
+    *,
+    data: Any = None,
+    board: BoardLike | None = None,
+    port: str | None = None,
+    emulate: bool | None = None,
+    optimize: str = "speed",
+    playground: bool | None = None,
+    progress: Progress = silent,
+) -> Report:
+    """Write a page with every figure that fits the model, and a playground that runs its C.
+
+    With a `board`, the firmware is built, and verified on `port` or else in the emulator, unless
+    `emulate` is False. The page shows rows of `data`, and no others: if the weights themselves
+    hold training rows, the playground is left out unless `playground` is True.
+    """
+    if Path(output).suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"{output}: a report's name must end in .html.")
+    if board is None and (port or emulate):
+        raise UsageError(f"{'--port' if port else '--emulate'} needs --board.")
+    connection.refuse_both(bool(emulate), port)
+    refuse_overwriting(output, model, data, board)
+    from mcutrain.reporting.drawing import render
+
+    subject = Subject.of(model, data, board, optimize)
+    charts = charts_of(subject)
+    verdict = _verify(subject, port, progress) if port or emulate is not False else None
+    drawings = {}
+    for done, (name, chart) in enumerate(charts.items()):
+        progress("Drawing", done, len(charts))
+        svg = render([chart], "svg", titled=False).decode()
+        drawings[name] = svg[svg.index("<svg") :]
+    withheld = playground is None and subject.weights_are_private
+    playable = playground is not False and not withheld
+    no_room = subject.firmware if isinstance(subject.firmware, Exception) else None
+    page = _page().render(
+        name="model" if isinstance(model, Model) else Path(model).stem,
+        model=subject.model,
+        subject=subject,
+        data_name=subject.rows and file_name(subject.rows.name),
+        image=None if no_room else subject.firmware,
+        no_room=no_room,
+        verdict=verdict,
+        charts=charts,
+        drawings=drawings,
+        playground=description(subject) if playable else None,
+        withheld=withheld,
+        version=version("mcutrain"),
+    )
+    notes = [f"Not verified: {no_room}"] * bool(no_room) + [_WITHHELD] * withheld
+    path = write_file(output, page.encode(errors="replace"))
+    return Report(path, tuple(charts), playable, verdict, tuple(notes))
+
+
+def _verify(subject: Subject, port: str | None, progress: Progress) -> Verification | None:
+    model, image = subject.model, subject.firmware
+    if not isinstance(image, Image):
+        return None
+    samples = verification.default_samples(model, emulated=port is None)
+    most = int(samples * (1 - verification.MADE_UP_SHARE))
+    readings = subject.samples[spread(len(subject.samples), most)]
+    if isinstance(subject.rows, Series):
+        readings = subject.rows.readings[:most]
+    rows = verification.raw_rows(model, readings) if len(readings) else None
+    with connection.start(model, image, port, {"optimize": subject.optimize}) as device:
+        return verification.verify_device(device, rows, samples, progress=progress)
+
+
+def _page() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("mcutrain.reporting", "page"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(size=size_in_words, score_line=score_line, count="{:,.0f}".format)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.get_template("page.html.j2")

@@ -1,0 +1,128 @@
+"""What a plot or a page is about: a model, and the rows and the board that the user gave."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mcutrain.data.dataset import Dataset, Rows
+from mcutrain.data.images import WHITE, black_and_white
+from mcutrain.data.matching import rows_for
+from mcutrain.data.series import Series, held, window_ends, windows
+from mcutrain.data.series_sources import series_for
+from mcutrain.errors import McutrainError
+from mcutrain.program.columns import Readings
+from mcutrain.program.model import Model
+from mcutrain.program.modelfile import ModelLike, load
+from mcutrain.toolchain.boards import Board, BoardLike, find_board
+from mcutrain.toolchain.build import build
+from mcutrain.toolchain.firmware import NoRoomError
+from mcutrain.toolchain.image import Image
+from mcutrain.training import scores
+from mcutrain.training.images import denoiser
+from mcutrain.training.series import scores as series_scores
+
+_MOST_SAMPLES = 2000
+_MOST_SAMPLED_VALUES = 4_000_000  # over all the steps of a run
+
+
+def spread(count: int, most: int) -> Rows:
+    """Up to `most` of the positions below `count`, evenly apart."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
+def file_name(path: str) -> str:
+    """A name without its folders, which say nothing to a reader and may be private."""
+    return path.replace("\\", "/").rstrip("/").rpartition("/")[2]
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """Each costly fact is found when a figure first asks for it, and then kept."""
+
+    model: Model
+    rows: Dataset | None = None
+    board: Board | None = None
+    optimize: str = "speed"
+
+    @classmethod
+    def of(cls, model: ModelLike, data: Any, board: BoardLike | None, optimize: str) -> "Subject":
+        """Read what the user named."""
+        loaded = load(model)
+        found = None if board is None else find_board(board)
+        return cls(loaded, None if data is None else _read(loaded, data), found, optimize)
+
+    @cached_property
+    def sampled(self) -> Rows:
+        """Some rows from all over the data; for a series, the ticks at which windows end."""
+        values = sum(step.size for step in self.model.program.steps)
+        most = min(_MOST_SAMPLES, _MOST_SAMPLED_VALUES // values + 1)
+        if isinstance(self.rows, Series):
+            ends = window_ends(self.rows.recordings, self.model.window)
+            return ends[spread(len(ends), most)]
+        return spread(len(self.rows or ()), most)
+
+    @cached_property
+    def samples(self) -> Readings:
+        """The model's whole input, in sensor units, at each of `sampled`. Empty without data."""
+        if self.rows is None or not len(self.sampled):
+            return np.empty((0, self.model.program.input.size))
+        if isinstance(self.rows, Series):
+            return windows(held(self.rows), self.sampled, self.model.window)
+        return self.rows.readings[self.sampled]
+
+    @cached_property
+    def data_scores(self) -> dict[str, Any]:
+        """The scores on the rows given. Empty if there are none, or they have no answers."""
+        model, rows = self.model, self.rows
+        if rows is None or model.task not in ("classify", "regress"):
+            return {}
+        name = file_name(rows.name)
+        if denoiser.is_denoiser(model):
+            return denoiser.score_images(model, rows, f"{len(rows):,} images of {name}")
+        if rows.answers is None and not model.horizon:
+            return {}
+        if isinstance(rows, Series):
+            return series_scores.score(model, rows, name)
+        return scores.score(model, rows, f"{len(rows):,} rows of {name}")
+
+    @property
+    def scores(self) -> scores.Scores:
+        """Those on the rows given, or else those that training stored."""
+        return self.data_scores or self.model.scores
+
+    @cached_property
+    def firmware(self) -> Image | NoRoomError | None:
+        """The model and the harness built for the board, or why they do not fit it."""
+        if self.board is None:
+            return None
+        try:
+            return build(self.model, board=self.board, optimize=self.optimize)
+        except NoRoomError as error:
+            return error
+
+    @property
+    def weights_are_private(self) -> bool:
+        """Whether training rows, which are not the data given, could be read from the weights."""
+        facts = self.model.training
+        lone_unit = 1 in facts.get("map", {}).get("hits", ())
+        memorises = facts.get("model") in ("pnn", "rbf") or "patterns" in facts or lone_unit
+        return memorises and not (self.rows and file_name(self.rows.name) == facts.get("data"))
+
+    @property
+    def paper_and_ink(self) -> tuple[float, float]:
+        """The readings drawn white and black: photographs as they are, and glyphs as ink."""
+        low, high = black_and_white(self.model.features)
+        return (high, low) if high == WHITE else (low, high if high > low else low + 1)
+
+
+def _read(model: Model, data: Any) -> Dataset:
+    if not model.program.push:
+        return rows_for(model, data)
+    try:
+        return series_for(model, data)
+    except McutrainError:
+        if model.task != "classify":
+            raise
+        return series_for(model, data, labelled=False)
