@@ -28,6 +28,10 @@ def shape_line(model: Model) -> str:
         joining = layers[-1 - len(options["hidden"]) :]
         widths = [joining[0].inputs, *(layer.outputs for layer in joining)]
         sizes = f"{options['tiles']} x {options['tiles']}, joined by {'-'.join(map(str, widths))}"
+    elif "rules" in model.training:
+        sizes = f"with {len(model.training['rules'])} rules"
+    elif model.task == "recall":
+        sizes = f"of {layers[0].inputs} units"
     bits = " and ".join(map(str, sorted({layer.weight_bits for layer in layers})))
     return f"{family} {sizes}, {model.program.weight_count:,} weights of {bits} bits"
 
@@ -62,7 +66,7 @@ def info_command(path: str, as_json: bool) -> None:
         print_json(facts)
         return
     click.echo(f"{shape_line(model)}; task {model.task}; hash {facts['hash']}")
-    if "data" in model.training:
+    if "data" in model.training and model.training.get("rows") != 0:
         click.echo(f"Trained on {quoted(model.training['data'])}{_how(facts['training'])}")
     if model.window > 1:
         click.echo(f"Window of {model.window} readings; horizon {model.horizon}")
@@ -92,7 +96,8 @@ def info_command(path: str, as_json: bool) -> None:
 
 
 def _how(training: dict[str, Any]) -> str:
-    keys = [key for key in ("rows", "trainer", "seed") if key in training]
+    usual = ("trainer", "backprop")  # which the families that have their own rule also carry
+    keys = [k for k in ("rows", "trainer", "seed") if k in training and (k, training[k]) != usual]
     return "".join(f", {key} {training[key]}" for key in keys)
 
 

@@ -105,7 +105,9 @@ def print_training(trained: Trained) -> None:
     """What was decided, the model, and its scores."""
     for note in trained.notes:
         click.echo(note)
-    click.echo(f"Trained on {len(trained.split.train):,} rows: {shape_line(trained.model)}.")
+    by_hand = trained.model.training.get("rows") == 0
+    made = "Set by hand" if by_hand else f"Trained on {len(trained.split.train):,} rows"
+    click.echo(f"{made}: {shape_line(trained.model)}.")
     print_model_scores(trained.model)
 
 

@@ -60,16 +60,24 @@ def classifier(
     scale: float = 1.0,
     options: HeadOptions | None = None,
     extras: Extras = (),
+    known: Value | None = None,
+    probabilities: Value | None = None,
 ) -> Model:
-    """A model whose `scores`, times `scale`, are log odds. Two classes may have one score."""
+    """A model whose `scores`, times `scale`, are log odds, unless it has `probabilities` of its
+    own. Two classes may have one score. Where `known` is 0, the answer is `REJECTED`."""
     if scores.size == 1 and len(dataset.classes) == 2:
         scores = Join([Constant([0]), scores])
+    accepted = known
     if options and options.wants_confidence:
-        confidence = Reduce("max", softmax(scores, scale))
+        confidence = Reduce("max", probabilities or softmax(scores, scale))
         extras = [(Result("confidence", scale=1 / Normalise.ONE), confidence), *extras]
         if options.reject is not None:
             least = Constant([np.ceil(options.reject * Normalise.ONE)])
-            extras.append(class_or_rejected(scores, Combine("at_least", confidence, least)))
+            sure = Combine("at_least", confidence, least)
+            accepted = Combine("min", sure, known) if known else sure
+    if accepted:
+        decided = Where(accepted, Reduce("argmax", scores), Constant([REJECTED]))
+        extras = [*extras, (Result("class"), decided)]
     targets = (Result(dataset.targets[0], scores.size, float(scale)),)
     return _model(dataset, scaled, scores, targets, extras)
 
@@ -84,11 +92,6 @@ def softmax(scores: Value, scale: float) -> Normalise:
     table = np.rint((Normalise.ONE - 1) * np.exp(-nats))
     steps = rescale(behind, scale * _STEPS_PER_NAT, 0, reach)
     return Normalise(Lookup(steps, table, 0, _TABLE_SHIFT))
-
-
-def class_or_rejected(scores: Value, accepted: Value) -> tuple[Result, Value]:
-    """The "class" extra: the best class where `accepted` is not 0, and otherwise `REJECTED`."""
-    return Result("class"), Where(accepted, Reduce("argmax", scores), Constant([REJECTED]))
 
 
 def regressor(

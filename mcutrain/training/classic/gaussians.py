@@ -13,12 +13,10 @@ from mcutrain.program.operations import (
     Combine,
     Constant,
     Lookup,
-    Normalise,
     Reduce,
     Rescale,
     Value,
 )
-from mcutrain.training import heads
 from mcutrain.training.classic.clustering import Prototypes, half_squares, some_rows
 from mcutrain.training.classic.space import Grid, Space, SpaceOptions
 from mcutrain.training.fixed import Matrix
@@ -90,20 +88,6 @@ def is_known(space: Space, grid: Grid, closeness: Value, found: Prototypes) -> V
     limit = Constant([min(np.ceil(usual) + points.shape[1], LIMIT)])
     near = Combine("at_least", limit, grid.half_squares(Reduce("max", closeness)))
     return Combine("min", near, grid.in_range())
-
-
-def verdicts(
-    scores: Value, probabilities: Value, known: Value | None, options: HeadOptions
-) -> heads.Extras:
-    """The extras of a classifier: its confidence, and a class that may be rejected."""
-    best, accepted = Reduce("max", probabilities), known
-    extras: list[tuple[Result, Value]] = []
-    if options.wants_confidence:
-        extras.append((Result("confidence", scale=1 / Normalise.ONE), best))
-    if options.reject is not None:
-        sure = Combine("at_least", best, Constant([np.ceil(options.reject * Normalise.ONE)]))
-        accepted = Combine("min", sure, known) if known else sure
-    return [*extras, heads.class_or_rejected(scores, accepted)] if accepted else extras
 
 
 def unknown_flag(known: Value) -> tuple[Result, Value]:

@@ -6,7 +6,7 @@ on paper is 0 on the device.
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import msgspec
@@ -154,7 +154,8 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
     scaled = values = _inputs(dataset, network)
     for layer in network.layers:
         values = _activated(_sums(values, layer), layer.activation)
-    return Fit(heads.regressor(dataset, scaled.value, values))
+    model = heads.regressor(dataset, scaled.value, values)
+    return Fit(replace(model, training={"rows": 0}))
 
 
 def _inputs(dataset: Dataset, network: _Network) -> Fixed:

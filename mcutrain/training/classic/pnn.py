@@ -61,8 +61,8 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
     if options.unknown:
         bonuses = Constant(near.bias - grid.closeness(found.centres).bias)
         known = gaussians.is_known(space, grid, Combine("subtract", near, bonuses), found)
-    extras = gaussians.verdicts(sums, Normalise(sums), known, options)
-    model = heads.classifier(dataset, grid.inputs.scaled, sums, 1 / _TOP, extras=extras)
+    scaled, shares = grid.inputs.scaled, Normalise(sums)
+    model = heads.classifier(dataset, scaled, sums, 1 / _TOP, options, (), known, shares)
 
     def unquantised(readings: Readings) -> Rows:
         near = closeness(space.fine.matrix(readings), found.centres)

@@ -11,7 +11,7 @@ from mcutrain.data.dataset import Dataset
 from mcutrain.program import simulator
 from mcutrain.program.columns import Readings, encode
 from mcutrain.program.model import Model
-from mcutrain.program.operations import Constant, Floats, Join, Value
+from mcutrain.program.operations import Floats, Value
 from mcutrain.progress import Progress
 from mcutrain.training import heads
 from mcutrain.training.classic import gaussians
@@ -143,10 +143,8 @@ def _model(
     if isinstance(objective, SquaredError):
         flags = [gaussians.unknown_flag(known)] if known else []
         return heads.regressor(dataset, scaled, outputs, objective.mean, objective.spread, flags)
-    scores = Join([Constant([0]), outputs.value]) if outputs.value.size == 1 else outputs.value
     scale = outputs.scale[0] * sharpness
-    extras = gaussians.verdicts(scores, heads.softmax(scores, scale), known, options)
-    return heads.classifier(dataset, scaled, scores, scale, extras=extras)
+    return heads.classifier(dataset, scaled, outputs.value, scale, options, known=known)
 
 
 def _units(points: Matrix, centres: Matrix, width: float) -> Matrix:
