@@ -65,7 +65,12 @@ def test_a_kernel_is_exact_on_the_worst_inputs(kernel, monkeypatch):
 
 @pytest.mark.parametrize(
     ("sizes", "bits", "target"),
-    [((41, 23, 7), 8, PICO), ((48, 24, 7), 8, SMALL), ((48, 20, 9), 4, PICO)],
+    [
+        ((41, 23, 7), 8, PICO),
+        ((48, 24, 7), 8, SMALL),
+        ((48, 20, 9), 4, PICO),
+        ((48, 20, 9), 4, SMALL),
+    ],
 )
 def test_the_estimate_is_close_to_the_measurement(sizes, bits, target):
     model = relu_network(sizes, bits)
@@ -78,10 +83,16 @@ def test_the_estimate_is_close_to_the_measurement(sizes, bits, target):
 
 @pytest.mark.parametrize("core", ["portable", "cortex-m0plus"])
 @pytest.mark.parametrize("bits", [2, 4])
-def test_low_bit_weights_stay_packed(core, bits):
+def test_low_bit_weights_stay_packed_for_size_and_where_flash_is_short(core, bits):
     model = relu_network((256, 32, 12), bits)
     packed = model.program.weight_count * bits // 8
-    assert packed < emit_c(model, "net", Target(core)).weight_bytes < packed * 1.06 + 300
+    for target in (Target(core, optimize="size"), Target(core, flash_bytes=packed + 6_000)):
+        assert packed < emit_c(model, "net", target).weight_bytes < packed * 1.06 + 300
+
+
+def test_fewer_bits_are_faster():
+    eight, four = (estimate(relu_network((64, 32, 10), bits), PICO).cycles for bits in (8, 4))
+    assert four < eight
 
 
 def test_speed_gives_way_where_memory_is_short():

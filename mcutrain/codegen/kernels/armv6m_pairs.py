@@ -9,7 +9,7 @@ weights allow before taking the top half. About 2.2 cycles and 5 bytes a weight.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
@@ -19,8 +19,8 @@ from mcutrain.codegen.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import Table
 from mcutrain.program.operations import Ints
 
-_MOST_GROUPS = 84  # `add rN, sp, #offset` reaches 1,020 bytes
-_LARGEST_HALF = 2**15 - 1
+LARGEST_HALF = 2**15 - 1
+_MOST_INPUTS = 492  # an offset from sp reaches 1,020 bytes
 _PAIRS = "abc"
 
 # Each way to sum some of a group's pairs, cheapest first: "ab_c" takes the top half of a + b,
@@ -36,13 +36,64 @@ _USES = np.array([[pair in pattern for pair in _PAIRS] for pattern in _PATTERNS]
 
 
 @dataclass(frozen=True, eq=False)
+class Packing:
+    """A layer's inputs, less `centre`, as words of two on the stack."""
+
+    layer: Layer
+    centre: int
+
+    @classmethod
+    def of(cls, layer: Layer) -> "Packing | None":
+        """None if the inputs are too wide or too many."""
+        if layer.stays_packed or layer.input_type.size > 2 or layer.columns > _MOST_INPUTS:
+            return None
+        centre = int(layer.inputs.low.min() + layer.inputs.high.max() + 1) // 2
+        return cls(layer, centre * (abs(centre) > 4))  # a small one is not worth an instruction
+
+    @property
+    def pairs(self) -> int:
+        """The number of words."""
+        return -(-self.layer.columns // 2)
+
+    @property
+    def constants(self) -> list[int]:
+        """What the packing reads."""
+        return [-self.centre * 0x10001] if self.centre else []
+
+    @property
+    def instructions(self) -> int:
+        """For all inputs."""
+        return self.pairs * (5 + bool(self.centre)) + -(-self.pairs // 3)
+
+    @property
+    def cycles(self) -> int:
+        """For all inputs."""
+        return self.instructions + 3 * self.pairs + 8
+
+    def products(self, count: int) -> tuple[Ints, Ints, Ints]:
+        """By row and `count` pairs: each word of weights, and the most in its product's halves."""
+        inputs, padding = self.layer.inputs, (0, 2 * count - self.layer.columns)
+        reach = np.pad(np.maximum(self.centre - inputs.low, inputs.high - self.centre), padding)
+        weights = np.pad(self.layer.weights, ((0, 0), padding))
+        first, second = weights[:, 0::2], weights[:, 1::2]
+        top = np.abs(first) * reach[0::2] + np.abs(second) * reach[1::2]
+        return second + (first << 16), top, np.abs(second) * reach[0::2]
+
+    def finishing(self, finish: Finish, rows: Ints) -> list[int]:
+        """The constants that finish a block of rows."""
+        corrections = (self.centre * self.layer.weights[rows].sum(axis=1)).tolist()
+        each_row = map(finish.constants, rows.tolist(), corrections)
+        return [*finish.held, *chain.from_iterable(each_row)]
+
+
+@dataclass(frozen=True, eq=False)
 class Layout:
-    """Weights as (row, group, pair, 2), and the index of the pattern of each row and group."""
+    """Words as (row, group, pair), and the index of the pattern of each row and group."""
 
     layer: Layer
     finish: Finish
-    centre: int
-    weights: Ints
+    packing: Packing
+    words: Ints
     choices: Ints
 
     @property
@@ -59,62 +110,52 @@ class Layout:
     @cached_property
     def table(self) -> Table:
         """Every constant, in the order of its use."""
-        words = self.weights[..., 1] + (self.weights[..., 0] << 16)
-        corrections = self.centre * self.layer.weights.sum(axis=1)
-        stream = [-self.centre * 0x10001] if self.centre else []
+        stream = self.packing.constants
         for rows in self.blocks:
-            stream += words[rows].swapaxes(0, 1)[::-1][_USES[self.choices[rows].T[::-1]]].tolist()
-            stream += self.finish.held
-            for row in rows:
-                stream += self.finish.constants(row, int(corrections[row]))
+            used = _USES[self.choices[rows].T[::-1]]
+            stream += self.words[rows].swapaxes(0, 1)[::-1][used].tolist()
+            stream += self.packing.finishing(self.finish, rows)
         return Table.of_words(f"{self.layer.name}_constants", stream)
 
 
 def plans(layer: Layer) -> Iterator[Plan]:
     """One plan, if every single pair's sum fits 16 bits."""
-    groups, finish = -(-layer.columns // 6), Finish.of(layer)
-    if layer.is_low_bit or layer.input_type.size > 2 or groups > _MOST_GROUPS:
+    if not (packing := Packing.of(layer)):
         return
-    centre = int(layer.inputs.low.min() + layer.inputs.high.max() + 1) // 2
-    centre *= abs(centre) > 4  # not worth an instruction
-    reach = np.maximum(centre - layer.inputs.low, layer.inputs.high - centre)
-    padding = 6 * groups - layer.columns
-    weights = np.pad(layer.weights, ((0, 0), (0, padding))).reshape(-1, groups, 3, 2)
-    choices = _choose_patterns(weights, np.pad(reach, (0, padding)).reshape(groups, 3, 2))
+    groups, finish = -(-packing.pairs // 3), Finish.of(layer)
+    words, top, bottom = (each.reshape(-1, groups, 3) for each in packing.products(3 * groups))
+    choices = _choose_patterns(top, bottom)
     if choices is None:
         return
-    layout = Layout(layer, finish, centre, weights, choices)
-    blocks, pairs = len(layout.blocks), -(-layer.columns // 2)
+    layout = Layout(layer, finish, packing, words, choices)
+    blocks = len(layout.blocks)
     products, instructions = int(_PRODUCTS[choices].sum()), int(_INSTRUCTIONS[choices].sum())
-    packing = pairs * (5 + bool(centre)) + groups
+    finishing = blocks * len(finish.held) + layer.rows * finish.words
     yield Plan(
         "c/kernels/armv6m_pairs.c.j2",
         {"layout": layout, "groups": groups},
         cycles=armv6m.call_cycles(len(layout.blocks[0]))
-        + (packing + 3 * pairs + 10)
-        + (instructions + products + blocks * (2 * groups + pairs + 5))
+        + packing.cycles
+        + (instructions + products + blocks * (2 * groups + packing.pairs + 5))
         + layer.rows * finish.cycles,
         code_bytes=60
-        + 2 * (packing + instructions + blocks * (2 * groups + 2))
+        + 2 * (packing.instructions + instructions + blocks * (2 * groups + 2))
         + layer.rows * finish.code_bytes,
-        weight_bytes=4
-        * (bool(centre) + products + blocks * len(finish.held) + layer.rows * finish.words),
-        stack_bytes=armv6m.STACK_BYTES + 4 * pairs,
+        weight_bytes=4 * (len(packing.constants) + products + finishing),
+        stack_bytes=armv6m.STACK_BYTES + 4 * packing.pairs,
         condition=armv6m.CONDITION,
     )
 
 
-def _choose_patterns(weights: Ints, reach: Ints) -> Ints | None:
-    """The cheapest pattern in which no half can overflow, for inputs of up to `reach`."""
-    top = (np.abs(weights) * reach).sum(axis=-1)
-    bottom = np.abs(weights[..., 1]) * reach[..., 0]
+def _choose_patterns(top: Ints, bottom: Ints) -> Ints | None:
+    """The cheapest pattern in which neither half can overflow."""
     fits = {
-        "".join(_PAIRS[pair] for pair in part): (top[..., part].sum(axis=-1) <= _LARGEST_HALF)
-        & (bottom[..., part].sum(axis=-1) <= _LARGEST_HALF)
+        "".join(_PAIRS[pair] for pair in part): (top[..., part].sum(axis=-1) <= LARGEST_HALF)
+        & (bottom[..., part].sum(axis=-1) <= LARGEST_HALF)
         for count in range(4)
         for part in map(list, combinations(range(3), count))
     }
-    needed = np.asarray(weights.any(axis=-1))
+    needed = top > 0
     needed[:, 0, 0] |= ~needed.any(axis=(1, 2))  # a row of zeros still has to clear its register
     exact = np.array(
         [

@@ -148,7 +148,7 @@ class Layout:
 
 def plans(layer: Layer) -> Iterator[Plan]:
     """A plan that takes every input, and one that passes over zeros if many are expected."""
-    if layer.is_low_bit:
+    if layer.stays_packed:
         return
     finish = Finish.of(layer)
     for skips in (False, True)[: 1 + (layer.density < 1)]:

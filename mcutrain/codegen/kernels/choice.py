@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mcutrain.codegen.kernels import (
+    armv6m_chains,
     armv6m_packed,
     armv6m_pairs,
     armv6m_rescale,
@@ -21,6 +22,7 @@ from mcutrain.program.operations import Rescale
 
 _ARMV6M: tuple[Kernel, ...] = (
     armv6m_pairs.plans,
+    armv6m_chains.plans,
     armv6m_slots.plans,
     armv6m_packed.byte_plans,
     armv6m_packed.lane_plans,
@@ -70,12 +72,13 @@ def choose_scaling(
     """The kernel for a `Rescale` that no layer absorbs, where one is better than C."""
     if target.core == "avr":
         return avr_rescale.plan(name, rescale, types)
-    if target.optimize == "speed" and target.core in armv6m_rescale.CORES:
+    if target.optimize == "speed" and target.core in KERNELS:
         return armv6m_rescale.plan(name, Rescaling.of(rescale), rescale.size, types)
     return None
 
 
 def _offers(layer: Layer, target: Target) -> list[Plan]:
+    layer = replace(layer, is_compact=target.optimize == "size")
     tuned = [plan for kernel in KERNELS.get(target.core, ()) for plan in kernel(layer)]
     plain, (slower, larger) = portable.plan(layer), _C_COSTS.get(target.core, (1, 1))
     return [

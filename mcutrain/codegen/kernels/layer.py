@@ -41,6 +41,8 @@ class Layer:
     calls: int = 1
     density: float = 1.0
     """The expected share of inputs that are not 0. It steers the choice, never the result."""
+    is_compact: bool = False
+    """The goal is size."""
 
     @property
     def rows(self) -> int:
@@ -68,8 +70,13 @@ class Layer:
 
     @property
     def is_low_bit(self) -> bool:
-        """Whether weights have 2 or 4 bits. Those were asked for to save flash, so stay packed."""
+        """Whether weights have 2 or 4 bits."""
         return bool(self.coding and self.coding.bits < 8)
+
+    @property
+    def stays_packed(self) -> bool:
+        """Whether only plans that store 2 or 4 bits a weight may be offered, however slow."""
+        return self.is_compact and self.is_low_bit
 
     @property
     def codes(self) -> Ints:
