@@ -14,6 +14,8 @@ from mcutrain.toolchain.boards import Board
 
 # CH340, CH9102, FT232R, FT231X, CP210x and PL2303 are in all manner of things besides boards.
 _GENERIC_BRIDGES = ("1a86:7523", "1a86:55d4", "0403:6001", "0403:6015", "10c4:ea60", "067b:2303")
+# Raspberry Pi's Picoprobe and Debug Probe: serial adapters that have the Pico's vendor.
+_DEBUG_PROBES = ("2e8a:0004", "2e8a:000c")
 # Other file systems are not looked into: a dead network mount would hang the search.
 _BOOT_FILE_SYSTEMS = ("vfat", "msdos", "fat", "fat12", "fat16", "fat32", "lifs")
 _LINUX_USB_DEVICES = Path("/sys/bus/usb/devices")
@@ -37,6 +39,8 @@ class Port:
 
     def has_vendor_of(self, board: Board) -> bool:
         """Whether it may be this kind of board under any firmware."""
+        if self.usb_id in _DEBUG_PROBES:
+            return False
         vendor = self.usb_id.partition(":")[0]
         return any(usb_id.startswith(vendor) for usb_id in board.serial.usb_ids)
 

@@ -86,8 +86,10 @@ def _reboot_baud(board: Board) -> int | None:
 
 
 def _listed_name(port: str) -> str:
-    """The system's own name for a port that was given by a link, as in /dev/serial/by-id."""
-    return str(Path(port).resolve()) if Path(port).is_symlink() else port
+    """The name under which a port is listed: not a link, as in /dev/serial/by-id, and of the two
+    that macOS gives each port, the one that starts with `cu.`."""
+    name = str(Path(port).resolve()) if Path(port).is_symlink() else port
+    return name.replace("/dev/tty.", "/dev/cu.")
 
 
 def _is_on_the_chip(port: str, board: Board) -> bool:

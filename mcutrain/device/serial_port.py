@@ -107,11 +107,13 @@ _CAUSES = {
 
 
 def _error_number(error: Exception) -> int | None:
-    # On Windows pyserial keeps only the text, and a port in use is "access denied".
-    if "PermissionError" in str(error):
-        return errno.EBUSY
-    if "FileNotFoundError" in str(error):
-        return errno.ENOENT
+    # On Windows pyserial keeps only the text, and a port in use is "access denied". A device that
+    # vanishes once open gives the same two names, but in a message about configuring the port.
+    if str(error).startswith("could not open port"):
+        if "PermissionError" in str(error):
+            return errno.EBUSY
+        if "FileNotFoundError" in str(error):
+            return errno.ENOENT
     return getattr(error, "errno", None)
 
 

@@ -6,11 +6,13 @@ import time
 from contextlib import closing
 
 import pytest
+import serial
 
 import mcutrain
 from mcutrain.device import discovery, serving
+from mcutrain.device.drive import locate
 from mcutrain.device.emulators.catalogue import boot
-from mcutrain.device.serial_port import SerialPort
+from mcutrain.device.serial_port import SerialPort, touch
 from mcutrain.toolchain.boards import find_board
 
 PICO = find_board("pico")
@@ -135,6 +137,43 @@ def test_a_port_that_cannot_be_opened_gives_the_cause(cli, model_file, tmp_path,
         patch.setattr("os.open", deny)
         (finding,) = mcutrain.doctor(port=str(model_file))
     assert "dialout" in finding.text
+
+
+def fail_to_open(monkeypatch, message):
+    def fail(*arguments, **options):
+        raise serial.SerialException(message)
+
+    monkeypatch.setattr("serial.serial_for_url", fail)
+
+
+@pytest.mark.parametrize(
+    ("windows_error", "cause"),
+    [("PermissionError(13, '', None, 31)", "in use"), ("FileNotFoundError(2, '')", "no port")],
+)
+def test_on_windows_a_board_that_reboots_at_once_is_no_error(monkeypatch, windows_error, cause):
+    start = "Cannot configure port, something went wrong. Original message"
+    fail_to_open(monkeypatch, f"{start}: {windows_error}")
+    touch("COM7", 1200)
+    fail_to_open(monkeypatch, f"could not open port 'COM7': {windows_error}")
+    with pytest.raises(mcutrain.LinkError, match=cause):
+        touch("COM7", 1200)
+
+
+def test_a_pico_may_be_named_by_either_of_its_ports_on_macos(desk):
+    desk.plug()
+    desk.ports[0].device = "/dev/cu.usbmodem101"
+    assert callable(locate(PICO, "/dev/tty.usbmodem101", None))
+    with pytest.raises(mcutrain.LinkError, match="cannot be flashed through"):
+        locate(PICO, "/dev/tty.usbmodem102", None)
+
+
+def test_a_debug_probe_is_a_serial_adapter_and_not_a_pico(desk, cli, model_file):
+    probe = desk.plug("2e8a:000c", "Debug Probe (CMSIS-DAP)")
+    assert "was left alone" in cli("doctor").output
+    drive = desk.mount("RPI-RP2")
+    image = mcutrain.build(model_file, board="pico")
+    assert locate(PICO, probe.port, None)(image) == probe.port
+    assert (drive / "mcutrain.uf2").read_bytes() == image.data
 
 
 def test_unplugging_in_mid_run_is_a_link_fault(desk, model_file):
