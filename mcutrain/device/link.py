@@ -123,10 +123,13 @@ class Link:
 
     @cached_property
     def _rows_in_time(self) -> int:
-        """How many rows a request can hold before a slow model would pass for a dead device."""
+        """How many rows a request can hold before a slow model would pass for a dead device.
+
+        They get half of the patience, since on Windows the next write waits for a busy USB device.
+        """
         start_s = self.transport.now_s()
         self._ask(Request(Kind.RUN, [0] * self.identity.inputs), self._timeout_s)
-        return int(self.transport.patience_s / max(self.transport.now_s() - start_s, 1e-9))
+        return int(self.transport.patience_s / 2 / max(self.transport.now_s() - start_s, 1e-9))
 
     def _push(self, readings: Ints, progress: Progress) -> tuple[Ints, int]:
         identity = self.identity

@@ -91,6 +91,14 @@ def test_a_slow_model_is_waited_for(firmware):
     assert np.array_equal(link.run(ROWS[:100]).outputs, ROWS[:100])
 
 
+def test_no_request_keeps_a_slow_device_busy_for_as_long_as_a_write_may_wait(firmware):
+    wire = Wire(firmware, work_s=0.2)
+    Link(wire).run(ROWS[:100])
+    requests = [frames.decode(frame) for frame in bytes(wire.sent).split(b"\0") if frame]
+    most_values = max(len(each) - 2 for each in requests if each and each[0] == Kind.RUN)
+    assert 0.25 < most_values * wire.work_s / wire.patience_s <= 0.5
+
+
 def test_a_retried_frame_never_pushes_twice(firmware):
     retries = 0
     for seed in range(20):
