@@ -17,6 +17,7 @@ class Section:
     """Where it is when the program runs."""
     load_address: int
     """Where it is stored; start-up code copies it if the two differ."""
+    file_offset: int
     size: int
     data: bytes
     """Empty for a section that is only reserved, like `.bss`."""
@@ -36,7 +37,8 @@ def sections(elf: bytes) -> list[Section]:
         homes = (each for each in segments if data and each.section_in_segment(section))
         shift = next((home["p_paddr"] - home["p_vaddr"] for home in homes), 0)
         writable = bool(flags & SH_FLAGS.SHF_WRITE)
-        found.append(Section(section.name, address, address + shift, size, data, writable))
+        place = (address, address + shift, section["sh_offset"])
+        found.append(Section(section.name, *place, size, data, writable))
     return found
 
 
@@ -48,6 +50,17 @@ def flash_contents(elf: bytes) -> tuple[int, bytes]:
     for section in sorted(stored, key=lambda section: section.load_address):
         contents += b"\xff" * (section.load_address - origin - len(contents)) + section.data
     return origin, bytes(contents)
+
+
+def with_flash_contents(elf: bytes, contents: bytes) -> bytes:
+    """The same file, storing `contents`: its `flash_contents` with some bytes changed."""
+    stored = [section for section in sections(elf) if section.data]
+    origin = min(section.load_address for section in stored)
+    file = bytearray(elf)
+    for section in stored:
+        start, end = section.file_offset, section.file_offset + section.size
+        file[start:end] = contents[section.load_address - origin :][: section.size]
+    return bytes(file)
 
 
 def static_ram_bytes(elf: bytes) -> int:

@@ -58,7 +58,7 @@ def make_image(board: Board, linked: Linked) -> Image:
         board=board,
         data=image_file.pack(board, contents),
         suffix=f".{board.flashing.image}",
-        elf=linked.elf,
+        elf=elf.with_flash_contents(linked.elf, contents),
         flash_bytes=len(contents),
         ram_bytes=elf.static_ram_bytes(linked.elf) + stack_bytes,
         stack_bytes=stack_bytes,

@@ -5,7 +5,8 @@ import pytest
 from mcutrain.device.emulators.catalogue import boot
 from mcutrain.device.transport import LinkError
 from mcutrain.errors import McutrainError
-from mcutrain.toolchain.elf import symbols
+from mcutrain.toolchain import image_file
+from mcutrain.toolchain.elf import flash_contents, symbols
 from mcutrain.toolchain.firmware import link_firmware
 from tests.toolchain.rp2040.firmware import PICO, exchange, firmware
 from tests.toolchain.rp2040.strict import SRAM, StrictBoard
@@ -26,6 +27,12 @@ def test_the_uf2_is_whole_pages_in_order_from_the_start_of_flash():
     count = -(-image.flash_bytes // 256)
     start, end = (0x0A324655, 0x9E5D5157, 0x2000), (count, 0xE48BFF56, 0x0AB16F30)
     assert blocks == [(*start, 0x10000000 + 256 * n, 256, n, *end) for n in range(count)]
+
+
+@pytest.mark.parametrize("cc", [None, "arm-none-eabi-gcc"])
+def test_the_elf_file_stores_what_the_uf2_does_with_the_boot_stages_checksum(tool, cc):
+    image = firmware(cc=cc and tool(cc))
+    assert image_file.pack(PICO, flash_contents(image.elf)[1]) == image.data
 
 
 def test_cycles_are_counted_exactly():
