@@ -1,4 +1,4 @@
-"""The UF2 file format, as the RP2040 boot ROM takes it (datasheet 2.8.4.2)."""
+"""The UF2 file format, as the RP2040 boot ROM takes it (see its virtual_disk.c)."""
 
 import struct
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The USB controller of the RP2040 and RP2350 as a single-buffered device (datasheet 4.1).
+"""The USB controller of the RP2040 and RP2350 as a single-buffered device.
 
 rp2040py's own model starts a transfer as soon as firmware offers a buffer, whatever its address
 or toggle. This one moves only when the host sends a token, as the silicon does.

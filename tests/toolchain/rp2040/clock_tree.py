@@ -1,6 +1,6 @@
 """The RP2040's resets, oscillators, PLLs and clocks, with the rules that rp2040py leaves out.
 
-Nothing here is ready until firmware has polled it and found it so (datasheet 2.14 to 2.18).
+Nothing here is ready until firmware has polled it and found it so.
 """
 
 RESET, RESET_DONE = 0x4000C000, 0x4000C008
