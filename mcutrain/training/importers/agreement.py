@@ -1,0 +1,110 @@
+"""How an imported model compares with its original, which is run by its own library."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutrain.data.dataset import Dataset
+from mcutrain.data.splits import Split
+from mcutrain.data.table import listed
+from mcutrain.program.model import Model
+from mcutrain.program.operations import Floats
+from mcutrain.training.importers.foreign import Foreign, as_labels
+from mcutrain.training.importers.signals import Indices, log_odds
+from mcutrain.training.scores import score
+
+_BARELY_BETTER = 0.2  # of the way from guessing to being always right
+
+
+@dataclass(frozen=True, eq=False)
+class Original:
+    """A foreign model that takes rows as the imported one does. Arrays have one item a feature."""
+
+    foreign: Foreign
+    inputs: Indices
+    mean: Floats
+    spread: Floats
+    usual: Floats
+
+    def predict(self, dataset: Dataset) -> NDArray[Any]:
+        """The class index, or the row of quantities, for each row."""
+        answers = self.foreign.run(self._table(dataset))
+        if dataset.task == "regress":
+            return answers.reshape(len(dataset), -1).astype(np.float64)
+        if answers.ndim == 1:
+            labels = self.foreign.classes or range(len(dataset.classes))
+            places = {label: place for place, label in enumerate(labels)}
+            return np.array([places[label] for label in as_labels(answers.tolist())])
+        if answers.shape[1] == 1:
+            middle = 0.0 if log_odds(self.foreign.outputs) is None else 0.5
+            return (answers[:, 0] > middle).astype(np.intp)
+        best: NDArray[np.intp] = answers.argmax(axis=1)
+        return best
+
+    def _table(self, dataset: Dataset) -> NDArray[Any]:
+        entry, readings = self.foreign.entry, dataset.readings
+        gaps = np.isnan(readings) & ~np.isin(self.inputs, list(entry.fills))
+        table = np.zeros((len(dataset), entry.size), object if entry.labels else np.float64)
+        table[:, self.inputs] = (np.where(gaps, self.usual, readings) - self.mean) / self.spread
+        for index, feature, codes in zip(self.inputs, dataset.features, readings.T, strict=True):
+            if feature.categories:
+                labels = np.array([*feature.categories, ""], object)
+                table[:, index] = labels[np.nan_to_num(codes, nan=-1).astype(np.intp)]
+        return table
+
+
+def compare(model: Model, original: Original, parts: Split) -> dict[str, Any]:
+    """The model's scores on the test rows, the original's, and how far the two agree.
+
+    `agreement` is the share of equal classes, and `difference` the RMS difference of quantities.
+    """
+    rows = parts.test
+    theirs, outputs = original.predict(rows), model.run(rows.readings)
+    how = parts.how.replace("training", "calibration")
+    figures: dict[str, Any] = {"rows": len(rows), "scored_on": how}
+    if rows.answers is not None:
+        figures = score(model, rows, how)
+    if model.task == "classify":
+        same = outputs[:, : len(model.classes)].argmax(axis=1) == theirs
+        figures["agreement"] = float(same.mean())
+        line = f"The same class as the original on {same.mean():.2%} of {how}."
+        if rows.answers is not None:
+            figures["float_accuracy"] = float(np.mean(theirs == rows.answers))
+    else:
+        difference = _rms(model.decode(outputs).reshape(theirs.shape) - theirs)
+        figures["difference"] = difference
+        line = (
+            f"Differs from the original by {difference:.3g} (RMS) on {how}; "
+            f"its answers spread by {_rms(theirs - theirs.mean(axis=0)):.4g}."
+        )
+        if rows.answers is not None:
+            figures["float_rmse"] = _rms(theirs - rows.answers)
+    return {**figures, "summary": [line]}
+
+
+def _rms(errors: NDArray[Any]) -> float:
+    return float(np.sqrt(np.square(errors).mean()))
+
+
+def doubts(scores: dict[str, Any], rows: Dataset) -> list[str]:
+    """Signs that the data is not what the original was trained on."""
+    if "confusion" in scores:
+        confusion = np.array(scores["confusion"])
+        chosen = confusion.argmax(axis=0)
+        gain = confusion.max(axis=0).sum() / len(rows) - scores["accuracy"]
+        if len(set(chosen)) == len(chosen) and gain > _BARELY_BETTER:
+            order = listed([rows.classes[index] for index in chosen], len(chosen))
+            return [f"Warning: the outputs seem to stand for {order}. If so, give --classes."]
+        chance = 1 / np.count_nonzero(confusion.sum(axis=1))
+        poor = scores["balanced_accuracy"] < chance + _BARELY_BETTER * (1 - chance)
+        poor &= scores["float_accuracy"] < scores["baseline"] + _BARELY_BETTER * (1 - chance)
+    else:
+        poor = "float_rmse" in scores and scores["float_rmse"] > scores["baseline"]
+    advice = (
+        "Warning: on this data the original is hardly better than a guess. If its inputs were "
+        "scaled outside the model, say how with --mean and --std. For pixels from 0 to 1, "
+        "that is --std 255."
+    )
+    return [advice] if poor else []

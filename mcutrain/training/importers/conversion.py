@@ -1,0 +1,180 @@
+"""From a foreign model and its data to an integer model, and how well the two agree."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutrain.data.dataset import Dataset
+from mcutrain.data.framing import Framing
+from mcutrain.data.roles import Target
+from mcutrain.data.splits import split
+from mcutrain.errors import McutrainError, UsageError, quoted
+from mcutrain.program.model import Label, Model, Task
+from mcutrain.program.operations import Floats
+from mcutrain.progress import Progress
+from mcutrain.training import heads
+from mcutrain.training.backprop import Examples, Recipe, descend
+from mcutrain.training.fixed import Matrix
+from mcutrain.training.heads import HeadOptions
+from mcutrain.training.images.fitting import ImageNetwork
+from mcutrain.training.importers.agreement import Original, compare, doubts
+from mcutrain.training.importers.entry import ForeignScaling, groups
+from mcutrain.training.importers.folding import layers_for
+from mcutrain.training.importers.foreign import Foreign, as_labels
+from mcutrain.training.importers.likeness import LikeClasses, LikeQuantities
+from mcutrain.training.importers.rows import Rows, load_rows
+from mcutrain.training.importers.signals import MAX_WEIGHTS, Signal, UnsupportedError, log_odds
+from mcutrain.training.layers import Dense
+from mcutrain.training.lowering import WIDE, Lowered, lower_widening
+from mcutrain.training.network import NARROW, Network
+from mcutrain.training.objectives import SquaredError
+from mcutrain.training.options import option, parse
+from mcutrain.training.train import TASKS
+
+_MOST_TUNING_CELLS = 10_000_000
+_LABEL_SHARE = 0.3  # of each target, beside the original's own answer
+_TOUCH_UP = Recipe(100, learning_rate=1e-4, averaged=False)
+_RETRAINING = Recipe(1500, learning_rate=3e-3, averaged=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(HeadOptions):
+    """The options of an import."""
+
+    target: Target = None
+    task: Task | None = None
+    classes: str | Iterable[Any] = ()
+    mean: tuple[float, ...] = option((0.0,), "What was taken from each column or channel.")
+    std: tuple[float, ...] = option((1.0,), "What each was then divided by.", low=1e-30)
+    bits: tuple[int, ...] = option((8,), "Bits per weight, or one per layer.", choices=(8, 4, 2))
+    seed: int = option(0, "The same seed gives the same model.", low=0, high=2**32 - 1)
+
+    def __post_init__(self) -> None:
+        if self.task not in (None, *TASKS):
+            raise UsageError(f"--task must be classify or regress, not {quoted(self.task)}.")
+
+
+def convert(
+    foreign: Foreign, data: Any, answers: Any, given: dict[str, Any], progress: Progress
+) -> Model:
+    """Calibrate and tune on four fifths of the data, and compare with the original on the rest."""
+    options: Options = parse(Options, {k: v for k, v in given.items() if v is not None}, "import")
+    classes = _classes(options.classes)
+    rows = load_rows(foreign, data, answers, options.target, options.task, classes)
+    options.check(rows.dataset)
+    parts = split(rows.dataset, seed=options.seed)
+    mean, spread = (_per_feature(foreign, rows, name, options) for name in ("mean", "std"))
+    scaling = ForeignScaling(foreign, replace(rows, dataset=parts.train), mean, spread)
+    train = replace(parts.train, features=scaling.features)
+    original = Original(foreign, rows.inputs, mean, spread, scaling.usual)
+    try:
+        model = _fit(foreign, train, scaling, options, progress)
+    except UnsupportedError as error:
+        raise McutrainError(f"{foreign.name} cannot be imported: {error}.") from error
+    scores = compare(model, original, parts)
+    training = {
+        "model": f"imported {foreign.kind}",
+        "data": PurePath(train.name).name,
+        "rows": len(train),
+        "seed": options.seed,
+        "notes": [*train.notes, *doubts(scores, parts.test)],
+        **({"framing": asdict(Framing.of(train))} if train.image else {}),
+    }
+    return replace(model, training=training, scores=scores)
+
+
+def _classes(given: str | Iterable[Any]) -> tuple[Label, ...]:
+    if not isinstance(given, str):
+        return as_labels(given)
+    words = [word.strip() for word in given.split(",")]
+    whole = all(word.removeprefix("-").isdecimal() for word in words)
+    return tuple(map(int, words)) if whole else tuple(words)
+
+
+def _per_feature(foreign: Foreign, rows: Rows, name: str, options: Options) -> Floats:
+    numbers, group_of = np.array(getattr(options, name)), groups(foreign, rows)
+    if len(numbers) not in (1, group_of.max() + 1):
+        raise UsageError(
+            f"--{name} takes one number, or one for each of the {group_of.max() + 1:,} input "
+            "columns or channels."
+        )
+    spread_out: Floats = numbers[group_of % len(numbers)]
+    return spread_out
+
+
+def _fit(
+    foreign: Foreign, train: Dataset, scaling: ForeignScaling, options: Options, progress: Progress
+) -> Model:
+    rng, outputs = np.random.default_rng(options.seed), foreign.outputs.flat()
+    wide = scaling.inputs(WIDE)
+    others = rng.permutation(len(train))[: _MOST_TUNING_CELLS // len(train.features)]
+    rows = np.append(scaling.sample_rows, np.setdiff1d(others, scaling.sample_rows))
+    inputs, truth = wide.matrix(train.readings[rows]), train.take(rows).answers
+    objective: LikeClasses | LikeQuantities
+    if train.task == "classify":
+        network = _network(log_odds(outputs) or outputs, scaling, options, one_scale=True)
+        results = _finite(network.predict(inputs))
+        objective = LikeClasses.of(results)
+        targets = objective.targets(results)
+        labels = None if truth is None else np.eye(len(train.classes))[truth]
+    else:
+        results = _finite(_network(outputs, scaling, options).predict(inputs))
+        usual = SquaredError.of(results)
+        targets = usual.standardised(results)
+        labels = None if truth is None else usual.standardised(truth)
+        own_loss = np.inf if labels is None else usual.loss(targets, labels)
+        objective = LikeQuantities(usual.mean, usual.spread, own_loss)
+        outputs = outputs.scaled(1 / usual.spread, -usual.mean / usual.spread)
+        network = _network(outputs, scaling, options)
+    if labels is not None and min(options.bits) < NARROW:
+        targets = (targets + _LABEL_SHARE * (labels - targets)).astype(targets.dtype)
+    lowered = _quantise(network, scaling, objective, Examples(inputs, targets), rng, progress)
+    scaled, last = lowered.inputs.scaled, lowered.outputs
+    if isinstance(objective, LikeQuantities):
+        return heads.regressor(train, scaled, last, objective.mean, objective.spread)
+    return heads.classifier(train, scaled, last.value, last.scale[0], options)
+
+
+def _finite(results: Matrix) -> Matrix:
+    if not np.isfinite(results).all():
+        raise UnsupportedError("it gives NaN or infinity on this data")
+    return results
+
+
+def _network(
+    outputs: Signal, scaling: ForeignScaling, options: Options, one_scale: bool = False
+) -> Network:
+    layers = layers_for(outputs, scaling.enter, one_scale)
+    weighted = [layer for layer in layers if isinstance(layer, Dense)]
+    if not weighted:
+        raise UnsupportedError("it has no weights")
+    if (count := sum(layer.weights.values.size for layer in weighted)) > MAX_WEIGHTS:
+        raise UnsupportedError(f"it has {count:,} weights, and the limit is {MAX_WEIGHTS:,}")
+    if len(options.bits) not in (1, len(weighted)):
+        raise UsageError(f"--bits takes one width, or one for each of the {len(weighted)} layers.")
+    for index, layer in enumerate(weighted):
+        layer.width = options.bits[index % len(options.bits)]
+    return ImageNetwork(layers)
+
+
+def _quantise(
+    network: Network,
+    scaling: ForeignScaling,
+    objective: LikeClasses | LikeQuantities,
+    examples: Examples,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Lowered:
+    """Lower, train on with the device's weights, and keep the better of the two."""
+    targets: NDArray[Any] = examples.targets[: len(scaling.sample_rows)]
+    progress("Calibrating", 0, 1)
+    rounded = lower_widening(network, scaling.inputs, objective, targets)
+    network.fix(rounded.inputs.fixed)
+    is_coarse = min(layer.width for layer in network.layers) < NARROW
+    descend(network, objective, examples, _RETRAINING if is_coarse else _TOUCH_UP, rng, progress)
+    tuned = replace(rounded, outputs=network.lower(rounded.inputs.fixed))
+    return min(rounded, tuned, key=lambda each: objective.loss(each.outputs.reals, targets))

@@ -1,0 +1,121 @@
+"""Layers that foreign networks need, beyond those that mcutrain trains with."""
+
+import numpy as np
+
+from mcutrain.program.operations import Floats, Lookup, Rescale, Take, Value
+from mcutrain.training.fixed import Fixed, Matrix
+from mcutrain.training.importers.signals import (
+    PROBES,
+    Function,
+    Indices,
+    logistic,
+    rectified,
+    same_function,
+)
+from mcutrain.training.layers import ACTIVATIONS, Relu
+from mcutrain.training.lowering import WIDE
+from mcutrain.training.network import NARROW, Layer
+
+_KNOWN: dict[str, Function] = {"relu": rectified, "logistic": logistic, "tanh": np.tanh}
+_LEAST_GAIN = 1e-4  # of the shift, so that the shift stays a small number of steps
+_HEADROOM = 1.25
+_REACH = 2**13  # of a table's source, on either side of 0
+
+
+def activation(function: Function) -> Layer:
+    """The cheapest layer that computes a function."""
+    for name, known in _KNOWN.items():
+        if same_function(function, known):
+            return ACTIVATIONS[name]()
+    values = function(PROBES)
+    if values[-1] > 0 and same_function(function, lambda sums: sums.clip(0, values[-1])):
+        return CappedRelu(values[-1])
+    return Curve(values)
+
+
+def per_channel(numbers: Floats, channels: int) -> Floats | None:
+    """The `channels` numbers that repeat along `numbers`, if they do."""
+    rows = numbers.reshape(-1, channels)
+    first: Floats = rows[0]
+    return first if np.allclose(rows, first, rtol=1e-6, atol=0) else None
+
+
+class Affine(Layer):
+    """`inputs[index] * gain + shift`, with a gain and a shift for each channel.
+
+    On a device only a changed order or a negative gain costs anything.
+    """
+
+    width = WIDE
+
+    def __init__(self, index: Indices, gain: Floats, shift: Floats) -> None:
+        least = _LEAST_GAIN * np.abs(shift) + 1e-12
+        self.index, self.shift = index, shift
+        self.gain = np.where(np.abs(gain) < least, least, gain)
+        self._gains, self._shifts = (
+            np.resize(each, len(index)).astype(np.float32) for each in (self.gain, shift)
+        )
+
+    def forward(self, inputs: Matrix, rng: np.random.Generator | None) -> Matrix:
+        self._size = inputs.shape[1]
+        return inputs[:, self.index] * self._gains + self._shifts
+
+    def backward(self, gradient: Matrix, pass_on: bool) -> Matrix:
+        total = np.zeros((self._size, len(gradient)), np.float32)
+        if pass_on:
+            np.add.at(total, self.index, (gradient * self._gains).T)
+        return total.T
+
+    def lower(self, source: Fixed) -> Fixed:
+        value: Value = source.value
+        if not np.array_equal(self.index, np.arange(value.size)):
+            value = Take(value, self.index)
+        if (self.gain < 0).any():
+            reach = value.bounds.magnitude
+            value = Rescale(value, -reach, reach, multiplier=np.sign(self.gain))
+        first = self.index[: len(self.gain)]
+        scale, offset = source.element_scale[first], source.element_offset[first]
+        return source.then(value, scale * np.abs(self.gain), offset * self.gain + self.shift)
+
+
+class CappedRelu(Relu):
+    """Rectified units that stop at `cap`, such as ReLU6."""
+
+    def __init__(self, cap: float) -> None:
+        super().__init__()
+        self.cap = np.float32(cap)
+
+    def forward(self, inputs: Matrix, rng: np.random.Generator | None) -> Matrix:
+        results = super().forward(inputs, rng)
+        if rng is not None:
+            self._slopes &= results <= self.cap
+        return np.minimum(results, self.cap)
+
+    def _peaks(self, source: Fixed) -> Matrix:
+        return np.minimum(super()._peaks(source), self.cap)
+
+
+class Curve(Layer):
+    """Any other function, given by its `values` at `PROBES`, and lowered to a table."""
+
+    def __init__(self, values: Floats) -> None:
+        self.values, self.slopes = values, np.gradient(values, PROBES)
+
+    def forward(self, inputs: Matrix, rng: np.random.Generator | None) -> Matrix:
+        self._inputs = inputs
+        return np.interp(inputs, PROBES, self.values).astype(np.float32)
+
+    def backward(self, gradient: Matrix, pass_on: bool) -> Matrix:
+        gradient *= np.interp(self._inputs, PROBES, self.slopes)
+        return gradient
+
+    def lower(self, source: Fixed) -> Fixed:
+        peak = float(np.abs(source.reals).max()) * _HEADROOM or 1.0
+        sums = source.on_grid(peak / _REACH, -_REACH, _REACH)
+        segments = 64 if self.width <= NARROW else 512
+        table = np.interp(np.linspace(-peak, peak, segments + 1), PROBES, self.values)
+        top = 2 ** (self.width - int(table.min() < 0)) - 1
+        step = np.abs(table).max() / top or 1.0
+        shift = (2 * _REACH // segments).bit_length() - 1
+        lookup = Lookup(sums.value, np.rint(table / step), -_REACH, shift)
+        return sums.then(lookup, np.full(len(source.scale), step))
