@@ -36,7 +36,7 @@ class Result:
         require(0 < self.scale < math.inf, "a result's scale must be positive.")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """What training gives and every later step takes.
 
@@ -58,8 +58,8 @@ class Model:
     window: int = 1
     horizon: int = 0
     image: tuple[int, ...] = ()
-    training: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    scores: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    training: Mapping[str, Any] = field(default_factory=dict)
+    scores: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         inputs, push = self.program.input.size, self.program.push
@@ -75,6 +75,16 @@ class Model:
         require(all(isinstance(label, Label) for label in self.classes), "a label is not text.")
         scored = sizes[0] if self.task == "classify" else 0
         require(len(set(self.classes)) == len(self.classes) == scored, "classes lack scores.")
+
+    def __repr__(self) -> str:
+        from mcutrain.program.display import as_line
+
+        return as_line(self)
+
+    def _repr_html_(self) -> str:
+        from mcutrain.program.display import as_table
+
+        return as_table(self)
 
     @cached_property
     def hash(self) -> int:
