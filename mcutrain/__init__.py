@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from mcutrain.toolchain.build import emit as emit
     from mcutrain.training.description import info as info
     from mcutrain.training.genetic.evolve import evolve as evolve
+    from mcutrain.training.importers.front import from_sklearn as from_sklearn
     from mcutrain.training.importers.front import import_onnx as import_onnx
     from mcutrain.training.train import train as train
     from mcutrain.workflows.deploy import deploy as deploy
@@ -63,6 +64,7 @@ _HOMES = {
     "plot": "mcutrain.reporting.plot",
     "report": "mcutrain.reporting.report",
     "import_onnx": "mcutrain.training.importers.front",
+    "from_sklearn": "mcutrain.training.importers.front",
 }
 __all__ = sorted(_HOMES)
 
