@@ -27,6 +27,7 @@ _COMMANDS: dict[str, tuple[str, str]] = {
     "denoise": ("pictures", "Clean pictures with a denoiser."),
     "plot": ("report", "Draw figures of a model as PNG or SVG."),
     "report": ("report", "Write an HTML page about a model, with a playground."),
+    "import": ("imports", "Make an integer model of an ONNX file."),
 }
 
 
