@@ -12,7 +12,7 @@ from mcutrain.program.operations import BoundsError, Dense, Input, Rescale
 from tests.codegen.backends import mismatches, on_cortex
 from tests.codegen.cases import Case
 from tests.codegen.metering import PICO, SMALL, dense_inputs, measure_model, relu_network
-from tests.programs import RANGES, as_model, random_weights
+from tests.programs import RANGES, as_model, random_inputs, random_weights
 
 
 def worst_case(name, rng):
@@ -60,6 +60,36 @@ def kernel_cases(kernel, monkeypatch, seed, count):
 )
 def test_a_kernel_is_exact_on_the_worst_inputs(kernel, monkeypatch):
     cases = kernel_cases(kernel, monkeypatch, seed=0, count=14)
+    assert mismatches(cases, Target("cortex-m0"), on_cortex("cortex-m0", flags=["-O1"])) == []
+
+
+def scaling_case(name, rng):
+    """Each constant is neutral, shared by all inputs, or different for each."""
+    size = rng.choice([6, 8, 13, 35, 80])
+
+    def constant(neutral, least, most):
+        return [neutral, rng.integers(least, most), rng.integers(least, most, size)][
+            rng.integers(3)
+        ]
+
+    low = constant(0, -200, 50)
+    scaled = Rescale(
+        Input(size),
+        low,
+        low + constant(1, 0, 300),
+        offset=low + constant(0, -9, 9),
+        pre_shift=constant(0, 0, 3),
+        multiplier=constant(1, -50, 50),
+        shift=constant(0, 0, 9),
+        zero_point=constant(0, -50, 50),
+        missing=constant(None, -99, 99),
+    )
+    return Case(name, as_model(Program(scaled, scaled)), random_inputs(size, 12))
+
+
+def test_scaling_is_exact_whichever_constants_are_shared():
+    rng = np.random.default_rng(0)
+    cases = [scaling_case(f"scaling{index}", rng) for index in range(40)]
     assert mismatches(cases, Target("cortex-m0"), on_cortex("cortex-m0", flags=["-O1"])) == []
 
 
