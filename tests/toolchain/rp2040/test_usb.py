@@ -1,5 +1,6 @@
 """The USB device, against the requests that each operating system makes, in its order."""
 
+import random
 import struct
 
 import pytest
@@ -197,6 +198,27 @@ def test_a_new_request_ends_one_that_the_host_gave_up(pc):
     pc.host.send_setup(GET_DESCRIPTOR, CONFIGURATION, 0, 255)
     pc.host.wait(PACKET_S)
     assert pc.descriptor(DEVICE, 18)[0] == 18
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_byte_is_lost_or_doubled_when_requests_and_packets_come_at_random(pc, seed):
+    draw, sent, received = random.Random(seed), bytearray(), bytearray()
+    requests = [pc.baud, lambda: pc.clear_halts(IN), lambda: pc.clear_halts(OUT)]
+    for _ in range(300):
+        data = draw.randbytes(draw.choice([0, 1, 5, 63, 64]))
+        if draw.random() < 0.7 and pc.host.send(OUT, data):
+            sent += data
+        pc.host.wait(draw.uniform(0, draw.choice([2e-6, 30e-6])))
+        if draw.random() < 0.7:
+            received += pc.host.receive(IN) or b""
+        pc.host.wait(draw.uniform(0, 2e-6))
+        if draw.random() < 0.3:
+            draw.choice(requests)()
+    for _ in range(30):
+        pc.host.wait(PACKET_S)
+        received += pc.host.receive(IN) or b""
+    assert len(sent) > 1000
+    assert received == sent
 
 
 def test_exactly_64_bytes_are_followed_by_an_empty_packet(pc):
