@@ -25,7 +25,8 @@ def weight_codes(weights: Matrix, bits: int, shared: bool = False) -> tuple[Matr
     top = 3 if bits == 2 else 2 ** (bits - 1) - 1
     steps = np.abs(weights).max(axis=axis, keepdims=True) / np.float32(top)
     if bits in _BEST_STEP:
-        spread = np.sqrt(np.square(weights).mean(axis=axis, keepdims=True))
+        unpruned = np.count_nonzero(weights, axis=axis, keepdims=True).clip(1).astype(np.float32)
+        spread = np.sqrt(np.square(weights).sum(axis=axis, keepdims=True) / unpruned)
         steps = np.minimum(steps, np.float32(_BEST_STEP[bits]) * spread)
     steps = np.maximum(steps, np.float32(_TINY))
     codes = weights / steps

@@ -9,9 +9,10 @@ import numpy as np
 from mcutrain.data.dataset import Rows
 from mcutrain.data.splits import folds
 from mcutrain.progress import Progress
+from mcutrain.training import pruning
 from mcutrain.training.backprop import OPTIMIZERS, Recipe, descend
 from mcutrain.training.fixed import Matrix
-from mcutrain.training.network import NARROW, Network
+from mcutrain.training.network import Network
 from mcutrain.training.objectives import CrossEntropy
 from mcutrain.training.options import option
 from mcutrain.training.supervised import Problem
@@ -22,8 +23,6 @@ _TRIAL_SHARE = 0.25  # of the steps of a whole run
 _TRIAL_ROWS = 1500  # held-out rows that are enough to choose by
 _MOST_TRIAL_ROWS = 20_000  # more rows restrain a small network by themselves
 _MOST_TRIAL_WEIGHTS = 20_000
-_PRUNED = 0.25
-_FEWEST_TO_PRUNE = 16  # inputs
 
 Build = Callable[[np.random.Generator, float], Network]
 """Makes an untrained network with a share of dropout."""
@@ -105,11 +104,11 @@ def plan(
         progress("Cross-validating", len(trials), len(plans))
         trials.append(_trial(each, problem, build, parts, seed))
     losses, best = min(trials, key=lambda trial: trial[0].mean())
-    if len(plans) > 1 and sizes[0][1] >= _FEWEST_TO_PRUNE and network.layers[0].width == NARROW:
-        pruned = replace(best, recipe=replace(best.recipe, pruned=_PRUNED))
+    for share in pruning.shares(network, problem.inputs.fixed) if len(plans) > 1 else ():
+        pruned = replace(best, recipe=replace(best.recipe, pruned=share))
         pruned_losses, pruned = _trial(pruned, problem, build, parts, seed)
-        harm = pruned_losses - losses
-        return pruned if harm.mean() <= harm.std() / len(harm) ** 0.5 else best
+        if pruning.is_harmless(losses, pruned_losses):
+            return pruned
     return best
 
 

@@ -49,6 +49,13 @@ def test_pairs_of_weights_are_pruned_only_where_that_does_no_harm():
     assert zero_pairs(mcutrain.train(x, x.sum(axis=1), hidden=())) == 0
 
 
+def test_four_bit_weights_keep_their_pruned_pairs():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 16))
+    models = (mcutrain.train(x, x[:, 0] > x[:, 1], hidden=4, bits=4, seed=n) for n in range(5))
+    assert any(zero_pairs(model) >= 0.5 for model in models)
+
+
 def test_one_wild_answer_does_not_spoil_a_regression():
     x = np.random.default_rng(0).normal(size=(500, 2))
     y = np.r_[[-9999.0], x[1:, 0]]
