@@ -29,7 +29,7 @@ def as_table(model: Model) -> str:
         inputs = [f"an image of {' x '.join(map(str, model.image))} (height, width, channels)"]
     layers = [f"{it.operation} {it.source.size:,} to {it.size:,}" for it in model.program.layers]
     scores, scored_on = _scores(model), model.scores.get("scored_on")
-    rows = {
+    rows: dict[str, list[str]] = {
         "Task": [model.task],
         "Family": [str(model.training.get("model", ""))],
         "Inputs": inputs,

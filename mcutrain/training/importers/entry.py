@@ -9,22 +9,41 @@ from mcutrain.errors import McutrainError
 from mcutrain.program import simulator
 from mcutrain.program.columns import Feature, encode
 from mcutrain.program.fixedpoint import rescale
-from mcutrain.program.operations import LIMIT, Combine, Constant, Floats, Input, Join, Take, Value
-from mcutrain.program.operations.scaling import Rescale
+from mcutrain.program.operations import (
+    LIMIT,
+    MISSING,
+    Combine,
+    Constant,
+    Floats,
+    Input,
+    Ints,
+    Join,
+    Rescale,
+    Take,
+    Value,
+)
 from mcutrain.training.fixed import Fixed
 from mcutrain.training.importers.foreign import Foreign
 from mcutrain.training.importers.rows import Rows
 from mcutrain.training.importers.signals import Indices, Signal
-from mcutrain.training.ranges import Range, fit_range
+from mcutrain.training.network import NARROW
+from mcutrain.training.ranges import fit_range
 from mcutrain.training.scaling import Inputs
 
-_HEADROOM = 0.2  # of a column's span on each side: the data may be a small sample
+# A column's range has room to spare, in spans on each side, since the data may be a small sample.
+_NARROW_ROOM, _WIDE_ROOM = 0.2, 1.0
+_WILD = 16  # spans; a reading further out than this stretches no range
+_WIDE_BITS = 14  # so that the wide range is still much finer than the narrow one
+_WHITES = (1, 255)
 _SAMPLED_CELLS, _FEWEST_SAMPLES, _MOST_SAMPLES = 400_000, 200, 4000
 _POOLED_CELLS = 500_000
 
 
 class ForeignScaling:
     """Linear ranges for the model's inputs. The pixels of one channel of an image share theirs.
+
+    Training may clip or bend a column as it likes, but an original has learnt from the readings as
+    they are. So the wide ranges hold all but wild ones, and show what the narrow ranges cost.
 
     The model's own input is `(reading - mean) / spread`, each given per feature. The network's is
     the reading over its range's span, centred unless it is a pixel, so that padding stays exact.
@@ -34,62 +53,69 @@ class ForeignScaling:
         dataset, self._entry, self._inputs = rows.dataset, foreign.entry, rows.inputs
         self._mean, self._spread = mean, spread
         self._is_image = len(foreign.first.shape) == 3 or bool(dataset.image)
+        # A quantity goes on changing far past the readings seen, where a class seldom does.
+        self._always_wide = dataset.task == "regress" and not dataset.image
+        self.features, ends = self._fitted(dataset, groups(foreign, rows))
+        self._unit = np.ldexp(1.0, [-feature.exponent for feature in self.features])
+        self._usual = self._with_fills(ends[0])
+        least, most = self._usual - LIMIT // 2, self._usual + LIMIT // 2
+        self._lows = ends[1:3].clip(least, self._usual)
+        self._highs = ends[3:].clip(self._usual, most)
+        self._span = self._highs[0] - self._lows[0]
+        if not self._span.any():
+            raise McutrainError(f"no input varies in {dataset.name}. Calibrate on more rows.")
+        self._centre = np.where(self._is_image & (self._span > 0), 0, self._usual)
         count = min(max(_SAMPLED_CELLS // len(rows.inputs), _FEWEST_SAMPLES), _MOST_SAMPLES)
         self.sample_rows = np.random.default_rng(0).permutation(len(dataset))[:count]
-        self.features, self._ranges = self._fitted(dataset, groups(foreign, rows))
-        if all(each.low == each.high for each in self._ranges):
-            raise McutrainError(f"no input varies in {dataset.name}. Calibrate on more rows.")
-        self._unit = np.ldexp(1.0, [-feature.exponent for feature in self.features])
         self._raw = encode(self.features, dataset.readings[self.sample_rows])
-        low, high, usual = self._ends()
-        self._span = np.where(high > low, high - low, np.inf)
-        self._centre = np.where(self._is_image & (high > low), 0, usual)
-        self.usual: Floats = usual * self._unit
 
-    def _fitted(
-        self, dataset: Dataset, group_of: Indices
-    ) -> tuple[tuple[Feature, ...], list[Range]]:
-        features, ranges = list(dataset.features), [Range(0, 0, 0)] * len(group_of)
+    @property
+    def usual(self) -> Floats:
+        """What each feature counts as where it is missing."""
+        return self._usual * self._unit
+
+    def _fitted(self, dataset: Dataset, group_of: Indices) -> tuple[tuple[Feature, ...], Floats]:
+        """The features, and a column of `_ends` for each."""
+        features, ends = list(dataset.features), np.zeros((5, len(group_of)))
         for group in np.unique(group_of):
             members = np.flatnonzero(group_of == group)
             cells = dataset.readings[:: len(dataset) * len(members) // _POOLED_CELLS + 1, members]
-            feature = features[members[0]]
-            if feature.categories:
-                ranges[members[0]] = Range(-1, len(feature.categories), usual=-1)
-                continue
-            if self._is_image:
-                feature = Feature.of_numbers("", cells)
-            fitted = self._range(feature, cells.reshape(-1, 1))
+            feature = Feature.of_numbers("", cells) if self._is_image else features[members[0]]
+            raw = encode([feature], cells.reshape(-1, 1))[:, 0]
+            ends[:, members] = np.reshape(self._ends(feature, raw[raw != MISSING]), (5, 1))
             for member in members:
                 features[member] = replace(feature, name=features[member].name)
-                ranges[member] = self._filled(fitted, member, feature)
-        return tuple(features), ranges
+        return tuple(features), ends
 
-    def _range(self, feature: Feature, cells: Floats) -> Range:
-        raw = encode([feature], cells)[:, 0]
-        fitted = fit_range(feature, raw, logarithms=False, headroom=_HEADROOM)
-        if self._is_image and feature.low == 0:  # from black to white, and no further
-            is_full = feature.high in (1, 255)
-            return replace(fitted, low=0, high=int(raw.max()) if is_full else fitted.high)
-        return fitted
+    def _ends(self, feature: Feature, raw: Ints) -> list[float]:
+        """The usual raw reading, the narrow and the wide range's low end, and their high ends."""
+        if feature.categories:
+            return [-1, -1, -1, *[len(feature.categories)] * 2]
+        fitted = fit_range(feature, raw, logarithms=False)
+        span = fitted.high - fitted.low
+        seen = np.append(raw, fitted.usual).astype(np.float64)
+        seen = seen.clip(fitted.low - _WILD * span, fitted.high + _WILD * span)
+        room = np.floor(span * np.array([_NARROW_ROOM, _WIDE_ROOM]))
+        lows = np.array([fitted.low, seen.min()]) - room
+        highs = np.array([fitted.high, seen.max()]) + room
+        if self._is_image and feature.low == 0:
+            lows[:] = 0
+            if feature.high in _WHITES:
+                highs[:] = raw.max()
+        return [fitted.usual, *lows, *highs]
 
-    def _filled(self, fitted: Range, column: int, feature: Feature) -> Range:
-        """The range with the model's own stand-in for a missing reading."""
-        fill = self._entry.fills.get(int(self._inputs[column]))
-        if fill is None:
-            return fitted
-        reading = (fill * self._spread[column] + self._mean[column]) * 2.0**feature.exponent
-        usual = round(np.clip(reading, -LIMIT // 2, LIMIT // 2))
-        return Range(min(fitted.low, usual), max(fitted.high, usual), usual)
-
-    def _ends(self) -> Floats:
-        return np.array([(each.low, each.high, each.usual) for each in self._ranges], float).T
+    def _with_fills(self, usual: Floats) -> Floats:
+        """The model's own stand-in for a missing reading, where it has one."""
+        fills = np.array([self._entry.fills.get(index, np.nan) for index in self._inputs.tolist()])
+        raw = np.rint((fills * self._spread + self._mean) / self._unit)
+        return np.where(np.isnan(raw), usual, raw).clip(-LIMIT // 2, LIMIT // 2)
 
     def inputs(self, bits: int) -> Inputs:
-        """The scaled inputs at a width. Whole numbers that fit it stay exact."""
-        low, high, usual = self._ends()
+        """The scaled inputs, narrow or wide. Whole numbers that fit stay exact."""
+        is_wide = bits > NARROW or self._always_wide
+        low, high = self._lows[int(is_wide)], self._highs[int(is_wide)]
         is_code = np.array([bool(feature.categories) for feature in self.features])
-        top = 2 ** (bits - 1) - 1
+        top = 2 ** ((_WIDE_BITS if is_wide else NARROW) - 1) - 1
         if self._is_image and (low >= 0).all():
             zero, top = low, 2 * top + 1
         else:
@@ -97,14 +123,15 @@ class ForeignScaling:
         reach = np.maximum(np.maximum(zero - low, high - zero), 1)
         full = min(reach.max(), top)
         scale = np.where(is_code, 1, np.where(reach <= full, full // reach, full / reach))
-        least, most, missing = (np.rint((each - zero) * scale) for each in (low, high, usual))
+        least, most, missing = (np.rint((end - zero) * scale) for end in (low, high, self._usual))
         scaled = rescale(Input(len(low)), scale, least, most, offset=zero, missing=missing)
-        step = 1 / np.resize(scaled.scale, len(low)) / self._span
+        span = np.where(self._span > 0, self._span, np.inf)
+        step = 1 / np.resize(scaled.scale, len(low)) / span
         # The idle weights of a constant column must not set the scale of their rows.
         step = np.where(step > 0, step, step[step > 0].min() / 1000)
         value, labels = self._with_labels(scaled, int(full)), len(self._entry.labels)
         steps = np.append(step, np.full(labels, 1 / full))
-        offsets = np.append((zero - self._centre) / self._span, np.zeros(labels))
+        offsets = np.append((zero - self._centre) / span, np.zeros(labels))
         samples = simulator.trace([value], self._raw)[0]
         return Inputs(self.features, scaled, Fixed(value, steps, offsets, samples))
 
@@ -123,21 +150,13 @@ class ForeignScaling:
         """A signal of the model's inputs, as one of `inputs(bits).fixed`."""
         count, labels = len(self._inputs), len(self._entry.labels)
         position = np.zeros(self._entry.size + labels, np.intp)
-        position[self._inputs], position[self._entry.size :] = (
-            range(count),
-            range(count, count + labels),
-        )
-        span = np.where(np.isinf(self._span), 0, self._span)
-        gain = np.append(span * self._unit / self._spread, np.ones(labels))
-        shift = np.append((self._centre * self._unit - self._mean) / self._spread, np.zeros(labels))
+        position[self._inputs] = np.arange(count)
+        position[self._entry.size :] = count + np.arange(labels)
         index = position[signal.index]
-        return Signal(
-            signal.stage,
-            count + labels,
-            index,
-            signal.gain * gain[index],
-            signal.shift + signal.gain * shift[index],
-        )
+        gain = np.append(self._span * self._unit / self._spread, np.ones(labels))[index]
+        centre = (self._centre * self._unit - self._mean) / self._spread
+        shift = signal.shift + signal.gain * np.append(centre, np.zeros(labels))[index]
+        return Signal(signal.stage, count + labels, index, signal.gain * gain, shift)
 
 
 def groups(foreign: Foreign, rows: Rows) -> Indices:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -63,7 +62,8 @@ def brief(error: Exception) -> str:
 
 def as_labels(labels: Iterable[Any]) -> tuple[Label, ...]:
     """Another library's class labels as mcutrain's. Whole numbers stay numbers."""
+    plain = [label.item() if isinstance(label, np.generic) else label for label in labels]
     return tuple(
-        int(label) if isinstance(label, Real | np.bool_) and label == int(label) else str(label)
-        for label in labels
+        int(label) if isinstance(label, int | float) and label % 1 == 0 else str(label)
+        for label in plain
     )

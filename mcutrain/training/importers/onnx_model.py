@@ -32,7 +32,8 @@ def trace_onnx(path: Path) -> Foreign:
     if odd := [feed.name for feed in feeds if feed.batch != feeds[0].batch]:
         raise McutrainError(
             f"{path} takes {quoted(odd[0])} as an input, but it seems to be a constant whose "
-            "values the exporter left out. For Keras's Normalization, call adapt and export again."
+            "values the exporter left out. "
+            "If it is Keras's Normalization, export without that layer and give --mean and --std."
         )
     outputs = Tracer(model, _signals(feeds, sizes), feeds[0].batch).trace(str(path))
     # skl2onnx gives each column of a data frame an input of its own.
