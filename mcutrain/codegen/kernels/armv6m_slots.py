@@ -15,13 +15,13 @@ import numpy as np
 
 from mcutrain.codegen.kernels import armv6m
 from mcutrain.codegen.kernels.armv6m import Finish
-from mcutrain.codegen.kernels.layer import Layer, Plan
+from mcutrain.codegen.kernels.layer import COPY_CYCLES, Layer, Lines, Plan
 from mcutrain.codegen.spelling import Table
 from mcutrain.program.operations import Ints
 
 _MOST_BLOCK_ROWS = 24
 _UNROLLED = 8
-_MOST_REPEATS = 5  # more than these become a loop
+_MOST_WRITTEN_OUT = 48  # inputs; a branch reaches back over no more
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,8 @@ class Layout:
     finish: Finish
     skips: bool
     """Inputs of 0 are passed over."""
+    lines: Lines
+    """The inputs of each turn of a loop. Those that are left over follow it."""
 
     @property
     def multiplies(self) -> bool:
@@ -90,8 +92,8 @@ class Layout:
 
     @property
     def is_looped(self) -> bool:
-        """Whether the rounds of `_UNROLLED` inputs are a loop, and not written out."""
-        return self.layer.columns // _UNROLLED > _MOST_REPEATS
+        """Whether the lines are a loop, and not written out."""
+        return self.layer.columns >= _MOST_WRITTEN_OUT and self.layer.columns > self.lines.length
 
     @cached_property
     def blocks(self) -> list[Block]:
@@ -120,14 +122,15 @@ class Layout:
             each = 5 + layer.density * (words * (2 + self.multiplies) + min(words, 3) - (words < 6))
         else:
             each = 3 + layer.input_type.signed + 3 * words + (words > 5)
-        each += (1 + self.skips + 6 * self.is_looped) / _UNROLLED
+        each += (1 + self.skips) / min(self.lines.length, _UNROLLED)
+        each += 6 * self.is_looped / self.lines.length
         unpacking = 9 * (words - len(block.groups)) if block.overlap > 0 else 2 * block.rows
         return layer.columns * each + 2 * words + 10 + unpacking + block.rows * self.finish.cycles
 
     def code_bytes(self, block: Block) -> int:
         """The code of a block."""
-        columns = self.layer.columns
-        written = _UNROLLED + columns % _UNROLLED if self.is_looped else columns
+        columns, length = self.layer.columns, self.lines.length
+        written = length + columns % length if self.is_looped else columns
         each = 3 + 3 * self.skips + block.words * (1 + self.multiplies)
         return 2 * (written * each + 10 + 4 * block.rows) + block.rows * self.finish.code_bytes
 
@@ -147,21 +150,28 @@ class Layout:
 
 
 def plans(layer: Layer) -> Iterator[Plan]:
-    """A plan that takes every input, and one that passes over zeros if many are expected."""
+    """Plans that take every input, and that pass over zeros if many are expected."""
     if layer.stays_packed:
         return
     finish = Finish.of(layer)
     for skips in (False, True)[: 1 + (layer.density < 1)]:
-        layout = Layout(layer, finish, skips)
-        blocks = layout.blocks
-        words = sum(block.words for block in blocks) * (layer.columns + 1)
-        yield Plan(
-            "c/kernels/armv6m_slots.c.j2",
-            {"layout": layout, "unrolled": _UNROLLED},
-            cycles=armv6m.call_cycles(max(block.words for block in blocks))
-            + round(sum(map(layout.cycles, blocks))),
-            code_bytes=40 + sum(map(layout.code_bytes, blocks)),
-            weight_bytes=4 * (words + len(blocks) * len(finish.held) + layer.rows * finish.words),
-            stack_bytes=armv6m.STACK_BYTES,
-            condition=armv6m.CONDITION,
-        )
+        yield _plan(Layout(layer, finish, skips, Lines(_UNROLLED, _UNROLLED)), in_place=False)
+        if layer.lines and layer.lines.length <= _MOST_WRITTEN_OUT:
+            yield _plan(Layout(layer, finish, skips, layer.lines), in_place=True)
+
+
+def _plan(layout: Layout, in_place: bool) -> Plan:
+    layer, finish, blocks = layout.layer, layout.finish, layout.blocks
+    words = sum(block.words for block in blocks) * (layer.columns + 1)
+    return Plan(
+        "c/kernels/armv6m_slots.c.j2",
+        {"layout": layout, "unrolled": _UNROLLED},
+        cycles=armv6m.call_cycles(max(block.words for block in blocks))
+        + round(sum(map(layout.cycles, blocks)))
+        - in_place * COPY_CYCLES * layer.columns,
+        code_bytes=40 + sum(map(layout.code_bytes, blocks)),
+        weight_bytes=4 * (words + len(blocks) * len(finish.held) + layer.rows * finish.words),
+        stack_bytes=armv6m.STACK_BYTES,
+        condition=armv6m.CONDITION,
+        in_place=in_place,
+    )

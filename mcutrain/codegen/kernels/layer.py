@@ -20,6 +20,17 @@ class Coding:
     lowest: int
 
 
+@dataclass(frozen=True)
+class Lines:
+    """Inputs that lie in lines of `length`, each of which starts `pitch` after the last."""
+
+    length: int
+    pitch: int
+
+
+COPY_CYCLES = 5
+"""To copy one input of a convolution's patch."""
+
 _CODINGS = (Coding(2, 2, -3), Coding(2, 1, -2), Coding(4, 1, -8), Coding(8, 1, -128))
 
 
@@ -41,6 +52,8 @@ class Layer:
     calls: int = 1
     density: float = 1.0
     """The expected share of inputs that are not 0. It steers the choice, never the result."""
+    lines: Lines | None = None
+    """How every patch lies in the image, if a convolution has no padding."""
     is_compact: bool = False
     """The goal is size."""
 
@@ -105,6 +118,8 @@ class Plan:
     stack_bytes: int
     condition: str = ""
     """The preprocessor test for the code to apply. Where it fails, portable C is compiled."""
+    in_place: bool = False
+    """The input is read from the layer's `lines`. `cycles` is then less the copy that is saved."""
 
     @property
     def flash_bytes(self) -> int:
