@@ -98,13 +98,18 @@ class Model:
         starts = np.cumsum([0, *(result.size for result in results)]).tolist()
         return dict(zip(results, starts, strict=False))
 
+    def _readings(self, table: Any) -> columns.Readings:
+        if hasattr(table, "isna"):
+            table = _from_pandas(table, [feature.name for feature in self.features])
+        return columns.as_readings(self.features, table, self.window)
+
     def encode(self, table: Any) -> Ints:
         """The raw inputs that a device takes for rows in sensor units (see `predict`)."""
-        return columns.encode(self.features, columns.as_readings(self.features, table, self.window))
+        return columns.encode(self.features, self._readings(table))
 
     def run(self, table: Any) -> Ints:
         """The raw outputs that a device gives for rows in sensor units."""
-        readings = columns.as_readings(self.features, table, self.window)
+        readings = self._readings(table)
         outputs = np.empty((len(readings), self.program.output.size), np.int32)
         for batch in simulator.batches(len(readings), [self.program.input]):
             raw = columns.encode(self.features, readings[batch])
@@ -152,3 +157,11 @@ class Model:
         from mcutrain.program.modelfile import save
 
         return save(self, path)
+
+
+def _from_pandas(table: Any, names: list[str]) -> Any:
+    """A frame or series without pandas's NA, which is no float. One row of a frame has names."""
+    if table.isna().to_numpy().any() and table.to_numpy().dtype == object:
+        table = table.astype(object).where(table.notna(), np.nan)
+    is_row = table.ndim == 1 and any(name in table.index for name in names)
+    return table.to_dict() if is_row else table

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.splits import Split
 from mcutrain.data.table import listed
+from mcutrain.errors import McutrainError
 from mcutrain.program.model import Model
 from mcutrain.program.operations import Floats
 from mcutrain.training.importers.foreign import Foreign, as_labels
@@ -31,6 +32,8 @@ class Original:
     def predict(self, dataset: Dataset) -> NDArray[Any]:
         """The class index, or the row of quantities, for each row."""
         answers = self.foreign.run(self._table(dataset))
+        if answers.dtype.kind == "f" and not (answers < np.inf).all():
+            raise McutrainError(f"{self.foreign.name} gives NaN or infinity on this data.")
         if dataset.task == "regress":
             return answers.reshape(len(dataset), -1).astype(np.float64)
         if answers.ndim == 1:

@@ -115,12 +115,13 @@ def _clipped(step: Any, signal: Signal, low: float, high: float) -> Signal:
 
 
 def _imputer(step: Any, signal: Signal) -> Signal:
-    if step.add_indicator or step.statistics_.dtype.kind not in "fiu":
+    if step.add_indicator or any(isinstance(fill, str) for fill in step.statistics_):
         raise UnsupportedError("it fills text, or adds indicator columns")
     if not (isinstance(step.missing_values, float) and np.isnan(step.missing_values)):
         raise UnsupportedError("only NaN can stand for a missing value")
-    kept = ~np.isnan(step.statistics_)
-    return signal.moved(lambda array: array[kept]).filled(step.statistics_[kept])
+    fills = step.statistics_.astype(np.float64)
+    kept = ~np.isnan(fills)
+    return signal.moved(lambda array: array[kept]).filled(fills[kept])
 
 
 def _one_hot(step: Any, signal: Signal) -> Signal:

@@ -1,6 +1,7 @@
 """The user's data, lined up with the inputs and the classes of a foreign model."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,7 +18,7 @@ from mcutrain.data.matching import readings_of
 from mcutrain.data.reading import read_table
 from mcutrain.data.roles import Target, target_columns, to_dataset, why_unused
 from mcutrain.data.sources import load_dataset
-from mcutrain.data.table import Column, Table, listed
+from mcutrain.data.table import LABEL_NAMES, Column, Table, folded, listed
 from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.program.columns import Feature
 from mcutrain.program.model import Label, Task
@@ -118,8 +119,13 @@ def _from_table(
         each if each.categories else Feature.of_numbers(each.name, column)
         for each, column in zip(features, readings.T, strict=True)
     )
-    notes = [*table.notes, f"Inputs, in the model's order: {listed([f.name for f in features])}."]
-    return replace(dataset, features=features, readings=readings, notes=tuple(notes))
+    notes = (
+        *table.notes,
+        f"Inputs, in the model's order: {listed([feature.name for feature in features])}.",
+        f"Target: {listed(dataset.targets)}." if targets else "No target, so no accuracy or RMSE.",
+        *(note for note in dataset.notes if note.startswith("Rows left out")),
+    )
+    return replace(dataset, features=features, readings=readings, notes=notes)
 
 
 def _inputs(
@@ -129,16 +135,20 @@ def _inputs(
     size, outputs = foreign.entry.size, foreign.outputs.index.size
     spare = (0, 1, outputs) if with_targets else (0,)
     if foreign.names and table.named:
-        inputs = [table.column(foreign.names[index]) for index in foreign.used]
-        known = {table.find(name) for name in foreign.names}
+        # skl2onnx turns a column's name into an identifier.
+        respelled = {re.sub(r"\W", "_", column.name): column.name for column in table.columns}
+        names = [name if table.find(name) else respelled.get(name, name) for name in foreign.names]
+        known = {table.find(name) for name in names}
         rest = [c for c in table.columns if c not in known and not why_unused(table, c)]
-        return inputs, rest if len(rest) in spare else []
+        return [table.column(names[i]) for i in foreign.used], rest if len(rest) in spare else []
     useful = [each for each in table.columns if why_unused(table, each) not in _NO_INPUT]
     # A file's row numbers are no input, but each column of an array is one.
     choices = [useful, list(table.columns)][:: 1 if table.named else -1]
     for columns in choices:
         if len(columns) - size in spare:
-            names = foreign.names or [column.name for column in columns]
+            if len(columns) == size + 1:
+                columns.sort(key=lambda column: folded(column.name) in LABEL_NAMES)
+            names = list(foreign.names) or [column.name for column in columns]
             return [replace(columns[i], name=names[i]) for i in foreign.used], columns[size:]
     raise McutrainError(
         f"{table.source} has {len(useful):,} columns of data, and {foreign.name} takes {size:,}. "
@@ -177,7 +187,7 @@ def _with_quantities(foreign: Foreign, dataset: Dataset, classes: Sequence[Label
     if classes:
         raise UsageError("--classes is for a classifier.")
     if dataset.answers is None:
-        names = ["y"] if outputs == 1 else [f"y{number + 1}" for number in range(outputs)]
+        names = ["target"] if outputs == 1 else [f"target{number + 1}" for number in range(outputs)]
         return replace(dataset, task="regress", targets=tuple(names))
     if len(dataset.targets) != outputs:
         raise McutrainError(
