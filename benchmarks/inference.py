@@ -51,6 +51,10 @@ def compare(title, make, goal=None, target=PICO, shapes=tuple(BEST_PEER)):
         kept = tuple(layer.size for layer in model.program.layers)
         if kept != sizes[1:]:
             note += f"; training kept {kept} units"
+        if model.scores:
+            score = "accuracy" if model.classes else "rmse"
+            note += f"; {model.training['recipe']['pruned']:.0%} pruned"
+            note += f"; test {score} {model.scores[score]:.4f}"
         gains.append(show(title, sizes, measure_model(model, target, raw), note))
     mean = geometric_mean(gains)
     verdict = f", target {goal}x {'met' if mean >= goal else 'MISSED'}" if goal else ""
@@ -91,8 +95,8 @@ def digit_demo(_):
     return model, model.encode(noisy_digits(50, seed=1).readings)
 
 
-def textbook(model, raw):
-    """Two loops a layer with constant sizes, at the best of several compiler settings."""
+def textbook_source(model):
+    """Two loops a layer with constant sizes. The macros FLASH and UNROLL are left to the flags."""
     program, text, calls, source = model.program, "#include <stdint.h>\n", "", "input"
     rescales = {step.source: step for step in program.infer.steps if isinstance(step, Rescale)}
     for index, layer in enumerate(program.layers):
@@ -103,26 +107,33 @@ def textbook(model, raw):
             arrays |= {"int32_t h": rescale.high, "int32_t m": rescale.multiplier}
             arrays |= {"uint8_t s": rescale.shift}
             finish = f"""if (sum < 0) sum = 0; if (sum > h{index}[r]) sum = h{index}[r];
-                sum = (sum * m{index}[r] + (1 << s{index}[r] >> 1)) >> s{index}[r];"""
+                sum = (sum * m{index}[r] + ((int32_t)1 << s{index}[r] >> 1)) >> s{index}[r];"""
             result = f"a{index}"
             calls += f"uint8_t {result}[{rows}];"
         for name, values in arrays.items():
-            text += f"static const {name}{index}[] = {{{','.join(map(str, values))}}};\n"
+            text += f"static const FLASH {name}{index}[] = {{{','.join(map(str, values))}}};\n"
         calls += f"""for (int r = 0; r < {rows}; r++) {{
             int32_t sum = b{index}[r];
-            const int8_t *w = w{index} + r * {columns};
+            const FLASH int8_t *w = w{index} + r * {columns};
             UNROLL for (int c = 0; c < {columns}; c++) sum += w[c] * {source}[c];
             {finish} {result}[r] = sum;
         }}"""
         source = result
-    files = {"net.c": f"{text}void infer(const int8_t *input, int32_t *output) {{{calls}}}\n"}
+    return f"{text}void infer(const int8_t *input, int32_t *output) {{{calls}}}\n"
+
+
+ARM_SETTINGS = [
+    (cc, ["-DFLASH=", f'-DUNROLL=_Pragma("GCC unroll {count}")'])
+    for cc in (None, "arm-none-eabi-gcc")
+    for count in (16, 64)
+]
+
+
+def textbook(model, raw, meter=measure, settings=ARM_SETTINGS):
+    """At the best of several compilers and flags."""
+    program, files = model.program, {"net.c": textbook_source(model)}
     scaled = simulator.trace([program.scaled], raw)[0].astype(np.int8)
-    settings = ['-DUNROLL=_Pragma("GCC unroll 16")', '-DUNROLL=_Pragma("GCC unroll 64")']
-    results = [
-        measure(files, "infer", scaled[:2], program.output.size, cc, [flag])
-        for cc in (None, "arm-none-eabi-gcc")
-        for flag in settings
-    ]
+    results = [meter(files, "infer", scaled[:2], program.output.size, *each) for each in settings]
     assert all(np.array_equal(each.outputs, simulator.run(program, raw[:2])) for each in results)
     return min(results, key=lambda each: each.cycles)
 
@@ -167,6 +178,14 @@ def peers():
         print()
 
 
+def unseen_shapes():
+    rng = np.random.default_rng(2024)
+    return [
+        (int(rng.integers(8, 130)), *rng.integers(6, 50, rng.integers(1, 3)), rng.integers(1, 13))
+        for _ in range(20)
+    ]
+
+
 def shapes():
     """The gain over the textbook layer on shapes that nothing was tuned to."""
 
@@ -174,12 +193,7 @@ def shapes():
         model, raw = random_weights()(sizes)
         return textbook(model, raw).cycles / measure_model(model, PICO, raw).cycles
 
-    rng = np.random.default_rng(2024)
-    unseen = [
-        (int(rng.integers(8, 130)), *rng.integers(6, 50, rng.integers(1, 3)), rng.integers(1, 13))
-        for _ in range(20)
-    ]
-    known, gains = geometric_mean(map(gain, BEST_PEER)), [gain(sizes) for sizes in unseen]
+    known, gains = geometric_mean(map(gain, BEST_PEER)), [gain(sizes) for sizes in unseen_shapes()]
     print(
         f"over the textbook layer: {known:.2f}x on the four shapes, {geometric_mean(gains):.2f}x on"
         f" 20 others (least {min(gains):.2f}x), target 85% of the first"
@@ -196,6 +210,8 @@ def trained():
 def narrow():
     compare("random, 4 bits", random_weights(4))
     compare("random, 2 bits", random_weights(2))
+    compare("4 bits, for size", random_weights(4), target=SMALL)
+    compare("2 bits, for size", random_weights(2), target=SMALL)
     compare("12-bit activations", random_weights(8, 12))
 
 

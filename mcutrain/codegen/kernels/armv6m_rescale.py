@@ -34,7 +34,7 @@ class Layout:
         """Shared constants are streamed too if the registers cannot hold everything at once."""
         names = [name for name in rescaling.constants if name != "missing"]
         shared = rescaling.literals
-        operands = {name: f"#{shared[name]}" for name in ("pre_shift", "shift") if name in shared}
+        operands = {name: f"#{shared[name]}" for name in shared if name.endswith("shift")}
         if "addend" in shared:
             operands["addend"] = "lr"
         others = [name for name in names if name not in operands]
