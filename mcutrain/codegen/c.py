@@ -22,6 +22,7 @@ __all__ = ["Estimate", "Sources", "StepCost", "Target", "emit_c", "estimate"]
 
 _SHARE_OF_MEMORY = 0.75  # that speed may take; the rest is left to the user's program
 _RESERVED_FLASH_BYTES = 4096  # ...and so is at least this, for start-up code and the harness
+_SHARES_FOR_A_TABLE, _LARGEST_TABLE_BYTES = 15, 4200  # what speed may spend on one lookup
 _ENTRY_CYCLES, _ENTRY_BYTES, _ENTRY_STACK_BYTES = 25, 40, 32
 
 
@@ -153,7 +154,9 @@ def _variable_bytes(program: Program, routines: Schedule) -> int:
 
 def _design(model: Model, name: str, target: Target) -> _Design:
     routines = schedule(model.program)
-    functions = [function_of(name, step, bool(model.image)) for step in routines.steps]
+    spare = min((target.flash_bytes or 0) // _SHARES_FOR_A_TABLE, _LARGEST_TABLE_BYTES)
+    spare *= target.optimize == "speed"
+    functions = [function_of(name, step, bool(model.image), spare) for step in routines.steps]
     layers = {function: function.layer for function in functions if function.layer}
     scalings = _tuned_scaling(name, functions, target)
     fixed = sum(_cost(function, scalings.get(function)).flash_bytes for function in functions)

@@ -1,14 +1,14 @@
 """The C function of each step: its operands, its constants and its cost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mcutrain.codegen.kernels.layer import Layer
+from mcutrain.codegen.kernels.layer import COPY_CYCLES, Layer, Lines
 from mcutrain.codegen.logarithms import Scatter
 from mcutrain.codegen.rescaling import Rescaling
 from mcutrain.codegen.schedule import Place, Step
-from mcutrain.codegen.spelling import CType, Table
+from mcutrain.codegen.spelling import CType, Table, narrowest
 from mcutrain.program.operations import (
     Combine,
     Compand,
@@ -27,11 +27,13 @@ from mcutrain.program.operations import (
 )
 
 _CALL_CYCLES = 12
+_DIRECT_LOOKUP_CYCLES = 12
+_BYTES_WORTH_A_DIRECT_LOOKUP = 260
 # On a Cortex-M0+, as compiled: cycles for each element handled, and bytes of code.
 _COSTS = {
     "constant": (9, 20),
     "dense": (0, 0),
-    "conv": (6, 200),
+    "conv": (COPY_CYCLES, 200),
     "sweep": (11, 90),
     "rescale": (0, 70),
     "lookup": (28, 70),
@@ -88,6 +90,8 @@ class Function:
         elements = value.size
         if isinstance(value, Conv) and self.layer:
             elements = self.layer.calls * (self.layer.columns + 3)
+        elif isinstance(value, Lookup) and not value.shift:
+            each = _DIRECT_LOOKUP_CYCLES
         elif isinstance(value, Sweep):
             elements = value.weights.size * min(value.sweeps, 3)  # recall mostly settles by then
         elif isinstance(value, Reduce | Window | Scatter):
@@ -98,8 +102,11 @@ class Function:
         return _CALL_CYCLES + each * elements
 
 
-def function_of(prefix: str, step: Step, takes_images: bool) -> Function:
-    """Gather what is needed to write a step. `prefix` starts each of its symbols."""
+def function_of(prefix: str, step: Step, takes_images: bool, spare_bytes: int) -> Function:
+    """Gather what is needed to write a step. `prefix` starts each of its symbols, and a lookup may
+    take `spare_bytes` to go faster."""
+    if isinstance(step.value, Lookup):
+        step = replace(step, value=_without_interpolation(step.value, spare_bytes))
     name, value = f"{prefix}_{step.name}", step.value
     sources = value.sources[1:] if isinstance(value, Scatter) else value.sources
     operands = [
@@ -114,6 +121,14 @@ def function_of(prefix: str, step: Step, takes_images: bool) -> Function:
     if isinstance(value, Dense | Conv):
         layer = _layer(name, step, value, operands[0], _density(step, takes_images))
     return Function(step, operands, tables, rescaling, layer)
+
+
+def _without_interpolation(curve: Lookup, spare_bytes: int) -> Lookup:
+    """The same curve with an entry for every source, if enough elements use it to pay for that."""
+    size = (curve.end - curve.start + 1) * narrowest(curve.table).size
+    if size > min(spare_bytes, curve.size * _BYTES_WORTH_A_DIRECT_LOOKUP):
+        return curve
+    return Lookup(curve.source, curve.compute(np.arange(curve.start, curve.end + 1)), curve.start)
 
 
 def _operand_names(value: Value) -> list[str]:
@@ -164,7 +179,13 @@ def _layer(name: str, step: Step, value: Dense | Conv, source: Operand, density:
         rescale=step.result if isinstance(step.result, Rescale) else None,
         calls=value.size // rows,
         density=density,
+        lines=_lines(value) if isinstance(value, Conv) else None,
     )
+
+
+def _lines(conv: Conv) -> Lines | None:
+    _, _, width, channels = conv.weights.shape
+    return None if any(conv.padding) else Lines(width * channels, conv.shape[1] * channels)
 
 
 def _density(step: Step, takes_images: bool) -> float:

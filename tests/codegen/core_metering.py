@@ -4,12 +4,24 @@ from functools import cache
 
 import capstone
 import numpy as np
-from unicorn import UC_ARCH_ARM, UC_HOOK_CODE, UC_HOOK_MEM_READ, UC_MODE_THUMB, Uc, arm_const
+from unicorn import (
+    UC_ARCH_ARM,
+    UC_HOOK_CODE,
+    UC_HOOK_MEM_READ,
+    UC_HOOK_MEM_WRITE,
+    UC_MODE_THUMB,
+    Uc,
+    arm_const,
+)
 
+from mcutrain.codegen.c import Target
 from mcutrain.toolchain import elf
 from mcutrain.toolchain.compiler import compile_c
 from tests.codegen.metering import _INPUT, _OUTPUT, _SCRIPT, _SRAM, _STACK_TOP, Measured
 from tests.codegen.on_boards import on_board
+
+NUCLEO = Target("cortex-m4", 524_288, 131_072)
+UNO = Target("avr", 32_256, 2048)
 
 
 def m4_cycles(image, addresses):
@@ -42,7 +54,7 @@ def m4_cycles(image, addresses):
 
 
 def measure_m4(files, entry, inputs, outputs, cc=None, flags=()):
-    """Like `metering.measure`. An unaligned load takes a cycle for each further bus access."""
+    """Like `metering.measure`. An unaligned access takes a cycle for each further transfer."""
     linked = compile_c({**files, "bare.ld": _SCRIPT.format(entry=entry)}, "cortex-m4", cc, flags)
     image, start = elf.flash_contents(linked.elf)[1], elf.symbols(linked.elf)[entry]
     core = Uc(UC_ARCH_ARM, UC_MODE_THUMB)
@@ -51,11 +63,11 @@ def measure_m4(files, entry, inputs, outputs, cc=None, flags=()):
     core.mem_write(_SRAM, image)
     trace, splits, results = [], [], []
 
-    def on_read(core, access, address, size, *_):
+    def on_access(core, access, address, size, *_):
         splits.append(bool(address % size) + (size == 4 and address % 2))
 
     core.hook_add(UC_HOOK_CODE, lambda core, address, *_: trace.append(address))
-    core.hook_add(UC_HOOK_MEM_READ, on_read)
+    core.hook_add(UC_HOOK_MEM_READ | UC_HOOK_MEM_WRITE, on_access)
     registers = {"R0": _INPUT, "R1": _OUTPUT, "SP": _STACK_TOP, "LR": _OUTPUT | 1}
     for row in inputs:
         core.mem_write(_INPUT, row.tobytes())
@@ -67,6 +79,11 @@ def measure_m4(files, entry, inputs, outputs, cc=None, flags=()):
     return Measured(cycles, len(image), linked.stack_bytes(entry), np.array(results))
 
 
+_AVR_SCRIPT = """
+ENTRY({entry})
+PROVIDE(__mulsi3 = 0); /* this link is only for the size, which leaves out the board's library */
+SECTIONS {{ .text : {{ *(.progmem*) . = ALIGN(2); *(.text*) }} }}
+"""
 _TIMED = """
 #include <stdint.h>
 __attribute__((noinline)) void {entry}(const {kind} *input, int32_t *output);
@@ -96,7 +113,6 @@ def measure_avr(files, entry, inputs, outputs, cc=None, flags=()):
         entry=entry, kind=f"{inputs.dtype.name}_t", rows=rows, count=count, outputs=outputs
     )
     given = on_board("uno", cc, flags)(files | {"cases.h": timed}, inputs.ravel()).reshape(rows, -1)
-    script = f"ENTRY({entry}) SECTIONS {{ .text : {{ *(.progmem*) . = ALIGN(2); *(.text*) }} }}"
-    linked = compile_c(files | {"bare.ld": script}, "avr", cc, flags)
+    linked = compile_c(files | {"bare.ld": _AVR_SCRIPT.format(entry=entry)}, "avr", cc, flags)
     size = len(elf.flash_contents(linked.elf)[1])
     return Measured(given[:, 0].mean(), size, linked.stack_bytes(entry), given[:, 1:])

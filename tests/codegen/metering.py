@@ -7,6 +7,7 @@ from rp2040py.device.bootrom import BOOTROM_B1
 from rp2040py.rp2040 import RP2040
 
 from mcutrain.codegen.c import Target, emit_c
+from mcutrain.codegen.spelling import narrowest
 from mcutrain.program import fixedpoint, simulator
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import Dense, Input
@@ -63,15 +64,15 @@ def measure(files, entry, inputs, outputs, cc=None, flags=()):
     )
 
 
-def measure_model(model, target, raw, entry="infer"):
+def measure_model(model, target, raw, entry="infer", meter=measure):
     """Measure `net_infer` or `net_run` on raw inputs, and check every output."""
     program = model.program
     inputs = raw.astype("<i4")
     if entry == "infer":
-        width = 1 if program.scaled.bounds.magnitude < 256 else 2
-        inputs = simulator.trace([program.scaled], raw)[0].astype(f"<i{width}")
+        kind = str(narrowest(program.scaled.bounds)).removesuffix("_t")
+        inputs = simulator.trace([program.scaled], raw)[0].astype(kind)
     files = emit_c(model, "net", target).files
-    measured = measure(files, f"net_{entry}", inputs, program.output.size)
+    measured = meter(files, f"net_{entry}", inputs, program.output.size)
     assert np.array_equal(measured.outputs, simulator.run(program, raw))
     return measured
 

@@ -36,6 +36,17 @@ def test_emitted_code_equals_the_simulator_where_int_has_16_bits(core, cc, tool)
     ] == []
 
 
+@pytest.mark.parametrize(("core", "cc"), [("cortex-m4", None), ("avr", "avr-gcc")])
+def test_code_for_size_equals_the_simulator(core, cc, tool):
+    target, batches = Target(core, optimize="size"), [cases()]
+    if core == "avr":
+        tool("simavr")
+        # With more outputs than this, gcc's test program outgrows the RAM.
+        core, batches = "uno", [[c] for c in cases() if c.model.program.output.size < 150]
+    run = on_board(core, cc and tool(cc), [*WARNINGS, "-Os"])
+    assert [name for batch in batches for name in mismatches(batch, target, run)] == []
+
+
 @pytest.mark.parametrize("board", ["uno", "rv32imc"])
 def test_a_wider_layer_costs_more(board, tool):
     tool("simavr")

@@ -12,12 +12,13 @@ Cycles follow the estimate that docs/performance.md states.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
-from mcutrain.codegen.kernels import armv6m
+from mcutrain.codegen.kernels import armv6m, armv6m_packed, portable
 from mcutrain.codegen.kernels.armv7em_blocks import Block, Finish
 from mcutrain.codegen.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import Table
@@ -25,20 +26,23 @@ from mcutrain.program.operations import Ints
 
 CONDITION = f"{armv6m.CONDITION} && defined(__ARM_FEATURE_DSP) && defined(__ARM_FEATURE_UNALIGNED)"
 
-_BLOCK_ROWS = 8
+_BLOCK_ROWS = (8, 6, 4, 2)
+_ARMV6M_SLOWDOWN = 1.2  # mostly from taken branches, which cost a cycle more here
 _LARGEST_OFFSET = 4095
 _MOST_PADDING = 1.25  # times the least that low-bit weights can take
-_CALL_CYCLES, _CALL_BYTES = 26, 36
+_CALL_CYCLES, _CALL_BYTES = 18, 30
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Weights in fields of `bits` bits, and a loop that takes `unrolled` words of inputs."""
+    """Weights in fields of `bits` bits, blocks of `rows` rows, and a loop that takes `unrolled`
+    words of inputs."""
 
     layer: Layer
     finish: Finish
     bits: int
     flags: bool
+    rows: int
     unrolled: int
 
     @property
@@ -70,10 +74,10 @@ class Layout:
     @cached_property
     def blocks(self) -> list[Block]:
         """The full blocks, and the one for the rows that are left."""
-        full, left = divmod(self.layer.rows, _BLOCK_ROWS)
+        full, left = divmod(self.layer.rows, self.rows)
         return [
             Block(rows, count, self.fields, len(self.lanes), self.unrolled)
-            for rows, count in ((_BLOCK_ROWS, full), (left, 1))
+            for rows, count in ((self.rows, full), (left, 1))
             if rows and count
         ]
 
@@ -84,6 +88,11 @@ class Layout:
         if self.folds_shift:
             operations["fraction"] = operations["fraction"] >> 8 * (np.arange(self.layer.rows) % 2)
         return {"start": self.finish.start} | operations if self.bits < 8 else operations
+
+    @property
+    def streamed(self) -> list[str]:
+        """The operations whose operands follow each block's weights."""
+        return [key for key, each in self.operations.items() if isinstance(each, np.ndarray)]
 
     @property
     def folds_shift(self) -> bool:
@@ -118,7 +127,8 @@ class Layout:
 
     @cached_property
     def table(self) -> Table:
-        """For each block: what its accumulators start from, its weights, and its operands."""
+        """For each block: what its accumulators start from, its weights, its operands and, if its
+        code is repeated, the offset of its outputs from those of the last repetition."""
         start, codes = self.finish.start.copy(), self._codes
         if self.flags:
             codes = 127 - codes
@@ -129,12 +139,14 @@ class Layout:
         lanes = np.pad(self._packed(codes), ((0, 0), (0, 1)))[:, self.lanes] % 2**width
         words = (lanes << np.arange(0, 32, width)).sum(axis=-1)[:, self.blocks[0].order]
         operands = [each for each in self.operations.values() if isinstance(each, np.ndarray)]
-        stream = []
-        for first in range(0, self.layer.rows, _BLOCK_ROWS):
-            rows = slice(first, first + _BLOCK_ROWS)
+        stream, last = [], self.rows * (self.blocks[0].count - 1)
+        for first in range(0, self.layer.rows, self.rows):
+            rows = slice(first, first + self.rows)
             stream += [start[rows]] * (self.bits >= 8)
-            stream += [words[first // self.fields :][: _BLOCK_ROWS // self.fields].T.ravel()]
+            stream += [words[first // self.fields :][: self.rows // self.fields].T.ravel()]
             stream += [each[rows] for each in operands]
+            if last and first <= last:
+                stream += [np.array([(first - last) * self.layer.output_type.size])]
         return Table.of_words(f"{self.layer.name}_constants", np.concatenate(stream))
 
     @property
@@ -149,60 +161,79 @@ class Layout:
 
     def plan(self) -> Plan:
         """With its cost."""
-        layer, steps = self.layer, len(self.lanes)
-        streamed = sum(isinstance(each, np.ndarray) for each in self.operations.values())
+        layer, steps, repeats = self.layer, len(self.lanes), self.blocks[0].count
         reads, groups = -(-layer.columns * layer.input_type.size // 4), -(-layer.columns // 16)
         converts = steps * ((layer.input_type.size == 1) + self.totals)
-        cycles = _CALL_CYCLES + reads + converts + steps + groups * (3 + 4 * self.widens_in_loop)
-        widening = 3 * reads + 4 * converts + 6 * groups
+        cycles = _CALL_CYCLES + reads + converts + steps + groups * (1 + 6 * self.widens_in_loop)
+        widening = 3 * (reads + steps) + 4 * converts
         code = _CALL_BYTES + (2 * widening // groups if self.widens_in_loop else widening)
         for block in self.blocks:
-            each, size = self._block_cost(block, streamed)
+            each, size = self._block_cost(block)
             cycles, code = cycles + block.count * each, code + size
+        constants = layer.rows * (len(self.streamed) + (self.bits >= 8)) + repeats * (repeats > 1)
         return Plan(
             "c/kernels/armv7em.c.j2",
             {"layout": self},
             cycles=cycles,
             code_bytes=code,
-            weight_bytes=4 * (self.weight_words + layer.rows * (streamed + (self.bits >= 8))),
+            weight_bytes=4 * (self.weight_words + constants),
             stack_bytes=armv6m.STACK_BYTES + self.frame,
             condition=CONDITION,
         )
 
-    def _block_cost(self, block: Block, streamed: int) -> tuple[int, int]:
+    def _block_cost(self, block: Block) -> tuple[int, int]:
         round_cycles, round_bytes = block.cost(in_loop=True)
         cycles, size = block.cost(in_loop=False)
         separating = (block.rows - len(block.words)) * (2 - self.folds_shift)
         separating += block.rows * (2 if self.flags else self.totals * (1 + (self.bits == 2)))
-        each = 1 + len(self.operations) + 2 * ("span" in self.operations)
-        loads = (1 + streamed) * block.rows + 1 + streamed * -(-block.rows // len(block.spare))
-        finishing = separating + block.rows * each + 3 + 5 * (block.count > 1)
-        cycles += block.rounds * (round_cycles + 5) + loads + finishing
-        return cycles, size + round_bytes + 12 * bool(block.rounds) + 4 * finishing + 8 * streamed
+        each = 2 + len(self.operations) + len(self.streamed) + 2 * ("span" in self.operations)
+        instructions = separating + block.rows * each - block.rows // 4 * 2 * self.finish.packs
+        instructions += 2 + 4 * (block.count > 1) + 2 * bool(block.rounds)
+        runs = max(len(self.streamed) * -(-block.rows // block.OPERANDS), 1)
+        cycles += block.rounds * (round_cycles + 6) + instructions + runs + (block.count > 1)
+        return cycles, size + round_bytes + 4 * instructions
 
 
 def plans(layer: Layer) -> Iterator[Plan]:
-    """Each field width that is exact, with and without a loop over the inputs."""
+    """Each field width that is exact, in blocks of each height, with and without a loop."""
     if layer.input_type.size > 2 or layer.rows * layer.output_type.size > _LARGEST_OFFSET:
+        return
+    if portable.is_folded(layer):  # that is quicker than a call
         return
     finish = Finish.of(layer)
     for bits, flags in _formats(layer):
-        whole = Layout(layer, finish, bits, flags, layer.columns)
+        whole = Layout(layer, finish, bits, flags, _BLOCK_ROWS[0], layer.columns)
         least = layer.weights.size * bits / 32
         wastes = bits < 8 and whole.weight_words > least * _MOST_PADDING + 16
         if whole.frame + 4 > _LARGEST_OFFSET or wastes or not whole.is_exact:
             continue
-        for unrolled in (layer.columns, 8, 2):
-            layout = Layout(layer, finish, bits, flags, unrolled)
-            if 4 * layout.blocks[0].rest * len(layout.blocks[0].words) <= _LARGEST_OFFSET:
+        heights = {
+            min(rows, -(-layer.rows // whole.fields) * whole.fields)
+            for rows in _BLOCK_ROWS
+            if rows % whole.fields == 0
+        }
+        for rows, unrolled in product(sorted(heights), (layer.columns, 8, 2)):
+            layout = replace(whole, rows=rows, unrolled=unrolled)
+            block = layout.blocks[0]
+            words = block.rest * len(block.words) + block.rows * (len(layout.streamed) + 1) + 1
+            if 4 * words <= _LARGEST_OFFSET:
                 yield layout.plan()
+
+
+def armv6m_plans(layer: Layer) -> Iterator[Plan]:
+    """The compact ARMv6-M kernels, which keep weights packed however large the sums are."""
+    for plan in (*armv6m_packed.byte_plans(layer), *armv6m_packed.lane_plans(layer)):
+        yield replace(plan, cycles=round(plan.cycles * _ARMV6M_SLOWDOWN))
 
 
 def _formats(layer: Layer) -> list[tuple[int, bool]]:
     """The bits of a weight, and whether inputs are taken as flags."""
     if not layer.coding:
         return [(16, False)]
-    if layer.is_low_bit:
-        return [(layer.coding.bits, False)]
+    packed = [(layer.coding.bits, False)] * layer.is_low_bit
+    if layer.stays_packed:
+        return packed
     are_flags = layer.inputs.low.min() >= 0 and layer.inputs.high.max() <= 1
-    return [(8, True)] if are_flags and layer.input_type.size == 1 else [(8, False), (16, False)]
+    if are_flags and layer.input_type.size == 1:
+        return [*packed, (8, True)]
+    return [*packed, (8, False), (16, False)]

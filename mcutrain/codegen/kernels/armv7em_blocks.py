@@ -1,6 +1,7 @@
 """Registers, loads and requantising for a block of rows on a Cortex-M4 or Cortex-M33."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -26,6 +27,9 @@ class Load:
 class Block:
     """The code for `rows` rows, which runs `count` times. A step takes one word of inputs, and a
     word of weights serves `fields` rows."""
+
+    OPERANDS: ClassVar[int] = 5
+    """Loaded in one run. The last run leaves r1 and r2 for the output pointer and its offset."""
 
     rows: int
     count: int
@@ -89,7 +93,7 @@ class Block:
             load.register in _LOW_REGISTERS and load.offset < (128 if load.sums else 1024)
             for load in loads
         )
-        instructions = sum(max(2 * len(load.sums), 1) for load in loads) + bool(loads)
+        instructions = sum(max(2 * len(load.sums), 1) for load in loads)
         return instructions + len(batches), 4 * instructions - 2 * narrow
 
 
@@ -100,6 +104,8 @@ class Finish:
     start: Ints
     operations: dict[str, Ints | int]
     """By the name of the constant: one for each row, or an immediate."""
+    packs: bool = False
+    """Outputs are bytes that fit 16 bits before saturation, so they are saturated in pairs."""
 
     @classmethod
     def of(cls, layer: Layer) -> "Finish":
@@ -107,9 +113,13 @@ class Finish:
         if not (layer.rescale and layer.rescaling):
             return cls(layer.bias, {})
         rescale, constants = layer.rescale, layer.rescaling.constants
-        if bits := _saturation_bits(rescale, layer.rows):
+        bits, peak = _saturation(rescale, layer.rows)
+        if bits:
             fraction = np.resize(rescale.multiplier << 32 - rescale.shift, layer.rows)
-            return cls(layer.bias - rescale.offset, {"fraction": fraction, "saturation": bits})
+            packs = layer.output_type.size == 1 and peak < 2**15
+            return cls(
+                layer.bias - rescale.offset, {"fraction": fraction, "saturation": bits}, packs
+            )
         shifts = {key: each for key, each in layer.rescaling.literals.items() if "shift" in key}
         operations: dict[str, Ints | int] = {
             key: shifts[key] if key in shifts else np.resize(constants[key], layer.rows)
@@ -119,17 +129,17 @@ class Finish:
         return cls(layer.bias - constants.get("low", 0), operations)
 
 
-def _saturation_bits(rescale: Rescale, rows: int) -> int:
-    """The width at which saturating the result equals clamping the sum, or 0 if there is none.
+def _saturation(rescale: Rescale, rows: int) -> tuple[int, int]:
+    """The width at which saturating the result equals clamping the sum, or 0 if there is none;
+    and the largest result before that.
 
     Both are monotonic and agree inside the clamp, so it is enough to compare them at the ends.
     """
     half, bits = 1 << rescale.shift >> 1, int(rescale.bounds.high.max()).bit_length()
     is_fraction = ((rescale.multiplier > 0) & (rescale.multiplier < half)).all()
     if rescale.pre_shift.any() or rescale.zero_point.any() or not is_fraction:
-        return 0
+        return 0, 0
     sums = np.reshape([rescale.source.bounds.low, rescale.source.bounds.high], (2, -1, rows))
     ends = ((sums - rescale.offset) * rescale.multiplier + half >> rescale.shift).reshape(2, -1)
-    return bits * np.array_equal(
-        ends.clip(0, 2**bits - 1), [rescale.bounds.low, rescale.bounds.high]
-    )
+    agree = np.array_equal(ends.clip(0, 2**bits - 1), [rescale.bounds.low, rescale.bounds.high])
+    return bits * agree, int(np.abs(ends).max())

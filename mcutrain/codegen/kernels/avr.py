@@ -21,6 +21,7 @@ from mcutrain.program.operations import Bounds, Ints
 _SUM_REGISTERS = 24  # r2 to r25
 _MOST_ROWS = 12  # for which a branch can pass over an input
 _MOST_STRAIGHT_WEIGHTS = 12_000
+_MOST_ROWS_IN_PART = 64  # since its sums wait on the stack
 _WIDE = Coding(16, 1, -(2**15))
 _SHARE_BELOW = 0.5  # of a ReLU's sums
 
@@ -31,6 +32,11 @@ class Part:
 
     layer: Layer
     rows: Ints
+
+    @property
+    def name(self) -> str:
+        """The routine's symbol."""
+        return f"{self.layer.name}_rows{self.rows[0]}"
 
     @property
     def coding(self) -> Coding:
@@ -127,6 +133,8 @@ class Straight(Part):
         layer, blocks, loads = self.layer, len(self.blocks), -(-self.coding.bits // 8)
         weights = int(np.count_nonzero(layer.weights[self.rows]))
         each, instructions = self.product_cost()
+        ones = int(np.count_nonzero(np.abs(layer.weights[self.rows]) == 1)) * (not self.flags)
+        weights -= ones
         taking = bool(self.offset) + self.skips * (layer.input_type.size + 1)
         columns, size = blocks * layer.columns, layer.input_type.size
         cycles, block_bytes = self.frame_cost(blocks, len(self.blocks[0]))
@@ -135,10 +143,10 @@ class Straight(Part):
         return (
             cycles
             + columns * (2 * size + taking + 1 - share)
-            + share * weights * (each + loads)
+            + share * (weights * (each + loads) + ones * self.width)
             + finishing[0],
             int(90 + blocks * block_bytes + 2 * columns * (size + taking) + finishing[1]),
-            2 * weights * (instructions + loads),
+            2 * (weights * (instructions + loads) + ones * self.width),
         )
 
 
@@ -201,7 +209,7 @@ class Looped(Part):
         ends = np.arange(1, self.rounds + 1)
         packed = np.insert(packed, ends * self.unrolled * self.column_bytes, ends < self.rounds, 1)
         packed = np.column_stack([packed, np.arange(1, self.blocks + 1) < self.blocks])
-        return Table(f"{self.layer.name}_constants", np.append(packed, self.steps.stream), UINT8)
+        return Table(f"{self.name}_constants", np.append(packed, self.steps.stream), UINT8)
 
     @cached_property
     def cost(self) -> tuple[float, int, int]:
@@ -218,7 +226,7 @@ class Looped(Part):
         column_words = rows * instructions + self.column_bytes + unpacking + 2 + 4 * self.skips
         return (
             cycles
-            + layer.columns * (self.blocks * (taking + products) + 6 + 2 * self.total_type.size)
+            + layer.columns * (self.blocks * (taking + products) + 5 + self.total_type.size)
             + self.blocks * 6 * (self.rounds + 1)
             + len(self.rows) * (finishing + self.width + 5)
             + 50,
@@ -233,19 +241,23 @@ def plans(layer: Layer) -> Iterator[Plan]:
     """From none to all of the rows in straight-line code, by quarters."""
     if layer.input_type.size > 2:
         return
-    rows = np.arange(layer.rows)
     for unrolled in (2, 4, 8):
-        yield _plan([Looped(layer, rows, unrolled)])
-    if layer.is_low_bit or layer.weights.size > _MOST_STRAIGHT_WEIGHTS:
-        return
-    whole = Straight(layer, rows)
-    yield _plan([whole])
-    blocks = layer.rows // whole.most_rows
-    for split in {blocks * quarters // 4 * whole.most_rows for quarters in (1, 2, 3)} - {0}:
-        yield _plan([Straight(layer, rows[:split]), Looped(layer, rows[split:], 4)])
+        yield _plan(layer, 0, unrolled)
+    if not layer.stays_packed and layer.weights.size <= _MOST_STRAIGHT_WEIGHTS:
+        block = Straight(layer, np.arange(layer.rows)).most_rows
+        splits = {layer.rows // block * quarters // 4 * block for quarters in (1, 2, 3)}
+        for straight in sorted(splits - {0} | {layer.rows}):
+            yield _plan(layer, straight, unrolled=4)
 
 
-def _plan(parts: list[Straight | Looped]) -> Plan:
+def _pieces(start: int, end: int) -> list[Ints]:
+    firsts = range(start, end, _MOST_ROWS_IN_PART)
+    return [np.arange(first, min(first + _MOST_ROWS_IN_PART, end)) for first in firsts]
+
+
+def _plan(layer: Layer, straight: int, unrolled: int) -> Plan:
+    parts: list[Straight | Looped] = [Straight(layer, rows) for rows in _pieces(0, straight)]
+    parts += [Looped(layer, rows, unrolled) for rows in _pieces(straight, layer.rows)]
     cycles, code_bytes, weight_bytes = np.sum([part.cost for part in parts], axis=0)
     sums = max(
         part.width * (part.blocks * part.block_rows if isinstance(part, Looped) else len(part.rows))

@@ -27,7 +27,7 @@ _ARMV6M: tuple[Kernel, ...] = (
     armv6m_packed.byte_plans,
     armv6m_packed.lane_plans,
 )
-_ARMV7EM: tuple[Kernel, ...] = (armv7em.plans, armv6m_packed.byte_plans, armv6m_packed.lane_plans)
+_ARMV7EM: tuple[Kernel, ...] = (armv7em.plans, armv7em.armv6m_plans)
 
 KERNELS: dict[str, tuple[Kernel, ...]] = {
     "cortex-m0": _ARMV6M,
@@ -38,8 +38,8 @@ KERNELS: dict[str, tuple[Kernel, ...]] = {
 }
 """The tuned kernels of each core. Every core also has the portable one."""
 
-# The cycles and code of compiled C, as multiples of those on a Cortex-M0+.
-_C_COSTS = {"cortex-m4": (0.65, 1), "cortex-m33": (0.65, 1), "avr": (4, 3)}
+# The cycles and code of compiled C, as multiples of those on a Cortex-M0+, where they differ.
+_C_COSTS = {"avr": (4, 3)}
 
 # A byte of flash is spent where it saves this many cycles.
 _CYCLES_WORTH_A_BYTE = {"speed": 0.03, "size": 2.0}

@@ -6,7 +6,12 @@ from mcutrain.codegen.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import INT8, UINT8, Table
 
 _UNROLLED = 4
-_FOLDED_COLUMNS = 16  # compilers turn the weights of one such row into immediates
+_FOLDED_COLUMNS = 16
+
+
+def is_folded(layer: Layer) -> bool:
+    """Whether the layer is one row so short that compilers turn its weights into immediates."""
+    return layer.rows == 1 and layer.columns <= _FOLDED_COLUMNS
 
 
 def plan(layer: Layer) -> Plan:
@@ -25,7 +30,7 @@ def plan(layer: Layer) -> Plan:
     bias = Table.of(f"{layer.name}_bias", layer.bias)
     largest = max(-layer.products.low.min(), layer.products.high.max())
     rescaling = layer.rescaling
-    each = 5 if layer.rows == 1 and layer.columns <= _FOLDED_COLUMNS else 8
+    each = 5 if is_folded(layer) else 8
     return Plan(
         "c/kernels/portable.c.j2",
         {"weights": weights, "bias": bias, "coding": coding, "group": group}
