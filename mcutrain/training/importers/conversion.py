@@ -6,7 +6,6 @@ from pathlib import PurePath
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.framing import Framing
@@ -110,10 +109,8 @@ def _fit(
     foreign: Foreign, train: Dataset, scaling: ForeignScaling, options: Options, progress: Progress
 ) -> Model:
     rng, outputs = np.random.default_rng(options.seed), foreign.outputs.flat()
-    wide = scaling.inputs(WIDE)
-    others = rng.permutation(len(train))[: _MOST_TUNING_CELLS // len(train.features)]
-    rows = np.append(scaling.sample_rows, np.setdiff1d(others, scaling.sample_rows))
-    inputs, truth = wide.matrix(train.readings[rows]), train.take(rows).answers
+    rows = train.take(rng.permutation(len(train))[: _MOST_TUNING_CELLS // len(train.features)])
+    inputs, truth = scaling.inputs(WIDE).matrix(rows.readings), rows.answers
     objective: LikeClasses | LikeQuantities
     if train.task == "classify":
         network = _network(log_odds(outputs) or outputs, scaling, options, one_scale=True)
@@ -170,7 +167,7 @@ def _quantise(
     progress: Progress,
 ) -> Lowered:
     """Lower, train on with the device's weights, and keep the better of the two."""
-    targets: NDArray[Any] = examples.targets[: len(scaling.sample_rows)]
+    targets = objective.targets(network.predict(scaling.inputs(WIDE).fixed.reals))
     progress("Calibrating", 0, 1)
     rounded = lower_widening(network, scaling.inputs, objective, targets)
     network.fix(rounded.inputs.fixed)

@@ -34,6 +34,8 @@ from mcutrain.training.scaling import Inputs
 _NARROW_ROOM, _WIDE_ROOM = 0.2, 1.0
 _WILD = 16  # spans; a reading further out than this stretches no range
 _WIDE_BITS = 14  # so that the wide range is still much finer than the narrow one
+_ROWS_FOR_A_RANGE = 500
+_STRETCH = 0.5
 _WHITES = (1, 255)
 _SAMPLED_CELLS, _FEWEST_SAMPLES, _MOST_SAMPLES = 400_000, 200, 4000
 _POOLED_CELLS = 500_000
@@ -53,8 +55,9 @@ class ForeignScaling:
         dataset, self._entry, self._inputs = rows.dataset, foreign.entry, rows.inputs
         self._mean, self._spread = mean, spread
         self._is_image = len(foreign.first.shape) == 3 or bool(dataset.image)
-        # A quantity goes on changing far past the readings seen, where a class seldom does.
-        self._always_wide = dataset.task == "regress" and not dataset.image
+        # A few rows say little about a range, and a quantity goes on changing far past it.
+        is_unsure = dataset.task == "regress" or len(dataset) < _ROWS_FOR_A_RANGE
+        self._always_wide = is_unsure and not dataset.image
         self.features, ends = self._fitted(dataset, groups(foreign, rows))
         self._unit = np.ldexp(1.0, [-feature.exponent for feature in self.features])
         self._usual = self._with_fills(ends[0])
@@ -65,14 +68,25 @@ class ForeignScaling:
         if not self._span.any():
             raise McutrainError(f"no input varies in {dataset.name}. Calibrate on more rows.")
         self._centre = np.where(self._is_image & (self._span > 0), 0, self._usual)
-        count = min(max(_SAMPLED_CELLS // len(rows.inputs), _FEWEST_SAMPLES), _MOST_SAMPLES)
-        self.sample_rows = np.random.default_rng(0).permutation(len(dataset))[:count]
-        self._raw = encode(self.features, dataset.readings[self.sample_rows])
+        self._raw = encode(self.features, self._samples(dataset))
 
     @property
     def usual(self) -> Floats:
         """What each feature counts as where it is missing."""
         return self._usual * self._unit
+
+    def _samples(self, dataset: Dataset) -> Floats:
+        """The rows that lowering calibrates on.
+
+        Few rows leave the hidden units too little room, so copies further out are added.
+        """
+        count = min(max(_SAMPLED_CELLS // len(self.features), _FEWEST_SAMPLES), _MOST_SAMPLES)
+        rows = np.random.default_rng(0).permutation(len(dataset))[:count]
+        readings = dataset.readings[rows].astype(np.float64)
+        if len(dataset) >= _ROWS_FOR_A_RANGE or dataset.image:
+            return readings
+        stretch = [0 if feature.categories else _STRETCH for feature in self.features]
+        return np.vstack([readings, readings + (readings - self.usual) * stretch])
 
     def _fitted(self, dataset: Dataset, group_of: Indices) -> tuple[tuple[Feature, ...], Floats]:
         """The features, and a column of `_ends` for each."""

@@ -57,5 +57,9 @@ class LikeQuantities(SquaredError):
 
     own_loss: float = np.inf
 
+    def targets(self, outputs: Matrix) -> NDArray[Any]:
+        """A network's outputs are standardised already."""
+        return outputs
+
     def loss(self, outputs: Matrix, targets: NDArray[Any]) -> float:
         return super().loss(outputs, targets) + min(_QUANTITY_FLOOR, self.own_loss)
