@@ -8,7 +8,7 @@ from mcutrain.codegen.c import Target, emit_c, estimate
 from mcutrain.codegen.kernels import choice
 from mcutrain.program import fixedpoint
 from mcutrain.program.graph import Program
-from mcutrain.program.operations import BoundsError, Dense, Input, Rescale
+from mcutrain.program.operations import BoundsError, Conv, Dense, Input, Rescale
 from tests.codegen.backends import mismatches, on_cortex
 from tests.codegen.cases import Case
 from tests.codegen.metering import PICO, SMALL, dense_inputs, measure_model, relu_network
@@ -61,6 +61,32 @@ def kernel_cases(kernel, monkeypatch, seed, count):
 def test_a_kernel_is_exact_on_the_worst_inputs(kernel, monkeypatch):
     cases = kernel_cases(kernel, monkeypatch, seed=0, count=14)
     assert mismatches(cases, Target("cortex-m0"), on_cortex("cortex-m0", flags=["-O1"])) == []
+
+
+def test_the_longest_chains_are_emptied_before_they_overflow():
+    weights = np.random.default_rng(0).integers(-8, 8, (9, 492))
+    weights[:3] = [[-8], [7], [0]]
+    scaled = Rescale(Input(492), -128, 127)
+    model, target = as_model(Program(scaled, Dense(scaled, weights, 1))), Target("cortex-m0")
+    signs = np.vstack([weights > 0, weights < 0, np.arange(492) % 2 == 0])
+    case = Case("chains", model, np.where(signs, 127, -128))
+    assert estimate(model, target).steps[-1].kernel == "armv6m_chains"
+    assert mismatches([case], target, on_cortex("cortex-m0")) == []
+
+
+@pytest.mark.parametrize("low", [0, -2047])
+def test_a_convolution_reads_its_patches_where_they_lie(low):
+    rng, cases = np.random.default_rng(0), []
+    for height, width, channels in ((3, 3, 1), (9, 7, 1), (3, 4, 12), (1, 3, 16), (4, 1, 13)):
+        scaled = Rescale(Input(10 * 23 * channels), low, -low or 255)
+        weights = rng.integers(-8, 8, (12, height, width, channels))
+        model = as_model(Program(scaled, Conv(scaled, weights, 5, (10, 23), (3, 6))))
+        cases.append(Case(f"conv{len(cases)}", model, random_inputs(scaled.size, 4)))
+    target = Target("cortex-m0")
+    assert any(
+        "where it lies" in emit_c(each.model, "net", target).files["net.c"] for each in cases
+    )
+    assert mismatches(cases, target, on_cortex("cortex-m0", flags=["-O1"])) == []
 
 
 def scaling_case(name, rng):
