@@ -5,6 +5,7 @@ on paper is 0 on the device.
 """
 
 import math
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -38,6 +39,7 @@ _SHIFT = 14  # a raw step is then under a quarter of a decimal one
 _ROWS = 1000
 _LARGEST = 1_000_000
 _NARROWEST = 0.01
+_NOT_ROWS = "--model handset takes a network's description, not rows to learn from."
 
 
 class _Layer(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -75,6 +77,8 @@ _ON_PAPER: dict[str, Callable[[Floats], Floats]] = {
 
 def prepare(source: Source, options: Options, seed: int) -> Split:
     """Read the network, and make rows on which to compare it with its integer form."""
+    if not isinstance(source.data, Mapping | str | os.PathLike):
+        raise UsageError(_NOT_ROWS)
     name = "the network" if isinstance(source.data, Mapping) else str(source.data)
     network = _read(name, source.data)
     _check(name, network)
@@ -149,7 +153,7 @@ def _on_paper(network: _Network, readings: Readings) -> Floats:
 def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
     """Nothing is learnt: the network is lowered as it stands."""
     if not isinstance(dataset, _Described) or dataset.network is None:
-        raise UsageError("--model handset takes a network's description, not rows to learn from.")
+        raise UsageError(_NOT_ROWS)
     network = dataset.network
     scaled = values = _inputs(dataset, network)
     for layer in network.layers:

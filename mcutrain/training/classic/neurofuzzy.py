@@ -101,6 +101,7 @@ class Sugeno(Layer):
         return gradient
 
     def lower(self, source: Fixed) -> Fixed:
+        source = replace(source, linear_in=None)  # the memberships need the components anyway
         rules, logs = len(self.centres.values), self._log_strengths(source)
         fine = heads.softmax(logs.value, logs.scale[0])
         shares = Rescale(fine, 0, fine.ONE, shift=_SHARE_SHIFT)

@@ -27,7 +27,8 @@ TASK: Task = "cluster"
 MAX_UNITS = 2500
 _LONGEST_SIDE = 10
 _EPOCHS = 40
-_MOST_ROWS = 10_000  # in one epoch
+_NUDGE = 0.02
+_MOST_ROWS = 10_000  # for an epoch, for naming the units, and for the errors
 _ROOT_PRECISION = 8
 _ROOT_GAIN = 8
 
@@ -75,7 +76,7 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
     winner = Reduce("argmax", near)
     distance = _distance(grid.half_squares(Reduce("max", near)))
     measured = Result("distance", scale=grid.step / _ROOT_GAIN)
-    rows = some_rows(len(dataset), 5 * _MOST_ROWS, rng)
+    rows = some_rows(len(dataset), _MOST_ROWS, rng)
     winners = closeness(space.points[rows], centres).argmax(axis=1)
     facts: dict[str, Any] = {
         "shape": list(shape),
@@ -118,6 +119,8 @@ def organise(
     axes, variances = principal_axes(points[some_rows(len(points), _MOST_ROWS, rng)], 2)
     sides = np.argsort(shape, kind="stable")[::-1][: len(axes)]
     across = (2 * (places + 0.5) / shape - 1)[:, sides]
+    # Without a nudge, units that start alike for want of a second axis would stay alike.
+    across += rng.normal(0, _NUDGE, across.shape)
     centres: Matrix = (points.mean(axis=0) + across * np.sqrt(variances) @ axes).astype(np.float32)
     for epoch, reach in enumerate(np.geomspace(max(max(shape) / 3, radius), radius, _EPOCHS)):
         progress("Organising the map", epoch, _EPOCHS)
@@ -167,7 +170,7 @@ def score(model: Model, split: Split) -> dict[str, Any]:
     """The integer map's errors: the mean distance to the winner, and how often the runner-up is
     not one of its eight neighbours. A labelled map also has a classifier's scores."""
     rows, shape = split.test, model.training["map"]["shape"]
-    raw = model.encode(rows.readings[:: len(rows) // (5 * _MOST_ROWS) + 1])
+    raw = model.encode(rows.readings[:: (len(rows) - 1) // _MOST_ROWS + 1])
     near, outputs = simulator.trace([model.program.layers[-1], model.program.output], raw)
     first = near.argmax(axis=1)
     near[np.arange(len(near)), first] = -LIMIT

@@ -161,6 +161,16 @@ def test_a_regression_flags_what_it_has_not_seen():
     assert model.extra("unknown", model.run([[1, 1], [1, 5]])).ravel().tolist() == [0, 1]
 
 
+def test_a_grid_uses_its_units_even_on_one_column():
+    model = mcutrain.train(np.random.default_rng(0).random((300, 1)), model="som", grid=(5, 5))
+    assert np.count_nonzero(model.training["map"]["hits"]) >= 20
+
+
+def test_rows_are_no_network():
+    with pytest.raises(McutrainError, match="not rows to learn from"):
+        mcutrain.train(np.eye(3), model="handset")
+
+
 def test_a_maps_distance_is_in_the_unit_that_its_columns_share():
     model = mcutrain.train(glyphs() * 10, model="som", grid=(6, 6), radius=0.1)
     nudged = glyphs()[:1] * 10 + 2 * (np.arange(35) < 9)
@@ -212,6 +222,16 @@ def test_pca_is_folded_into_the_next_layer_only_where_that_is_cheaper(components
     model = mcutrain.train(noisy_digits(600), pca=components, hidden=hidden, steps=400)
     assert len(model.program.layers) == layers
     assert model.scores["accuracy"] >= model.scores["float_accuracy"] - 0.03 > 0.7
+
+
+@pytest.mark.parametrize(
+    "family", ["perceptron", "constructive", "rbf", "pnn", "som", "neurofuzzy"]
+)
+def test_pca_goes_before_any_family(family):
+    labels = np.arange(120) % 3
+    rows = np.random.default_rng(0).normal(size=(120, 6)) + 6 * np.eye(3).repeat(2, axis=1)[labels]
+    model = mcutrain.train(rows, labels, model=family, pca=2)
+    assert model.scores["accuracy"] > 0.9
 
 
 def test_the_printed_rules_give_the_models_answers():
