@@ -33,7 +33,7 @@ def _names(parameter: str | None, incomplete: str) -> list[str]:
 def with_completion(command: click.Command) -> click.Command:
     """Let a command's arguments, and its options that name a file or a board, be completed."""
     for param in command.params:
-        named = (param.metavar or "").startswith((*_PATH_METAVARS, "BOARD"))
+        named = (param.metavar or str(param.name).upper()).startswith((*_PATH_METAVARS, "BOARD"))
         if param.type is click.STRING and (named or isinstance(param, click.Argument)):
             param.type = _NameOrFile()
     return command

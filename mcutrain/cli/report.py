@@ -12,6 +12,9 @@ from mcutrain.reporting.catalogue import FIGURES
 
 _data_option = click.option("--data", metavar="DATA", help="Rows to score, and to show some of.")
 _board_option = click.option("--board", metavar="BOARD", help="Show memory and cycles on this.")
+_training_rows_option = click.option(
+    "--show-training-rows", is_flag=True, help="Allow the rows that a pnn, map or memory stores."
+)
 
 
 @click.command(
@@ -30,6 +33,7 @@ _board_option = click.option("--board", metavar="BOARD", help="Show memory and c
 @click.option("-o", "--output", required=True, metavar="FILE", help="A .png or .svg file.")
 @_data_option
 @_board_option
+@_training_rows_option
 @optimize_option
 @json_option
 def plot_command(
@@ -56,9 +60,10 @@ def plot_command(
 )
 @click.option(
     "--playground/--no-playground",
-    default=None,
-    help="Run the model, weights and all, in the page [yes, unless they hold training rows].",
+    default=True,
+    help="Run the model in the page, which then holds its weights [yes].",
 )
+@_training_rows_option
 @optimize_option
 @json_option
 def report_command(as_json: bool, **options: Any) -> None:

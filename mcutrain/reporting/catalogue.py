@@ -20,8 +20,8 @@ class Entry:
 
 FIGURES = {
     "map": Entry("pictures", "a model of --model som"),
-    "prototypes": Entry("pictures", "a map of images, and its training file as --data"),
-    "recall": Entry("pictures", "a Hopfield memory and --data"),
+    "prototypes": Entry("pictures", "a map of images, and --show-training-rows if it is sparse"),
+    "recall": Entry("pictures", "a Hopfield memory, --data, and perhaps --show-training-rows"),
     "noise": Entry("answers", "a Hopfield memory"),
     "denoised": Entry("pictures", "a denoiser and --data"),
     "forecast": Entry("answers", "a forecast and --data"),
@@ -32,9 +32,9 @@ FIGURES = {
     "surface": Entry("surface", "a model of a table with columns of numbers"),
     "network": Entry("network", "a model with weights"),
     "learning": Entry("history", "a model that was trained in steps or generations"),
-    "quantisation": Entry("layers", "--data, and a model that rounds"),
     "search_flash": Entry("history", "a model from `mcutrain search`"),
     "search_cycles": Entry("history", "a model from `mcutrain search`"),
+    "quantisation": Entry("layers", "--data, and a model that rounds"),
     "memory": Entry("layers", "a --board that the model fits"),
     "cycles": Entry("layers", "a --board that the model fits"),
 }

@@ -6,6 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from mcutrain.program.operations import Floats
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -33,9 +37,19 @@ def label(text: object, longest: int = 24) -> str:
     return spelled if len(spelled) <= longest else spelled[: longest - 1] + "…"
 
 
+def column_label(name: str, longest: int = 32) -> str:
+    """A column's name. One from a file with no header is only a number."""
+    return label(f"column {name}" if name.isdecimal() else name, longest)
+
+
 def colour(index: int) -> str:
     """The colour of a class or a line."""
     return PALETTE[index % len(PALETTE)]
+
+
+def rgb(code: str) -> Floats:
+    """A colour's red, green and blue, from 0 to 1."""
+    return np.array([byte / 255 for byte in bytes.fromhex(code[1:])])
 
 
 def legend(axes: Axes, columns: int = 3) -> None:

@@ -13,7 +13,7 @@ with needs_extra("plot"):
     from matplotlib.figure import Figure
 
 _WIDTH = 4.6  # inches: at this width the text can be read on a phone
-_TITLE_HEIGHT = 0.4
+_TITLE_HEIGHT = 0.6
 _DOTS_PER_INCH = 160
 _STYLE: dict[str, Any] = {
     "font.size": 9.5,
@@ -39,6 +39,7 @@ _STYLE: dict[str, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "mcutrain",
 }
+_SHEET_MARGINS = {f"figure.constrained_layout.{side}_pad": 0.12 for side in "wh"}
 _NO_METADATA = {"svg": dict.fromkeys(("Creator", "Date", "Format", "Type")), "png": {}}
 
 
@@ -47,7 +48,8 @@ def render(charts: Sequence[Chart], kind: str, titled: bool = True) -> bytes:
     columns = min(len(charts), 2)
     lines = [charts[start : start + columns] for start in range(0, len(charts), columns)]
     heights = [max(chart.height for chart in line) + _TITLE_HEIGHT * titled for line in lines]
-    with matplotlib.style.context(_STYLE, after_reset=True), warnings.catch_warnings():
+    style = _STYLE | (_SHEET_MARGINS if titled else {})
+    with matplotlib.style.context(style, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure((_WIDTH * columns, sum(heights)), layout="constrained")
         grid = figure.add_gridspec(len(lines), columns, height_ratios=heights, hspace=0.04)
@@ -55,7 +57,7 @@ def render(charts: Sequence[Chart], kind: str, titled: bool = True) -> bytes:
             panel = figure.add_subfigure(grid[divmod(index, columns)])
             chart.draw(panel.add_subplot())
             if titled:
-                panel.suptitle(chart.title, x=0.02, ha="left", weight="bold")
+                panel.suptitle(chart.title, x=0.03, ha="left", weight="bold")
         file = io.BytesIO()
         figure.savefig(file, format=kind, dpi=_DOTS_PER_INCH, metadata=_NO_METADATA[kind])
     return file.getvalue()

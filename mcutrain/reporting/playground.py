@@ -13,7 +13,7 @@ import numpy as np
 from mcutrain.codegen.c import Target, emit_c
 from mcutrain.codegen.templates import render
 from mcutrain.program.model import Model
-from mcutrain.reporting.subject import Subject, spread
+from mcutrain.reporting.subject import Subject
 from mcutrain.toolchain.compiler import run_tool
 from mcutrain.training.images.denoiser import is_denoiser
 
@@ -41,9 +41,7 @@ def description(subject: Subject) -> dict[str, Any]:
     model = subject.model
     inputs = model.program.input.size
     count = min(_MOST_EXAMPLES, _MOST_EXAMPLE_VALUES // inputs + 1)
-    # Shuffled, since rows at even distances may all be of one class.
-    order = np.random.default_rng(0).permutation(len(subject.samples))
-    examples = subject.samples[order[spread(len(order), count)]].astype(np.float32)
+    examples = subject.examples(count).astype(np.float32)
     # Anomalies are found by pushing readings, and mean nothing in a single run.
     extras = [each for each in model.extras if each.name != "class" and not model.horizon]
 

@@ -18,8 +18,12 @@ def plot(
     data: Any = None,
     board: BoardLike | None = None,
     optimize: str = "speed",
+    show_training_rows: bool = False,
 ) -> tuple[str, ...]:
-    """Draw the named figures, or all that fit, into a PNG or SVG file. Give their names."""
+    """Draw the named figures, or all that fit, into a PNG or SVG file. Give their names.
+
+    The only rows drawn are those of `data`, unless `show_training_rows` is set.
+    """
     kind = Path(output).suffix.lower().removeprefix(".")
     if kind not in ("png", "svg"):
         raise UsageError(f"{output}: a plot's name must end in .png or .svg.")
@@ -31,7 +35,7 @@ def plot(
     refuse_overwriting(output, model, data, board)
     from mcutrain.reporting.drawing import render
 
-    subject = Subject.of(model, data, board, optimize)
+    subject = Subject.of(model, data, board, optimize, show_training_rows)
     charts = {} if figures else charts_of(subject)
     for name in figures:
         if (chart := chart_of(name, subject)) is None:

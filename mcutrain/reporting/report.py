@@ -18,14 +18,14 @@ from mcutrain.progress import Progress, silent
 from mcutrain.reporting.catalogue import charts_of
 from mcutrain.reporting.chart import size_in_words
 from mcutrain.reporting.playground import description
-from mcutrain.reporting.subject import Subject, file_name, spread
+from mcutrain.reporting.subject import Subject, file_name
 from mcutrain.toolchain.boards import BoardLike
 from mcutrain.toolchain.image import Image
 from mcutrain.training.scores import score_line
 
 _WITHHELD = (
-    "The playground is left out, because this model's weights hold training rows. "
-    "Add --playground to include it."
+    "This model's weights hold training rows, so the playground and pictures of them are left out. "
+    "Add --show-training-rows to include them."
 )
 
 
@@ -49,14 +49,15 @@ def report(
     port: str | None = None,
     emulate: bool | None = None,
     optimize: str = "speed",
-    playground: bool | None = None,
+    playground: bool = True,
+    show_training_rows: bool = False,
     progress: Progress = silent,
 ) -> Report:
     """Write a page with every figure that fits the model, and a playground that runs its C.
 
     With a `board`, the firmware is built, and verified on `port` or else in the emulator, unless
     `emulate` is False. The page shows rows of `data`, and no others: if the weights themselves
-    hold training rows, the playground is left out unless `playground` is True.
+    hold training rows, what would reveal them is left out unless `show_training_rows` is set.
     """
     if Path(output).suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"{output}: a report's name must end in .html.")
@@ -66,7 +67,7 @@ def report(
     refuse_overwriting(output, model, data, board)
     from mcutrain.reporting.drawing import render
 
-    subject = Subject.of(model, data, board, optimize)
+    subject = Subject.of(model, data, board, optimize, show_training_rows)
     charts = charts_of(subject)
     verdict = _verify(subject, port, progress) if port or emulate is not False else None
     drawings = {}
@@ -74,8 +75,8 @@ def report(
         progress("Drawing", done, len(charts))
         svg = render([chart], "svg", titled=False).decode()
         drawings[name] = svg[svg.index("<svg") :]
-    withheld = playground is None and subject.weights_are_private
-    playable = playground is not False and not withheld
+    withheld = playground and subject.weights_are_private
+    playable = playground and not withheld
     no_room = subject.firmware if isinstance(subject.firmware, Exception) else None
     page = _page().render(
         name="model" if isinstance(model, Model) else Path(model).stem,
@@ -88,7 +89,7 @@ def report(
         charts=charts,
         drawings=drawings,
         playground=description(subject) if playable else None,
-        withheld=withheld,
+        withheld=_WITHHELD * withheld,
         version=version("mcutrain"),
     )
     notes = [f"Not verified: {no_room}"] * bool(no_room) + [_WITHHELD] * withheld
@@ -102,7 +103,7 @@ def _verify(subject: Subject, port: str | None, progress: Progress) -> Verificat
         return None
     samples = verification.default_samples(model, emulated=port is None)
     most = int(samples * (1 - verification.MADE_UP_SHARE))
-    readings = subject.samples[spread(len(subject.samples), most)]
+    readings = subject.examples(most)
     if isinstance(subject.rows, Series):
         readings = subject.rows.readings[:most]
     rows = verification.raw_rows(model, readings) if len(readings) else None

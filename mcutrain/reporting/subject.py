@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from mcutrain.data.builtin import BUILT_IN
 from mcutrain.data.dataset import Dataset, Rows
-from mcutrain.data.images import WHITE, black_and_white
+from mcutrain.data.images import black_and_white
 from mcutrain.data.matching import rows_for
+from mcutrain.data.pictures import WHITE
 from mcutrain.data.series import Series, held, window_ends, windows
 from mcutrain.data.series_sources import series_for
 from mcutrain.errors import McutrainError
@@ -45,13 +47,22 @@ class Subject:
     rows: Dataset | None = None
     board: Board | None = None
     optimize: str = "speed"
+    show_training_rows: bool = False
 
     @classmethod
-    def of(cls, model: ModelLike, data: Any, board: BoardLike | None, optimize: str) -> "Subject":
+    def of(
+        cls,
+        model: ModelLike,
+        data: Any,
+        board: BoardLike | None,
+        optimize: str,
+        show_training_rows: bool,
+    ) -> "Subject":
         """Read what the user named."""
         loaded = load(model)
         found = None if board is None else find_board(board)
-        return cls(loaded, None if data is None else _read(loaded, data), found, optimize)
+        rows = None if data is None else _read(loaded, data)
+        return cls(loaded, rows, found, optimize, show_training_rows)
 
     @cached_property
     def sampled(self) -> Rows:
@@ -72,6 +83,10 @@ class Subject:
             return windows(held(self.rows), self.sampled, self.model.window)
         return self.rows.readings[self.sampled]
 
+    def examples(self, count: int) -> Readings:
+        """Up to `count` of the samples: shuffled, since even steps may meet only one class."""
+        return self.samples[np.random.default_rng(0).permutation(len(self.samples))[:count]]
+
     @cached_property
     def data_scores(self) -> dict[str, Any]:
         """The scores on the rows given. Empty if there are none, or they have no answers."""
@@ -79,6 +94,8 @@ class Subject:
         if rows is None or model.task not in ("classify", "regress"):
             return {}
         name = file_name(rows.name)
+        if name == model.training.get("data") and name not in BUILT_IN:
+            name += " (the name of the training data)"
         if denoiser.is_denoiser(model):
             return denoiser.score_images(model, rows, f"{len(rows):,} images of {name}")
         if rows.answers is None and not model.horizon:
@@ -104,11 +121,11 @@ class Subject:
 
     @property
     def weights_are_private(self) -> bool:
-        """Whether training rows, which are not the data given, could be read from the weights."""
+        """Whether the weights would give away training rows that are not to be shown."""
         facts = self.model.training
         lone_unit = 1 in facts.get("map", {}).get("hits", ())
         memorises = facts.get("model") in ("pnn", "rbf") or "patterns" in facts or lone_unit
-        return memorises and not (self.rows and file_name(self.rows.name) == facts.get("data"))
+        return memorises and not (self.show_training_rows or facts.get("data") in BUILT_IN)
 
     @property
     def paper_and_ink(self) -> tuple[float, float]:

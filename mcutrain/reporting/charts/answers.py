@@ -7,7 +7,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mcutrain.data.series import Series
-from mcutrain.reporting.chart import BLUE, INK, MUTED, ORANGE, RED, Chart, colour, label, legend
+from mcutrain.reporting.chart import (
+    BLUE,
+    INK,
+    MUTED,
+    ORANGE,
+    RED,
+    Chart,
+    colour,
+    column_label,
+    label,
+    legend,
+    rgb,
+)
 from mcutrain.reporting.subject import Subject
 from mcutrain.training.series.playback import play
 
@@ -18,7 +30,6 @@ _MOST_COUNTED_CLASSES = 14
 _MOST_NAMED_CLASSES = 26
 _MOST_TARGETS = 4
 _SHOWN_TICKS = 240
-_BLUE_RGB, _RED_RGB = np.array([37, 99, 201]) / 255, np.array([209, 52, 75]) / 255
 
 
 def confusion(subject: Subject) -> Chart | None:
@@ -30,7 +41,7 @@ def confusion(subject: Subject) -> Chart | None:
     names = [label(name, 14) for name in scores["classes"]]
     # The root keeps a rare confusion visible beside a full diagonal.
     shades = np.sqrt(counts / counts.sum(axis=1, keepdims=True).clip(1))
-    hues = np.where(np.eye(len(names), dtype=bool)[..., None], _BLUE_RGB, _RED_RGB)
+    hues = np.where(np.eye(len(names), dtype=bool)[..., None], rgb(BLUE), rgb(RED))
 
     def draw(axes: Axes) -> None:
         axes.imshow(1 - shades[..., None] * (1 - hues), aspect="auto")
@@ -65,9 +76,14 @@ def fit(subject: Subject) -> Chart | None:
     def draw(axes: Axes) -> None:
         for index, target in enumerate(model.targets[:_MOST_TARGETS]):
             dots = axes.scatter(truth[:, index], predicted[:, index], 12, colour(index), lw=0)
-            dots.set(alpha=0.5, label=f" {label(target.name)}", rasterized=len(truth) > 300)
+            dots.set(
+                alpha=0.5, label=f" {column_label(target.name, 20)}", rasterized=len(truth) > 300
+            )
         axes.axline((truth[0, 0], truth[0, 0]), slope=1, color=MUTED, linewidth=0.8)
-        axes.set(xlabel="true", ylabel="predicted")
+        ends = (*axes.get_xlim(), *axes.get_ylim())
+        both = min(ends), max(ends)
+        axes.set(xlabel="true", ylabel="predicted", xlim=both, ylim=both)
+        axes.locator_params(nbins=5)
         axes.grid()
         legend(axes, 2)
 
@@ -95,7 +111,7 @@ def forecast(subject: Subject) -> Chart | None:
             axes.plot(ticks + 1, values, color=ink, linewidth=1, label=f"{steps} ahead")
         if flags is not None and len(odd := ticks[ready[ticks] & (flags[ticks, 0] > 0)]):
             axes.scatter(odd + 1, truth[odd], 18, RED, zorder=3, label="anomaly")
-        axes.set(xlabel="reading", ylabel=label(model.targets[0].name, 32))
+        axes.set(xlabel="reading", ylabel=column_label(model.targets[0].name))
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.locator_params(axis="x", nbins=5)
         axes.grid(axis="y")
@@ -118,7 +134,7 @@ def horizon(subject: Subject) -> Chart | None:
             if key in steps[0]:
                 ahead, errors = ([each[part] for each in steps] for part in ("step", key))
                 axes.plot(ahead, errors, ".-", color=ink, label=name, clip_on=False)
-        axes.set(xlabel="steps ahead", ylabel=f"RMSE of {label(target)}", ylim=(0, None))
+        axes.set(xlabel="steps ahead", ylabel=f"RMSE of {column_label(target, 24)}", ylim=(0, None))
         axes.locator_params(axis="x", integer=True)
         axes.grid(axis="y")
         legend(axes)

@@ -81,5 +81,5 @@ def _front(subject: Subject, cost: str, name: str, unit: str) -> Chart | None:
     return Chart(f"Search: score against {name}", caption, draw)
 
 
-def _percent(share: float, place: int) -> str:
+def _percent(share: float, place: float) -> str:
     return f"{100 * share:.4g}%"

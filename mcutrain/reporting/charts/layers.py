@@ -15,7 +15,6 @@ from mcutrain.program.operations import MISSING, Ints, Rescale, Value
 from mcutrain.reporting.chart import BLUE, FAINT, ORANGE, Chart, legend, size_in_words
 from mcutrain.reporting.subject import Subject
 from mcutrain.toolchain.c_format import target_of
-from mcutrain.toolchain.chips import BARE
 from mcutrain.toolchain.image import Image
 
 if TYPE_CHECKING:
@@ -41,10 +40,10 @@ def losses(program: Program, inputs: Ints) -> dict[str, Loss]:
     if not steps:
         return {}
     traced = simulator.trace([part for step in steps for part in (step.source, step)], inputs)
-    worst: dict[str, Loss] = {}
+    worst = {_place(program, each): Loss(0, 0) for each in (program.input, *program.layers)}
     for step, source, result in zip(steps, traced[::2], traced[1::2], strict=True):
         place, found = _place(program, step), _loss(step, source, result, program)
-        known = worst.get(place, found)
+        known = worst[place]
         worst[place] = Loss(
             max(found.rounding, known.rounding), max(found.saturated, known.saturated)
         )
@@ -53,7 +52,8 @@ def losses(program: Program, inputs: Ints) -> dict[str, Loss]:
 
 def _loss(step: Rescale, source: Ints, result: Ints, program: Program) -> Loss:
     source, result = source.reshape(-1, step.channels), result.reshape(-1, step.channels)
-    present = source != MISSING
+    # An input that the model ignores is clamped to one value.
+    present = (source != MISSING) & (step.high > step.low) & (step.multiplier != 0)
     exact = (source.clip(step.low, step.high) - step.offset) * step.scale + step.zero_point
     error, exact = (np.where(present, each, 0) for each in (result - exact, exact))
     variance = exact.reshape(-1, step.size).var(axis=0).mean()
@@ -61,7 +61,7 @@ def _loss(step: Rescale, source: Ints, result: Ints, program: Program) -> Loss:
     rectifies = (np.abs((step.low - step.offset) * step.scale) < 1) & (step in program.infer.steps)
     clipped = present & ((source > step.high) | ((source < step.low) & ~rectifies))
     rounding = np.sqrt(np.square(error).mean() / variance) if variance else 0
-    return Loss(float(rounding), float(clipped.mean()))
+    return Loss(float(rounding), float(clipped.sum() / max(present.sum(), 1)))
 
 
 def _place(program: Program, value: Value) -> str:
@@ -90,17 +90,16 @@ def quantisation(subject: Subject) -> Chart | None:
 
     caption = (
         f"On {len(samples):,} inputs. Rounding is RMS, as a share of the values' standard "
-        "deviation. Sums that stay exact, and inputs that pass unchanged, are left out."
+        "deviation. A ReLU's zeros are not saturation."
     )
-    return Chart("Quantisation", caption, draw, 0.7 + 0.55 * len(found))
+    return Chart("Quantisation", caption, draw, 0.6 + 0.5 * len(found))
 
 
 def memory(subject: Subject) -> Chart | None:
     """The firmware's share of the board."""
-    image = subject.firmware
-    if not isinstance(image, Image):
+    board, image = subject.board, subject.firmware
+    if board is None or not isinstance(image, Image):
         return None
-    board, bare = image.board, image.board.chip == BARE
     memories = (
         ("flash", image.flash_bytes, board.flash_bytes, image.weight_bytes, "weights"),
         ("RAM", image.ram_bytes, board.ram_bytes, image.stack_bytes, "stack"),
@@ -108,10 +107,10 @@ def memory(subject: Subject) -> Chart | None:
 
     def draw(axes: Axes) -> None:
         for row, (_, used, room, part, name) in enumerate(memories):
-            whole = used if bare or not room else room
+            whole = room or used
             for size, ink in ((whole, FAINT), (used, BLUE), (part, ORANGE)):
                 axes.barh(row, size / whole, 0.3, color=ink)
-            share = "" if bare else f" of {size_in_words(whole)} ({_percent(100 * used / whole)})"
+            share = f" of {size_in_words(room)} ({_percent(100 * used / room)})" if room else ""
             axes.text(0, row - 0.22, size_in_words(used) + share)
             axes.text(1, row - 0.22, f"{name} {size_in_words(part)}", ha="right", color=ORANGE)
         _as_bar_list(axes, [each[0] for each in memories], 1)

@@ -49,8 +49,8 @@ def network(subject: Subject) -> Chart | None:
         axes.spines[:].set_visible(False)
 
     caption = (
-        f"{program.weight_count:,} weights; the strongest are drawn, blue if positive and orange "
-        f"if negative. A column shows up to {_MOST_UNITS} units or filters."
+        f"Up to {_MOST_UNITS} units or filters of each layer, and the strongest weights between "
+        "them: blue if positive, orange if negative."
     )
     return Chart("Network", caption, draw)
 

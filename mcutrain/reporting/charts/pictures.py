@@ -11,7 +11,7 @@ import numpy as np
 from mcutrain.program.columns import Readings
 from mcutrain.program.model import REJECTED
 from mcutrain.program.operations import Floats
-from mcutrain.reporting.chart import INK, MUTED, Chart, label
+from mcutrain.reporting.chart import INK, MUTED, Chart, label, rgb
 from mcutrain.reporting.subject import Subject, spread
 from mcutrain.training.images.denoiser import is_denoiser
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _MOST_MISREAD = 18
 _MOST_LABELLED_SIDE = 16
 _MOST_MOSAIC_PIXELS = 250_000
-_PAPER, _INK = np.array([240, 243, 247]) / 255, np.array([27, 36, 48]) / 255
+_PAPER, _INK = rgb("#f0f3f7"), rgb(INK)
 
 
 def misread(subject: Subject) -> Chart | None:
@@ -42,31 +42,38 @@ def misread(subject: Subject) -> Chart | None:
     joint = "\n→ " if wordy else " → "
     words = [label(truth[row], 11) + joint + to for row, to in zip(shown, answers, strict=True)]
     pictures = _coloured(subject, rows.readings[shown])
-    caption = f"{len(shown):,} of the {len(wrong):,} errors, as true class → answer."
+    caption = f"True class → answer. Errors shown: {len(shown):,} of {len(wrong):,}."
     return Chart("Misread", caption, lambda axes: _mosaic(axes, pictures, columns, words), 3.4)
 
 
 def recall(subject: Subject) -> Chart | None:
     """Rows above what a Hopfield network makes of them."""
-    if subject.model.task != "recall":
+    if subject.model.task != "recall" or not len(subject.samples):
         return None
-    return _before_and_after(subject, "Recall", "Rows of the data, above the state each ends in.")
+    given, recalled = _before_and_after(subject)
+    passed = all((subject.samples == state).all(axis=1).any() for state in recalled)
+    if subject.weights_are_private and not passed:
+        return None
+    caption = "Rows of the data, above the state that each ends in."
+    return _pairs(subject, "Recall", caption, given, recalled)
 
 
 def denoised(subject: Subject) -> Chart | None:
     """Images above their cleaned versions."""
-    if not is_denoiser(subject.model):
+    if not is_denoiser(subject.model) or not len(subject.samples):
         return None
-    return _before_and_after(subject, "Denoised", "Images of the data, above the model's output.")
+    caption = "Images of the data, above the model's output."
+    return _pairs(subject, "Denoised", caption, *_before_and_after(subject))
 
 
-def _before_and_after(subject: Subject, title: str, caption: str) -> Chart | None:
-    if not len(subject.samples):
-        return None
-    given = subject.samples[spread(len(subject.samples), 6)]
-    both = np.vstack([given, subject.model.predict(given).reshape(given.shape)])
-    pictures = _coloured(subject, both)
-    return Chart(title, caption, lambda axes: _mosaic(axes, pictures, len(given)), 2.4)
+def _before_and_after(subject: Subject) -> tuple[Readings, Readings]:
+    given = subject.examples(6)
+    return given, subject.model.predict(given).reshape(given.shape)
+
+
+def _pairs(subject: Subject, title: str, caption: str, above: Readings, below: Readings) -> Chart:
+    pictures = _coloured(subject, np.vstack([above, below]))
+    return Chart(title, caption, lambda axes: _mosaic(axes, pictures, len(above)), 2.4)
 
 
 def map(subject: Subject) -> Chart | None:
@@ -131,7 +138,7 @@ def _coloured(subject: Subject, readings: Readings) -> Floats:
 def _mosaic(axes: Axes, pictures: Floats, columns: int, words: Sequence[str] = ()) -> None:
     """Pictures in lines of `columns`, as one image, with `words` below them."""
     _, height, width, _ = pictures.shape
-    gap = max(round(width * (0.3 if words else 0.12)), 1)
+    gap = math.ceil(width * 0.3) if words else math.ceil(width * 0.1) + 1
     below = math.ceil(height * (0.55 if "\n" in words[0] else 0.4)) if words else gap
     lines = -(-len(pictures) // columns)
     sheet = np.ones((lines * (height + below), columns * (width + gap) - gap, 3))

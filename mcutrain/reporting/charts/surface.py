@@ -9,7 +9,17 @@ import numpy as np
 from mcutrain.program.columns import Feature, Readings
 from mcutrain.program.model import REJECTED, Model
 from mcutrain.program.operations import Floats
-from mcutrain.reporting.chart import BLUE, FAINT, MUTED, PALETTE, Chart, colour, label, legend
+from mcutrain.reporting.chart import (
+    BLUE,
+    FAINT,
+    MUTED,
+    PALETTE,
+    Chart,
+    colour,
+    column_label,
+    label,
+    legend,
+)
 from mcutrain.reporting.subject import Subject, spread
 
 if TYPE_CHECKING:
@@ -38,12 +48,12 @@ def surface(subject: Subject) -> Chart | None:
     answers = _answers(model, grid)
 
     def draw(axes: Axes) -> None:
-        axes.set_xlabel(label(features[0].name, 40))
+        axes.set_xlabel(column_label(features[0].name))
         axes.locator_params(nbins=5)
         if len(shown) == 1:
             _draw_response(axes, subject, shown[0], lines[0], answers)
         else:
-            axes.set_ylabel(label(features[1].name, 32))
+            axes.set_ylabel(column_label(features[1].name))
             _draw_plane(axes, subject, shown, lines, answers.reshape(_SIDE, _SIDE))
 
     caption = "The integer model's answer at each point."
@@ -57,7 +67,7 @@ def surface(subject: Subject) -> Chart | None:
 def _typical_rows(subject: Subject) -> Readings:
     """Some of the rows given, or else rows from all over the usual ranges. None has a gap."""
     low, high = np.array([(each.low, each.high) for each in subject.model.features]).T
-    rows = subject.samples[spread(len(subject.samples), _MOST_DOTS)]
+    rows = subject.examples(_MOST_DOTS)
     if not len(rows):
         ladder = np.linspace(low, high, _MOST_DOTS + 1)
         rows = np.random.default_rng(0).permuted(ladder, axis=0)
@@ -98,7 +108,7 @@ def _draw_response(axes: Axes, subject: Subject, column: int, line: Floats, foun
     model, (rows, truth) = subject.model, _dots(subject)
     axes.scatter(rows[:, column], truth, 12, MUTED, alpha=0.5, linewidths=0)
     axes.plot(line, found, color=BLUE)
-    axes.set_ylabel(label(model.targets[0].name, 32))
+    axes.set_ylabel(column_label(model.targets[0].name))
     if model.classes:
         axes.set_yticks(range(len(model.classes)), [label(name, 14) for name in model.classes])
 
@@ -124,6 +134,6 @@ def _draw_plane(
             legend(axes, min(40 // (max(len(label(name, 14)) for name in model.classes) + 5), 6))
     else:
         image = axes.imshow(found, extent=extent, origin="lower", aspect="auto")
-        axes.scatter(across, up, 20, truth, norm=image.norm, edgecolors="white", linewidths=0.5)
-        axes.figure.colorbar(image, label=label(model.targets[0].name, 32))
+        axes.scatter(across, up, 20, image.to_rgba(truth), edgecolors="white", linewidths=0.5)
+        axes.figure.colorbar(image, label=column_label(model.targets[0].name))
     axes.set(xlim=extent[:2], ylim=extent[2:])

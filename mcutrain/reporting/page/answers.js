@@ -23,7 +23,7 @@ function scoreBars(classes, outputs, decision) {
     const row = element("div", { className: index === decision ? "row best" : "row" },
       element("span", {}, classes[index]), element("div", { className: "bar" }, fill),
       element("span", {}, outputs[index].toLocaleString("en")));
-    row.style.setProperty("--name", `min(${longest + 1}ch, 40%)`);
+    row.style.setProperty("--name", `min(${0.62 * (longest + 1)}em, 40%)`);
     return row;
   });
 }
@@ -38,14 +38,14 @@ function winningUnit(model, outputs) {
 function quantities(model, outputs) {
   return model.targets.flatMap((target) => valuesOf(target, outputs).map((value, index) => {
     const which = model.horizon ? ` +${index + 1}` : target.size > 1 ? ` ${index + 1}` : "";
-    return result(target.name + which, spell(value), index === 0 && (model.horizon || target.size === 1));
+    return result(title(target.name) + which, spell(value), index === 0 && (model.horizon || target.size === 1));
   }));
 }
 
 function answer(model, { outputs, decision }) {
   const parts = [];
   if (model.classes.length) {
-    parts.push(result(model.targets[0].name, model.classes[decision] ?? "rejected", true));
+    parts.push(result(title(model.targets[0].name), model.classes[decision] ?? "rejected", true));
     if (!model.map) parts.push(...scoreBars(model.classes, outputs, decision));
   } else if (model.answersWithImage) {
     const image = picture(model.image, model.paperAndInk, BLUE);

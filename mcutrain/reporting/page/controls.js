@@ -9,6 +9,11 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+// A column of a file with no header has only a number.
+function title(name) {
+  return /^\d+$/.test(name) ? `column ${name}` : name;
+}
+
 function spell(number) {
   if (Number.isNaN(number)) return "missing";
   return String(Math.abs(number) >= 1e4 ? Math.round(number) : Number(number.toPrecision(5)));
@@ -85,7 +90,7 @@ function sliderControls(model, readings, changed, parent) {
       readings[index] = Number(control.value);
       changed();
     };
-    parent.append(element("label", { className: "row" }, element("span", {}, name), control, ...shown));
+    parent.append(element("label", { className: "row" }, element("span", {}, title(name)), control, ...shown));
     return () => {
       control.value = readings[index];
       shown.forEach((text) => (text.textContent = spell(readings[index])));
@@ -109,7 +114,8 @@ function windowControls(model, readings, changed, parent) {
       }
       changed();
     });
-    parent.append(element("div", { className: "caption" }, name), canvas);
+    const heading = `${title(name)}, from ${spell(low)} to ${spell(high)}`;
+    parent.append(element("div", { className: "caption" }, heading), canvas);
     const pen = canvas.getContext("2d");
     function line(values, start, colour) {
       const points = values.map((value, tick) =>
