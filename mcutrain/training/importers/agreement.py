@@ -106,8 +106,8 @@ def doubts(scores: dict[str, Any], rows: Dataset) -> list[str]:
     else:
         poor = "float_rmse" in scores and scores["float_rmse"] > scores["baseline"]
     advice = (
-        "Warning: on this data the original is hardly better than a guess. If its inputs were "
-        "scaled outside the model, say how with --mean and --std. For pixels from 0 to 1, "
-        "that is --std 255."
+        "Warning: on this data the original is hardly better than a guess. Check the order of the "
+        "columns. If they were scaled outside the model, say how with --mean and --std "
+        "(for pixels from 0 to 1, --std 255)."
     )
     return [advice] if poor else []

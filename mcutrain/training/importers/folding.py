@@ -46,12 +46,9 @@ class _Folder:
         """Layers whose results are the signal's elements, in order, as `channels` if given."""
         signal = self._entered(signal.flat())
         stage, index = signal.stage, signal.index
-        if isinstance(stage, Weighted):
+        if isinstance(stage, Weighted) and not channels:
             bias = stage.bias[index] * signal.gain + signal.shift
-            rows = self._dense(stage.source, stage.weights[index] * signal.gain[:, None], bias)
-            if channels:
-                raise UnsupportedError("it makes an image from the results of a dense layer")
-            return rows
+            return self._dense(stage.source, stage.weights[index] * signal.gain[:, None], bias)
         in_order = np.array_equal(index, np.arange(signal.size))
         channels = channels or (_channels(signal) if in_order else len(index))
         gain, shift = per_channel(signal.gain, channels), per_channel(signal.shift, channels)
@@ -61,9 +58,10 @@ class _Folder:
             weights = stage.weights * gain[:, None, None, None]
             folded = replace(stage, weights=weights, bias=stage.bias * gain + shift)
             return self._results(replace(signal, stage=folded))
-        if in_order and (gain == 1).all() and not shift.any() and not isinstance(stage, Entry):
-            return self._results(signal)
-        return [*_narrowed(self._results(signal)), Affine(index, gain, shift)]
+        layers = self._results(signal)
+        if in_order and (gain == 1).all() and not shift.any() and _channels_of(layers) == channels:
+            return layers
+        return [*_narrowed(layers), Affine(index, gain, shift)]
 
     def _entered(self, signal: Signal) -> Signal:
         return self._enter(signal) if isinstance(signal.stage, Entry) else signal
@@ -111,6 +109,16 @@ def _channels(signal: Signal) -> int:
         if isinstance(stage, Weighted):
             break
     return signal.size
+
+
+def _channels_of(layers: list[Layer]) -> int:
+    """The number of scales that the layers' results have, or 0 for the model's inputs."""
+    for layer in reversed(layers):
+        if isinstance(layer, Dense):
+            return len(layer.bias.values)
+        if isinstance(layer, Affine):
+            return len(layer.gain)
+    return 0
 
 
 def _narrowed(layers: list[Layer]) -> list[Layer]:

@@ -1,5 +1,7 @@
 """Layers that foreign networks need, beyond those that mcutrain trains with."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from mcutrain.program.operations import Floats, Lookup, Rescale, Take, Value
@@ -73,9 +75,24 @@ class Affine(Layer):
         if (self.gain < 0).any():
             reach = value.bounds.magnitude
             value = Rescale(value, -reach, reach, multiplier=np.sign(self.gain))
-        first = self.index[: len(self.gain)]
-        scale, offset = source.element_scale[first], source.element_offset[first]
-        return source.then(value, scale * np.abs(self.gain), offset * self.gain + self.shift)
+        gain, shift = (np.resize(each, value.size) for each in (self.gain, self.shift))
+        scale = source.element_scale[self.index] * np.abs(gain)
+        offset = source.element_offset[self.index] * gain + shift
+        even_scale, even_offset = (per_channel(each, len(self.gain)) for each in (scale, offset))
+        if even_scale is None or even_offset is None:
+            return self._evened(source.then(value, scale, offset))
+        return source.then(value, even_scale, even_offset)
+
+    def _evened(self, source: Fixed) -> Fixed:
+        """A channel's elements came from different units, and a convolution needs one scale."""
+        top = 2 ** (WIDE - 1) - 1
+        peaks = np.abs(source.reals).reshape(-1, len(self.gain)).max(axis=0).astype(np.float64)
+        step = np.maximum(peaks * _HEADROOM / top, source.scale.min())
+        return replace(
+            source.on_grid(np.resize(step, source.value.size), -top, top),
+            scale=step,
+            offset=0 * step,
+        )
 
 
 class CappedRelu(Relu):

@@ -75,13 +75,17 @@ def _windows(x: Array, attributes: dict[str, Any]) -> Array | None:
 class MaxPool(op_max_pool.MaxPool):
     def _run(self, x: Array, **attributes: Any) -> Any:  # type: ignore[override]
         windows = _windows(x, attributes)
-        return super()._run(x, **attributes) if windows is None else (windows.max(axis=-1),)
+        if windows is None:
+            return super()._run(x, **attributes)  # type: ignore[no-untyped-call]
+        return (windows.max(axis=-1),)
 
 
 class AveragePool(op_average_pool.AveragePool_19):
     def _run(self, x: Array, **attributes: Any) -> Any:  # type: ignore[override]
         windows = _windows(x, attributes)
-        return super()._run(x, **attributes) if windows is None else (windows.mean(axis=-1),)
+        if windows is None:
+            return super()._run(x, **attributes)  # type: ignore[no-untyped-call]
+        return (windows.mean(axis=-1),)
 
 
 class BatchNormalization(op_batch_normalization.BatchNormalization_14):

@@ -100,6 +100,21 @@ IMAGE_STEPS = {
         ("Mul", 0.5),
         ("GlobalAveragePool",),
     ],
+    "channels that change places with lines": [
+        FILTERS,
+        ("Mul", [[[1.0]], [[3.0]], [[0.3]], [[1.0]]]),
+        ("Relu",),
+        ("Transpose", {"perm": [0, 2, 1, 3]}),
+        ("Conv", normal(2, 4, 2, 2), {"pads": [1, 1, 1, 1]}),
+    ],
+    "an image made by a dense layer": [
+        ("Flatten",),
+        ("MatMul", normal(18, 84).T),
+        ("Relu",),
+        ("Reshape", [-1, 2, 3, 3]),
+        FILTERS,
+    ],
+    "an activation before the first filters": [("Clip", -1.0, 2.0), FILTERS],
     "a dense layer on each line": [("MatMul", normal(7, 3)), ("Relu",)],
 }
 
