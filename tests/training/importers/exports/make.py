@@ -179,7 +179,8 @@ def sklearn_exports():
     inputs, answers = rows("breast_cancer")
     export("breast_cancer-mlp", inputs, answers, MinMaxScaler(), MLPClassifier((8,), **settings))
     inputs, answers = rows("diabetes")
-    export("diabetes-mlp", inputs, answers, StandardScaler(), MLPRegressor((8,), **settings))
+    network = MLPRegressor(hidden_layer_sizes=(8,), learning_rate_init=0.02, **settings)
+    export("diabetes-mlp", inputs, answers, StandardScaler(), network)
     export("diabetes-ridge", inputs, answers, StandardScaler(), Ridge())
 
 
