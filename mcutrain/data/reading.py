@@ -75,7 +75,9 @@ def read_text(path: PathLike) -> str:
     from charset_normalizer import from_bytes
 
     content = sys.stdin.buffer.read() if str(path) == "-" else _existing(Path(path)).read_bytes()
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"])
+    # UTF-8 is hardly ever valid by chance, yet a rare name among numbers can rank it second.
+    match = next((each for each in matches if each.encoding == "utf_8"), matches.best())
     if match is None:
         raise McutrainError(f"{path} is not text that can be read. Save it as CSV, in UTF-8.")
     # Loggers that lose power, and fixed-width exports, leave NULs.

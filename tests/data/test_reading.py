@@ -235,3 +235,10 @@ def test_a_file_past_the_limit_is_refused(save, monkeypatch):
 def test_published_tables_load_as_they_are(shared, name, target, shape, classes):
     dataset = load_dataset(shared / "data" / name, target)
     assert (dataset.readings.shape, len(dataset.classes)) == (shape, classes)
+
+
+def test_one_foreign_name_in_a_utf8_file_is_not_read_as_windows_1252(tmp_path):
+    rows = [f"{n / 7:.4f},<img src=x>,</script>{{{{ 7*7 }}}}" for n in range(90)]
+    text = "\n".join(["<b>heat</b>,<!-- 風,state", *rows])
+    (tmp_path / "rows.csv").write_bytes(text.encode())
+    assert reading.read_text(tmp_path / "rows.csv") == text
