@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
+from io import StringIO
 from pathlib import Path
 
 import numpy as np
@@ -85,7 +86,8 @@ def load(name: str) -> Dataset:
     if path.suffix == ".xlsx":
         frame = pd.read_excel(path)
     else:
-        frame = pd.read_csv(path, sep=r"[,;\s]+", comment="@", header=None, engine="python")
+        rows = "\n".join(line for line in path.read_text().splitlines() if "@" not in line)
+        frame = pd.read_csv(StringIO(rows), sep=r"[,;\s]+", header=None, engine="python")
     frame = frame.dropna()
     task = "regress" if file.startswith("regression") else "classify"
     inputs = pd.get_dummies(frame.iloc[:, skipped:-1]).to_numpy(float)

@@ -39,13 +39,15 @@ class Objective(Protocol):
 class Examples:
     """Rows to learn from. With `chances`, each row is drawn that often, on average, per pass.
 
-    `augment` makes a varied copy of a batch of inputs.
+    `augment` makes a varied copy of a batch of inputs. Made-up rows have the real ones as their
+    `origin`, on which the training error is measured.
     """
 
     inputs: Matrix
     targets: NDArray[Any]
     chances: NDArray[np.float64] | None = None
     augment: Callable[[Matrix, np.random.Generator], Matrix] | None = None
+    origin: "Examples | None" = None
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -202,7 +204,7 @@ def descend(
     `validation`, and the best weights are kept.
     """
     optimiser = _Optimiser(network.parameters, recipe)
-    monitor = _Monitor(network, objective, examples, validation)
+    monitor = _Monitor(network, objective, examples.origin or examples, validation)
     weights = optimiser.values
     total, count = np.zeros(len(weights)), 0
     check_every = math.ceil(recipe.steps / CHECKS)

@@ -27,6 +27,11 @@ class Lowered:
     outputs: Fixed
 
 
+def tolerated(loss: float) -> float:
+    """The most that rounding may make of a float network's loss before parts are widened."""
+    return loss * _TOLERANCE + _NEGLIGIBLE_LOSS
+
+
 def lower_widening(
     network: Network,
     inputs_at: Callable[[int], Inputs],
@@ -39,8 +44,7 @@ def lower_widening(
     the one part that lowers the integer network's loss most.
     """
     inputs = {bits: inputs_at(bits) for bits in (NARROW, WIDE)}
-    goal = objective.loss(network.predict(inputs[WIDE].fixed.reals), targets)
-    goal = goal * _TOLERANCE + _NEGLIGIBLE_LOSS
+    goal = tolerated(objective.loss(network.predict(inputs[WIDE].fixed.reals), targets))
     entry = Layer()  # holds the width of the inputs
     narrow = [part for part in (entry, *network.layers) if part.width == NARROW]
 

@@ -19,9 +19,10 @@ from mcutrain.training.layers import ACTIVATIONS, Dense, Dropout
 from mcutrain.training.lowering import Lowered, lower_widening, remove_idle_units
 from mcutrain.training.network import NARROW, Layer, Network
 from mcutrain.training.options import option
-from mcutrain.training.recipes import BackpropOptions
+from mcutrain.training.recipes import BackpropOptions, Plan
 from mcutrain.training.scaling import ScalingOptions
 from mcutrain.training.supervised import Problem
+from mcutrain.training.trials import needs_width
 
 MAX_WEIGHTS = 1_000_000
 MAX_HIDDEN_LAYERS = 16
@@ -62,14 +63,15 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
     build = partial(_network, problem, options)
     plan = recipes.plan(problem, build, options, options.wants_confidence, rng, progress)
     network = build(rng, plan.dropout)
-    curve = _train(network, problem, plan.recipe, rng, progress)
+    curve = _train(network, problem, plan, rng, progress)
     network.layers = [layer for layer in network.layers if not isinstance(layer, Dropout)]
     unquantised = deepcopy(network)
     removed = remove_idle_units(network, problem.inputs.fixed.reals)
-    lowered = _quantise(network, problem, plan.recipe, rng, progress)
+    lowered = _quantise(network, problem, plan, rng, progress)
     model = problem.model(lowered, options, plan.sharpness)
+    is_distilled = plan.examples.origin is not None
     training = {
-        "recipe": vars(plan.recipe) | {"dropout": plan.dropout},
+        "recipe": vars(plan.recipe) | {"dropout": plan.dropout, "distilled": is_distilled},
         "curve": vars(curve),
     }
     notes = (*problem.notes, *_notes(plan.recipe, curve, removed))
@@ -101,9 +103,9 @@ def _network(
 
 
 def _train(
-    network: Network, problem: Problem, recipe: Recipe, rng: np.random.Generator, progress: Progress
+    network: Network, problem: Problem, plan: Plan, rng: np.random.Generator, progress: Progress
 ) -> Curve:
-    examples, validation = problem.examples, None
+    examples, recipe, validation = plan.examples, plan.recipe, None
     if recipe.patience:
         parts = folds(problem.dataset, 4, int(rng.integers(2**31)))
         if not parts:
@@ -113,11 +115,15 @@ def _train(
 
 
 def _quantise(
-    network: Network, problem: Problem, recipe: Recipe, rng: np.random.Generator, progress: Progress
+    network: Network, problem: Problem, plan: Plan, rng: np.random.Generator, progress: Progress
 ) -> Lowered:
     """Lower, train on with rounded weights in the forward pass, and keep the better of the two."""
-    objective, targets = problem.objective, problem.sample_targets
-    rounded = lower_widening(network, problem.scaling.inputs, objective, targets)
+    objective, targets, recipe = problem.objective, problem.sample_targets, plan.recipe
+    if plan.trial is None or needs_width(problem, plan.trial):
+        rounded = lower_widening(network, problem.scaling.inputs, objective, targets)
+    else:
+        inputs = problem.scaling.inputs()
+        rounded = Lowered(inputs, network.lower(inputs.fixed))
     network.fix(rounded.inputs.fixed)
     if min(layer.width for layer in network.layers) < NARROW:
         recipe = replace(recipe, learning_rate=recipe.learning_rate / 3)
@@ -127,7 +133,7 @@ def _quantise(
             silent,
         )
     recipe = replace(recipe, averaged=False, pruned=0.0, patience=None, target_error=None)
-    descend(network, objective, problem.examples, recipe, rng, progress)
+    descend(network, objective, plan.examples, recipe, rng, progress)
     tuned = replace(rounded, outputs=network.lower(rounded.inputs.fixed))
     return min(rounded, tuned, key=lambda each: objective.loss(each.outputs.reals, targets))
 

@@ -13,7 +13,10 @@ from mcutrain.training.fixed import Matrix
 
 @dataclass(frozen=True)
 class CrossEntropy:
-    """Targets are class indices. Two classes need one output: the log odds of the second."""
+    """Targets are class indices. Two classes need one output: the log odds of the second.
+
+    `gradient` also takes a row of probabilities as a target, and does not smooth it.
+    """
 
     classes: int
     smoothing: float = 0.0
@@ -29,7 +32,7 @@ class CrossEntropy:
         return wanted.astype(np.float32)
 
     def gradient(self, outputs: Matrix, targets: NDArray[Any]) -> Matrix:
-        wanted = self._wanted.take(targets, axis=0)
+        wanted = self._wanted.take(targets, axis=0) if targets.ndim == 1 else targets.copy()
         if outputs.shape[1] == 1:
             shares: Matrix = np.tanh(outputs * np.float32(0.5))  # twice the logistic, less 1
             shares += 1 - 2 * wanted[:, 1:]
@@ -59,9 +62,20 @@ class CrossEntropy:
     def error(self, outputs: Matrix, targets: NDArray[Any]) -> float:
         return float(np.mean(class_scores(outputs).argmax(axis=1) != targets))
 
+    def expected(self, outputs: Matrix) -> Matrix:
+        """Each class's probability."""
+        scores = class_scores(outputs)
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        chances: Matrix = odds / odds.sum(axis=1, keepdims=True)
+        return chances
+
+    def ideal(self, targets: NDArray[Any]) -> Matrix:
+        """What `expected` would be for a network that is never wrong."""
+        return np.eye(self.classes, dtype=np.float32).take(targets, axis=0)
+
     def sharpness(self, outputs: Matrix, targets: NDArray[Any]) -> float:
         """The factor on the outputs that makes their softmax truest on these rows."""
-        factors = np.geomspace(0.5, 5, 24, dtype=np.float32)
+        factors = np.geomspace(0.2, 5, 33, dtype=np.float32)
         return float(min(factors, key=lambda factor: self.loss(outputs * factor, targets)))
 
 
@@ -91,6 +105,14 @@ class SquaredError:
     def standardised(self, answers: NDArray[Any]) -> Matrix:
         """The targets for answers in the user's units."""
         targets: Matrix = ((answers - self.mean) / self.spread).astype(np.float32)
+        return targets
+
+    def expected(self, outputs: Matrix) -> Matrix:
+        """The standardised answers."""
+        return outputs
+
+    def ideal(self, targets: NDArray[Any]) -> Matrix:
+        """What `expected` would be for a network that is never wrong."""
         return targets
 
     def gradient(self, outputs: Matrix, targets: NDArray[Any]) -> Matrix:

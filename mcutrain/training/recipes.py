@@ -6,23 +6,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mcutrain.data.dataset import Rows
 from mcutrain.data.splits import folds
 from mcutrain.progress import Progress
 from mcutrain.training import pruning
-from mcutrain.training.backprop import OPTIMIZERS, Recipe, descend
-from mcutrain.training.fixed import Matrix
+from mcutrain.training.backprop import OPTIMIZERS, Examples, Recipe
+from mcutrain.training.distilling import Lessons, distil
 from mcutrain.training.network import Network
-from mcutrain.training.objectives import CrossEntropy
 from mcutrain.training.options import option
 from mcutrain.training.supervised import Problem
+from mcutrain.training.trials import Trial, run_trial
 
 _STEPS = 3000
 _SMALL_ROWS = 4000
-_TRIAL_SHARE = 0.25  # of the steps of a whole run
 _TRIAL_ROWS = 1500  # held-out rows that are enough to choose by
 _MOST_TRIAL_ROWS = 20_000  # more rows restrain a small network by themselves
 _MOST_TRIAL_WEIGHTS = 20_000
+_MOST_TAUGHT_ROWS = 5000  # more real rows than this fill a small network
+_FEWEST_TAUGHT_UNITS = 16
+_TAUGHT_STEPS = 5000
+_TAUGHT_PRIOR = 0.02
 
 Build = Callable[[np.random.Generator, float], Network]
 """Makes an untrained network with a share of dropout."""
@@ -70,11 +72,20 @@ _RESTRAINTS = {
 
 @dataclass(frozen=True)
 class Plan:
-    """How to train. `sharpness` corrects the confidence of the network that results."""
+    """How to train, and on what. `sharpness` corrects the confidence of the network that results.
 
+    `trial` is the cross-validation that the plan was chosen by.
+    """
+
+    examples: Examples
     recipe: Recipe
     dropout: float
     sharpness: float = 1.0
+    trial: Trial | None = None
+
+    def after(self, trial: Trial) -> "Plan":
+        """This plan, with what its trial has shown."""
+        return replace(self, sharpness=trial.sharpness, trial=trial)
 
 
 def plan(
@@ -85,7 +96,7 @@ def plan(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Plan:
-    """The plan whose short runs do best on held-out rows, pruned if that does as well."""
+    """The plan whose short runs do best on held-out rows, pruned and taught where they allow."""
     network = build(rng, 0.0)
     sizes = [parameter.values.shape for parameter in network.parameters]
     restraints = _RESTRAINTS[problem.dataset.task]
@@ -99,17 +110,54 @@ def plan(
     if (len(plans) == 1 and not calibrate) or not (parts := folds(problem.dataset, 5, seed)):
         return plans[0]
     parts = parts[-math.ceil(_TRIAL_ROWS / len(parts[-1][1])) :]
-    trials: list[tuple[Matrix, Plan]] = []
+
+    def try_out(candidate: Plan) -> Trial:
+        return run_trial(
+            problem, lambda rng: build(rng, candidate.dropout), candidate.recipe, parts, seed
+        )
+
+    trials: dict[Plan, Trial] = {}
     for each in plans:
         progress("Cross-validating", len(trials), len(plans))
-        trials.append(_trial(each, problem, build, parts, seed))
-    losses, best = min(trials, key=lambda trial: trial[0].mean())
-    for share in pruning.shares(network, problem.inputs.fixed) if len(plans) > 1 else ():
-        pruned = replace(best, recipe=replace(best.recipe, pruned=share))
-        pruned_losses, pruned = _trial(pruned, problem, build, parts, seed)
-        if pruning.is_harmless(losses, pruned_losses):
-            return pruned
-    return best
+        trials[each] = try_out(each)
+    best, trial = min(trials.items(), key=lambda pair: pair[1].losses.mean())
+    if len(plans) == 1:
+        return best.after(trial)
+    best = _pruned(best, trial, pruning.shares(network, problem.inputs.fixed), try_out)
+    lessons = distil(problem, trial, rng) if _may_be_taught(problem, sizes, options) else None
+    return best if lessons is None else _taught(best, lessons, options)
+
+
+def _pruned(
+    whole: Plan, trial: Trial, shares: tuple[float, ...], try_out: Callable[[Plan], Trial]
+) -> Plan:
+    """The plan with the first of the `shares` that does as well as its `trial`."""
+    for share in shares:
+        pruned = replace(whole, recipe=replace(whole.recipe, pruned=share))
+        pruned_trial = try_out(pruned)
+        if pruning.is_harmless(trial.losses, pruned_trial.losses):
+            return pruned.after(pruned_trial)
+    return whole.after(trial)
+
+
+def _may_be_taught(
+    problem: Problem, sizes: list[tuple[int, ...]], options: BackpropOptions
+) -> bool:
+    is_restrained = (options.weight_decay, options.dropout, options.patience) != (None,) * 3
+    has_room = len(sizes) > 2 and sizes[0][0] >= _FEWEST_TAUGHT_UNITS
+    return has_room and not is_restrained and len(problem.examples) <= _MOST_TAUGHT_ROWS
+
+
+def _taught(direct: Plan, lessons: Lessons, options: BackpropOptions) -> Plan:
+    """The plan that copies a teacher, whose answers have no noise to be held back from."""
+    recipe = replace(
+        direct.recipe,
+        steps=max(direct.recipe.steps, _TAUGHT_STEPS),
+        batch_size=options.batch_size or 64,
+        weight_decay=_TAUGHT_PRIOR / max(len(direct.examples), 100),
+        averaged=False,
+    )
+    return Plan(lessons.examples, recipe, 0.0, lessons.sharpness, direct.trial)
 
 
 def _plan(
@@ -134,34 +182,8 @@ def _plan(
         patience=options.patience,
         target_error=options.target_error,
     )
-    return Plan(recipe, _given_or(options.dropout, restraint.dropout))
+    return Plan(problem.examples, recipe, _given_or(options.dropout, restraint.dropout))
 
 
 def _given_or(given: float | None, default: float) -> float:
     return default if given is None else given
-
-
-def _trial(
-    candidate: Plan,
-    problem: Problem,
-    build: Build,
-    parts: list[tuple[Rows, Rows]],
-    seed: int,
-) -> tuple[Matrix, Plan]:
-    """Each held-out row's loss after short runs, and the plan with the sharpness that they show."""
-    share = _TRIAL_SHARE * (1 if len(parts) > 2 else 1.5)
-    steps = math.ceil(candidate.recipe.steps * share)
-    recipe = replace(candidate.recipe, steps=steps, patience=None)
-    objective = problem.objective
-    results: list[Matrix] = []
-    for training, held in parts:
-        rng = np.random.default_rng([seed, len(results)])  # all plans start alike
-        network = build(rng, candidate.dropout)
-        some = rng.permutation(training)[: steps * recipe.batch_size]
-        descend(network, objective, problem.examples.take(some), recipe, rng)
-        results.append(network.predict(problem.examples.inputs[held]))
-    outputs = np.concatenate(results)
-    targets = problem.examples.targets[np.concatenate([held for _, held in parts])]
-    sharpness = objective.sharpness(outputs, targets) if isinstance(objective, CrossEntropy) else 1
-    losses = objective.row_losses(outputs * np.float32(sharpness), targets)
-    return losses, replace(candidate, sharpness=sharpness)
