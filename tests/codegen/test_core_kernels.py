@@ -28,7 +28,8 @@ def layer_case(name, weights, low, high, top=None):
     scaled = Rescale(Input(columns), low, high)
     layer = Dense(Rescale(scaled, low, high), weights, rng.integers(-50, 50, rows))
     if top:
-        layer = fixedpoint.rescale(layer, top / layer.bounds.high * rng.uniform(2, 9, rows), 0, top)
+        scale = top / layer.bounds.high.clip(1000) * rng.uniform(2, 9, rows)
+        layer = fixedpoint.rescale(layer, scale, 0, top)
     signs = np.vstack([weights[:4], -weights[:4]]) > 0
     inputs = np.vstack([np.where(signs, high, low), rng.integers(low, high + 1, (4, columns))])
     return Case(name, as_model(Program(scaled, layer)), inputs)
@@ -79,6 +80,27 @@ def test_dsp_plans_are_exact_up_to_the_longest_rows_that_they_take(monkeypatch):
     wraps = layer_case("wraps", np.array([[-1, 100], [-128, 0]]), -127, 127)
     cases = with_every_plan(some_plans, [*ordinary_layers(), *longest, wraps], monkeypatch)
     assert mismatches(cases, NUCLEO, on_cortex("cortex-m4", flags=["-O0"])) == []
+
+
+def test_dsp_code_that_leaves_out_zeros_is_exact_and_faster(monkeypatch):
+    def sparse_plans(layer):
+        return [plan for plan in armv7em.plans(layer) if plan.context["layout"].sparse]
+
+    rng, cases = np.random.default_rng(0), []
+    for rows, columns, low, high in ((21, 35, -127, 127), (9, 6, 0, 255), (16, 17, -300, 300)):
+        kept = (rng.random((rows, columns)) < 0.5).repeat(2, axis=1)[:, :columns]
+        weights = rng.integers(-127, 128, (rows, columns)) * kept
+        weights[8:16] = 0
+        cases.append(layer_case(f"pruned{rows}_", weights, low, high, 255))
+    whole = layer_case("whole", rng.integers(-127, 128, (21, 35)), -127, 127, 255)
+    pruned, dense = (
+        measure_model(case.model, NUCLEO, case.inputs, meter=measure_m4).cycles
+        for case in (cases[0], whole)
+    )
+    assert pruned < 0.85 * dense
+    cases = with_every_plan(sparse_plans, cases, monkeypatch)
+    assert len(cases) == 3
+    assert mismatches(cases, NUCLEO, on_cortex("cortex-m4")) == []
 
 
 def test_the_avr_kernel_is_exact_on_the_worst_inputs(tool, monkeypatch):

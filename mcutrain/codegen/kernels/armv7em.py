@@ -29,6 +29,7 @@ CONDITION = f"{armv6m.CONDITION} && defined(__ARM_FEATURE_DSP) && defined(__ARM_
 _BLOCK_ROWS = (8, 6, 4, 2)
 _ARMV6M_SLOWDOWN = 1.2  # mostly from taken branches, which cost a cycle more here
 _LARGEST_OFFSET = 4095
+_FEWEST_ZEROS = 0.2  # of all weights, for code that leaves them out to be worth costing
 _MOST_PADDING = 1.25  # times the least that low-bit weights can take
 _CALL_CYCLES, _CALL_BYTES = 18, 30
 
@@ -44,6 +45,9 @@ class Layout:
     flags: bool
     rows: int
     unrolled: int
+    sparse: bool = False
+    """Each block has its own code, which leaves out pairs of zero weights. Training prunes the
+    weights of neighbouring inputs, so those are paired."""
 
     @property
     def fields(self) -> int:
@@ -61,7 +65,7 @@ class Layout:
         other byte, and up to three last bytes are gathered so that two of them make one pair."""
         count = self.layer.columns
         columns = np.pad(np.arange(count), (0, -count % 4), constant_values=-1).reshape(-1, 4)
-        if self.layer.input_type.size == 1:
+        if self.layer.input_type.size == 1 and not self.sparse:
             swapped = slice(count // 4, None) if self.flags else slice(count // 4)
             columns[swapped] = columns[swapped][:, [0, 2, 1, 3]]
         return columns if self.flags else columns.reshape(-1, 2)[: -(-count // 2)]
@@ -74,10 +78,19 @@ class Layout:
     @cached_property
     def blocks(self) -> list[Block]:
         """The full blocks, and the one for the rows that are left."""
+        shape = self.fields, len(self.lanes), self.unrolled
+        if self.sparse:
+            weights = np.pad(self.layer.weights, ((0, 0), (0, 1)))
+            used = np.count_nonzero(weights[:, self.lanes], axis=-1)
+            parts = {at: used[at : at + self.rows] for at in range(0, len(used), self.rows)}
+            return [Block(len(part), 1, *shape, at, part.T) for at, part in parts.items()]
         full, left = divmod(self.layer.rows, self.rows)
         return [
-            Block(rows, count, self.fields, len(self.lanes), self.unrolled)
-            for rows, count in ((self.rows, full), (left, 1))
+            Block(rows, count, *shape, end - rows)
+            for rows, count, end in (
+                (self.rows, full, full * self.rows),
+                (left, 1, self.layer.rows),
+            )
             if rows and count
         ]
 
@@ -143,7 +156,8 @@ class Layout:
         for first in range(0, self.layer.rows, self.rows):
             rows = slice(first, first + self.rows)
             stream += [start[rows]] * (self.bits >= 8)
-            stream += [words[first // self.fields :][: self.rows // self.fields].T.ravel()]
+            own = words[first // self.fields :][: self.rows // self.fields].T.ravel()
+            stream += [own[own != 0] if self.sparse else own]
             stream += [each[rows] for each in operands]
             if last and first <= last:
                 stream += [np.array([(first - last) * self.layer.output_type.size])]
@@ -152,6 +166,8 @@ class Layout:
     @property
     def weight_words(self) -> int:
         """The words that the weights alone take."""
+        if self.sparse:
+            return sum(block.rest_words for block in self.blocks)
         return len(self.lanes) * -(-self.layer.rows // self.fields)
 
     @property
@@ -163,7 +179,7 @@ class Layout:
         """With its cost."""
         layer, steps, repeats = self.layer, len(self.lanes), self.blocks[0].count
         reads, groups = -(-layer.columns * layer.input_type.size // 4), -(-layer.columns // 16)
-        converts = steps * ((layer.input_type.size == 1) + self.totals)
+        converts = steps * ((layer.input_type.size == 1) * (1 + self.sparse) + self.totals)
         cycles = _CALL_CYCLES + reads + converts + steps + groups * (1 + 6 * self.widens_in_loop)
         widening = 3 * (reads + steps) + 4 * converts
         code = _CALL_BYTES + (2 * widening // groups if self.widens_in_loop else widening)
@@ -212,8 +228,13 @@ def plans(layer: Layer) -> Iterator[Plan]:
             for rows in _BLOCK_ROWS
             if rows % whole.fields == 0
         }
-        for rows, unrolled in product(sorted(heights), (layer.columns, 8, 2)):
-            layout = replace(whole, rows=rows, unrolled=unrolled)
+        layouts = [
+            replace(whole, rows=rows, unrolled=unrolled)
+            for rows, unrolled in product(sorted(heights), (layer.columns, 8, 2))
+        ]
+        if bits == 8 and not flags and np.mean(layer.weights == 0) > _FEWEST_ZEROS:
+            layouts.append(replace(whole, sparse=True))
+        for layout in layouts:
             block = layout.blocks[0]
             words = block.rest * len(block.words) + block.rows * (len(layout.streamed) + 1) + 1
             if 4 * words <= _LARGEST_OFFSET:

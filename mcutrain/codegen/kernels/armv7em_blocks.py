@@ -1,6 +1,7 @@
 """Registers, loads and requantising for a block of rows on a Cortex-M4 or Cortex-M33."""
 
 from dataclasses import dataclass
+from itertools import count
 from typing import ClassVar
 
 import numpy as np
@@ -36,6 +37,10 @@ class Block:
     fields: int
     steps: int
     unrolled: int
+    first: int
+    """The first row of the last repetition."""
+    used: Ints | None = None
+    """For code that passes over zeros: the weights that are not 0, by step and row."""
 
     @property
     def rounds(self) -> int:
@@ -68,18 +73,31 @@ class Block:
         """The accumulators that each word of a step's weights serves."""
         return [self.sums[at : at + self.fields] for at in range(0, self.rows, self.fields)]
 
+    def words_of(self, step: int) -> list[tuple[str, ...]]:
+        """Those that a step adds to. A low field of zeros needs no accumulator of its own."""
+        if self.used is None:
+            return self.words
+        needs = dict(zip(self.sums, self.used[step].tolist(), strict=True))
+        return [sums[not needs[sums[0]] :] for sums in self.words if any(map(needs.get, sums))]
+
+    @property
+    def rest_words(self) -> int:
+        """The words of weights that follow the loop."""
+        return sum(len(self.words_of(step)) for step in range(self.rest))
+
     def batches(self, in_loop: bool) -> list[list[Load]]:
         """Loads in runs that fill the spare registers, since only a run's first takes 2 cycles."""
         batches: list[list[Load]] = []
         free: list[str] = []
-        inputs, words = "", self.words
+        inputs, offsets = "", count(0, 4)
         for step in range(self.unrolled * bool(self.rounds) if in_loop else self.rest):
-            for word, sums in enumerate([(), *words], step * len(words) - 1):
+            words = self.words_of(step)
+            for sums in [(), *words] if words else []:
                 if not free:
                     free = [each for each in self.spare[in_loop:] if each != inputs or not sums]
                     batches.append([])
                 if sums:
-                    batches[-1].append(Load(free.pop(0), 4 * word, inputs, sums))
+                    batches[-1].append(Load(free.pop(0), next(offsets), inputs, sums))
                 else:
                     inputs = free.pop(0)
                     batches[-1].append(Load(inputs, 4 * step))
