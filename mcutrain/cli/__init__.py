@@ -3,31 +3,33 @@
 from importlib import import_module
 
 import click
+from click.shell_completion import CompletionItem
 
+from mcutrain.cli.completion import with_completion
 from mcutrain.errors import McutrainError, UsageError
 
 # Name -> (module, summary). Listing the commands must not import numpy, so summaries live here.
 _COMMANDS: dict[str, tuple[str, str]] = {
+    "deploy": ("deploy", "Train, build, flash and verify."),
+    "train": ("train", "Train an integer model on a table or a built-in set."),
+    "search": ("search", "Find the best network that fits a board and a budget."),
+    "import": ("imports", "Make an integer model of an ONNX file."),
+    "simulate": ("predict", "Predict on the host, exactly as a device would."),
+    "evaluate": ("predict", "Score a model on rows with answers."),
+    "fill": ("fill", "Complete the gaps in a recorded series."),
+    "read": ("pictures", "Read the boxes of a form in a picture."),
+    "denoise": ("pictures", "Clean pictures with a denoiser."),
     "info": ("info", "Describe a model file."),
+    "plot": ("report", "Draw figures of a model as PNG or SVG."),
+    "report": ("report", "Write an HTML page about a model, with a playground."),
+    "boards": ("build", "List the boards and bare cores."),
     "emit": ("build", "Write a model as source files for your own firmware."),
     "build": ("build", "Compile a model into a board's firmware."),
-    "boards": ("build", "List the boards and bare cores."),
     "flash": ("device", "Put a model on a board."),
     "verify": ("device", "Check a device against the simulator, bit for bit."),
     "emulate": ("device", "Serve an emulated board on a port."),
     "doctor": ("device", "Say what is connected and what is wrong with it."),
     "capture": ("device", "Record the numbers that a sketch prints."),
-    "train": ("train", "Train an integer model on a table or a built-in set."),
-    "simulate": ("predict", "Predict on the host, exactly as a device would."),
-    "evaluate": ("predict", "Score a model on rows with answers."),
-    "deploy": ("deploy", "Train, build, flash and verify."),
-    "search": ("search", "Find the best network that fits a board and a budget."),
-    "fill": ("fill", "Complete the gaps in a recorded series."),
-    "read": ("pictures", "Read the boxes of a form in a picture."),
-    "denoise": ("pictures", "Clean pictures with a denoiser."),
-    "plot": ("report", "Draw figures of a model as PNG or SVG."),
-    "report": ("report", "Write an HTML page about a model, with a playground."),
-    "import": ("imports", "Make an integer model of an ONNX file."),
 }
 
 
@@ -40,7 +42,13 @@ class _Commands(click.Group):
             return None
         module = import_module(f"{__name__}.{_COMMANDS[cmd_name][0]}")
         command: click.Command = getattr(module, f"{cmd_name}_command")
-        return command
+        return with_completion(command) if ctx.resilient_parsing else command
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        # click's own would import every command for its summary.
+        names = [name for name in _COMMANDS if name.startswith(incomplete)]
+        commands = [CompletionItem(name, help=_COMMANDS[name][1]) for name in names]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -100,6 +100,8 @@ def _saturate(scaled: Readings, readings: Readings, unscaled: NDArray[np.bool_])
 def as_readings(features: Sequence[Feature], table: Any, window: int = 1) -> Readings:
     """Rows for a model, from an array or lists, or by column name from a data frame or a dict."""
     names = tuple(feature.name for feature in features)
+    if hasattr(table, "isna"):
+        table = _from_pandas(table, names)
     if isinstance(table, Mapping) or (hasattr(table, "columns") and names != numbered(len(names))):
         table = _pick_columns(table, features)
     width = len(features) * window
@@ -117,6 +119,14 @@ def as_readings(features: Sequence[Feature], table: Any, window: int = 1) -> Rea
     return np.column_stack(
         [_column(features[i % len(features)], cells[:, i]) for i in range(width)]
     )
+
+
+def _from_pandas(table: Any, names: Sequence[str]) -> Any:
+    """A frame or series without pandas's NA, which is no float. One row of a frame has names."""
+    if table.isna().to_numpy().any() and table.to_numpy().dtype == object:
+        table = table.astype(object).where(table.notna(), np.nan)
+    is_row = table.ndim == 1 and any(name in table.index for name in names)
+    return table.to_dict() if is_row else table
 
 
 def _pick_columns(table: Any, features: Sequence[Feature]) -> Readings:

@@ -99,8 +99,6 @@ class Model:
         return dict(zip(results, starts, strict=False))
 
     def _readings(self, table: Any) -> columns.Readings:
-        if hasattr(table, "isna"):
-            table = _from_pandas(table, [feature.name for feature in self.features])
         return columns.as_readings(self.features, table, self.window)
 
     def encode(self, table: Any) -> Ints:
@@ -157,11 +155,3 @@ class Model:
         from mcutrain.program.modelfile import save
 
         return save(self, path)
-
-
-def _from_pandas(table: Any, names: list[str]) -> Any:
-    """A frame or series without pandas's NA, which is no float. One row of a frame has names."""
-    if table.isna().to_numpy().any() and table.to_numpy().dtype == object:
-        table = table.astype(object).where(table.notna(), np.nan)
-    is_row = table.ndim == 1 and any(name in table.index for name in names)
-    return table.to_dict() if is_row else table
