@@ -11,8 +11,8 @@ import numpy as np
 
 from mcutrain.cli.console import print_table
 from mcutrain.codegen.c import Target, emit_c
-from mcutrain.device import frames
-from mcutrain.device.link import Link
+from mcutrain.device.protocol import frames
+from mcutrain.device.protocol.link import Link
 from tests.device.wire import PICO, UNO, Firmware, Wire
 from tests.programs import random_network, random_stream
 

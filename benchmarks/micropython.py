@@ -15,10 +15,10 @@ from mcutrain.codegen.c import emit_c
 from mcutrain.codegen.templates import render
 from mcutrain.toolchain import elf
 from mcutrain.toolchain.boards import find_board
-from mcutrain.toolchain.c_format import target_of
 from mcutrain.toolchain.compiler import compile_c
+from mcutrain.toolchain.formats.c import target_of
+from mcutrain.toolchain.formats.micropython import heap_target
 from mcutrain.toolchain.machine_code import compile_model
-from mcutrain.toolchain.micropython_format import heap_target
 from tests.codegen.interpreters import UNIX_PORTS, on_unix
 from tests.codegen.thumb_block import ARENA, INPUTS, OUTPUTS, RAM, Block, Core
 

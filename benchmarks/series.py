@@ -17,7 +17,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 import mcutrain
-from mcutrain.data.reading import read_table
+from mcutrain.data.tables.reading import read_table
 
 FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data"
 MACHINE = FOLDER / "machine_temperature_system_failure.csv"

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from mcutrain.workflows.pictures import read as read
     from mcutrain.workflows.predict import evaluate as evaluate
     from mcutrain.workflows.predict import simulate as simulate
-    from mcutrain.workflows.search import search as search
+    from mcutrain.workflows.search.search import search as search
 
 # Each name is imported on first use, so that a command pays only for the layers it needs.
 _HOMES = {
@@ -57,7 +57,7 @@ _HOMES = {
     "Dataset": "mcutrain.data.dataset",
     "evolve": "mcutrain.training.genetic.evolve",
     "deploy": "mcutrain.workflows.deploy",
-    "search": "mcutrain.workflows.search",
+    "search": "mcutrain.workflows.search.search",
     "fill": "mcutrain.workflows.fill",
     "read": "mcutrain.workflows.pictures",
     "denoise": "mcutrain.workflows.pictures",

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.data.arrays import from_arrays
 from mcutrain.data.dataset import Dataset
+from mcutrain.data.tables.arrays import from_arrays
 from mcutrain.errors import McutrainError, UsageError, needs_extra
 from mcutrain.program.columns import Feature, numbered
 from mcutrain.program.model import Model

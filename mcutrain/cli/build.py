@@ -10,7 +10,7 @@ from mcutrain.cli.console import json_option, print_json, print_table
 from mcutrain.codegen.target import GOALS
 from mcutrain.toolchain.chips import BARE
 from mcutrain.toolchain.cores import PORTABLE
-from mcutrain.toolchain.formats import FORMATS
+from mcutrain.toolchain.formats.catalogue import FORMATS
 from mcutrain.toolchain.image import Image
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])

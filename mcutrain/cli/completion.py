@@ -24,7 +24,7 @@ def _names(parameter: str | None, incomplete: str) -> list[str]:
         return [board.name for board in boards()]
     if parameter == "data" and not any(f.name.startswith(incomplete) for f in Path().iterdir()):
         from mcutrain.data.builtin import BUILT_IN
-        from mcutrain.data.series_builtin import SERIES
+        from mcutrain.data.series.builtin import SERIES
 
         return [*BUILT_IN, *SERIES]
     return []

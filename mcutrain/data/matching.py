@@ -11,18 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data import archives
-from mcutrain.data.arrays import labels_in, table_of, with_answers
 from mcutrain.data.builtin import built_in, is_built_in
-from mcutrain.data.cells import is_missing, label_key
-from mcutrain.data.clocks import time_column
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.drawings import read_drawings
-from mcutrain.data.framing import noting_reversed_ink
-from mcutrain.data.image_sources import holds_images
-from mcutrain.data.images import images_for, resized_array, resized_like
-from mcutrain.data.reading import is_workbook, read_table, read_text, table_in
-from mcutrain.data.roles import MAX_CLASSES, answered, label_of, why_unused
-from mcutrain.data.table import Column, Table, listed, side_by_side
+from mcutrain.data.images.datasets import images_for, resized_array, resized_like
+from mcutrain.data.images.drawings import read_drawings
+from mcutrain.data.images.framing import noting_reversed_ink
+from mcutrain.data.images.sources import holds_images
+from mcutrain.data.tables.arrays import labels_in, table_of, with_answers
+from mcutrain.data.tables.cells import is_missing, label_key
+from mcutrain.data.tables.clocks import time_column
+from mcutrain.data.tables.reading import is_workbook, read_table, read_text, table_in
+from mcutrain.data.tables.roles import MAX_CLASSES, answered, label_of, why_unused
+from mcutrain.data.tables.table import Column, Table, listed, side_by_side
 from mcutrain.errors import McutrainError, quoted
 from mcutrain.program.columns import Feature, Readings
 from mcutrain.program.model import Label, Model

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from mcutrain.data import archives
-from mcutrain.data.arrays import from_arrays, table_of
 from mcutrain.data.builtin import built_in, is_built_in
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.image_sources import holds_images
-from mcutrain.data.images import Size, load_images, with_size
+from mcutrain.data.images.datasets import Size, load_images, with_size
+from mcutrain.data.images.sources import holds_images
 from mcutrain.data.matching import rows_for
-from mcutrain.data.reading import read_table
-from mcutrain.data.roles import Target, target_columns, to_dataset
-from mcutrain.data.table import LABEL_NAMES
+from mcutrain.data.tables.arrays import from_arrays, table_of
+from mcutrain.data.tables.reading import read_table
+from mcutrain.data.tables.roles import Target, target_columns, to_dataset
+from mcutrain.data.tables.table import LABEL_NAMES
 from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.program.columns import Feature
 from mcutrain.program.model import Task

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from mcutrain.data.writing import csv_text
+from mcutrain.data.tables.writing import csv_text
 from mcutrain.device.serial_port import SerialPort
 from mcutrain.device.transport import LinkError, Transport
 from mcutrain.errors import McutrainError

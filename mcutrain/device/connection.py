@@ -9,7 +9,7 @@ from typing import TypedDict, Unpack, cast
 
 from mcutrain.device import serving
 from mcutrain.device.device import Device
-from mcutrain.device.native import Flasher, Runtime
+from mcutrain.device.runtimes.native import Flasher, Runtime
 from mcutrain.device.transport import Transport
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.files import PathLike
@@ -137,7 +137,7 @@ def refuse_both(emulated: bool, *real: object) -> None:
 
 def _runtime(options: BuildOptions) -> Runtime:
     module = _RUNTIMES.get(options.get("format", "c").partition("-")[0], "native")
-    return cast(Runtime, import_module(f"{__package__}.{module}"))
+    return cast(Runtime, import_module(f"mcutrain.device.runtimes.{module}"))
 
 
 def _emulated(model: Model, image: Image, options: BuildOptions) -> Transport:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.device.comparison import Mismatch, Verification, first_difference
-from mcutrain.device.link import Answers, Link
+from mcutrain.device.protocol.link import Answers, Link
 from mcutrain.device.transport import Transport
 from mcutrain.errors import McutrainError
 from mcutrain.program import columns, simulator

@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from mcutrain.device import discovery
-from mcutrain.device.link import Link
+from mcutrain.device.protocol.link import Link
 from mcutrain.device.serial_port import SerialPort
 from mcutrain.device.transport import LinkError
 from mcutrain.program.modelfile import ModelLike, load

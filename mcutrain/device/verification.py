@@ -106,7 +106,7 @@ def raw_rows(model: Model, data: Any) -> Ints:
 def _read(model: Model, source: PathLike) -> columns.Readings:
     # The readers are imported here, since most runs have no file.
     from mcutrain.data.matching import rows_for
-    from mcutrain.data.series_sources import series_for
+    from mcutrain.data.series.sources import series_for
 
     if model.program.push:
         return series_for(model, source, labelled=False).readings

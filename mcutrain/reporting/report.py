@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from mcutrain.data.series import Series
+from mcutrain.data.series.series import Series
 from mcutrain.device import connection, verification
 from mcutrain.device.comparison import Verification
 from mcutrain.errors import UsageError

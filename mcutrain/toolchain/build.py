@@ -11,7 +11,7 @@ from mcutrain.program.modelfile import ModelLike, load
 from mcutrain.toolchain.boards import Board, BoardLike, find_board
 from mcutrain.toolchain.chips import BARE, no_image_error
 from mcutrain.toolchain.cores import PORTABLE
-from mcutrain.toolchain.formats import FORMATS, Options
+from mcutrain.toolchain.formats.catalogue import FORMATS, Options
 from mcutrain.toolchain.image import Image
 
 _SIGNATURE, _TOP_BYTES = b"mcutrain", 200

@@ -20,8 +20,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from mcutrain.data.images import Size
-from mcutrain.data.roles import Target
+from mcutrain.data.images.datasets import Size
+from mcutrain.data.tables.roles import Target
 from mcutrain.errors import UsageError, quoted
 from mcutrain.program.columns import Readings
 from mcutrain.program.model import Model, Task

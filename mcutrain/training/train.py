@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.framing import Framing
-from mcutrain.data.images import Size
+from mcutrain.data.images.datasets import Size
+from mcutrain.data.images.framing import Framing
 from mcutrain.data.matching import rows_for
-from mcutrain.data.roles import Target
 from mcutrain.data.sources import load_dataset
 from mcutrain.data.splits import Split, split
+from mcutrain.data.tables.roles import Target
 from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.files import PathLike, refuse_overwriting
 from mcutrain.program.model import Model, Task

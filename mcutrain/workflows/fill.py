@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.data.roles import Target, target_columns
-from mcutrain.data.series import NO_ROW, Series, clock_of, held, runs
-from mcutrain.data.series_clock import LONGEST_GAP
-from mcutrain.data.series_sources import FILLED, every_column, series_table
-from mcutrain.data.series_stamps import CALENDAR, on_the_calendar, stamps
-from mcutrain.data.table import Column, Table, folded
-from mcutrain.data.writing import csv_text
+from mcutrain.data.series.clock import LONGEST_GAP
+from mcutrain.data.series.series import NO_ROW, Series, clock_of, held, runs
+from mcutrain.data.series.sources import FILLED, every_column, series_table
+from mcutrain.data.series.stamps import CALENDAR, on_the_calendar, stamps
+from mcutrain.data.tables.roles import Target, target_columns
+from mcutrain.data.tables.table import Column, Table, folded
+from mcutrain.data.tables.writing import csv_text
 from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.files import PathLike, refuse_overwriting, write_file
 from mcutrain.program.operations import Floats

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from mcutrain.data.boxes import read_boxes
-from mcutrain.data.framing import Framing
-from mcutrain.data.image_sources import holds_images
-from mcutrain.data.images import black_and_white, from_bytes
+from mcutrain.data.images.boxes import read_boxes
+from mcutrain.data.images.datasets import black_and_white, from_bytes
+from mcutrain.data.images.framing import Framing
+from mcutrain.data.images.pictures import WHITE, png_bytes
+from mcutrain.data.images.sources import holds_images
 from mcutrain.data.matching import rows_for
-from mcutrain.data.pictures import WHITE, png_bytes
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.files import PathLike, refuse_overwriting, write_files
 from mcutrain.program.model import Label

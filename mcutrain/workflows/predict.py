@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.matching import rows_for
-from mcutrain.data.series import NO_ROW
-from mcutrain.data.series_sources import series_for
+from mcutrain.data.series.series import NO_ROW
+from mcutrain.data.series.sources import series_for
 from mcutrain.data.splits import Split
-from mcutrain.data.writing import csv_text
+from mcutrain.data.tables.writing import csv_text
 from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.files import PathLike
 from mcutrain.program.model import Model

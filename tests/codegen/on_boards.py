@@ -10,9 +10,9 @@ from mcutrain.device.emulators.catalogue import boot
 from mcutrain.program import simulator
 from mcutrain.toolchain import elf
 from mcutrain.toolchain.boards import find_board
-from mcutrain.toolchain.c_format import target_of
 from mcutrain.toolchain.chips import with_chip
 from mcutrain.toolchain.firmware import link_firmware
+from mcutrain.toolchain.formats.c import target_of
 
 _WORDS = """
 #include "board.h"

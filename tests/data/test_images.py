@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mcutrain.data import pictures
+from mcutrain.data.images import pictures
 from mcutrain.data.matching import rows_for
 from mcutrain.data.sources import load_dataset
 from mcutrain.errors import McutrainError

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from mcutrain.data.series import forecast_ends
-from mcutrain.data.series_sources import implied_window, load_series
-from mcutrain.data.series_splits import split_in_time, split_recordings
+from mcutrain.data.series.series import forecast_ends
+from mcutrain.data.series.sources import implied_window, load_series
+from mcutrain.data.series.splits import split_in_time, split_recordings
 from mcutrain.errors import McutrainError
 
 

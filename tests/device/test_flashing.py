@@ -10,8 +10,8 @@ import serial
 
 import mcutrain
 from mcutrain.device import discovery, serving
-from mcutrain.device.drive import locate
 from mcutrain.device.emulators.catalogue import boot
+from mcutrain.device.flashing.drive import locate
 from mcutrain.device.serial_port import SerialPort, touch
 from mcutrain.toolchain.boards import find_board
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from mcutrain.codegen.harness import Kind, emit_harness
-from mcutrain.device import frames
-from mcutrain.device.link import Link
+from mcutrain.device.protocol import frames
+from mcutrain.device.protocol.link import Link
 from mcutrain.device.transport import LinkError
 from mcutrain.errors import McutrainError
 from tests.device.wire import PICO, UNO, Faults, Firmware, Wire

@@ -13,9 +13,10 @@ import pytest
 import serial
 
 import mcutrain
-from mcutrain.device import frames, micropython
-from mcutrain.device.link import Link
-from mcutrain.device.micropython_unix import VARIABLE, UnixPort
+from mcutrain.device.emulators.micropython import VARIABLE, UnixPort
+from mcutrain.device.protocol import frames
+from mcutrain.device.protocol.link import Link
+from mcutrain.device.runtimes import micropython
 from mcutrain.errors import McutrainError
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import LIMIT, Input, Rescale

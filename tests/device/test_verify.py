@@ -13,9 +13,9 @@ import pytest
 
 import mcutrain
 from mcutrain.codegen.c import Target, emit_c
-from mcutrain.device import frames
 from mcutrain.device.device import Device
 from mcutrain.device.emulators.catalogue import boot
+from mcutrain.device.protocol import frames
 from mcutrain.device.samples import random_series
 from mcutrain.device.transport import LinkError
 from mcutrain.device.verification import default_samples, verify_device

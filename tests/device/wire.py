@@ -8,7 +8,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from mcutrain.codegen.harness import Kind, emit_harness
-from mcutrain.device import frames
+from mcutrain.device.protocol import frames
 from mcutrain.device.transport import LinkError
 
 _MAIN = """

@@ -11,9 +11,9 @@ from mcutrain.device.emulators.catalogue import boot
 from mcutrain.device.verification import verify_device
 from mcutrain.errors import McutrainError
 from mcutrain.program.model import Model, Result
-from mcutrain.toolchain import arduino_format
 from mcutrain.toolchain.boards import find_board
-from mcutrain.toolchain.formats import Options
+from mcutrain.toolchain.formats import arduino as arduino_format
+from mcutrain.toolchain.formats.catalogue import Options
 from tests.codegen.backends import compile_in
 from tests.codegen.metering import relu_network
 from tests.device.models import two_layers

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import mcutrain
-from mcutrain.device import frames
 from mcutrain.device.emulators.catalogue import boot
+from mcutrain.device.protocol import frames
 from mcutrain.errors import McutrainError
 from mcutrain.toolchain.boards import find_board
 from mcutrain.toolchain.firmware import link_firmware

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mcutrain.data.series import Series
+from mcutrain.data.series.series import Series
 from mcutrain.reporting.chart import (
     BLUE,
     INK,

@@ -14,7 +14,7 @@ from mcutrain.program.graph import Program, in_order
 from mcutrain.program.operations import MISSING, Ints, Rescale, Value
 from mcutrain.reporting.chart import BLUE, FAINT, ORANGE, Chart, legend, size_in_words
 from mcutrain.reporting.subject import Subject
-from mcutrain.toolchain.c_format import target_of
+from mcutrain.toolchain.formats.c import target_of
 from mcutrain.toolchain.image import Image
 
 if TYPE_CHECKING:

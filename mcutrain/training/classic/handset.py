@@ -15,8 +15,8 @@ import numpy as np
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.matching import rows_for
-from mcutrain.data.reading import read_text
 from mcutrain.data.splits import Split
+from mcutrain.data.tables.reading import read_text
 from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.program import simulator
 from mcutrain.program.columns import Feature, Readings, encode

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.images import black_and_white, with_even_pixels
+from mcutrain.data.images.datasets import black_and_white, with_even_pixels
 from mcutrain.data.matching import rows_for
 from mcutrain.data.sources import load_dataset
 from mcutrain.data.splits import Split, split
-from mcutrain.data.table import listed
+from mcutrain.data.tables.table import listed
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.program.graph import Program
 from mcutrain.program.model import Model, Result, Task

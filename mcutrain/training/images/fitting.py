@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.images import with_even_pixels
+from mcutrain.data.images.datasets import with_even_pixels
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.program.operations import Input
 from mcutrain.progress import Progress

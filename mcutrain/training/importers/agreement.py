@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.splits import Split
-from mcutrain.data.table import listed
+from mcutrain.data.tables.table import listed
 from mcutrain.errors import McutrainError
 from mcutrain.program.model import Model
 from mcutrain.program.operations import Floats

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.framing import Framing
-from mcutrain.data.roles import Target
+from mcutrain.data.images.framing import Framing
 from mcutrain.data.splits import split
+from mcutrain.data.tables.roles import Target
 from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.program.model import Label, Model, Task
 from mcutrain.program.operations import Floats

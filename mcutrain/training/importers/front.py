@@ -24,7 +24,7 @@ def import_onnx(
     `confidence`, `reject` and `seed`. `model.scores` compares the model with the original on a
     fifth of the rows, which calibrate nothing.
     """
-    from mcutrain.training.importers.onnx_model import trace_onnx
+    from mcutrain.training.importers.onnx.model import trace_onnx
 
     if output is not None:
         refuse_overwriting(output, path, f"{path}.data", data)

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from mcutrain.data import archives
-from mcutrain.data.arrays import table_of, with_answers
 from mcutrain.data.builtin import is_built_in
-from mcutrain.data.cells import label_key
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.image_sources import holds_images
+from mcutrain.data.images.sources import holds_images
 from mcutrain.data.matching import readings_of
-from mcutrain.data.reading import read_table
-from mcutrain.data.roles import Target, target_columns, to_dataset, why_unused
 from mcutrain.data.sources import load_dataset
-from mcutrain.data.table import LABEL_NAMES, Column, Table, folded, listed
+from mcutrain.data.tables.arrays import table_of, with_answers
+from mcutrain.data.tables.cells import label_key
+from mcutrain.data.tables.reading import read_table
+from mcutrain.data.tables.roles import Target, target_columns, to_dataset, why_unused
+from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded, listed
 from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.program.columns import Feature
 from mcutrain.program.model import Label, Task

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from mcutrain.data.series import Series, forecast_ends, future, held
+from mcutrain.data.series.series import Series, forecast_ends, future, held
 from mcutrain.errors import McutrainError
 from mcutrain.program import simulator
 from mcutrain.program.columns import encode

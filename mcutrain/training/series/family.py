@@ -3,7 +3,7 @@
 from dataclasses import fields, replace
 from typing import Any, cast
 
-from mcutrain.data.series import USUAL_WINDOW, Series
+from mcutrain.data.series.series import USUAL_WINDOW, Series
 from mcutrain.data.splits import Split
 from mcutrain.errors import UsageError
 from mcutrain.program.model import Model
@@ -19,7 +19,7 @@ _OWN = {each.name for each in fields(Options)}
 
 def with_implied_window(data: Any, given: dict[str, Any]) -> dict[str, Any]:
     """The options, with a window if the data or another option can only mean a series."""
-    from mcutrain.data.series_sources import implied_window
+    from mcutrain.data.series.sources import implied_window
 
     if given.get("window") is not None:
         return given
@@ -40,8 +40,8 @@ def configure(learner: Family, given: dict[str, Any]) -> tuple[Family, Options]:
 
 def prepare(source: Source, options: Options, seed: int) -> Split:
     """The series, split in time or by recording."""
-    from mcutrain.data.series_sources import load_series, series_for
-    from mcutrain.data.series_splits import split_in_time, split_recordings
+    from mcutrain.data.series.sources import load_series, series_for
+    from mcutrain.data.series.splits import split_in_time, split_recordings
 
     task = source.task or ("regress" if _given(options, _FOR_FORECASTS) else None)
     series = load_series(source.data, source.target, task, source.answers)

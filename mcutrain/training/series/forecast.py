@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.series import Series
+from mcutrain.data.series.series import Series
 from mcutrain.errors import McutrainError
 from mcutrain.program import simulator
 from mcutrain.program.columns import numbered

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.series import Series, held
-from mcutrain.data.series_splits import recordings_by_class, split_recordings
+from mcutrain.data.series.series import Series, held
+from mcutrain.data.series.splits import recordings_by_class, split_recordings
 from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.program import simulator
 from mcutrain.program.columns import encode

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.series import USUAL_WINDOW
+from mcutrain.data.series.series import USUAL_WINDOW
 from mcutrain.progress import Progress
 from mcutrain.training.families import Family, Fit
 from mcutrain.training.options import option, parse

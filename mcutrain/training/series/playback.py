@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.data.series import Series, held, runs, windows
+from mcutrain.data.series.series import Series, held, runs, windows
 from mcutrain.program import simulator
 from mcutrain.program.columns import encode
 from mcutrain.program.model import Model

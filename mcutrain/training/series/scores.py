@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.series import (
+from mcutrain.data.series.series import (
     UNLABELLED,
     Series,
     forecast_ends,
@@ -14,7 +14,7 @@ from mcutrain.data.series import (
     window_ends,
     windows,
 )
-from mcutrain.data.series_splits import labelled_runs
+from mcutrain.data.series.splits import labelled_runs
 from mcutrain.errors import McutrainError
 from mcutrain.program.model import Model
 from mcutrain.program.operations import Floats, Ints

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.data.series import runs, window_ends, windows
-from mcutrain.data.series_clock import LONGEST_GAP
+from mcutrain.data.series.clock import LONGEST_GAP
+from mcutrain.data.series.series import runs, window_ends, windows
 from mcutrain.program.operations import Floats, Ints
 from mcutrain.training.series.linear import Linear
 

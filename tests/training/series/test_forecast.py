@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import mcutrain
 from benchmarks.series import FAILURES, henon
-from mcutrain.data.reading import read_table
+from mcutrain.data.tables.reading import read_table
 from mcutrain.device.device import Device
 from mcutrain.device.emulators.catalogue import boot
 from mcutrain.program import columns, simulator

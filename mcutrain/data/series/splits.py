@@ -1,0 +1,61 @@
+"""Setting part of a series aside. Nothing that is scored was an input or an answer in training."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutrain.data.series.series import UNLABELLED, Series, numbered_runs, runs
+from mcutrain.data.splits import Split
+from mcutrain.program.columns import Feature, Readings
+
+TEST_SHARE = 0.2
+
+
+def split_in_time(series: Series, window: int) -> Split:
+    """The last fifth is forecast. Its first windows look back over the border, as on a device."""
+    border = int(len(series) * (1 - TEST_SHARE))
+    features = tuple(map(_refitted, series.features, series.readings[:border].T))
+    series = replace(series, features=features)
+    lead = min(2 * window, border)
+    test = replace(series.take(slice(border - lead, None)), lead=lead)
+    return Split(series.take(slice(border)), test, "the last fifth")
+
+
+def _refitted(feature: Feature, readings: Readings) -> Feature:
+    """The column as the training readings alone show it. One of decimals stays one."""
+    if feature.categories:
+        return feature
+    fitted = Feature.of_numbers(feature.name, readings)
+    return replace(fitted, exponent=fitted.exponent or feature.exponent)
+
+
+def labelled_runs(series: Series) -> NDArray[np.intp]:
+    """A number for each tick, which stays the same within a recording of one class."""
+    labels = np.zeros(len(series)) if series.answers is None else series.answers
+    return numbered_runs((np.diff(series.recordings) != 0) | (np.diff(labels) != 0))
+
+
+def recordings_by_class(series: Series, shortest: int) -> list[list[slice]]:
+    """For each class, its recordings of at least `shortest` ticks."""
+    found: list[list[slice]] = [[] for _ in series.classes]
+    for run in runs(labelled_runs(series)):
+        label = UNLABELLED if series.answers is None else series.answers[run.start]
+        if label != UNLABELLED and run.stop - run.start >= shortest:
+            found[label].append(run)
+    return found
+
+
+def split_recordings(series: Series, window: int) -> Split:
+    """The last fifth of each class's recordings, whole. A class with only one is cut in time."""
+    held = np.zeros(len(series), np.bool_)
+    for recordings in recordings_by_class(series, window):
+        if len(recordings) > 1:
+            for run in recordings[-max(round(len(recordings) * TEST_SHARE), 1) :]:
+                held[run] = True
+        elif recordings and (length := recordings[0].stop - recordings[0].start) >= 2 * window:
+            stop = recordings[0].stop
+            held[stop - max(round(length * TEST_SHARE), window) : stop] = True
+    if not held.any():
+        return Split(series, series, "the training recordings (too few to hold any out)")
+    return Split(series.take(~held), series.take(held), "the last recordings of each class")

@@ -1,0 +1,1 @@
+"""The ways in which a compiled image gets onto a board."""

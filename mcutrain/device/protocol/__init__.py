@@ -1,0 +1,1 @@
+"""The host's half of the serial protocol, from frames up to requests."""

@@ -1,0 +1,186 @@
+"""The host's half of the protocol: identify, run, reset, push and trace."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutrain.codegen.harness import PROTOCOL_VERSION, Kind, Refusal
+from mcutrain.device.protocol.pipeline import Pipeline, RefusedError, Request
+from mcutrain.device.transport import LinkError, Transport
+from mcutrain.errors import McutrainError
+from mcutrain.program.operations import Ints
+from mcutrain.progress import Progress, silent
+
+_PATIENCE_WHILE_WORKING = 3
+_STREAM_ATTEMPTS = 5
+_IDENTITY_VALUES = 9
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What the firmware says of itself."""
+
+    model_hash: int
+    inputs: int
+    outputs: int
+    channels: int
+    batch_values: int
+    receive_bytes: int
+    history: int
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Raw outputs, one row for each row sent."""
+
+    outputs: Ints
+    ready: NDArray[np.bool_]
+    """False, with outputs of zero, while a streaming model's window is filling."""
+    cycles: int
+    """For all rows together, or 0 if the device has no counter."""
+
+
+class Link:
+    """A conversation with the harness. Faults on the line are retried, or raise `LinkError`."""
+
+    def __init__(self, transport: Transport) -> None:
+        self.transport = transport
+        self._pipeline = Pipeline(transport)
+        self._timeout_s = transport.patience_s * _PATIENCE_WHILE_WORKING
+        self._stream: list[Ints] | None = None
+        self._position = 0
+        self.identity = self._identify()
+        self._pipeline.receive_bytes = self.identity.receive_bytes
+
+    @property
+    def retries(self) -> int:
+        """How many requests had to be sent again."""
+        return self._pipeline.retries
+
+    def run(self, rows: Ints, progress: Progress = silent) -> Answers:
+        """Run the model on each row of raw inputs."""
+        identity = self.identity
+        _check(rows, identity.inputs)
+        fitting = identity.batch_values // max(identity.inputs, identity.outputs)
+        batches = _batches(rows, min(fitting, self._rows_in_time))
+        requests = [Request(Kind.RUN, batch.ravel().tolist()) for batch in batches]
+        outputs, cycles = self._gather(requests, batches, identity.outputs, None, progress)
+        return Answers(outputs, np.ones(len(rows), dtype=bool), cycles)
+
+    def reset(self) -> None:
+        """Empty a streaming model's state."""
+        if not self.identity.channels:
+            raise McutrainError("this model keeps no state, so it has no reset or push. Use run.")
+        self._ask(Request(Kind.RESET), self._timeout_s)
+        self._stream, self._position = [], 0
+
+    def push(self, readings: Ints, progress: Progress = silent) -> Answers:
+        """Push each reading once. If the device reboots, the series so far is pushed anew."""
+        if self._stream is None:
+            self.reset()
+        _check(readings, self.identity.channels)
+        stream, self._stream = self._stream or [], None  # unknown, should this call fail
+        stream.append(readings)
+        due = readings
+        for _ in range(_STREAM_ATTEMPTS):
+            try:
+                results, cycles = self._push(due, progress)
+            except RefusedError as refusal:
+                if refusal.status != Refusal.NO_STREAM:
+                    raise
+                self.reset()
+                self._stream, due = None, np.concatenate(stream)
+                continue
+            self._stream = stream
+            results = results[len(due) - len(readings) :]
+            ready = results[:, 0] != 0
+            share = cycles * len(readings) // max(len(due), 1)
+            return Answers(results[:, 1:] * ready[:, None], ready, share)
+        raise LinkError(
+            f"link fault: {self.transport.description} keeps restarting. Check its power."
+        )
+
+    def trace(self, row: Ints) -> list[int] | None:
+        """Every value that one run computes, or None from firmware built without the trace."""
+        _check(row[None], self.identity.inputs)
+        try:
+            return self._ask(Request(Kind.TRACE, row.tolist()), self._timeout_s)
+        except RefusedError:
+            return None
+
+    def _identify(self) -> Identity:
+        values = self._ask(Request(Kind.IDENTIFY), self.transport.patience_s)
+        if values[:1] != [PROTOCOL_VERSION] or len(values) != _IDENTITY_VALUES:
+            raise LinkError(
+                f"{self.transport.description} runs the harness of another release of mcutrain. "
+                "Run `mcutrain flash` again."
+            )
+        _, hash_high, hash_low, *sizes = values
+        return Identity(hash_high << 16 | hash_low, *sizes)
+
+    @cached_property
+    def _rows_in_time(self) -> int:
+        """How many rows a request can hold before a slow model would pass for a dead device.
+
+        They get half of the patience, since on Windows the next write waits for a busy USB device.
+        """
+        start_s = self.transport.now_s()
+        self._ask(Request(Kind.RUN, [0] * self.identity.inputs), self._timeout_s)
+        return int(self.transport.patience_s / 2 / max(self.transport.now_s() - start_s, 1e-9))
+
+    def _push(self, readings: Ints, progress: Progress) -> tuple[Ints, int]:
+        identity = self.identity
+        # Two requests are under way, and the device's history must cover both for a retry.
+        fitting = min(identity.batch_values // identity.channels, identity.history // 2)
+        size = max(1, min(fitting, self._rows_in_time))
+        batches = _batches(readings, size)
+        requests = [
+            Request(Kind.PUSH, [self._position + number * size, *batch.ravel().tolist()])
+            for number, batch in enumerate(batches)
+        ]
+        span = identity.history // size
+        gathered = self._gather(requests, batches, 1 + identity.outputs, span, progress)
+        self._position += len(readings)
+        return gathered
+
+    def _gather(
+        self,
+        requests: Sequence[Request],
+        batches: Sequence[Ints],
+        width: int,
+        span: int | None,
+        progress: Progress,
+    ) -> tuple[Ints, int]:
+        results = np.empty((sum(map(len, batches)), width), dtype=np.int64)
+        done = cycles = 0
+        replies = self._pipeline.exchange(requests, self._timeout_s, span)
+        for batch, values in zip(batches, replies, strict=True):
+            if len(values) != len(batch) * width + 1:
+                raise LinkError(
+                    f"link fault: {self.transport.description} sent a reply of the wrong length. "
+                    "Run `mcutrain flash` again."
+                )
+            results[done : done + len(batch)] = np.reshape(values[:-1], (-1, width))
+            done += len(batch)
+            cycles += values[-1]
+            progress("Running on the device", done, len(results))
+        return results, cycles
+
+    def _ask(self, request: Request, timeout_s: float) -> list[int]:
+        (values,) = self._pipeline.exchange([request], timeout_s)
+        return values
+
+
+def _batches(rows: Ints, size: int) -> list[Ints]:
+    size = max(size, 1)
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _check(rows: Ints, width: int) -> None:
+    if rows.ndim != 2 or rows.shape[1] != width:
+        raise McutrainError(f"the device takes rows of {width} values, not shape {rows.shape}.")
+    if not np.array_equal(rows, rows.astype(np.int32)):
+        raise McutrainError("raw inputs must be whole numbers that fit in 32 bits.")

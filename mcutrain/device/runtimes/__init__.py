@@ -1,0 +1,1 @@
+"""What runs a model on a board: compiled firmware, or MicroPython."""

@@ -1,0 +1,1 @@
+"""The forms in which a model reaches a board, one module each."""

@@ -1,0 +1,82 @@
+"""The formats `micropython` and `micropython-TIER`: one module for a board's stock firmware."""
+
+from mcutrain.codegen.c import Target
+from mcutrain.codegen.micropython import module as micropython
+from mcutrain.codegen.micropython.module import MACHINE_CODE, PLAIN, VIPER, Module, Tier
+from mcutrain.errors import McutrainError, UsageError
+from mcutrain.program.model import Model
+from mcutrain.toolchain.boards import Board
+from mcutrain.toolchain.firmware import require_room
+from mcutrain.toolchain.formats.catalogue import Options
+from mcutrain.toolchain.image import Image
+from mcutrain.toolchain.machine_code import NEEDS_DSP, machine_code_engine
+
+_TIERS = {
+    "micropython-plain": PLAIN,
+    "micropython-viper": VIPER,
+    "micropython-machine": MACHINE_CODE,
+}
+_FIRMWARE_RAM_BYTES = 40 * 1024  # what MicroPython keeps outside its heap, roughly
+_USUAL_RAM_BYTES = 128 * 1024  # assumed of a bare core
+_CODE_SHARE_OF_RAM = 1 / 4  # that faster layouts of the weights may take
+
+
+def emit(model: Model, board: Board, options: Options) -> dict[str, str]:
+    """The module, and the harness if it is asked for."""
+    files = {f"{options.name}.py": _module(model, board, options).text}
+    if options.harness:
+        files[f"{options.name}_harness.py"] = micropython.emit_harness(options.name)
+    return files
+
+
+def build(model: Model, board: Board, options: Options) -> Image:
+    """The module as the file to copy. Its RAM is an estimate of the heap that it keeps."""
+    if options.main:
+        raise UsageError("--main takes C. In MicroPython, import the module from your own main.py.")
+    module = _module(model, board, options)
+    data = module.text.encode()
+    return Image(
+        board=board,
+        data=data,
+        suffix=".py",
+        elf=b"",
+        name=options.name,
+        flash_bytes=len(data),
+        ram_bytes=module.heap_bytes + module.engine.stack_bytes,
+        stack_bytes=module.engine.stack_bytes,
+        weight_bytes=module.engine.weight_bytes,
+    )
+
+
+def choose_tier(format: str, board: Board) -> Tier:
+    """The tier that a format names, or else the fastest that the tests have run at 32 bits.
+
+    No 32-bit MicroPython with viper is among the tests, so viper has to be asked for.
+    """
+    thumb = board.core in NEEDS_DSP
+    tier = _TIERS.get(format, MACHINE_CODE if thumb else PLAIN)
+    if tier is MACHINE_CODE and not thumb:
+        raise McutrainError(
+            f"the machine-code tier needs an Arm core, and {board.name} has none. "
+            "Choose an Arm --board, or --format micropython-viper."
+        )
+    return tier
+
+
+def heap_target(board: Board, optimize: str) -> Target:
+    """What the C is tuned for when a part of the heap is all the room that it has."""
+    room = int((board.ram_bytes or _USUAL_RAM_BYTES) * _CODE_SHARE_OF_RAM)
+    return Target(board.core, flash_bytes=room, optimize=optimize)
+
+
+def _module(model: Model, board: Board, options: Options) -> Module:
+    micropython.check_name(options.name)
+    tier = choose_tier(options.format, board)
+    if tier is MACHINE_CODE:
+        engine = machine_code_engine(model, heap_target(board, options.optimize), options.cc)
+    else:
+        engine = micropython.python_engine(model, tier)
+    module = micropython.emit_module(model, options.name, engine)
+    to_import = _FIRMWARE_RAM_BYTES + module.heap_bytes + engine.longest_literal
+    require_room(board, "RAM with MicroPython", to_import, board.ram_bytes)
+    return module

@@ -1,0 +1,1 @@
+"""Reading an ONNX file as a float network."""

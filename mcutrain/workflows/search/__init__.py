@@ -1,0 +1,1 @@
+"""Searching for the best network that fits a board and a budget."""
