@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from mcutrain import McutrainError, load_dataset
-from mcutrain.data import reading, table
-from mcutrain.data.reading import read_table
+from mcutrain.data.tables import reading, table
+from mcutrain.data.tables.reading import read_table
 
 HEADER = ["time", "temp °C", "pressure", "state"]
 STATES = ("idle", "arrêt", "run")
@@ -238,7 +238,7 @@ def test_published_tables_load_as_they_are(shared, name, target, shape, classes)
 
 
 def test_one_foreign_name_in_a_utf8_file_is_not_read_as_windows_1252(tmp_path):
-    rows = [f"{n / 7:.4f},<img src=x>,</script>{{{{ 7*7 }}}}" for n in range(90)]
-    text = "\n".join(["<b>heat</b>,<!-- 風,state", *rows])
+    marks = ("</script>{{ 7*7 }}", "<img src=x>", "_$\\no$ &lt;")
+    text = "\n".join(["a,風,state", *(f"{n}.25,{marks[n % 3]},{marks[0]}" for n in range(90))])
     (tmp_path / "rows.csv").write_bytes(text.encode())
     assert reading.read_text(tmp_path / "rows.csv") == text
