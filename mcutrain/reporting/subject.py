@@ -8,11 +8,11 @@ import numpy as np
 
 from mcutrain.data.builtin import BUILT_IN
 from mcutrain.data.dataset import Dataset, Rows
-from mcutrain.data.images import black_and_white
+from mcutrain.data.images.datasets import black_and_white
+from mcutrain.data.images.pictures import WHITE
 from mcutrain.data.matching import rows_for
-from mcutrain.data.pictures import WHITE
-from mcutrain.data.series import Series, held, window_ends, windows
-from mcutrain.data.series_sources import series_for
+from mcutrain.data.series.series import Series, held, window_ends, windows
+from mcutrain.data.series.sources import series_for
 from mcutrain.errors import McutrainError
 from mcutrain.program.columns import Readings
 from mcutrain.program.model import Model
@@ -95,7 +95,7 @@ class Subject:
             return {}
         name = file_name(rows.name)
         if name == model.training.get("data") and name not in BUILT_IN:
-            name += " (the name of the training data)"
+            name += " (training rows may be among them)"
         if denoiser.is_denoiser(model):
             return denoiser.score_images(model, rows, f"{len(rows):,} images of {name}")
         if rows.answers is None and not model.horizon:

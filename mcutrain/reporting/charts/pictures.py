@@ -36,7 +36,7 @@ def misread(subject: Subject) -> Chart | None:
     if not len(wrong):
         return None
     wordy = max(len(str(name)) for name in model.classes) > 2
-    columns = 4 if wordy else 3 if len(wrong) <= 6 else 6
+    columns = 4 if wordy else min(max(-(-len(wrong) // 2), 3), 6)
     shown = wrong[spread(len(wrong), 8 if wordy else _MOST_MISREAD)]
     answers = ["?" if each == REJECTED else label(known[each], 9) for each in found[shown]]
     joint = "\n→ " if wordy else " → "
