@@ -3,17 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mcutrain.codegen.kernels import (
-    armv6m_chains,
-    armv6m_packed,
-    armv6m_pairs,
-    armv6m_rescale,
-    armv6m_slots,
-    armv7em,
-    avr,
-    avr_rescale,
-    portable,
-)
+from mcutrain.codegen.kernels import portable
+from mcutrain.codegen.kernels.armv6m import chains, packed, pairs, slots
+from mcutrain.codegen.kernels.armv6m import rescale as armv6m_rescale
+from mcutrain.codegen.kernels.armv7em import dense as armv7em
+from mcutrain.codegen.kernels.avr import dense as avr
+from mcutrain.codegen.kernels.avr import rescale as avr_rescale
 from mcutrain.codegen.kernels.layer import Kernel, Layer, Plan
 from mcutrain.codegen.rescaling import Rescaling
 from mcutrain.codegen.spelling import CType
@@ -21,11 +16,11 @@ from mcutrain.codegen.target import Target
 from mcutrain.program.operations import Rescale
 
 _ARMV6M: tuple[Kernel, ...] = (
-    armv6m_pairs.plans,
-    armv6m_chains.plans,
-    armv6m_slots.plans,
-    armv6m_packed.byte_plans,
-    armv6m_packed.lane_plans,
+    pairs.plans,
+    chains.plans,
+    slots.plans,
+    packed.byte_plans,
+    packed.lane_plans,
 )
 _ARMV7EM: tuple[Kernel, ...] = (armv7em.plans, armv7em.armv6m_plans)
 

@@ -13,8 +13,8 @@ from itertools import chain, combinations
 
 import numpy as np
 
-from mcutrain.codegen.kernels import armv6m
-from mcutrain.codegen.kernels.armv6m import Finish
+from mcutrain.codegen.kernels.armv6m import core
+from mcutrain.codegen.kernels.armv6m.core import Finish
 from mcutrain.codegen.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import Table
 from mcutrain.program.operations import Ints
@@ -100,7 +100,7 @@ class Layout:
     def blocks(self) -> list[Ints]:
         """The rows that are accumulated together."""
         rows = self.layer.rows
-        return np.array_split(np.arange(rows), -(-rows // armv6m.ACCUMULATORS))
+        return np.array_split(np.arange(rows), -(-rows // core.ACCUMULATORS))
 
     @property
     def patterns(self) -> list[list[str]]:
@@ -134,7 +134,7 @@ def plans(layer: Layer) -> Iterator[Plan]:
     yield Plan(
         "c/kernels/armv6m_pairs.c.j2",
         {"layout": layout, "groups": groups},
-        cycles=armv6m.call_cycles(len(layout.blocks[0]))
+        cycles=core.call_cycles(len(layout.blocks[0]))
         + packing.cycles
         + (instructions + products + blocks * (2 * groups + packing.pairs + 5))
         + layer.rows * finish.cycles,
@@ -142,8 +142,8 @@ def plans(layer: Layer) -> Iterator[Plan]:
         + 2 * (packing.instructions + instructions + blocks * (2 * groups + 2))
         + layer.rows * finish.code_bytes,
         weight_bytes=4 * (len(packing.constants) + products + finishing),
-        stack_bytes=armv6m.STACK_BYTES + 4 * packing.pairs,
-        condition=armv6m.CONDITION,
+        stack_bytes=core.STACK_BYTES + 4 * packing.pairs,
+        condition=core.CONDITION,
     )
 
 

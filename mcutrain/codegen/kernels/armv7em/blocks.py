@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from mcutrain.codegen.kernels import armv6m
+from mcutrain.codegen.kernels.armv6m import core as armv6m
 from mcutrain.codegen.kernels.layer import Layer
 from mcutrain.program.operations import Ints, Rescale
 

@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mcutrain.codegen.kernels.avr_rescale import CONDITION, Steps
+from mcutrain.codegen.kernels.avr.rescale import CONDITION, Steps
 from mcutrain.codegen.kernels.layer import Coding, Layer, Plan
 from mcutrain.codegen.spelling import UINT8, CType, Table, narrowest
 from mcutrain.program.operations import Bounds, Ints

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutrain.codegen.kernels import armv6m
+from mcutrain.codegen.kernels.armv6m import core
 from mcutrain.codegen.kernels.layer import Plan
 from mcutrain.codegen.rescaling import Rescaling
 from mcutrain.codegen.spelling import INT32, CType, Table
@@ -65,10 +65,10 @@ def plan(name: str, rescaling: Rescaling, size: int, types: tuple[CType, CType])
     return Plan(
         "c/kernels/armv6m_rescale.c.j2",
         {"table": Table.of_words(f"{name}_constants", stream), "layout": layout}
-        | {"unrolled": unrolled, "instructions": armv6m.INSTRUCTIONS},
+        | {"unrolled": unrolled, "instructions": core.INSTRUCTIONS},
         cycles=38 + round(size * (instructions + len(layout.streamed) + 2 + 4 / unrolled)),
         code_bytes=50 + 2 * unrolled * (instructions + 7 + 5 * bool(len(missing))),
         weight_bytes=4 * len(stream),
         stack_bytes=36,
-        condition=armv6m.CONDITION,
+        condition=core.CONDITION,
     )

@@ -19,8 +19,8 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from mcutrain.codegen.kernels import armv6m
-from mcutrain.codegen.kernels.armv6m import Finish
+from mcutrain.codegen.kernels.armv6m import core
+from mcutrain.codegen.kernels.armv6m.core import Finish
 from mcutrain.codegen.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import Table
 from mcutrain.program.operations import Ints
@@ -106,12 +106,12 @@ class Layout:
         return Plan(
             f"c/kernels/{template}.c.j2",
             {"layout": self, "round_bytes": round_bytes, "pass_bytes": pass_bytes},
-            cycles=armv6m.call_cycles(self.accumulators)
+            cycles=core.call_cycles(self.accumulators)
             + round(self.blocks * block + layer.rows * (self.finish.cycles + 6)),
             code_bytes=pass_bytes + self.finish.code_bytes + 50,
             weight_bytes=4 * (self.words + constants),
-            stack_bytes=armv6m.STACK_BYTES + 12 + 4 * self.rows,
-            condition=armv6m.CONDITION,
+            stack_bytes=core.STACK_BYTES + 12 + 4 * self.rows,
+            condition=core.CONDITION,
         )
 
 
@@ -136,7 +136,7 @@ def lane_plans(layer: Layer) -> Iterator[Plan]:
     finish = Finish.of(layer, compact=True)
     layouts = [
         Layout(layer, finish, bits, 2 * lanes, unrolled, chunks[unrolled])
-        for lanes in range(1, armv6m.ACCUMULATORS + 1)
+        for lanes in range(1, core.ACCUMULATORS + 1)
         for unrolled in chunks
     ]
     least = min((layout.words for layout in layouts), default=0)

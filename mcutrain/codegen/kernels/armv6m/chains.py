@@ -1,6 +1,6 @@
 """Pairs of products that are narrow enough to be summed as they are: for 4-bit weights.
 
-The identity is that of `armv6m_pairs`. Here a row's top half is taken only at the end of a pass,
+The identity is that of `pairs`. Here a row's top half is taken only at the end of a pass,
 which is as long as 16 bits allow, so a pair of weights costs a load, a multiplication and an
 addition. About 1.75 cycles and 4.5 bytes a weight, and nothing for a pair of zeros.
 """
@@ -11,14 +11,14 @@ from functools import cached_property
 
 import numpy as np
 
-from mcutrain.codegen.kernels import armv6m
-from mcutrain.codegen.kernels.armv6m import Finish
-from mcutrain.codegen.kernels.armv6m_pairs import LARGEST_HALF, Packing
+from mcutrain.codegen.kernels.armv6m import core
+from mcutrain.codegen.kernels.armv6m.core import Finish
+from mcutrain.codegen.kernels.armv6m.pairs import LARGEST_HALF, Packing
 from mcutrain.codegen.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import Table
 from mcutrain.program.operations import Ints
 
-_BLOCK_ROWS = armv6m.ACCUMULATORS + 2  # with r7 and r6
+_BLOCK_ROWS = core.ACCUMULATORS + 2  # with r7 and r6
 _FETCHED = 4  # words of weights at a time
 _SHORTEST_PASS = 6  # pairs, on average; with fewer, the other kernel is faster
 
@@ -94,12 +94,12 @@ def _plan(layout: Layout) -> Plan:
     return Plan(
         "c/kernels/armv6m_chains.c.j2",
         {"layout": layout, "frame": frame, "fetched": _FETCHED},
-        cycles=armv6m.call_cycles(len(blocks[0].rows) - 2)
+        cycles=core.call_cycles(len(blocks[0].rows) - 2)
         + packing.cycles
         + (instructions + products + loads + 2 * spills + 2 * len(blocks))
         + layer.rows * finish.cycles,
         code_bytes=60 + 2 * (packing.instructions + instructions) + layer.rows * finish.code_bytes,
         weight_bytes=4 * (len(packing.constants) + products + finishing),
-        stack_bytes=armv6m.STACK_BYTES + frame,
-        condition=armv6m.CONDITION,
+        stack_bytes=core.STACK_BYTES + frame,
+        condition=core.CONDITION,
     )

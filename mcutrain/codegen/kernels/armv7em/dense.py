@@ -18,8 +18,10 @@ from itertools import product
 
 import numpy as np
 
-from mcutrain.codegen.kernels import armv6m, armv6m_packed, portable
-from mcutrain.codegen.kernels.armv7em_blocks import Block, Finish
+from mcutrain.codegen.kernels import portable
+from mcutrain.codegen.kernels.armv6m import core as armv6m
+from mcutrain.codegen.kernels.armv6m import packed
+from mcutrain.codegen.kernels.armv7em.blocks import Block, Finish
 from mcutrain.codegen.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import Table
 from mcutrain.program.operations import Ints
@@ -243,7 +245,7 @@ def plans(layer: Layer) -> Iterator[Plan]:
 
 def armv6m_plans(layer: Layer) -> Iterator[Plan]:
     """The compact ARMv6-M kernels, which keep weights packed however large the sums are."""
-    for plan in (*armv6m_packed.byte_plans(layer), *armv6m_packed.lane_plans(layer)):
+    for plan in (*packed.byte_plans(layer), *packed.lane_plans(layer)):
         yield replace(plan, cycles=round(plan.cycles * _ARMV6M_SLOWDOWN))
 
 

@@ -13,8 +13,8 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from mcutrain.codegen.kernels import armv6m
-from mcutrain.codegen.kernels.armv6m import Finish
+from mcutrain.codegen.kernels.armv6m import core
+from mcutrain.codegen.kernels.armv6m.core import Finish
 from mcutrain.codegen.kernels.layer import COPY_CYCLES, Layer, Lines, Plan
 from mcutrain.codegen.spelling import Table
 from mcutrain.program.operations import Ints
@@ -108,7 +108,7 @@ class Layout:
             for start in reversed(range(max(end - _MOST_BLOCK_ROWS, 0), end)):
                 width = min(max(width, widths[start]), 32)
                 block = Block(start, end - start, width)
-                if block.words > armv6m.ACCUMULATORS:
+                if block.words > core.ACCUMULATORS:
                     break
                 options.append((best[start][0] + self.cycles(block), block))
             cycles, block = min(options, key=lambda option: option[0])
@@ -166,12 +166,12 @@ def _plan(layout: Layout, in_place: bool) -> Plan:
     return Plan(
         "c/kernels/armv6m_slots.c.j2",
         {"layout": layout, "unrolled": _UNROLLED},
-        cycles=armv6m.call_cycles(max(block.words for block in blocks))
+        cycles=core.call_cycles(max(block.words for block in blocks))
         + round(sum(map(layout.cycles, blocks)))
         - in_place * COPY_CYCLES * layer.columns,
         code_bytes=40 + sum(map(layout.code_bytes, blocks)),
         weight_bytes=4 * (words + len(blocks) * len(finish.held) + layer.rows * finish.words),
-        stack_bytes=armv6m.STACK_BYTES,
-        condition=armv6m.CONDITION,
+        stack_bytes=core.STACK_BYTES,
+        condition=core.CONDITION,
         in_place=in_place,
     )

@@ -1,0 +1,1 @@
+"""Kernels for the Cortex-M4 and M33."""

@@ -1,0 +1,1 @@
+"""Kernels for AVRs with a multiplier."""
