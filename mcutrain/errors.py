@@ -10,6 +10,10 @@ _LONGEST_QUOTE = 60
 class McutrainError(ValueError):
     """Bad input or a failed step. The message is one line: what, where, and what to do."""
 
+    def __str__(self) -> str:
+        # A library's complaint may quote a user's text, line breaks and all.
+        return " ".join(super().__str__().splitlines())
+
 
 class UsageError(McutrainError):
     """Options that are wrong whatever the input is. The command line exits with 2."""

@@ -13,6 +13,7 @@ from mcutrain.program import listing
 from mcutrain.program.columns import Feature
 from mcutrain.program.model import Model, Result
 from mcutrain.program.operations.value import require, whole
+from mcutrain.program.records import without_malformed_records
 
 FORMAT = "mcutrain-model"
 VERSION = 1
@@ -61,7 +62,7 @@ def load(path: ModelLike) -> Model:
         if whole("its version", document["version"], 1, 2**31) <= VERSION:
             intact = document.pop("checksum") == listing.digest(document)
             require(intact, "its content does not match its checksum.")
-            return _model(document)
+            return without_malformed_records(_model(document))
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         cause = error if isinstance(error, McutrainError) else "a part is missing or malformed."
         raise McutrainError(f"{path} is damaged: {cause} Restore it or train again.") from error

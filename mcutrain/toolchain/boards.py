@@ -139,6 +139,6 @@ def _bare_core(core: str) -> Board:
 def _parse(content: bytes, source: str) -> Board:
     try:
         board = msgspec.toml.decode(content.decode("utf-8-sig"), type=Board)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise McutrainError(f"{source} is not a valid board file: {error}.") from error
     return msgspec.structs.replace(board, name=Path(source).stem)

@@ -44,6 +44,11 @@ class Family:
         return import_module(f"mcutrain.training.{self.module_name}")
 
     @property
+    def learns_windows(self) -> bool:
+        """Whether it learns answers from a plain table, which is what `--window` hands it."""
+        return not (self.module_name.startswith("images.") or hasattr(self.module, "prepare"))
+
+    @property
     def title(self) -> str:
         """How a user asks for the family."""
         if self.trainer != "backprop":

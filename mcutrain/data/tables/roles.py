@@ -21,6 +21,8 @@ MAX_CLASSES = 1_000
 MAX_CATEGORIES = 256
 _FEW_WHOLE_NUMBERS = 20
 _FEWEST_RECORDINGS = 6
+_FIRST_INEXACT = 2**53
+_FINEST_SPREAD = 2**-98  # a few steps at the largest exponent of a `Feature`
 _IDENTIFIER_NAME = re.compile(
     r"#|no\.?|nr\.?|id|idx|index|row|unnamed(: 0| 1)|(row|sample|record) ?(id|no\.?|number)|sample"
 )
@@ -142,7 +144,19 @@ def _describe(inputs: Sequence[Column]) -> list[str]:
         notes.append(f"Missing cells ({sum(gaps.values()):,}) in: {listed(gappy)}.")
     if constant := [each.name for each in inputs if (each.values == each.values[0]).all()]:
         notes.append(f"Constant, so nothing is learnt from: {listed(constant)}.")
+    if blurred := [each.name for each in inputs if _varies_too_finely(each)]:
+        notes.append(
+            f"Varies only beyond the 7 digits of a device's float, so little is learnt from: "
+            f"{listed(blurred)}. Subtract its offset, or use another unit."
+        )
     return notes
+
+
+def _varies_too_finely(column: Column) -> bool:
+    """Whether a float32 leaves a column of decimals only a few levels. Whole numbers are exact."""
+    low, high = np.nanmin(column.values), np.nanmax(column.values)
+    fine = 0 < high - low < max(abs(low), abs(high)) * 2**-21 + _FINEST_SPREAD
+    return bool(fine and (column.values % 1 > 0).any())
 
 
 def _left_out(reasons: dict[Column, str]) -> list[str]:
@@ -210,6 +224,11 @@ def _classes(
         raise McutrainError("a classifier has one target. Several targets must all be numbers.")
     column = targets[0]
     values, indices = np.unique(answers[:, 0], return_inverse=True)
+    if np.abs(values).max() >= _FIRST_INEXACT:
+        raise McutrainError(
+            f"the target {quoted(column.name)} has numbers of over 15 digits, which cannot be told "
+            "apart as classes. Put a letter before each, or use --task regress."
+        )
     seldom_repeats = len(values) > max(0.9 * len(answers), 100)
     if len(values) > MAX_CLASSES or seldom_repeats:
         raise McutrainError(

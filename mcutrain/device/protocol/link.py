@@ -119,6 +119,11 @@ class Link:
                 "Run `mcutrain flash` again."
             )
         _, hash_high, hash_low, *sizes = values
+        if min(values) < 0 or 0 in sizes[:2]:
+            raise LinkError(
+                f"{self.transport.description} describes an impossible model. "
+                "Run `mcutrain flash` again."
+            )
         return Identity(hash_high << 16 | hash_low, *sizes)
 
     @cached_property

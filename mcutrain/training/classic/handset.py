@@ -109,7 +109,9 @@ def _read(name: str, given: Any) -> _Network:
             plain = msgspec.to_builtins(given, enc_hook=lambda array: np.asarray(array).tolist())
             return msgspec.convert(plain, _Network)
         return msgspec.toml.decode(read_text(name), type=_Network)
-    except msgspec.DecodeError as error:
+    except McutrainError:
+        raise
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise McutrainError(
             f"{name} does not describe a network, with [inputs] and [[layers]] in TOML: {error}."
         ) from error

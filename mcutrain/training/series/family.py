@@ -29,7 +29,7 @@ def with_implied_window(data: Any, given: dict[str, Any]) -> dict[str, Any]:
 
 def configure(learner: Family, given: dict[str, Any]) -> tuple[Family, Options]:
     """The family for a series, and its options, among which are the learner's."""
-    if hasattr(learner.module, "TASK") and learner.module.TASK not in ("classify", "regress"):
+    if not learner.learns_windows:
         raise UsageError(f"--window does not apply to {learner.title}.")
     theirs = {name: value for name, value in given.items() if name not in _OWN}
     parse(learner.module.Options, theirs, learner.title)
