@@ -18,6 +18,7 @@ Readings = NDArray[np.floating[Any]]
 _FLOAT32_BITS = 24
 _MAX_EXPONENT = 100  # 2^exponent must be a float32 on the device
 _SAMPLED_ROWS = 100_000
+_BATCH_CELLS = 2**16
 
 
 @dataclass(frozen=True)
@@ -72,29 +73,48 @@ def encode(features: Sequence[Feature], readings: Readings) -> Ints:
     A reading goes through float32, as it does in the header's float entry point, is scaled, rounded
     (halves up) and saturated at `LIMIT`. Whole numbers too long for a float32 keep their digits.
     """
-    exponents = np.resize([feature.exponent for feature in features], readings.shape[1])
-    factors = np.ldexp(1.0, exponents)
+    encoder = Encoder(features, readings.shape[1])
     raw = np.empty(readings.shape, np.int32)
-    length = max(2**16 // readings.shape[1], 1)
-    with np.errstate(over="ignore", invalid="ignore"):
-        for start in range(0, len(readings), length):
-            batch = readings[start : start + length]
-            scaled = batch.astype(np.float32, copy=False) * factors
-            scaled += 0.5
-            np.floor(scaled, out=scaled)
-            # NaN fails both comparisons, so one test finds every unusual batch.
-            if not (scaled.min() > -(2**_FLOAT32_BITS) and scaled.max() < 2**_FLOAT32_BITS):
-                scaled = _saturate(scaled, batch, exponents == 0)
-            raw[start : start + length] = scaled
+    length = max(_BATCH_CELLS // readings.shape[1], 1)
+    for start in range(0, len(readings), length):
+        raw[start : start + length] = encoder(readings[start : start + length])
     return raw
 
 
-def _saturate(scaled: Readings, readings: Readings, unscaled: NDArray[np.bool_]) -> Readings:
-    require(not np.isinf(readings).any(), "a reading is infinite. Use NaN for a missing one.")
-    if unscaled.any():
-        long = unscaled & (np.abs(scaled) >= 2**_FLOAT32_BITS)
-        scaled = np.where(long, np.rint(readings), scaled)
-    return np.where(np.isnan(scaled), MISSING, scaled.clip(-LIMIT, LIMIT))
+class Encoder:
+    """`encode` for one batch of rows at a time, each of `width` readings."""
+
+    def __init__(self, features: Sequence[Feature], width: int) -> None:
+        exponents = np.resize([feature.exponent for feature in features], width)
+        self._factors = np.ldexp(1.0, exponents)
+        self._doubled = (2 * self._factors).astype(np.float32)
+        self._unscaled = exponents == 0
+
+    def __call__(self, readings: Readings) -> Ints:
+        """In float32, x + 0.5 would be rounded. (floor(2x) + 1) >> 1 is exact, and as quick."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            halves = readings.astype(np.float32)
+            halves *= self._doubled
+            if not self._is_usual(halves):
+                return self._with_gaps_and_extremes(readings.astype(np.float64))
+        raw = np.floor(halves, out=halves).astype(np.int32)
+        raw += 1
+        raw >>= 1
+        return raw
+
+    def _is_usual(self, halves: Readings) -> bool:
+        peak = np.maximum(-halves.min(), halves.max()) / 2  # NaN fails each comparison
+        if 2**_FLOAT32_BITS <= peak < LIMIT // 2:  # too long only for whole numbers
+            peak = np.abs(halves[:, self._unscaled]).max(initial=0) / 2
+        return bool(peak < 2**_FLOAT32_BITS)
+
+    def _with_gaps_and_extremes(self, readings: Readings) -> Ints:
+        require(not np.isinf(readings).any(), "a reading is infinite. Use NaN for a missing one.")
+        scaled = np.floor(readings.astype(np.float32) * self._factors + 0.5)
+        if self._unscaled.any():
+            long = self._unscaled & (np.abs(scaled) >= 2**_FLOAT32_BITS)
+            scaled = np.where(long, np.rint(readings), scaled)
+        return np.where(np.isnan(scaled), MISSING, scaled.clip(-LIMIT, LIMIT)).astype(np.int32)
 
 
 def as_readings(features: Sequence[Feature], table: Any, window: int = 1) -> Readings:
@@ -115,7 +135,7 @@ def as_readings(features: Sequence[Feature], table: Any, window: int = 1) -> Rea
         raise McutrainError(f"the model takes rows of {width} inputs, not shape {cells.shape}.")
     cells = cells.reshape(len(cells), width)
     if cells.dtype.kind in "fiub":
-        return cells if cells.dtype.kind == "f" else cells.astype(np.float64)
+        return cells  # whole numbers become floats a batch at a time
     return np.column_stack(
         [_column(features[i % len(features)], cells[:, i]) for i in range(width)]
     )
@@ -135,13 +155,13 @@ def _pick_columns(table: Any, features: Sequence[Feature]) -> Readings:
         require(feature.name in keys, f"the model needs a column named {quoted(feature.name)}.")
     columns = [_column(each, np.atleast_1d(table[keys[each.name]])) for each in features]
     require(len({len(column) for column in columns}) == 1, "the columns differ in length.")
-    return np.column_stack(columns)
+    return np.stack(columns).T
 
 
 def _column(feature: Feature, cells: NDArray[Any]) -> Readings:
     if not feature.categories:
         try:
-            return cells.astype(np.float64)
+            return cells.astype(np.float64, copy=False)
         except (TypeError, ValueError) as error:
             raise McutrainError(f"column {quoted(feature.name)} must hold numbers.") from error
     # These are how None, NaN and pandas's NA print.

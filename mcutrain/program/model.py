@@ -1,7 +1,7 @@
 """A model: an integer program, with the names and units that give its numbers meaning."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -107,12 +107,7 @@ class Model:
 
     def run(self, table: Any) -> Ints:
         """The raw outputs that a device gives for rows in sensor units."""
-        readings = self._readings(table)
-        outputs = np.empty((len(readings), self.program.output.size), np.int32)
-        for batch in simulator.batches(len(readings), [self.program.input]):
-            raw = columns.encode(self.features, readings[batch])
-            outputs[batch] = simulator.run(self.program, raw)
-        return outputs
+        return self._in_batches(table, lambda outputs: outputs)
 
     def predict(self, table: Any) -> NDArray[Any]:
         """A label (None if rejected) or the target values for each row, as a device finds them.
@@ -120,18 +115,34 @@ class Model:
         `table` is an array or lists in the order of `features`, or a data frame or dict, whose
         columns are matched by name. NaN is a missing reading.
         """
-        return self.decode(self.run(table))
+        return self._in_batches(table, self.decode)
+
+    def _in_batches(self, table: Any, finish: Callable[[Ints], NDArray[Any]]) -> NDArray[Any]:
+        """Beside `table`, only what `finish` makes of the raw outputs is kept for every row."""
+        readings, program = self._readings(table), self.program
+        results = finish(np.empty((0, program.output.size), np.int32))
+        results = np.empty((len(readings), *results.shape[1:]), results.dtype)
+        for batch in simulator.batches(len(readings), [program.input, program.output]):
+            results[batch] = finish(simulator.run(program, self._encoder(readings[batch])))
+        return results
+
+    @cached_property
+    def _encoder(self) -> columns.Encoder:
+        return columns.Encoder(self.features, self.program.input.size)
 
     def decode(self, outputs: Ints) -> NDArray[Any]:
         """The predictions that raw outputs stand for; one-dimensional if each is one number."""
         if self.task == "classify":
-            mixed = len({type(label) for label in self.classes}) > 1
-            plain = not mixed and self.extra("class", outputs) is None
-            labels = np.array(self.classes) if plain else np.array([*self.classes, None], object)
-            return labels[self.class_indices(outputs)]
+            return self._labels[self.class_indices(outputs)]
         scales = np.repeat([each.scale for each in self.targets], [t.size for t in self.targets])
         values = outputs[:, : len(scales)] * (scales if self.task == "regress" else 1)
         return values[:, 0] if len(scales) == 1 else values
+
+    @cached_property
+    def _labels(self) -> NDArray[Any]:
+        mixed = len({type(label) for label in self.classes}) > 1
+        plain = not mixed and all(extra.name != "class" for extra in self.extras)
+        return np.array(self.classes) if plain else np.array([*self.classes, None], object)
 
     def class_indices(self, outputs: Ints) -> Ints:
         """Each row's index in `classes`, or `REJECTED`. On a tie the lowest index wins."""

@@ -5,6 +5,7 @@ layer is. Rows go through in batches that stay in the processor's cache.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,8 +15,9 @@ from mcutrain.program.graph import Program, Stage, in_order
 from mcutrain.program.operations import Constant, Infer, Input, Ints, State, Value, Window
 from mcutrain.program.operations.value import column
 
-_BATCH_ELEMENTS = 2**17  # in the widest value
+_BATCH_ELEMENTS = 2**18  # in the widest value
 _STREAM_BATCH_ROWS = 1024
+_WIDE_ROW = 32  # long enough for an inner loop, so not worth transposing in memory
 
 
 def run(program: Program, inputs: ArrayLike) -> Ints:
@@ -32,8 +34,9 @@ def trace(values: Sequence[Value], inputs: ArrayLike, given: Value | None = None
     parameter = given or next(step for step in steps if isinstance(step, Input))
     rows = _rows(inputs, parameter)
     results = [np.empty((len(rows), value.size), np.int32) for value in values]
+    order: Literal["K", "C"] = "K" if parameter.size >= _WIDE_ROW else "C"
     for batch in batches(len(rows), [parameter, *steps]):
-        known = {parameter: np.ascontiguousarray(rows[batch].T)}
+        known = {parameter: np.asarray(rows[batch].T, order=order)}
         for step in steps:
             if step is not parameter:
                 known[step] = _compute(step, known, batch.stop - batch.start)

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -61,3 +63,25 @@ def test_labels_keep_their_values_and_a_rejected_row_has_none():
     assert plain.predict([[1, 2], [2, 2]]).tolist() == [7, 3]
     rejecting = passing_on(*map(Feature, "abc"), **meaning, extras=(Result("class"),))
     assert rejecting.predict([[1, 2, 1], [1, 2, -1]]).tolist() == [7, None]
+
+
+@pytest.mark.parametrize("exponent", [-100, -7, 0, 1, 24, 100])
+def test_a_reading_is_encoded_alike_whatever_else_is_in_its_batch(exponent):
+    model = passing_on(Feature("whole"), Feature("x", exponent))
+    sizes = np.ldexp(np.random.default_rng(0).uniform(-1, 1, 300), np.arange(300) % 33)
+    edges = [0.5, -0.5, 0.49999997, -0.50000006, 2**23 + 1, 2**24 - 1, 2**24 + 1, -1e-45, 2**29]
+    rows = np.array([(whole, x / 2.0**exponent) for x in (*sizes, *edges) for whole in (x, 3)])
+    beside_a_gap = model.encode([*rows, (np.nan, 0)])[:-1]
+    assert [model.encode(row)[0].tolist() for row in rows] == beside_a_gap.tolist()
+
+
+def test_predict_holds_no_copy_of_its_rows_or_of_their_scores():
+    features = [Feature(str(number)) for number in range(200)]
+    model = passing_on(*features, task="classify", classes=tuple(range(200)))
+    rows = np.random.default_rng(0).integers(0, 256, (50_000, 200), np.uint8)
+    tracemalloc.start()
+    labels = model.predict(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < rows.nbytes
+    assert (labels == rows.argmax(axis=1)).all()

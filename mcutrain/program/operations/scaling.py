@@ -1,5 +1,7 @@
 """Operations that change a value's scale or pass it through a curve. `>>` rounds down."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -86,9 +88,9 @@ class Rescale(Value):
             low, high = np.minimum(low, self.missing), np.maximum(high, self.missing)
         return low.ravel(), high.ravel()
 
-    def compute(self, *operands: Ints) -> Ints:
-        source = operands[0].reshape(-1, self.channels, operands[0].shape[1])
-        result = source.clip(column(self.low), column(self.high))
+    @cached_property
+    def _passes(self) -> list[tuple[np.ufunc, Ints]]:
+        """The steps after the clamp that change anything. NumPy is quickest with one constant."""
         steps = (
             (np.subtract, self.offset, 0),
             (np.right_shift, self.pre_shift, 0),
@@ -97,9 +99,21 @@ class Rescale(Value):
             (np.right_shift, self.shift, 0),
             (np.add, self.zero_point, 0),
         )
-        for step, numbers, neutral in steps:
-            if (numbers != neutral).any():
-                step(result, column(numbers), out=result)
+        return [
+            (step, column(numbers if np.ptp(numbers) else numbers[:1]))
+            for step, numbers, neutral in steps
+            if (numbers != neutral).any()
+        ]
+
+    def compute(self, *operands: Ints) -> Ints:
+        source = operands[0].reshape(-1, self.channels, operands[0].shape[1])
+        if self.channels == 1:
+            result = source.clip(column(self.low), column(self.high))
+        else:  # where `clip` has no vector instructions
+            result = np.maximum(source, column(self.low))
+            np.minimum(result, column(self.high), out=result)
+        for step, numbers in self._passes:
+            step(result, numbers, out=result)
         if self.missing is not None and source.min() == MISSING:
             result = np.where(source == MISSING, column(self.missing), result)
         return result.reshape(self.size, -1)
