@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from mcutrain.data.matching import rows_for
 from mcutrain.data.series.series import NO_ROW
 from mcutrain.data.series.sources import series_for
 from mcutrain.data.splits import Split
-from mcutrain.data.tables.writing import csv_text
+from mcutrain.data.tables.writing import columns_text
 from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.files import PathLike
 from mcutrain.program.model import Model
@@ -38,8 +37,7 @@ class Predictions:
 
     def to_csv(self) -> str:
         """The columns under their names. A rejected row's prediction is empty."""
-        rows = zip(*(column.tolist() for column in self.columns.values()), strict=True)
-        return csv_text(chain([self.columns], rows))
+        return columns_text(self.columns)
 
 
 def simulate(model: Model | PathLike, data: Any, beyond: int = 0) -> Predictions:

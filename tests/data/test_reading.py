@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from mcutrain import McutrainError, load_dataset
-from mcutrain.data.tables import reading, table
+from mcutrain.data.tables import bulk, reading, table
 from mcutrain.data.tables.reading import read_table
 
 HEADER = ["time", "temp °C", "pressure", "state"]
@@ -207,11 +207,34 @@ def test_the_bulk_reader_agrees_with_the_careful_one(save, monkeypatch, damage):
     path = save("Title\na,b,day,y\n" + rows + damage)
     fast, careful = read_table(path), read_table(path, keep_text=True)
     assert damage or fast.columns[0].cells is None
+    assert_same_table(fast, careful)
+
+
+def assert_same_table(fast, careful):
     assert (fast.lines.tolist(), fast.notes) == (careful.lines.tolist(), careful.notes)
     assert fast.blocks.tolist() == careful.blocks.tolist()
     for one, other in zip(fast.columns, careful.columns, strict=True):
         assert (one.kind, one.labels, one.fault) == (other.kind, other.labels, other.fault)
         np.testing.assert_array_equal(one.values, other.values)
+
+
+@pytest.mark.parametrize("blank", ["", "\n", "\r\n\r\n", " \n", "{0}{0}\n"])
+@pytest.mark.parametrize(("delimiter", "mark"), [",.", ";,", "\t,", " .", ",,"])
+def test_blank_lines_and_decimal_commas_are_read_in_bulk(save, monkeypatch, delimiter, mark, blank):
+    monkeypatch.setattr(reading, "_BULK_CHARACTERS", 0)
+    monkeypatch.setattr(bulk, "_BATCH_CELLS", 0)
+    quote = '"{}"' if delimiter == mark else "{}"
+    lines = [delimiter.join("aby") + "\n"]
+    for row in range(900):
+        first = "NA" if row == 700 else f"{row / 8}".replace(".", mark)
+        label = ("v1.é", "on" if delimiter == "," else "a,b")[row % 2]
+        lines.append(delimiter.join([quote.format(first), str(row % 7), label]) + "\n")
+        lines += [blank.format(delimiter)] * (row % 100 == 99)
+    path = save("".join(lines))
+    fast, careful = read_table(path), read_table(path, keep_text=True)
+    assert fast.columns[0].cells is None
+    assert fast.columns[0].values[899] == 899 / 8
+    assert_same_table(fast, careful)
 
 
 def test_a_file_past_the_limit_is_refused(save, monkeypatch):

@@ -1,64 +1,87 @@
-"""The fast way through a large and regular text file: NumPy parses its numbers in one pass."""
+"""The fast way through a large and regular text file: NumPy parses its numbers, in batches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import TextIO
+from itertools import compress, islice, repeat
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.tables.cells import is_missing, to_column
 from mcutrain.data.tables.layout import TEXT, why_not_data
-from mcutrain.data.tables.table import Column, Table, check_size
+from mcutrain.data.tables.table import Column, Table
+
+_BATCH_CELLS = 2**16
+_FEWEST_BATCH_LINES = 256
+_MARKS = bytes.maketrans(b",.", b".,")
 
 
-def extend(head: Table, lines: TextIO, line_count: int, finished: bool) -> Table | None:
-    """The whole table that starts as `head` does, or None if any line needs a closer look."""
-    if head.lines is None or head.decimal != ".":
-        return None
+def extend(head: Table, lines: Iterator[str], finished: bool) -> Table | None:
+    """The table in `lines`, which starts as `head` does, or None if a line needs a closer look."""
+    assert head.lines is not None
     first = int(head.lines[0])
-    check_size(head.source, line_count - first + 1, len(head.columns))
-    records = _records(head, lines, skipped=first - 1)
-    if records is None:
+    lines = islice(lines, first - 1, None)
+    length = max(_BATCH_CELLS // len(head.columns), _FEWEST_BATCH_LINES)
+    parts: list[list[NDArray[Any]]] = [[] for _ in head.columns]
+    is_row: list[bool] = []
+    while batch := list(islice(lines, length)):
+        is_row += map(bool, map(str.lstrip, batch, repeat(f" \t\r\n{head.delimiter}")))
+        if rows := list(compress(batch, is_row[-len(batch) :])):
+            if (records := _records(head, rows)) is None:
+                return None
+            for part, name in zip(parts, records.dtype.names or (), strict=True):
+                part.append(_unpacked(records[name], head.decimal))
+    arrays = [np.concatenate(parts.pop(0)) for _ in head.columns]
+    if why_not_data(arrays[0], arrays[-1], finished):
         return None
-    arrays = [np.ascontiguousarray(records[name]) for name in records.dtype.names or ()]
-    if len(records) != line_count - first + 1 or why_not_data(arrays[0], arrays[-1], finished):
-        return None
-    del records
     columns = []
     for column, array in zip(head.columns, arrays, strict=True):
-        if array.dtype == object:
-            columns.append(to_column(column.name, array.astype(TEXT), "."))
+        if array.dtype == TEXT:
+            columns.append(to_column(column.name, array, head.decimal))
         elif np.isinf(array).any():
             return None
         else:
             columns.append(Column(column.name, "number", array))
-    rows = np.arange(first, line_count + 1)
-    return replace(head, columns=tuple(columns), lines=rows, blocks=np.zeros_like(rows))
+    numbers = first + np.flatnonzero(is_row)
+    blocks = np.cumsum(np.diff(numbers, prepend=first) > 1)
+    return replace(head, columns=tuple(columns), lines=numbers, blocks=blocks)
 
 
-def _records(head: Table, lines: TextIO, skipped: int) -> NDArray[np.void] | None:
-    """Numbers and strings. Only if NumPy's own parser fails is each cell checked for a gap."""
+def _records(head: Table, rows: list[str]) -> NDArray[np.void] | None:
+    """A record for each line. Only if NumPy's own parser fails is each cell checked for a gap."""
+    texts = [head.delimiter, *rows]
+    delimiter, *lines = _swapped(texts) if head.decimal == "," else texts
     numeric = [column.kind == "number" and not column.fault for column in head.columns]
     fields = np.dtype([("", float if is_number else object) for is_number in numeric])
     gap_aware: dict[int | str, Callable[[str], float]] = {
         index: _reading for index, is_number in enumerate(numeric) if is_number
     }
     for converters in (None, gap_aware):
-        lines.seek(0)
         with suppress(ValueError):
-            return np.loadtxt(
+            records = np.loadtxt(
                 lines,
                 fields,
                 comments=None,
-                delimiter=None if head.delimiter == " " else head.delimiter,
+                delimiter=None if delimiter == " " else delimiter,
                 converters=converters,
-                skiprows=skipped,
                 quotechar='"',
                 ndmin=1,
             )
+            return records if len(records) == len(rows) else None
     return None
+
+
+def _unpacked(field: NDArray[Any], decimal: str) -> NDArray[Any]:
+    if field.dtype != object:
+        return field.copy()
+    return np.array(_swapped(field.tolist()) if decimal == "," else field, TEXT)
+
+
+def _swapped(texts: list[str]) -> list[str]:
+    """NumPy reads only decimal points, so commas and points change places while it does."""
+    return "\0".join(texts).encode().translate(_MARKS).decode().split("\0")
 
 
 def _reading(cell: str) -> float:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.builtin import BUILT_IN
-from mcutrain.data.tables import bulk
+from mcutrain.data.tables import bulk, serial_log
 from mcutrain.data.tables.cells import decimal_mark, to_column
 from mcutrain.data.tables.layout import TEXT, Grid, Row, find_grid
 from mcutrain.data.tables.table import Table, check_size, folded, listed
@@ -44,16 +44,16 @@ def read_table(path: PathLike, keep_text: bool = False) -> Table:
 
 def table_in(source: str, text: str) -> Table:
     """The table in text that has been read already."""
+    text = serial_log.undressed(text)
     table = _read_in_bulk(source, text) if len(text) > _BULK_CHARACTERS else None
     return table or _to_table(source, _parse(source, text))
 
 
 def _read_in_bulk(source: str, text: str) -> Table | None:
-    ending = text[-_SNIFFED_CHARACTERS:]
-    line_count = text.count("\n", 0, len(text) - len(ending) + len(ending.rstrip())) + 1
+    line_count = text.count("\n") + (not text.endswith("\n"))
     check_size(source, line_count - 1, 1)
     # NumPy does not take a quote after a space as the start of a quoted cell.
-    if line_count <= _BULK_HEAD_LINES or ' "' in text:
+    if line_count <= _BULK_HEAD_LINES or ' "' in text or serial_log.has_named_readings(text):
         return None
     lines = _lines(text)
     try:
@@ -62,7 +62,9 @@ def _read_in_bulk(source: str, text: str) -> Table | None:
         return None  # the head may end inside a quoted cell
     if any("last line" in note for note in head.notes):
         return None
-    return bulk.extend(head, lines, line_count, finished=text.endswith("\n"))
+    check_size(source, line_count - 1, len(head.columns))
+    lines.seek(0)
+    return bulk.extend(head, lines, finished=text.endswith(("\n", "\r")))
 
 
 def _lines(text: str) -> io.TextIOWrapper:
@@ -99,11 +101,17 @@ def _existing(path: Path) -> Path:
 
 
 def _read_grid(path: Path) -> Grid:
-    return _read_workbook(path) if is_workbook(path) else _parse(str(path), read_text(path))
+    if is_workbook(path):
+        return _read_workbook(path)
+    return _parse(str(path), serial_log.undressed(read_text(path)))
 
 
 def _parse(source: str, text: str) -> Grid:
     check_size(source, text.count("\n"), 1)
+    if serial_log.has_named_readings(text):
+        log = serial_log.NamedReadings(source, text)
+        grid = find_grid(source, log.rows(_lines(text)))
+        return replace(grid, notes=(*grid.notes, *log.notes))
     delimiter = _delimiter(text)
     lines = map(str.strip, _lines(text)) if delimiter == " " else _lines(text)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)

@@ -3,8 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
+from numpy.typing import NDArray
+
+_BATCH_CELLS = 2**16
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _SIGNED_NUMBER = re.compile(r"\s*[-+][\d.,]*\d(e[-+]?\d+)?\s*", re.IGNORECASE)
 
@@ -22,3 +26,23 @@ def csv_text(rows: Iterable[Iterable[object]], delimiter: str = ",") -> str:
     writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
     writer.writerows(map(as_text, row) for row in rows)
     return text.getvalue()
+
+
+def columns_text(columns: Mapping[str, NDArray[Any]]) -> str:
+    """`csv_text` for long columns under their names. Each distinct text is looked at once."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(as_text, columns))
+    length = _BATCH_CELLS // len(columns) + 1
+    for start in range(0, max(map(len, columns.values())), length):
+        batch = (_cells(column[start : start + length]) for column in columns.values())
+        writer.writerows(zip(*batch, strict=True))
+    return text.getvalue()
+
+
+def _cells(column: NDArray[Any]) -> Iterable[object]:
+    cells: list[object] = column.tolist()
+    if column.dtype.kind in "fi":
+        return cells
+    texts: dict[object, object] = {it: as_text(it) for it in set(cells) if isinstance(it, str)}
+    return map(texts.get, cells, cells)
