@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
+from mcutrain.data.tables.serial_log import fields_of
 from mcutrain.data.tables.writing import csv_text
 from mcutrain.device.serial_port import SerialPort
 from mcutrain.device.transport import LinkError, Transport
@@ -21,10 +22,7 @@ from mcutrain.progress import Progress, silent
 _LABEL_COLUMN = "label"
 _QUIET_S = 0.1
 _LONGEST_LINE = 65_536
-_SEPARATORS = re.compile(r"\s*[,;]\s*|\s+")
 _HEADER_SEPARATORS = re.compile(r"\s*[,;\t]\s*")  # words parted by spaces are a message
-_NAMED = re.compile(r"\s*[:=]\s*")  # the Arduino plotter's "x:1.5"
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.IGNORECASE | re.ASCII)
 _NAME = re.compile(r"[^\W\d][\w.()/%°\[\]-]*")
 
 
@@ -89,15 +87,12 @@ def _lines(device: Transport, stopped: Callable[[], bool]) -> Iterator[str | Non
         pending += device.read(_QUIET_S)
 
 
-def _cells(line: str) -> list[str]:
-    return _SEPARATORS.split(_NAMED.sub(":", line).rstrip(",; \t"))
-
-
 def _readings(line: str) -> list[tuple[str, str]]:
     """The name, if any, and the number in each column; or nothing, for any other kind of line."""
-    parts = [cell.rpartition(":") for cell in _cells(line)]
-    if all(_NUMBER.fullmatch(number) for _, _, number in parts):
-        return [(name, number) for name, _, number in parts]
+    fields = fields_of(line)
+    # Without a name, a number and a word are a message, such as "3 sensors".
+    if all(field.is_number and (fields[0].name or not field.unit) for field in fields):
+        return [(field.name, field.value) for field in fields]
     return []
 
 

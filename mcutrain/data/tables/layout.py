@@ -21,6 +21,7 @@ Row = tuple[int, list[str]]
 TEXT = np.dtypes.StringDType()
 _HEAD_ROWS = 120
 _SAMPLED_ROWS = 12
+_LISTED_LINES = 6
 _BATCH_CELLS = 2**14
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
 
@@ -62,14 +63,26 @@ def find_grid(source: str, rows: Iterator[Row], finished: bool = True) -> Grid:
     if header is None:
         notes.append("There is no header, so columns go by number from 1.")
     body = chain((row for row in head if row[0] >= filled[first][0]), rows)
-    collector = _Collector(source, titles, len(names), finished)
+    collector = _Collector(source, titles, len(names), finished, shape.valued[0])
     texts = collector.cells(body)
     lines, blocks = np.array(collector.lines), collector.blocks()
-    return Grid(names, header is not None, texts, lines, blocks, (*notes, *collector.notes))
+    notes += left_out_note(collector.messages) + collector.notes
+    return Grid(names, header is not None, texts, lines, blocks, tuple(notes))
+
+
+def left_out_note(lines: Sequence[int]) -> list[str]:
+    """A note on the messages among a log's rows, if there were any."""
+    shown = ", ".join(map(str, lines[:_LISTED_LINES]))
+    more = f" and {len(lines) - _LISTED_LINES:,} more" * (len(lines) > _LISTED_LINES)
+    return [f"Lines that are not readings, left out: {shown}{more}."] if lines else []
 
 
 def _is_blank(cells: Sequence[str]) -> bool:
     return not "".join(cells).strip()
+
+
+def _may_be_reading(cell: str) -> bool:
+    return cell.lstrip(" +-.")[:1].isdigit() or is_missing(cell)
 
 
 def _extent(cells: Sequence[str]) -> int:
@@ -163,8 +176,12 @@ class _Shape:
 class _Collector:
     """Gathers the rows of data, with their lines, the gaps between them and what was left out."""
 
-    def __init__(self, source: str, header: list[str], width: int, finished: bool) -> None:
+    def __init__(
+        self, source: str, header: list[str], width: int, finished: bool, starts_with_value: bool
+    ) -> None:
         self.source, self.header, self.width, self.finished = source, header, width, finished
+        self.starts_with_value = starts_with_value
+        self.messages: list[int] = []
         self.lines: list[int] = []
         self.gaps: list[int] = []
         self.notes: list[str] = []
@@ -200,6 +217,8 @@ class _Collector:
                 yield cells[:width]
             elif cells[0].startswith(("#", "```")):
                 continue
+            elif self.starts_with_value and not any(map(_may_be_reading, cells)):
+                self.messages.append(line)  # such as a board's greeting after a reset
             elif len(cells) < width and not self.finished and next(rows, None) is None:
                 self.notes.append(f"The last line, {line}, was left out: it is cut short.")
             else:

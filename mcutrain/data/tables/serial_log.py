@@ -1,0 +1,164 @@
+"""What a sketch prints, as copied from a serial monitor: `12:01:02.345 -> aX:0.5,aY:1.5`."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from mcutrain.data.tables.layout import Row, left_out_note
+from mcutrain.data.tables.table import listed
+from mcutrain.errors import McutrainError
+
+_SAMPLED_CHARACTERS = 20_000
+_CLOCK = r"\d\d?:\d\d:\d\d(?:[.:]\d+)?"
+# As the Arduino IDE and PlatformIO stamp a line, and as minicom and Tera Term do.
+_STAMP = re.compile(rf"^(?:{_CLOCK} -?> ?|\[(?:[\d-]{{10}} )?{_CLOCK}\] ?)", re.MULTILINE)
+_BRACKETED = re.compile(r"^[(\[{](.*)[)\]}] ?\r?$", re.MULTILINE)  # a tuple, a list or JSON
+_NUMBER = r"(?:0x[\da-f]++|[-+]?(?:\d++(?:{mark}\d*+)?|\.\d++)(?:e[-+]?\d++)?|nan)"
+_FIELD = r"""
+    (?: >?["']? (?P<name>[^\W\d][^:=,;\t"']{{0,39}}?) ["']? \s*+[:=]\s*+ )?
+    (?: (?P<number>{number}) (?P<unit>[ ]?[^\s\d,;:=.|+-][^\s,;:=]{{0,7}}+(?!\s*+[:=]))?
+      | ["'](?P<quoted>[^"']*+)["'] | (?P<word>{clock}|[^\s,;:="']++) )
+    (?: \s*+[,;|]\s*+ | \s++ | $ )
+"""
+_FIELD_WITH_POINT, _FIELD_WITH_COMMA = (
+    re.compile(_FIELD.format(number=_NUMBER.format(mark=mark), clock=_CLOCK), re.I | re.X)
+    for mark in (r"\.", "[.,]")
+)
+
+
+class Field(NamedTuple):
+    """One value on a line. Its `name` and `unit` may be empty."""
+
+    name: str
+    value: str
+    unit: str
+    is_number: bool
+
+
+_Form = tuple[tuple[str, str], ...]
+"""The names and units on a line, which a sketch prints alike each time."""
+
+
+def fields_of(line: str) -> list[Field]:
+    """The values on a line, as in `1, 2`, `(1, 2)` or `Temp: 21.5 C  x=2`; or else none."""
+    text = _BRACKETED.sub(r"\1", line.strip()).strip()
+    pattern = _FIELD_WITH_COMMA if ";" in text.rstrip(";") else _FIELD_WITH_POINT
+    fields, start = [], 0
+    while start < len(text):
+        if not (match := pattern.match(text, start)):
+            return []
+        name, number, unit, quoted, word = match.groups("")
+        fields.append(Field(name, number or quoted or word, unit.strip(), bool(number)))
+        start = match.end()
+    return fields
+
+
+def undressed(text: str) -> str:
+    """`text` without the stamps and brackets that most of its lines have.
+
+    A stamp tells when the computer received a burst of lines, so it is no clock of the readings.
+    """
+    for dress, bare in ((_STAMP, ""), (_BRACKETED, r"\1")):
+        lines = _sample(text)
+        if 2 * sum(bool(dress.match(line)) for line in lines) > len(lines):
+            text = dress.sub(bare, text)
+    return text
+
+
+def has_named_readings(text: str) -> bool:
+    """Whether lines name their own values, in place of a header that names the columns."""
+    return bool(_forms_of_a_row(text))
+
+
+def _sample(text: str) -> list[str]:
+    return [line for line in text[:_SAMPLED_CHARACTERS].splitlines() if line.strip()]
+
+
+def _named_fields(line: str) -> list[Field]:
+    fields = fields_of(line) if ":" in line or "=" in line else []
+    if not any(field.name and field.is_number for field in fields):
+        return []
+    most = 2 * sum(bool(field.name) for field in fields) > len(fields)
+    return fields if most or (fields[0].name and all(each.is_number for each in fields)) else []
+
+
+def _form(fields: Sequence[Field]) -> _Form:
+    return tuple((field.name, field.unit) for field in fields)
+
+
+def _forms_of_a_row(text: str) -> list[_Form]:
+    """The lines that recur. Several make one row where each sensor prints its own."""
+    lines = _sample(text)
+    counts = Counter(map(_form, filter(None, map(_named_fields, lines))))
+    most = max(counts.values(), default=0)
+    forms = [form for form, count in counts.items() if 2 * count > most]
+    if not forms or (most == 1 and len(lines) > 1) or _has_header(lines[0], forms[0]):
+        return []
+    with_digits = sum(any(map(str.isdigit, line)) for line in lines)
+    return forms if 2 * counts.total() > with_digits else []
+
+
+def _has_header(first_line: str, form: _Form) -> bool:
+    """Whether this is a table after all, in which some cells look like `node:7`."""
+    titles = re.split("[,;\t]", first_line)
+    return len(titles) == len(form) and not (all(dict(form)) or _named_fields(first_line))
+
+
+def _column_names(forms: Sequence[_Form]) -> list[str]:
+    """A value with no name takes the one before it, and a name that is taken gets a number."""
+    names, uses, latest = [], Counter[str](), "column"
+    for name, _ in (field for form in forms for field in form):
+        latest = name or latest
+        uses[latest] += 1
+        names.append(latest if uses[latest] == 1 else f"{latest} {uses[latest]}")
+    return names
+
+
+class NamedReadings:
+    """Gathers lines of `name:value` into a header and rows. Messages among them are left out."""
+
+    def __init__(self, source: str, text: str) -> None:
+        self._source, self._forms = source, _forms_of_a_row(text)
+        self._left_out: list[int] = []
+        self._unlike: list[int] = []
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left out, once the rows have been read."""
+        return left_out_note(sorted(self._left_out + self._unlike))
+
+    def rows(self, lines: Iterable[str]) -> Iterator[Row]:
+        """The header, as line 0, and then a row for each round of the lines that recur."""
+        names = _column_names(self._forms)
+        yield 0, names
+        cells: list[str] = []
+        gathered: list[int] = []
+        used = 0
+        for number, line in enumerate(lines, 1):
+            fields = _named_fields(line)
+            if not fields:
+                if line.strip():
+                    self._left_out.append(number)
+                elif len(self._forms) == 1:
+                    yield number, []
+                continue
+            form = _form(fields)
+            if form == self._forms[0]:
+                self._unlike += gathered
+                cells, gathered = [], []
+            if form != self._forms[len(gathered)]:
+                self._unlike.append(number)
+                continue
+            cells += [field.value for field in fields]
+            gathered.append(number)
+            if len(gathered) == len(self._forms):
+                yield gathered[0], cells
+                cells, gathered, used = [], [], used + len(gathered)
+        self._unlike += gathered
+        if len(self._unlike) > used // 10 + len(self._forms):
+            raise McutrainError(
+                f"{self._source}, line {min(self._unlike)}: this and {len(self._unlike) - 1:,} "
+                f"more lines do not fit the readings {listed(names)}. "
+                "Print the same names and units each time, and a label as label:TEXT."
+            )
