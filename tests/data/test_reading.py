@@ -265,3 +265,11 @@ def test_one_foreign_name_in_a_utf8_file_is_not_read_as_windows_1252(tmp_path):
     text = "\n".join(["a,風,state", *(f"{n}.25,{marks[n % 3]},{marks[0]}" for n in range(90))])
     (tmp_path / "rows.csv").write_bytes(text.encode())
     assert reading.read_text(tmp_path / "rows.csv") == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("rows", [2, 90])
+def test_text_dense_in_symbols_is_read_in_each_encoding(tmp_path, encoding, rows):
+    text = "—,é\n" + "0.1398,été\n0.34,<img src=x>\n0.5,</script>{{ 7*7 }}\n" * rows
+    (tmp_path / "rows.csv").write_bytes((text + "\0" * 512).encode(encoding))
+    assert reading.read_text(tmp_path / "rows.csv") == text

@@ -22,6 +22,7 @@ from mcutrain.errors import McutrainError
 from mcutrain.files import PathLike
 
 MAX_FILE_BYTES = 4 * 10**9
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _SNIFFED_CHARACTERS = 20_000
 _SAMPLED_CELLS = 2_000
@@ -74,16 +75,15 @@ def _lines(text: str) -> io.TextIOWrapper:
 
 def read_text(path: PathLike) -> str:
     """A file's text, whether it was saved as UTF-8, UTF-16 or Windows-1252."""
-    from charset_normalizer import from_bytes
+    import chardet
 
     content = sys.stdin.buffer.read() if str(path) == "-" else _existing(Path(path)).read_bytes()
-    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"])
-    # UTF-8 is hardly ever valid by chance, yet a rare name among numbers can rank it second.
-    match = next((each for each in matches if each.encoding == "utf_8"), matches.best())
-    if match is None:
+    # Loggers that lose power leave NULs, and terminals colour codes. Neither makes a file binary.
+    plain = content.translate(None, b"\0\x1b")
+    found = chardet.detect(plain, max_bytes=len(plain) + 1, include_encodings=_ENCODINGS)
+    if found["encoding"] is None:
         raise McutrainError(f"{path} is not text that can be read. Save it as CSV, in UTF-8.")
-    # Loggers that lose power, and fixed-width exports, leave NULs.
-    return str(match).replace("\0", "")
+    return content.decode(found["encoding"], "replace").replace("\0", "")
 
 
 def is_workbook(path: PathLike) -> bool:
