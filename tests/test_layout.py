@@ -10,7 +10,8 @@ import mcutrain
 
 ROOT = Path(__file__).resolve().parents[1]
 LAYERS = [
-    *("errors", "progress", "files", "program", "data", "training", "codegen", "toolchain"),
+    *("errors", "progress", "files", "threads"),
+    *("program", "data", "training", "codegen", "toolchain"),
     *("device", "reporting", "workflows", "estimators", "pytest_plugin", "cli", "__main__"),
 ]
 

@@ -14,6 +14,7 @@ from mcutrain.errors import McutrainError
 from mcutrain.program.graph import Program, Stage, in_order
 from mcutrain.program.operations import Constant, Infer, Input, Ints, State, Value, Window
 from mcutrain.program.operations.value import column
+from mcutrain.threads import one_thread
 
 _BATCH_ELEMENTS = 2**18  # in the widest value
 _STREAM_BATCH_ROWS = 1024
@@ -25,6 +26,7 @@ def run(program: Program, inputs: ArrayLike) -> Ints:
     return trace([program.output], inputs)[0]
 
 
+@one_thread()
 def trace(values: Sequence[Value], inputs: ArrayLike, given: Value | None = None) -> list[Ints]:
     """What each of `values` holds for rows of raw inputs, or for rows of the value `given`.
 
@@ -97,6 +99,7 @@ class Streamer:
             if isinstance(step, Window)
         }
 
+    @one_thread()
     def push(self, readings: ArrayLike) -> tuple[Ints, NDArray[np.bool_]]:
         """The outputs after each raw reading, and whether each was ready."""
         rows = _rows(readings, self._stage.parameter)

@@ -15,16 +15,18 @@ from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.program.model import Label, Model, Task
 from mcutrain.program.operations import Floats
 from mcutrain.progress import Progress
+from mcutrain.threads import one_thread
 from mcutrain.training import heads
 from mcutrain.training.backprop import Examples, Recipe, descend
 from mcutrain.training.fixed import Matrix
 from mcutrain.training.heads import HeadOptions
 from mcutrain.training.images.fitting import ImageNetwork
-from mcutrain.training.importers.agreement import Original, compare, doubts
+from mcutrain.training.importers.agreement import Original, compare
 from mcutrain.training.importers.entry import ForeignScaling, groups
 from mcutrain.training.importers.folding import layers_for
 from mcutrain.training.importers.foreign import Foreign, as_labels
 from mcutrain.training.importers.likeness import LikeClasses, LikeQuantities
+from mcutrain.training.importers.mismatch import refuse_mismatched
 from mcutrain.training.importers.rows import Rows, load_rows
 from mcutrain.training.importers.signals import MAX_WEIGHTS, Signal, UnsupportedError, log_odds
 from mcutrain.training.layers import Dense
@@ -57,6 +59,7 @@ class Options(HeadOptions):
             raise UsageError(f"--task must be classify or regress, not {quoted(self.task)}.")
 
 
+@one_thread()
 def convert(
     foreign: Foreign, data: Any, answers: Any, given: dict[str, Any], progress: Progress
 ) -> Model:
@@ -74,13 +77,14 @@ def convert(
         model = _fit(foreign, train, scaling, options, progress)
     except UnsupportedError as error:
         raise McutrainError(f"{foreign.name} cannot be imported: {error}.") from error
+    refuse_mismatched(original, rows.dataset)
     scores = compare(model, original, parts)
     training = {
         "model": f"imported {foreign.kind}",
         "data": PurePath(train.name).name,
         "rows": len(train),
         "seed": options.seed,
-        "notes": [*train.notes, *doubts(scores, parts.test)],
+        "notes": list(train.notes),
         **({"framing": asdict(Framing.of(train))} if train.image else {}),
     }
     return replace(model, training=training, scores=scores)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from mcutrain.data.series.clock import LONGEST_GAP
 from mcutrain.data.series.series import runs, window_ends, windows
 from mcutrain.program.operations import Floats, Ints
+from mcutrain.threads import one_thread
 from mcutrain.training.series.linear import Linear
 
 _READINGS_PER_WEIGHT = 8
@@ -21,6 +22,7 @@ _RIDGE = 1e-7
 _PASSES = 2
 
 
+@one_thread()
 def smoothed(readings: Floats, recordings: NDArray[np.intp], window: int) -> Floats:
     """One column with its gaps filled. Gaps over `LONGEST_GAP` stay, and nothing crosses them."""
     missing = np.isnan(readings)
