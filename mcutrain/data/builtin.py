@@ -2,19 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.program.columns import Feature, Readings
-
-# Name -> "module:function". The function takes no argument and returns a Dataset.
-BUILT_IN: dict[str, str] = {
-    "digits5x7": "mcutrain.data.builtin:digits5x7",
-    "xor": "mcutrain.data.builtin:xor",
-}
 
 GLYPH_SHAPE = (7, 5, 1)
 _FONT = """
@@ -26,18 +19,6 @@ _FONT = """
 #...# ..#.. .#... #...# ...#. #...# #...# .#... #...# ...#.
 .###. .###. ##### .###. ...#. .###. .###. .#... .###. .##..
 """
-
-
-def is_built_in(name: str) -> bool:
-    """Whether a name means a built-in set. A file of that name comes first."""
-    return name in BUILT_IN and not Path(name).is_file()
-
-
-def built_in(name: str) -> Dataset:
-    """The built-in set with a name in `BUILT_IN`."""
-    module, function = BUILT_IN[name].split(":")
-    make: Callable[[], Dataset] = getattr(import_module(module), function)
-    return make()
 
 
 def glyphs() -> Readings:
@@ -79,3 +60,11 @@ def xor() -> Dataset:
         classes=(0, 1),
         answers=np.array([0, 1, 1, 0]),
     )
+
+
+BUILT_IN: dict[str, Callable[[], Dataset]] = {"digits5x7": digits5x7, "xor": xor}
+
+
+def is_built_in(name: str) -> bool:
+    """Whether a name means a built-in set. A file of that name comes first."""
+    return name in BUILT_IN and not Path(name).is_file()

@@ -11,17 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data import archives
-from mcutrain.data.builtin import built_in, is_built_in
+from mcutrain.data.builtin import BUILT_IN, is_built_in
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.datasets import images_for, resized_array, resized_like
 from mcutrain.data.images.drawings import read_drawings
 from mcutrain.data.images.framing import noting_reversed_ink
 from mcutrain.data.images.sources import holds_images
 from mcutrain.data.tables.arrays import labels_in, table_of, with_answers
-from mcutrain.data.tables.cells import is_missing, label_key
+from mcutrain.data.tables.cells import is_missing, respelled
 from mcutrain.data.tables.clocks import time_column
 from mcutrain.data.tables.reading import is_workbook, read_table, read_text, table_in
-from mcutrain.data.tables.roles import MAX_CLASSES, answered, label_of, why_unused
+from mcutrain.data.tables.roles import BOOKKEEPING, MAX_CLASSES, answered, label_of, why_unused
 from mcutrain.data.tables.table import Column, Table, listed, side_by_side
 from mcutrain.errors import McutrainError, quoted
 from mcutrain.program.columns import Feature, Readings
@@ -38,7 +38,7 @@ def rows_for(
     """
     empty = _empty_like(model)
     if isinstance(source, str) and is_built_in(source):
-        source = built_in(source)
+        source = BUILT_IN[source]()
         source = source.test or source
     if isinstance(source, str | os.PathLike) and holds_images(os.fspath(source)):
         images = images_for(empty, os.fspath(source), labelled)
@@ -141,8 +141,7 @@ def _match(table: Table, like: Dataset, given: list[Column]) -> tuple[list[Colum
 
 
 def _by_position(table: Table, inputs: int, targets: int) -> tuple[list[Column], list[Column]]:
-    unused = ("the time", "an identifier", "a row number")
-    useful = [each for each in table.columns if why_unused(table, each) not in unused]
+    useful = [each for each in table.columns if why_unused(table, each) not in BOOKKEEPING]
     for columns in (useful, list(table.columns)):
         if len(columns) in (inputs, inputs + targets):
             return columns[:inputs], columns[inputs:]
@@ -197,9 +196,7 @@ def _codes(
     values = table.values(column)
     present = ~np.isnan(values)
     distinct, positions = np.unique(values[present], return_inverse=True)
-    labels = {label_key(str(label)): label for label in known} | {str(k): k for k in known}
-    met = [label_of(column, value) for value in distinct.tolist()]
-    met = [labels.get(str(label), labels.get(label_key(str(label)), label)) for label in met]
+    met = respelled((label_of(column, value) for value in distinct.tolist()), known)
     code_of = {label: code for code, label in enumerate(dict.fromkeys([*known, *met]))}
     codes = np.full(len(values), np.nan)
     codes[present] = np.array([code_of[label] for label in met])[positions]

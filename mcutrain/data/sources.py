@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mcutrain.data import archives
-from mcutrain.data.builtin import built_in, is_built_in
+from mcutrain.data.builtin import BUILT_IN, is_built_in
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.datasets import Size, load_images, with_size
 from mcutrain.data.images.sources import holds_images
@@ -64,7 +64,7 @@ def _load_named(name: str, target: Target, task: Task | None) -> Dataset:
     if is_built_in(name):
         if target is not None:
             raise UsageError(f"{name} is built in, and has its own target.")
-        return _for_task(built_in(name), task)
+        return _for_task(BUILT_IN[name](), task)
     if archives.is_archive(name):
         inputs, answers, test = archives.read_archive(name)
         dataset = replace(load_dataset(inputs, target, task, answers), name=name)

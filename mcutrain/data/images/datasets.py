@@ -12,12 +12,11 @@ import numpy as np
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.pictures import WHITE, Pixels, resized
 from mcutrain.data.images.sources import Images, parts_of, read_images
-from mcutrain.data.tables.cells import label_key
+from mcutrain.data.tables.cells import respelled
 from mcutrain.data.tables.roles import MAX_CLASSES
 from mcutrain.data.tables.table import MAX_COLUMNS, check_size, listed
 from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.program.columns import Feature, Readings, numbered
-from mcutrain.program.model import Label
 
 Size = int | str | Sequence[int]
 """A side, "WIDTHxHEIGHT" or "WIDTHxHEIGHTxCHANNELS", or those numbers in a tuple."""
@@ -186,12 +185,8 @@ def _labelled(dataset: Dataset, images: Images) -> Dataset:
     """With answers, if the images have labels. Labels that are not among its classes join them."""
     if images.labels is None:
         return dataset
-    known = {label_key(str(label)): label for label in dataset.classes}
-    known |= {str(label): label for label in dataset.classes}
-    met: dict[Label, Label] = {
-        label: known.get(str(label), known.get(label_key(str(label)), label))
-        for label in dict.fromkeys(images.labels)
-    }
+    distinct = dict.fromkeys(images.labels)
+    met = dict(zip(distinct, respelled(distinct, dataset.classes), strict=True))
     classes = tuple(dict.fromkeys([*dataset.classes, *met.values()]))
     notes = dataset.notes
     if new := classes[len(dataset.classes) :]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.data.series.clock import BREAK, LONGEST_GAP, count_ticks, runs_backward
 from mcutrain.data.tables.clocks import time_column
-from mcutrain.data.tables.roles import why_unused
+from mcutrain.data.tables.roles import Unused, why_unused
 from mcutrain.data.tables.table import Column, Table
 from mcutrain.program.columns import Readings
 
@@ -95,7 +95,7 @@ def clock_of(table: Table) -> Column | None:
     counters = (
         column
         for column in table.columns
-        if why_unused(table, column) == "an identifier"
+        if why_unused(table, column) is Unused.IDENTIFIER
         and np.mean(np.diff(column.values) == 1) > 0.9
     )
     return time_column(table) or next(counters, None)

@@ -13,7 +13,14 @@ from mcutrain.data.series.builtin import built_in_series, is_built_in_series
 from mcutrain.data.series.series import UNLABELLED, USUAL_WINDOW, Series, on_ticks, runs
 from mcutrain.data.tables.arrays import table_of, with_answers
 from mcutrain.data.tables.reading import read_table
-from mcutrain.data.tables.roles import Target, feature_of, target_columns, to_dataset, why_unused
+from mcutrain.data.tables.roles import (
+    FEW_WHOLE_NUMBERS,
+    Target,
+    feature_of,
+    target_columns,
+    to_dataset,
+    why_unused,
+)
 from mcutrain.data.tables.table import Column, Table, folded, listed
 from mcutrain.errors import McutrainError, quoted
 from mcutrain.program.columns import Feature
@@ -22,7 +29,6 @@ from mcutrain.program.model import Model, Task
 FILLED = "filled"
 """The column in which `fill` marks its estimates. It is no reading."""
 
-_FEW_WHOLE_NUMBERS = 20
 _LABEL_CHANGES = 0.1  # of the rows, at most, in a column of numbers that are labels
 _GESTURE_ROWS = range(8, 513)
 
@@ -107,7 +113,7 @@ def _holds_labels(targets: list[Column]) -> bool:
     if targets[0].kind == "text" or len(targets) > 1 or len(values) < 2:
         return targets[0].kind == "text"
     steady = np.mean(np.diff(values) != 0) <= _LABEL_CHANGES
-    return bool(steady and not (values % 1).any() and len(np.unique(values)) <= _FEW_WHOLE_NUMBERS)
+    return bool(steady and not (values % 1).any() and len(np.unique(values)) <= FEW_WHOLE_NUMBERS)
 
 
 def _unlabelled(

@@ -6,10 +6,10 @@ from itertools import product
 import numpy as np
 
 from mcutrain.data.tables.table import Column, folded
+from mcutrain.data.tables.timestamps import EPOCH
 from mcutrain.program.operations import Floats
 
 CALENDAR = ("year", "month", "day", "hour", "minute", "second")
-_EPOCH = datetime(1970, 1, 1)
 _DATES = (
     *("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y"),
     *("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%Y-%m", "%Y/%m"),
@@ -50,4 +50,4 @@ def stamps(column: Column, clock: Floats, seconds: Floats) -> list[str]:
 
 
 def _moment(seconds: float) -> datetime:
-    return _EPOCH + timedelta(seconds=seconds)
+    return EPOCH + timedelta(seconds=seconds)

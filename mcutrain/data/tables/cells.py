@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from mcutrain.data.tables import timestamps
 from mcutrain.data.tables.table import Column, Kind, folded
 from mcutrain.errors import quoted
+from mcutrain.program.model import Label
 
 MISSING_WORDS = frozenset({"", "na", "nan", "?", "n/a", "#n/a", "null"})
 """The cells that stand for a missing value, in any letter case."""
@@ -170,3 +171,9 @@ def _labels(name: str, texts: Sequence[str], counts: Counter[str]) -> Column:
     code_of = {label: code for code, label in enumerate(labels)}
     codes = {cell: code_of[label] for cell, label in label_for.items()}
     return Column(name, "text", np.array(list(map(codes.get, texts)), np.float64), labels)
+
+
+def respelled(labels: Iterable[Label], known: Sequence[Label]) -> list[Label]:
+    """Each label as it is spelled among `known`, or as it is if none of them is the same."""
+    spellings = {label_key(str(each)): each for each in known} | {str(each): each for each in known}
+    return [spellings.get(str(each), spellings.get(label_key(str(each)), each)) for each in labels]

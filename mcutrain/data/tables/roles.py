@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -19,13 +20,30 @@ Target = str | int | Sequence[str | int] | None
 
 MAX_CLASSES = 1_000
 MAX_CATEGORIES = 256
-_FEW_WHOLE_NUMBERS = 20
+FEW_WHOLE_NUMBERS = 20
+"""A column with no more different ones than this may hold classes."""
 _FEWEST_RECORDINGS = 6
 _FIRST_INEXACT = 2**53
 _FINEST_SPREAD = 2**-98  # a few steps at the largest exponent of a `Feature`
 _IDENTIFIER_NAME = re.compile(
     r"#|no\.?|nr\.?|id|idx|index|row|unnamed(: 0| 1)|(row|sample|record) ?(id|no\.?|number)|sample"
 )
+
+
+class Unused(StrEnum):
+    """Why a column is no feature, in the words of a note."""
+
+    EMPTY = "empty"
+    TIME = "the time"
+    IDENTIFIER = "an identifier"
+    ROW_NUMBER = "a row number"
+    FREE_TEXT = "text that seldom repeats"
+    CONSTANT_TEXT = "text that never changes"
+    SPARSE_TEXT = "mostly empty text"
+
+
+BOOKKEEPING = (Unused.TIME, Unused.IDENTIFIER, Unused.ROW_NUMBER)
+"""Columns that only say which row this is."""
 
 
 def to_dataset(
@@ -100,29 +118,31 @@ def _names_rows(table: Table, column: Column) -> bool:
     return _holds_labels(table, column) or (whole and folded(column.name) in ("label", "class"))
 
 
-def why_unused(table: Table, column: Column, keep_all: bool = False) -> str | None:
+def why_unused(table: Table, column: Column, keep_all: bool = False) -> Unused | None:
     """Why a column is no feature, or None if it is one."""
     if column.kind == "empty":
-        return "empty"
+        return Unused.EMPTY
     if column.kind == "time" or (is_clock(column) and not keep_all):
-        return "the time"
+        return Unused.TIME
     present = int(np.count_nonzero(~np.isnan(column.values)))
     if column.kind == "text":
         if len(column.labels) > min(MAX_CATEGORIES, max(present // 2, 10)):
-            return "text that seldom repeats"
+            return Unused.FREE_TEXT
         if keep_all:
             return None
         if len(column.labels) == 1:
-            return "text that never changes"
-        return "mostly empty text" if 2 * present < len(table) else None
+            return Unused.CONSTANT_TEXT
+        return Unused.SPARSE_TEXT if 2 * present < len(table) else None
     if keep_all or present < len(table):
         return None
     steps = np.diff(column.values)
     if _IDENTIFIER_NAME.fullmatch(folded(column.name)) and not (column.values % 1).any():
         distinct = 2 * _distinct(column.values) > len(table)
-        return "an identifier" if distinct or np.mean(steps == 1) > 0.9 else None
+        return Unused.IDENTIFIER if distinct or np.mean(steps == 1) > 0.9 else None
     counts = column is table.columns[0] and len(table) >= 10 and (steps == 1).all()
-    return "a row number" if counts and column.values[0] in (0, 1) and column.name != "x" else None
+    return (
+        Unused.ROW_NUMBER if counts and column.values[0] in (0, 1) and column.name != "x" else None
+    )
 
 
 def feature_of(table: Table, column: Column) -> Feature:
@@ -159,7 +179,7 @@ def _varies_too_finely(column: Column) -> bool:
     return bool(fine and (column.values % 1 > 0).any())
 
 
-def _left_out(reasons: dict[Column, str]) -> list[str]:
+def _left_out(reasons: dict[Column, Unused]) -> list[str]:
     return [
         f"Not a feature ({why}): {listed([each.name for each in reasons if reasons[each] == why])}."
         for why in dict.fromkeys(reasons.values())
@@ -214,7 +234,7 @@ def _looks_like_classes(targets: Sequence[Column], answers: NDArray[np.float64])
         return True
     if len(targets) > 1 or (answers % 1).any():
         return False
-    return _distinct(answers) <= min(_FEW_WHOLE_NUMBERS, max(len(answers) // 2, 2))
+    return _distinct(answers) <= min(FEW_WHOLE_NUMBERS, max(len(answers) // 2, 2))
 
 
 def _classes(

@@ -18,7 +18,7 @@ _CLOCK = (
 )
 # A time of day with no date needs a colon, or 18.21 would be one.
 _STAMP = re.compile(rf"((?P<date>{_DATE})($|[t_, ]+)|(?=\d+:))({_CLOCK})?", re.IGNORECASE)
-_EPOCH = datetime(1970, 1, 1)
+EPOCH = datetime(1970, 1, 1)
 
 
 def is_time(text: str) -> bool:
@@ -42,7 +42,7 @@ def to_seconds(texts: Sequence[str]) -> Sequence[float | None]:
 
 
 def _timestamp(moment: datetime) -> float:
-    return moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
+    return moment.timestamp() if moment.tzinfo else (moment - EPOCH).total_seconds()
 
 
 def _date_and_clock(text: str) -> tuple[str | None, float]:
@@ -64,7 +64,7 @@ def _midnight(date: str | None, day_first: bool) -> float:
     if date is None:
         return 0.0
     try:
-        day = parse(date, default=_EPOCH, dayfirst=day_first and not date[:4].isdigit())
+        day = parse(date, default=EPOCH, dayfirst=day_first and not date[:4].isdigit())
     except (ValueError, OverflowError):
         return np.nan
     return day.replace(tzinfo=UTC).timestamp()

@@ -15,9 +15,16 @@ from mcutrain.data.images.sources import holds_images
 from mcutrain.data.matching import readings_of
 from mcutrain.data.sources import load_dataset
 from mcutrain.data.tables.arrays import table_of, with_answers
-from mcutrain.data.tables.cells import label_key
+from mcutrain.data.tables.cells import respelled
 from mcutrain.data.tables.reading import read_table
-from mcutrain.data.tables.roles import Target, target_columns, to_dataset, why_unused
+from mcutrain.data.tables.roles import (
+    BOOKKEEPING,
+    Target,
+    Unused,
+    target_columns,
+    to_dataset,
+    why_unused,
+)
 from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded, listed
 from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.program.columns import Feature
@@ -26,7 +33,7 @@ from mcutrain.training.importers.foreign import Foreign
 from mcutrain.training.importers.signals import Indices, log_odds
 
 _COLOURS = (1, 3)
-_NO_INPUT = ("the time", "an identifier", "a row number", "empty")
+_NO_INPUT = (*BOOKKEEPING, Unused.EMPTY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +113,7 @@ def _from_table(
     readings = readings_of(table, inputs, features)
     # The features are settled, so one stand-in column carries the rows that have an answer.
     places = Column("", "number", np.arange(len(table), dtype=np.float64))
-    clocks = [each for each in others.columns if why_unused(table, each) == "the time"]
+    clocks = [each for each in others.columns if why_unused(table, each) is Unused.TIME]
     marked = replace(table, columns=(places, *(c for c in clocks if c not in inputs), *targets))
     if len(targets) == 1 and not task and foreign.outputs.index.size > 1:
         task = "classify"
@@ -204,15 +211,13 @@ def _with_classes(foreign: Foreign, dataset: Dataset, given: Sequence[Label]) ->
         raise UsageError(f"--classes must give {count:,} different labels, one for each score.")
     answers = dataset.answers
     if answers is not None:
-        known = {label_key(str(label)): at for at, label in enumerate(classes)}
-        known |= {str(label): at for at, label in enumerate(classes)}
-        places = [known.get(str(it), known.get(label_key(str(it)))) for it in dataset.classes]
-        if strangers := [it for it, at in zip(dataset.classes, places, strict=True) if at is None]:
+        met = respelled(dataset.classes, classes)
+        if strangers := [label for label in met if label not in classes]:
             raise McutrainError(
                 f"{dataset.name}, column {quoted(dataset.targets[0])}: {listed(strangers)} are not "
                 f"among the model's classes, {listed(classes)}. Check --target and --classes."
             )
-        answers = np.array(places, np.intp)[answers]
+        answers = np.array([classes.index(label) for label in met], np.intp)[answers]
     targets = dataset.targets or ("label",)
     return replace(dataset, task="classify", targets=targets, classes=classes, answers=answers)
 
