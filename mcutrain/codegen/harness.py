@@ -26,16 +26,13 @@ class Refusal(IntEnum):
     OUT_OF_ORDER = -3
 
 
+PROTOCOL = {"version": PROTOCOL_VERSION, "kinds": Kind, "refusals": Refusal}
+"""What the template of every harness is given."""
+
+
 def emit_harness(name: str) -> dict[str, str]:
     """The header `NAME_harness.h`, by file name, for a model that was emitted as `name`."""
-    header = render(
-        "harness/harness.h.j2",
-        name=name,
-        version=PROTOCOL_VERSION,
-        kinds=Kind,
-        refusals=Refusal,
-        crc_table=crc_table(),
-    )
+    header = render("harness/harness.h.j2", name=name, crc_table=crc_table(), **PROTOCOL)
     return {f"{name}_harness.h": header}
 
 

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
-from typing import TypedDict, Unpack, cast
+from typing import TypedDict, Unpack
 
 from mcutrain.device import serving
 from mcutrain.device.device import Device
-from mcutrain.device.runtimes.native import Flasher, Runtime
+from mcutrain.device.runtimes.runtime import Flasher, Runtime, runtime_for
 from mcutrain.device.transport import Transport
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.files import PathLike
@@ -20,8 +19,6 @@ from mcutrain.toolchain.build import build
 from mcutrain.toolchain.image import Image
 
 _LARGEST_IMAGE_BYTES = 64 * 2**20
-# The first word of a format -> its `Runtime`, a module of this package. All others are native.
-_RUNTIMES = {"micropython": "micropython"}
 
 
 class BuildOptions(TypedDict, total=False):
@@ -136,8 +133,7 @@ def refuse_both(emulated: bool, *real: object) -> None:
 
 
 def _runtime(options: BuildOptions) -> Runtime:
-    module = _RUNTIMES.get(options.get("format", "c").partition("-")[0], "native")
-    return cast(Runtime, import_module(f"mcutrain.device.runtimes.{module}"))
+    return runtime_for(options.get("format", "c"))
 
 
 def _emulated(model: Model, image: Image, options: BuildOptions) -> Transport:

@@ -18,7 +18,7 @@ else:
     _PORT_ERRORS = (OSError, termios.error)  # pyserial lets the latter through when unplugged
 
 # Set once: each change of time-out reconfigures the port, which resets some boards on Windows.
-_POLL_S = 0.02
+POLL_S = 0.02
 _LARGEST_READ = 4096
 
 
@@ -32,7 +32,7 @@ class SerialPort:
         self.description = f"the device on {port}"
         try:
             self._port = serial.serial_for_url(
-                port, baud, timeout=_POLL_S, write_timeout=self.patience_s, exclusive=True
+                port, baud, timeout=POLL_S, write_timeout=self.patience_s, exclusive=True
             )
         except (*_PORT_ERRORS, ValueError) as error:
             raise LinkError(_why_not_open(port, error)) from error
@@ -82,7 +82,7 @@ def await_access(port: str, baud: int) -> None:
     while time.monotonic() < deadline_s:
         with suppress(LinkError):
             return SerialPort(port, baud).close()
-        time.sleep(_POLL_S)
+        time.sleep(POLL_S)
     return None
 
 

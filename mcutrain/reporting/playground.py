@@ -2,38 +2,17 @@
 
 import base64
 import math
-import sys
-import tempfile
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mcutrain.codegen.c import Target, emit_c
-from mcutrain.codegen.templates import render
-from mcutrain.program.model import Model
 from mcutrain.reporting.subject import Subject
-from mcutrain.toolchain.compiler import run_tool
+from mcutrain.toolchain.webassembly import webassembly
 from mcutrain.training.images.denoiser import is_denoiser
 
 _MOST_EXAMPLES = 20
 _MOST_EXAMPLE_VALUES = 30_000
-_ZIG = (sys.executable, "-m", "ziglang")
-_FLAGS = ("-target", "wasm32-freestanding", "-mcpu=generic+bulk_memory", "-nostdlib", "-Os")
-
-
-def webassembly(model: Model) -> bytes:
-    """The portable C that `emit` writes, compiled to a module that imports nothing."""
-    files = emit_c(model, "model", Target(optimize="size")).files
-    files["playground.c"] = render("webassembly/playground.c.j2", model=model)
-    with tempfile.TemporaryDirectory(prefix="mcutrain-") as scratch:
-        folder = Path(scratch)
-        for name, text in files.items():
-            (folder / name).write_text(text, encoding="utf-8")
-        sources = [name for name in files if name.endswith(".c")]
-        run_tool([*_ZIG, "cc", *_FLAGS, "-Wl,--no-entry", "-s", *sources, "-o", "a.wasm"], folder)
-        return (folder / "a.wasm").read_bytes()
 
 
 def description(subject: Subject) -> dict[str, Any]:

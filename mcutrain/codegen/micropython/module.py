@@ -6,7 +6,7 @@ import sys
 import zlib
 from dataclasses import dataclass
 
-from mcutrain.codegen.harness import PROTOCOL_VERSION, Kind, Refusal
+from mcutrain.codegen.harness import PROTOCOL
 from mcutrain.codegen.micropython.plan import plan_program
 from mcutrain.codegen.templates import render
 from mcutrain.errors import UsageError, quoted
@@ -112,14 +112,7 @@ def emit_module(model: Model, name: str, engine: Engine) -> Module:
 
 def emit_harness(name: str) -> str:
     """The module that serves the model `name` to `verify`."""
-    return render(
-        "micropython/harness.py.j2",
-        name=name,
-        version=PROTOCOL_VERSION,
-        kinds=Kind,
-        refusals=Refusal,
-        limit=LIMIT,
-    )
+    return render("micropython/harness.py.j2", name=name, limit=LIMIT, **PROTOCOL)
 
 
 def check_name(name: str) -> None:

@@ -81,7 +81,7 @@ def plan_program(program: Program, viper: bool) -> Plan:
 class _Planner:
     def __init__(self, program: Program, viper: bool) -> None:
         self.plan = Plan()
-        self._program, self._viper = program, viper
+        self._viper = viper
         self._homes = {program.input: "_inputs"}
         self._calls: dict[Value, list[str]] = {}
         self._tables: dict[tuple[int, ...], Vector] = {}

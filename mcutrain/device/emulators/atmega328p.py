@@ -133,9 +133,8 @@ class Simavr:
     def _run(self, cycles: int) -> None:
         fields, chip, run = self._fields, self._chip, self._simavr.avr_run
         end = fields.cycle + cycles
-        fields.run_cycle_limit = (
-            _SLICE_CYCLES  # or each call runs one instruction; a reset undoes it
-        )
+        # Without a limit each call runs one instruction, and a reset undoes it.
+        fields.run_cycle_limit = _SLICE_CYCLES
         while fields.cycle < end:
             if run(chip) not in (_RUNNING, _SLEEPING):
                 raise LinkError("the emulated ATmega328P crashed. Build the image again.")

@@ -3,11 +3,11 @@
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from mcutrain.device import discovery
+from mcutrain.device.runtimes.runtime import Flasher
 from mcutrain.device.serial_port import SerialPort
 from mcutrain.device.transport import LinkError
 from mcutrain.errors import UsageError
@@ -18,7 +18,7 @@ _IMAGE_FILE = "image.hex"  # named without its folder, since avrdude splits -U a
 _LONGEST_S = 90  # ten tries to reach a silent boot loader take about 55 s
 
 
-def locate(board: Board, port: str | None, drive: Path | None) -> Callable[[Image], str]:
+def locate(board: Board, port: str | None, drive: Path | None) -> Flasher:
     """Settle which board is meant, writing to none."""
     if drive is not None:
         raise UsageError(f"the {board.title} has no drive. Choose it with --port.")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from mcutrain.device import discovery
+from mcutrain.device.runtimes.runtime import Flasher
 from mcutrain.device.serial_port import await_access, touch
 from mcutrain.device.transport import LinkError
 from mcutrain.toolchain.boards import Board
@@ -56,7 +57,7 @@ class _BootDrive:
         )
 
 
-def locate(board: Board, port: str | None, drive: Path | None) -> Callable[[Image], str]:
+def locate(board: Board, port: str | None, drive: Path | None) -> Flasher:
     """Settle which board is meant, writing to none."""
     if drive is not None and not discovery.is_boot_drive(drive, board):
         raise LinkError(f"{drive} is not the boot drive of a {board.title}.")

@@ -1,13 +1,13 @@
 """Flashing through the drive of a debug probe on the board: DAPLink, or an ST-LINK."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from mcutrain.device import discovery
 from mcutrain.device.flashing.drive import copy_image
+from mcutrain.device.runtimes.runtime import Flasher
 from mcutrain.device.transport import LinkError
 from mcutrain.errors import quoted
 from mcutrain.toolchain.boards import Board
@@ -17,7 +17,7 @@ _REMOUNT_S = 20.0
 _POLL_S = 0.1
 
 
-def locate(board: Board, port: str | None, drive: Path | None) -> Callable[[Image], str]:
+def locate(board: Board, port: str | None, drive: Path | None) -> Flasher:
     """Settle which board is meant, writing to none."""
     if drive is not None and not discovery.is_boot_drive(drive, board):
         raise LinkError(f"{drive} is not the drive of a {board.title}.")
@@ -49,7 +49,7 @@ def _write(drive: Path, port: str, image: Image) -> str:
     deadline_s = time.monotonic() + _REMOUNT_S
     while time.monotonic() < deadline_s:
         with suppress(OSError):
-            files = {file.name.upper(): file for file in drive.iterdir()}
+            files = {file.name.upper() for file in drive.iterdir()}
             if copied not in files and discovery.is_boot_drive(drive, image.board):
                 _require_no_failure(drive, image.board)
                 break

@@ -17,8 +17,8 @@ from mcutrain.codegen.micropython.module import MACHINE_CODE, SEAL, emit_harness
 from mcutrain.codegen.templates import render
 from mcutrain.device import discovery
 from mcutrain.device.emulators.micropython import ANNOUNCE, UnixPort, last_line
-from mcutrain.device.runtimes.native import Flasher
-from mcutrain.device.serial_port import SerialPort
+from mcutrain.device.runtimes.runtime import Flasher
+from mcutrain.device.serial_port import POLL_S, SerialPort
 from mcutrain.device.transport import LinkError, Transport
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.program.model import Model
@@ -29,7 +29,6 @@ from mcutrain.toolchain.formats.micropython import choose_tier
 from mcutrain.toolchain.image import Image
 
 _DRAFT = "_mcutrain_draft"
-_POLL_S = 0.02
 _IMPORT_S = 120  # a board compiles a large module slowly
 _LEAVE_HARNESS = b"\0\x03\x03"
 _CRASH = b"\x04Traceback"
@@ -180,7 +179,7 @@ class _Served(SerialPort):
             with self._repl.faults():
                 self._repl.remote.exec_raw_no_follow("serve(model)")
                 self._repl.remote.read_until(1, b"\0", timeout_overall=self.patience_s)
-                self._port.timeout = _POLL_S
+                self._port.timeout = POLL_S
         except BaseException:
             self.close()
             raise

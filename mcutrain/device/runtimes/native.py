@@ -2,30 +2,17 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
 
 from mcutrain.device import discovery
 from mcutrain.device.emulators import catalogue
 from mcutrain.device.flashing import avrdude, drive, probe
+from mcutrain.device.runtimes.runtime import Flasher
 from mcutrain.device.serial_port import SerialPort
 from mcutrain.device.transport import Transport
 from mcutrain.errors import McutrainError
 from mcutrain.program.model import Model
 from mcutrain.toolchain.boards import Board
 from mcutrain.toolchain.image import Image
-
-Flasher = Callable[[Image], str]
-"""Puts an image on one board, and returns the port on which it comes up."""
-
-
-class Runtime(Protocol):
-    """How the images of one kind of format are flashed, reached and emulated. Each is a module."""
-
-    def locate(self, board: Board, port: str | None, drive: Path | None) -> Flasher: ...
-    def connect(self, board: Board, port: str | None) -> Transport: ...
-    def boot(self, board: Board, image: bytes) -> Transport: ...
-    def emulate(self, model: Model, image: Image, format: str) -> Transport: ...
-
 
 # A board file's `flashing.route` -> its `locate`.
 _ROUTES: dict[str, Callable[[Board, str | None, Path | None], Flasher]] = {

@@ -1,8 +1,17 @@
 """The formats `micropython` and `micropython-TIER`: one module for a board's stock firmware."""
 
 from mcutrain.codegen.c import Target
-from mcutrain.codegen.micropython import module as micropython
-from mcutrain.codegen.micropython.module import MACHINE_CODE, PLAIN, VIPER, Module, Tier
+from mcutrain.codegen.micropython.module import (
+    MACHINE_CODE,
+    PLAIN,
+    VIPER,
+    Module,
+    Tier,
+    check_name,
+    emit_harness,
+    emit_module,
+    python_engine,
+)
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.program.model import Model
 from mcutrain.toolchain.boards import Board
@@ -25,7 +34,7 @@ def emit(model: Model, board: Board, options: Options) -> dict[str, str]:
     """The module, and the harness if it is asked for."""
     files = {f"{options.name}.py": _module(model, board, options).text}
     if options.harness:
-        files[f"{options.name}_harness.py"] = micropython.emit_harness(options.name)
+        files[f"{options.name}_harness.py"] = emit_harness(options.name)
     return files
 
 
@@ -70,13 +79,13 @@ def heap_target(board: Board, optimize: str) -> Target:
 
 
 def _module(model: Model, board: Board, options: Options) -> Module:
-    micropython.check_name(options.name)
+    check_name(options.name)
     tier = choose_tier(options.format, board)
     if tier is MACHINE_CODE:
         engine = machine_code_engine(model, heap_target(board, options.optimize), options.cc)
     else:
-        engine = micropython.python_engine(model, tier)
-    module = micropython.emit_module(model, options.name, engine)
+        engine = python_engine(model, tier)
+    module = emit_module(model, options.name, engine)
     to_import = _FIRMWARE_RAM_BYTES + module.heap_bytes + engine.longest_literal
     require_room(board, "RAM with MicroPython", to_import, board.ram_bytes)
     return module
