@@ -6,7 +6,8 @@ import click
 
 import mcutrain
 from mcutrain.cli.console import json_option, print_json, progress_bar
-from mcutrain.cli.info import print_model_scores, shape_line
+from mcutrain.cli.scores import print_model_scores
+from mcutrain.training.description import shape_line
 
 
 @click.command("import", epilog="Example: mcutrain import net.onnx --data readings.csv -o net.json")

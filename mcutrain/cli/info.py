@@ -1,4 +1,4 @@
-"""The `info` command, and the lines about a model that other commands print too."""
+"""The `info` command."""
 
 from typing import Any
 
@@ -6,53 +6,10 @@ import click
 
 import mcutrain
 from mcutrain.cli.console import json_option, print_json, print_table
-from mcutrain.cli.scores import print_scores
+from mcutrain.cli.scores import print_model_scores
 from mcutrain.errors import quoted
 from mcutrain.program.columns import Feature
-from mcutrain.program.model import Model
-from mcutrain.training.description import layer_widths
-
-
-def shape_line(model: Model) -> str:
-    """The family and its size."""
-    family, layers = model.training.get("model", "model"), layer_widths(model.program)
-    if not layers:
-        return f"{family}, with no weights"
-    sizes = "-".join(map(str, [layers[0].inputs, *(layer.outputs for layer in layers)]))
-    if model.horizon:  # the linear path lies beside the network, not before it
-        hidden = "".join(f"{layer.outputs}-" for layer in layers[1:-1])
-        sizes = f"{layers[0].inputs}-{hidden}{layers[0].outputs}"
-        family = f"linear path and {family}" if len(layers) > 1 else "linear path"
-    elif family == "tiled":  # the tiles' layers lie side by side
-        options = model.training["options"]
-        joining = layers[-1 - len(options["hidden"]) :]
-        widths = [joining[0].inputs, *(layer.outputs for layer in joining)]
-        sizes = f"{options['tiles']} x {options['tiles']}, joined by {'-'.join(map(str, widths))}"
-    elif "rules" in model.training:
-        sizes = f"with {len(model.training['rules'])} rules"
-    elif model.task == "recall":
-        sizes = f"of {layers[0].inputs} units"
-    bits = " and ".join(map(str, sorted({layer.weight_bits for layer in layers})))
-    return f"{family} {sizes}, {model.program.weight_count:,} weights of {bits} bits"
-
-
-def print_model_scores(model: Model) -> None:
-    """The scores that a model carries, and what quantising cost."""
-    scores = model.scores
-    if "baseline" in scores:
-        print_scores(scores)
-    for line in scores.get("summary", ()):
-        click.echo(line)
-    if "float_accuracy" in scores:
-        cost = 100 * (scores["float_accuracy"] - scores["accuracy"])
-        click.echo(
-            f"In floating point: {scores['float_accuracy']:.1%}, "
-            f"so quantising {'gained' if cost < 0 else 'cost'} {abs(cost):.1f} points."
-        )
-    elif "float_rmse" in scores:
-        click.echo(f"In floating point, before quantising: RMSE {scores['float_rmse']:.4g}.")
-    for rule in model.training.get("rules", ()):
-        click.echo(rule)
+from mcutrain.training.description import shape_line
 
 
 @click.command("info", epilog="Example: mcutrain info model.json")

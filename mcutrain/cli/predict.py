@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import click
 
+import mcutrain
 from mcutrain.cli.console import json_option, print_json
 from mcutrain.cli.scores import print_scores
 from mcutrain.files import refuse_overwriting, write_file
 
 
-@click.command(epilog="Example: mcutrain simulate digits.json digits5x7")
+@click.command("simulate", epilog="Example: mcutrain simulate digits.json digits5x7")
 @click.argument("model")
 @click.argument("data")
 @click.option("-o", "--output", metavar="FILE", help="Write the CSV to a file.")
@@ -26,11 +27,9 @@ def simulate_command(
     it needs no target. A model of small images also takes one drawn in lines of # and dots.
     A forecast's prediction is of the row after the one that it stands in.
     """
-    from mcutrain.workflows.predict import simulate
-
     if output:
         refuse_overwriting(output, model, data)
-    result = simulate(model, data, beyond)
+    result = mcutrain.simulate(model, data, beyond)
     if raw:
         outputs = {f"output {index}": column for index, column in enumerate(result.outputs.T)}
         result = replace(result, columns={**result.columns, **outputs})
@@ -43,7 +42,7 @@ def simulate_command(
         click.echo(result.to_csv().encode(), nl=False)
 
 
-@click.command(epilog="Example: mcutrain evaluate digits.json digits5x7")
+@click.command("evaluate", epilog="Example: mcutrain evaluate digits.json digits5x7")
 @click.argument("model")
 @click.argument("data")
 @json_option
@@ -52,17 +51,12 @@ def evaluate_command(model: str, data: str, as_json: bool) -> None:
 
     Rows that the model was trained on flatter it. A built-in set gives its test rows.
     """
-    from mcutrain.workflows.predict import evaluate
-
-    scores = evaluate(model, data)
+    scores = mcutrain.evaluate(model, data)
     if as_json:
         print_json(scores)
     else:
         _print_notes(scores.get("notes", ()))
-        if "baseline" in scores:
-            print_scores(scores)
-        for line in scores.get("summary", ()):
-            click.echo(line)
+        print_scores(scores)
 
 
 def _print_notes(notes: Iterable[str]) -> None:

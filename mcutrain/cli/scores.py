@@ -7,12 +7,37 @@ import click
 
 from mcutrain.cli.console import print_table
 from mcutrain.errors import quoted
+from mcutrain.program.model import Model
 from mcutrain.training.scores import score_line
 
 _MOST_CLASSES_IN_A_MATRIX = 20
 
 
+def print_model_scores(model: Model) -> None:
+    """The scores that a model carries, and what quantising cost."""
+    scores = model.scores
+    print_scores(scores)
+    if "float_accuracy" in scores:
+        cost = 100 * (scores["float_accuracy"] - scores["accuracy"])
+        click.echo(
+            f"In floating point: {scores['float_accuracy']:.1%}, "
+            f"so quantising {'gained' if cost < 0 else 'cost'} {abs(cost):.1f} points."
+        )
+    elif "float_rmse" in scores:
+        click.echo(f"In floating point, before quantising: RMSE {scores['float_rmse']:.4g}.")
+    for rule in model.training.get("rules", ()):
+        click.echo(rule)
+
+
 def print_scores(scores: Mapping[str, Any]) -> None:
+    """The usual figures, if the model has a baseline, and any lines that its family adds."""
+    if "baseline" in scores:
+        _print_figures(scores)
+    for line in scores.get("summary", ()):
+        click.echo(line)
+
+
+def _print_figures(scores: Mapping[str, Any]) -> None:
     """The score line, then each class's recall and confusions, or each target's error."""
     click.echo(score_line(scores))
     if scores.get("rejected"):

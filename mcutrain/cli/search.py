@@ -9,9 +9,10 @@ import click
 import mcutrain
 from mcutrain.cli.build import board_option, optimize_option
 from mcutrain.cli.console import json_option, print_json, print_table, progress_bar
-from mcutrain.cli.info import print_model_scores, shape_line
+from mcutrain.cli.scores import print_model_scores
 from mcutrain.cli.train import source_options
 from mcutrain.errors import quoted
+from mcutrain.training.description import shape_line
 from mcutrain.training.families import TRAINERS
 
 _MOST_NAMES = 12

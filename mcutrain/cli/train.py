@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import click
 
 from mcutrain.cli.console import json_option, print_json, progress_bar
-from mcutrain.cli.info import print_model_scores, shape_line
+from mcutrain.cli.scores import print_model_scores
+from mcutrain.training.description import shape_line
 from mcutrain.training.families import FAMILIES, TRAINERS, model_names
 from mcutrain.training.options import Rule, flag, rule_of
 from mcutrain.training.train import TASKS, Trained, run_training

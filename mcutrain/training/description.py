@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mcutrain.program.graph import Program
+from mcutrain.program.model import Model
 from mcutrain.program.modelfile import ModelLike, load
 from mcutrain.program.operations import Ints
 
@@ -42,6 +43,29 @@ def _weight_bits(weights: Ints) -> int:
         return 2
     needed = int(max(weights.max(), ~weights.min())).bit_length() + 1
     return next(bits for bits in (4, 8, 12, 16) if needed <= bits)
+
+
+def shape_line(model: Model) -> str:
+    """The family and its size."""
+    family, layers = model.training.get("model", "model"), layer_widths(model.program)
+    if not layers:
+        return f"{family}, with no weights"
+    sizes = "-".join(map(str, [layers[0].inputs, *(layer.outputs for layer in layers)]))
+    if model.horizon:  # the linear path lies beside the network, not before it
+        hidden = "".join(f"{layer.outputs}-" for layer in layers[1:-1])
+        sizes = f"{layers[0].inputs}-{hidden}{layers[0].outputs}"
+        family = f"linear path and {family}" if len(layers) > 1 else "linear path"
+    elif family == "tiled":  # the tiles' layers lie side by side
+        options = model.training["options"]
+        joining = layers[-1 - len(options["hidden"]) :]
+        widths = [joining[0].inputs, *(layer.outputs for layer in joining)]
+        sizes = f"{options['tiles']} x {options['tiles']}, joined by {'-'.join(map(str, widths))}"
+    elif "rules" in model.training:
+        sizes = f"with {len(model.training['rules'])} rules"
+    elif model.task == "recall":
+        sizes = f"of {layers[0].inputs} units"
+    bits = " and ".join(map(str, sorted({layer.weight_bits for layer in layers})))
+    return f"{family} {sizes}, {model.program.weight_count:,} weights of {bits} bits"
 
 
 def info(model: ModelLike) -> dict[str, Any]:

@@ -13,9 +13,8 @@ from mcutrain.data.series.sources import series_for
 from mcutrain.data.splits import Split
 from mcutrain.data.tables.writing import columns_text
 from mcutrain.errors import McutrainError, UsageError, quoted
-from mcutrain.files import PathLike
 from mcutrain.program.model import Model
-from mcutrain.program.modelfile import load
+from mcutrain.program.modelfile import ModelLike, load
 from mcutrain.program.operations import Ints
 from mcutrain.training import families
 from mcutrain.training.images import denoiser
@@ -40,13 +39,13 @@ class Predictions:
         return columns_text(self.columns)
 
 
-def simulate(model: Model | PathLike, data: Any, beyond: int = 0) -> Predictions:
+def simulate(model: ModelLike, data: Any, beyond: int = 0) -> Predictions:
     """What a device would answer for each row of a file, built-in set, array or data frame.
 
     A streaming model is pushed one row at a time, and answers None until its window is full. A
     forecast is of the rows after the one just pushed, and goes on for `beyond` rows past the end.
     """
-    model = model if isinstance(model, Model) else load(model)
+    model = load(model)
     if beyond and not model.horizon:
         raise UsageError("--beyond is for forecasts only.")
     if not 0 <= beyond <= MAX_BEYOND:
@@ -59,9 +58,9 @@ def simulate(model: Model | PathLike, data: Any, beyond: int = 0) -> Predictions
     return replace(found, columns={**files, **found.columns})
 
 
-def evaluate(model: Model | PathLike, data: Any, answers: Any = None) -> dict[str, Any]:
+def evaluate(model: ModelLike, data: Any, answers: Any = None) -> dict[str, Any]:
     """The scores of the integer model (see `score`) on rows that hold or come with `answers`."""
-    model = model if isinstance(model, Model) else load(model)
+    model = load(model)
     if model.program.push:
         series = series_for(model, data, answers)
         return {**series_scores.score(model, series, series.name), "notes": list(series.notes)}
