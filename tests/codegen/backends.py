@@ -6,9 +6,10 @@ A back end gives, for each case, the words that the case's `NAME_exercise` repor
 import subprocess
 
 import numpy as np
-from unicorn import UC_ARCH_ARM, UC_MODE_THUMB, Uc, arm_const
+from unicorn import arm_const
 
 from mcutrain.codegen.c import emit_c
+from mcutrain.device.emulators.processor import cortex
 from mcutrain.toolchain import elf
 from mcutrain.toolchain.compiler import compile_c
 
@@ -68,6 +69,12 @@ def mismatches(cases, target, run):
     ]
 
 
+def only_included(files):
+    """The files with each source renamed, so that it is compiled only as part of "cases.h"."""
+    files = {name.replace(".c", ".inc"): text for name, text in files.items()}
+    return files | {"cases.h": files["cases.h"].replace('.c"', '.inc"')}
+
+
 def compile_in(folder, files, *command):
     for name, text in files.items():
         (folder / name).write_text(text)
@@ -121,26 +128,18 @@ SECTIONS {
 }
 """
 _CODE, _TAKEN, _GIVEN, _REGION_BYTES = 0x20000000, 0x30000000, 0x31000000, 0x800000
-_CORTEX_MODELS = {
-    "cortex-m0": arm_const.UC_CPU_ARM_CORTEX_M0,
-    "cortex-m0plus": arm_const.UC_CPU_ARM_CORTEX_M0,
-    "cortex-m4": arm_const.UC_CPU_ARM_CORTEX_M4,
-    "cortex-m33": arm_const.UC_CPU_ARM_CORTEX_M33,
-}
 
 
 def on_cortex(core, cc=None, flags=()):
     """In unicorn, whose Cortex-M0 refuses unaligned access. No library routine may be linked."""
 
     def run(files, words):
-        files = {name.replace(".c", ".inc"): text for name, text in files.items()}
-        files["cases.h"] = files["cases.h"].replace('.c"', '.inc"')
+        files = only_included(files)
         files |= {"main.c": _BARE_MAIN, "bare.ld": _BARE_SCRIPT}
         image = compile_c(files, core, cc, ("-std=c99", *STRICT, *flags)).elf
         symbols = elf.symbols(image)
         assert not [name for name in symbols if name.startswith(("__aeabi", "mem"))]
-        machine = Uc(UC_ARCH_ARM, UC_MODE_THUMB)
-        machine.ctl_set_cpu_model(_CORTEX_MODELS[core])
+        machine = cortex(core)
         for region in (_CODE, _TAKEN, _GIVEN):
             machine.mem_map(region, _REGION_BYTES)
         machine.mem_write(*elf.flash_contents(image))

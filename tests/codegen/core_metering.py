@@ -5,19 +5,17 @@ from functools import cache
 import capstone
 import numpy as np
 from unicorn import (
-    UC_ARCH_ARM,
     UC_HOOK_CODE,
     UC_HOOK_MEM_READ,
     UC_HOOK_MEM_WRITE,
-    UC_MODE_THUMB,
-    Uc,
     arm_const,
 )
 
 from mcutrain.codegen.c import Target
+from mcutrain.device.emulators.processor import cortex
 from mcutrain.toolchain import elf
 from mcutrain.toolchain.compiler import compile_c
-from tests.codegen.metering import _INPUT, _OUTPUT, _SCRIPT, _SRAM, _STACK_TOP, Measured
+from tests.codegen.metering import INPUT, OUTPUT, SCRIPT, SRAM, STACK_TOP, Measured
 from tests.codegen.on_boards import on_board
 
 NUCLEO = Target("cortex-m4", 524_288, 131_072)
@@ -33,7 +31,7 @@ def m4_cycles(image, addresses):
 
     @cache
     def decoded(address):
-        found = next(decoder.disasm(image[address - _SRAM :][:4], address))
+        found = next(decoder.disasm(image[address - SRAM :][:4], address))
         name, operands = found.mnemonic, found.operands
         memory = next((each.mem for each in operands if each.type == capstone.CS_OP_MEM), None)
         if name.startswith(("push", "pop", "ldm", "stm")):
@@ -55,12 +53,11 @@ def m4_cycles(image, addresses):
 
 def measure_m4(files, entry, inputs, outputs, cc=None, flags=()):
     """Like `metering.measure`. An unaligned access takes a cycle for each further transfer."""
-    linked = compile_c({**files, "bare.ld": _SCRIPT.format(entry=entry)}, "cortex-m4", cc, flags)
+    linked = compile_c({**files, "bare.ld": SCRIPT.format(entry=entry)}, "cortex-m4", cc, flags)
     image, start = elf.flash_contents(linked.elf)[1], elf.symbols(linked.elf)[entry]
-    core = Uc(UC_ARCH_ARM, UC_MODE_THUMB)
-    core.ctl_set_cpu_model(arm_const.UC_CPU_ARM_CORTEX_M4)
-    core.mem_map(_SRAM, _STACK_TOP - _SRAM)
-    core.mem_write(_SRAM, image)
+    core = cortex("cortex-m4")
+    core.mem_map(SRAM, STACK_TOP - SRAM)
+    core.mem_write(SRAM, image)
     trace, splits, results = [], [], []
 
     def on_access(core, access, address, size, *_):
@@ -68,13 +65,13 @@ def measure_m4(files, entry, inputs, outputs, cc=None, flags=()):
 
     core.hook_add(UC_HOOK_CODE, lambda core, address, *_: trace.append(address))
     core.hook_add(UC_HOOK_MEM_READ | UC_HOOK_MEM_WRITE, on_access)
-    registers = {"R0": _INPUT, "R1": _OUTPUT, "SP": _STACK_TOP, "LR": _OUTPUT | 1}
+    registers = {"R0": INPUT, "R1": OUTPUT, "SP": STACK_TOP, "LR": OUTPUT | 1}
     for row in inputs:
-        core.mem_write(_INPUT, row.tobytes())
+        core.mem_write(INPUT, row.tobytes())
         for name, value in registers.items():
             core.reg_write(getattr(arm_const, f"UC_ARM_REG_{name}"), value)
-        core.emu_start(start | 1, _OUTPUT)
-        results.append(np.frombuffer(core.mem_read(_OUTPUT, 4 * outputs), "<i4"))
+        core.emu_start(start | 1, OUTPUT)
+        results.append(np.frombuffer(core.mem_read(OUTPUT, 4 * outputs), "<i4"))
     cycles = (m4_cycles(image, trace) + sum(splits)) / len(inputs)
     return Measured(cycles, len(image), linked.stack_bytes(entry), np.array(results))
 

@@ -18,8 +18,8 @@ from tests.programs import as_model
 PICO = Target("cortex-m0plus", 2_097_152, 270_336, code_in_ram=True)
 SMALL = Target("cortex-m0plus", optimize="size")
 
-_SRAM, _INPUT, _OUTPUT, _STACK_TOP = 0x20000000, 0x2003D000, 0x2003E000, 0x20042000
-_SCRIPT = """
+SRAM, INPUT, OUTPUT, STACK_TOP = 0x20000000, 0x2003D000, 0x2003E000, 0x20042000
+SCRIPT = """
 ENTRY({entry})
 SECTIONS {{
     . = 0x20000000;
@@ -40,21 +40,19 @@ class Measured:
 
 def measure(files, entry, inputs, outputs, cc=None, flags=()):
     """Call `entry(input, output)` on each row of `inputs`; it writes `outputs` int32 values."""
-    linked = compile_c(
-        {**files, "bare.ld": _SCRIPT.format(entry=entry)}, "cortex-m0plus", cc, flags
-    )
+    linked = compile_c({**files, "bare.ld": SCRIPT.format(entry=entry)}, "cortex-m0plus", cc, flags)
     image, start = elf.flash_contents(linked.elf)[1], elf.symbols(linked.elf)[entry]
     chip = RP2040()
     chip.load_bootrom(BOOTROM_B1)
     chip.sram[: len(image)] = image
     core, results, before = chip.core, [], chip.core.cycles
     for row in inputs:
-        chip.sram[_INPUT - _SRAM : _INPUT - _SRAM + row.nbytes] = row.tobytes()
-        core.registers[0], core.registers[1] = _INPUT, _OUTPUT
-        core.sp, core.lr, core.pc = _STACK_TOP, _OUTPUT | 1, start & ~1
-        while core.pc != _OUTPUT:
+        chip.sram[INPUT - SRAM : INPUT - SRAM + row.nbytes] = row.tobytes()
+        core.registers[0], core.registers[1] = INPUT, OUTPUT
+        core.sp, core.lr, core.pc = STACK_TOP, OUTPUT | 1, start & ~1
+        while core.pc != OUTPUT:
             core.execute_instruction()
-        results.append(bytes(chip.sram[_OUTPUT - _SRAM : _OUTPUT - _SRAM + 4 * outputs]))
+        results.append(bytes(chip.sram[OUTPUT - SRAM : OUTPUT - SRAM + 4 * outputs]))
     variables = sum(each.size for each in elf.sections(linked.elf) if not each.data)
     return Measured(
         (core.cycles - before) / len(inputs),

@@ -13,6 +13,7 @@ from mcutrain.toolchain.boards import find_board
 from mcutrain.toolchain.chips import with_chip
 from mcutrain.toolchain.firmware import link_firmware
 from mcutrain.toolchain.formats.c import target_of
+from tests.codegen.backends import only_included
 
 _WORDS = """
 #include "board.h"
@@ -66,8 +67,7 @@ def on_board(name, cc=None, flags=()):
     board = with_chip(find_board(name))
 
     def run(files, words):
-        files = {name.replace(".c", ".inc"): text for name, text in files.items()}
-        files["cases.h"] = files["cases.h"].replace('.c"', '.inc"')
+        files = only_included(files)
         main = f'{_WORDS}#include "cases.h"\nint main(void) {{ exercise_all(); {_GIVE_END} }}\n'
         image = link_firmware(board, {**files, "main.c": main}, cc, flags)
         return _converse(boot(board, image.data), words)

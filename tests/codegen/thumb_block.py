@@ -1,16 +1,11 @@
 """The machine-code tier's block in unicorn, called as the module calls it, at an odd address."""
 
 import numpy as np
-import unicorn
 from unicorn import arm_const
 
+from mcutrain.device.emulators.processor import cortex
 from mcutrain.toolchain.machine_code import ACTIONS
 
-_CPUS = {
-    "cortex-m0plus": arm_const.UC_CPU_ARM_CORTEX_M0,
-    "cortex-m4": arm_const.UC_CPU_ARM_CORTEX_M4,
-    "cortex-m33": arm_const.UC_CPU_ARM_CORTEX_M33,
-}
 RAM, _RAM_BYTES = 0x2000_0000, 2**22
 _RETURN, _BUFFERS, _CODE = RAM, RAM + 16, RAM + 0x1234
 ARENA, INPUTS, OUTPUTS, _STATE = (RAM + part * 2**19 for part in (2, 3, 4, 5))
@@ -18,8 +13,7 @@ ARENA, INPUTS, OUTPUTS, _STATE = (RAM + part * 2**19 for part in (2, 3, 4, 5))
 
 class Core:
     def __init__(self, core):
-        self.cpu = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
-        self.cpu.ctl_set_cpu_model(_CPUS[core])
+        self.cpu = cortex(core)
         self.cpu.mem_map(RAM, _RAM_BYTES)
 
     def call(self, address, *arguments):

@@ -45,6 +45,13 @@ _CORTEX_MODELS = {
 }
 
 
+def cortex(name: str) -> Uc:
+    """One of the Cortex-M cores, with no memory yet."""
+    core = Uc(UC_ARCH_ARM, UC_MODE_THUMB)
+    core.ctl_set_cpu_model(_CORTEX_MODELS[name])
+    return core
+
+
 class Peripherals:
     """What surrounds a core. Touching a register that is not listed is a fault."""
 
@@ -99,8 +106,7 @@ class Processor:
         self._fault: LinkError | None = None
         self._thumb = board.core in _CORTEX_MODELS
         if self._thumb:
-            self.core = Uc(UC_ARCH_ARM, UC_MODE_THUMB)
-            self.core.ctl_set_cpu_model(_CORTEX_MODELS[board.core])
+            self.core = cortex(board.core)
             self._pc, self._sp = arm_const.UC_ARM_REG_PC, arm_const.UC_ARM_REG_SP
         else:
             self.core = Uc(UC_ARCH_RISCV, UC_MODE_RISCV32)
