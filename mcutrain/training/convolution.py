@@ -17,10 +17,12 @@ from mcutrain.program import operations
 from mcutrain.program.operations import Reduce, Take, Value
 from mcutrain.training.fixed import Fixed, Matrix
 from mcutrain.training.layers import Dense, Linear
-from mcutrain.training.network import NARROW, Layer
+from mcutrain.training.network import NARROW, Layer, Network
 
 Shape = tuple[int, ...]
 """An image's (height, width, channels)."""
+
+_PREDICTED_ROWS = 128
 
 
 def to_planes(rows: NDArray[Any], shape: Sequence[int]) -> Matrix:
@@ -199,3 +201,11 @@ class Pool(Layer):
         indices = np.arange(image.size, dtype=np.float32).reshape(self.shape)
         gathered = Take(image, np.stack(self._windows(indices), axis=2).ravel())
         return Reduce(kind, gathered, math.prod(self.size), channels)
+
+
+class ImageNetwork(Network):
+    """A network that predicts a few rows at a time, since an image's patches are large."""
+
+    def predict(self, inputs: Matrix) -> Matrix:
+        parts = np.array_split(inputs, -(-len(inputs) // _PREDICTED_ROWS))
+        return np.concatenate([self.forward(part, None) for part in parts])

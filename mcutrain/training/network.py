@@ -13,6 +13,9 @@ from numpy.typing import ArrayLike
 from mcutrain.training.fixed import Fixed, Matrix
 
 NARROW = 8
+MAX_WEIGHTS = 1_000_000
+MAX_VALUES = 2**18
+"""In one layer's results."""
 _BATCH_ROWS = 4096
 
 

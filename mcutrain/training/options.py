@@ -105,6 +105,13 @@ def parse(options_class: type[Any], given: Mapping[str, object], family: str) ->
     return options_class(**values)
 
 
+def per_layer(bits: Sequence[int], layers: int) -> list[int]:
+    """The width of each layer's weights, from what `--bits` gave."""
+    if len(bits) not in (1, layers):
+        raise UsageError(f"--bits takes one width, or one for each of the {layers} layers.")
+    return list(bits) * (layers // len(bits))
+
+
 def record(options: Any) -> dict[str, object]:
     """The options as a model file keeps them."""
     return {each.name: getattr(options, each.name) for each in fields(options) if rule_of(each)}

@@ -23,7 +23,7 @@ from mcutrain.program.operations.value import (
 MAX_WEIGHT = 2**15 - 1
 MAX_SWEEPS = 255
 _MAX_SIDE = 4096
-_FLOAT32_IS_EXACT = 2**24
+FLOAT32_IS_EXACT = 2**24
 
 
 class _Product:
@@ -46,9 +46,7 @@ class _Product:
         within_limit("a weighted sum", peak)
         low, high = extremes(bounds)
         self.low, self.high = (low + bias).astype(np.int64), (high + bias).astype(np.int64)
-        self._type: type[np.floating] = (
-            np.float32 if peak.max() <= _FLOAT32_IS_EXACT else np.float64
-        )
+        self._type: type[np.floating] = np.float32 if peak.max() <= FLOAT32_IS_EXACT else np.float64
         self._weights, self._bias = weights.astype(self._type), bias.astype(self._type)[:, None]
 
     def __call__(self, inputs: Ints) -> Ints:

@@ -11,13 +11,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from mcutrain.errors import McutrainError, UsageError
+from mcutrain.errors import McutrainError
 from mcutrain.program import fixedpoint
 from mcutrain.program.operations import LIMIT, Dense, Floats, Ints, Lookup, Rescale, Value
+from mcutrain.program.operations.linear import FLOAT32_IS_EXACT
 from mcutrain.training.genetic.evolution import Genes, Layout
+from mcutrain.training.options import per_layer
 
 MAX_GENES = 100_000
-_FLOAT32_IS_EXACT = 2**24
 _FINEST_ONE = 32  # what stands for 1 in a sum that is ready for its activation, at most
 _TABLE_ONE = 64
 _FRACTION = 16  # centres are whole sixteenths, so that folding them into a bias is exact
@@ -126,8 +127,7 @@ class Genome:
         activation: str = "relu",
         bits: Sequence[int] = (8,),
     ) -> None:
-        if len(bits) not in (1, len(widths)):
-            raise UsageError(f"--bits takes one number, or one for each of {len(widths)} layers.")
+        bits = per_layer(bits, len(widths))
         count = sum(units * (inputs + 1) for inputs, units in pairwise((source.size, *widths)))
         if count > MAX_GENES:
             raise McutrainError(
@@ -141,12 +141,12 @@ class Genome:
         centre = np.rint(usual.mean(axis=0) * _FRACTION) / _FRACTION
         start, one, peak = 0, self.input_one, max(source.bounds.magnitude, 1)
         self._layers: list[_Layer] = []
-        for units, width in zip(widths, np.resize(bits, len(widths)).tolist(), strict=True):
+        for units, width in zip(widths, bits, strict=True):
             layer = _Layer(start, units, width, centre, one, peak, activation)
             self._layers.append(layer)
             start, centre = layer.genes.stop, np.zeros(units)
             one, peak = layer.activation.one, layer.activation.peak
-        exact = max(layer.peak for layer in self._layers) <= _FLOAT32_IS_EXACT
+        exact = max(layer.peak for layer in self._layers) <= FLOAT32_IS_EXACT
         self._type: type[np.floating] = np.float32 if exact else np.float64
         self.output_one = self._layers[-1].sum_one
         self.layout = self._lay_out()

@@ -11,8 +11,9 @@ from mcutrain.errors import UsageError
 from mcutrain.progress import Progress
 from mcutrain.training.convolution import Conv, Pool, Shape
 from mcutrain.training.families import Fit
-from mcutrain.training.images.fitting import RecogniserOptions, Recognition, require_small
+from mcutrain.training.images.fitting import Recognition, require_small
 from mcutrain.training.images.normalising import EvenRelu, Normalised
+from mcutrain.training.images.options import RecogniserOptions
 from mcutrain.training.layers import Dense
 from mcutrain.training.network import Layer
 from mcutrain.training.options import option

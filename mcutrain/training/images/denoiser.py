@@ -18,16 +18,13 @@ from mcutrain.program.model import Model, Result, Task
 from mcutrain.progress import Progress
 from mcutrain.training import scores
 from mcutrain.training.backprop import Examples
+from mcutrain.training.convolution import ImageNetwork
 from mcutrain.training.families import Fit, Source
 from mcutrain.training.images.augmentation import Augmentation
 from mcutrain.training.images.cnn import random_conv
-from mcutrain.training.images.fitting import (
-    ImageNetwork,
-    TrainingOptions,
-    require_images,
-    train_and_lower,
-)
+from mcutrain.training.images.fitting import require_images, train_and_lower
 from mcutrain.training.images.normalising import EvenRelu, Normalised
+from mcutrain.training.images.options import TrainingOptions
 from mcutrain.training.images.pixels import scale_pixels
 from mcutrain.training.network import Layer
 from mcutrain.training.objectives import SquaredError

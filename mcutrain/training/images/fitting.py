@@ -1,6 +1,6 @@
-"""What the image families share: their options, and training through to program values."""
+"""Training an image network, through to program values."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,90 +8,24 @@ from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.datasets import with_even_pixels
-from mcutrain.errors import McutrainError, UsageError
+from mcutrain.errors import McutrainError
 from mcutrain.program.operations import Input
 from mcutrain.progress import Progress
 from mcutrain.training import heads
 from mcutrain.training.backprop import Curve, Examples, Objective, Recipe, descend
+from mcutrain.training.convolution import ImageNetwork
 from mcutrain.training.families import Fit
-from mcutrain.training.fixed import Fixed, Matrix
-from mcutrain.training.heads import HeadOptions
-from mcutrain.training.images.augmentation import Augmentation
+from mcutrain.training.fixed import Fixed
 from mcutrain.training.images.normalising import EvenRelu, Normalised
+from mcutrain.training.images.options import RecogniserOptions
 from mcutrain.training.images.pixels import scale_pixels
 from mcutrain.training.layers import Dense
-from mcutrain.training.network import NARROW, Layer, Network
+from mcutrain.training.network import MAX_VALUES, MAX_WEIGHTS, NARROW, Layer
 from mcutrain.training.objectives import CrossEntropy, SquaredError
-from mcutrain.training.options import option
 
-MAX_WEIGHTS = 1_000_000
-MAX_VALUES = 2**18
-"""In one layer's results."""
-
-_PASSES, _FEWEST_STEPS, _MOST_STEPS = 10, 1500, 10_000
 _TUNING_SHARE = {True: 0.1, False: 0.02}  # of the steps, with and without low-bit weights
 _TUNING_RATE = 0.02  # of the first rate
-_WEIGHT_DECAY = 1e-4
 _LABEL_SMOOTHING = 0.02
-_FEWEST_PIXELS_TO_WARP = 12  # on a side
-_PREDICTED_ROWS = 128
-
-
-@dataclass(frozen=True, kw_only=True)
-class TrainingOptions:
-    """What is None is chosen from the data."""
-
-    bits: tuple[int, ...] = option((8,), "Bits per weight, or one per layer.", choices=(8, 4, 2))
-    steps: int | None = option(None, "Batches to learn from.", kind=int, low=1, high=10**9)
-    batch_size: int | None = option(None, "Rows per batch.", kind=int, low=1)
-    learning_rate: float | None = option(None, "The step size.", kind=float, low=1e-9, high=100)
-
-    def widths(self, layers: int) -> list[int]:
-        """The bits of each layer's weights."""
-        if len(self.bits) not in (1, layers):
-            raise UsageError(f"--bits takes one width, or one for each of the {layers} layers.")
-        return list(self.bits) * (layers // len(self.bits))
-
-    def recipe(self, rows: int) -> Recipe:
-        """The settings of a run over so many images."""
-        batch_size = self.batch_size or 64
-        steps = min(max(_PASSES * rows // batch_size, _FEWEST_STEPS), _MOST_STEPS)
-        rate = self.learning_rate or 0.01
-        return Recipe(self.steps or steps, batch_size, rate, _WEIGHT_DECAY, averaged=False)
-
-
-@dataclass(frozen=True, kw_only=True)
-class RecogniserOptions(HeadOptions, TrainingOptions):
-    """For the families that give a class or a quantity for an image."""
-
-    shift: float | None = option(
-        None, "Move images by up to so many pixels [a 20th of a side].", kind=float, low=0, high=64
-    )
-    rotate: float | None = option(
-        None, "Turn images by up to so many degrees [8].", kind=float, low=0, high=180
-    )
-    zoom: float | None = option(
-        None, "Stretch images by up to this share [0.1].", kind=float, low=0, high=0.5
-    )
-    noise: float = option(0.0, "Add noise of this share of the pixels' range.", low=0, high=1)
-
-    def augmentation(self, dataset: Dataset) -> Augmentation:
-        """Unless asked, nothing moves a tiny image, or one whose answer may be its position."""
-        side = min(dataset.image[:2])
-        usual = (side / 20, 8.0, 0.1)
-        if side < _FEWEST_PIXELS_TO_WARP or dataset.task != "classify":
-            usual = (0.0, 0.0, 0.0)
-        pairs = zip((self.shift, self.rotate, self.zoom), usual, strict=True)
-        shift, rotation, zoom = (default if given is None else given for given, default in pairs)
-        return Augmentation(dataset.image, shift, rotation, zoom, self.noise)
-
-
-class ImageNetwork(Network):
-    """A network that predicts a few rows at a time, since an image's patches are large."""
-
-    def predict(self, inputs: Matrix) -> Matrix:
-        parts = np.array_split(inputs, -(-len(inputs) // _PREDICTED_ROWS))
-        return np.concatenate([self.forward(part, None) for part in parts])
 
 
 def require_images(dataset: Dataset) -> None:

@@ -13,7 +13,8 @@ from mcutrain.progress import Progress
 from mcutrain.training.convolution import Shape
 from mcutrain.training.families import Fit
 from mcutrain.training.fixed import Fixed, Matrix
-from mcutrain.training.images.fitting import RecogniserOptions, Recognition, require_small
+from mcutrain.training.images.fitting import Recognition, require_small
+from mcutrain.training.images.options import RecogniserOptions
 from mcutrain.training.layers import Dense, Relu
 from mcutrain.training.network import Layer, Network, Parameter
 from mcutrain.training.options import option

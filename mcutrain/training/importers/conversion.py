@@ -18,9 +18,9 @@ from mcutrain.progress import Progress
 from mcutrain.threads import one_thread
 from mcutrain.training import heads
 from mcutrain.training.backprop import Examples, Recipe, descend
+from mcutrain.training.convolution import ImageNetwork
 from mcutrain.training.fixed import Matrix
 from mcutrain.training.heads import HeadOptions
-from mcutrain.training.images.fitting import ImageNetwork
 from mcutrain.training.importers.agreement import Original, compare
 from mcutrain.training.importers.entry import ForeignScaling, groups
 from mcutrain.training.importers.folding import layers_for
@@ -28,12 +28,12 @@ from mcutrain.training.importers.foreign import Foreign, as_labels
 from mcutrain.training.importers.likeness import LikeClasses, LikeQuantities
 from mcutrain.training.importers.mismatch import refuse_mismatched
 from mcutrain.training.importers.rows import Rows, load_rows
-from mcutrain.training.importers.signals import MAX_WEIGHTS, Signal, UnsupportedError, log_odds
+from mcutrain.training.importers.signals import Signal, UnsupportedError, log_odds
 from mcutrain.training.layers import Dense
 from mcutrain.training.lowering import WIDE, Lowered, lower_widening
-from mcutrain.training.network import NARROW, Network
+from mcutrain.training.network import MAX_WEIGHTS, NARROW, Network
 from mcutrain.training.objectives import SquaredError
-from mcutrain.training.options import option, parse
+from mcutrain.training.options import option, parse, per_layer
 from mcutrain.training.train import TASKS
 
 _MOST_TUNING_CELLS = 10_000_000
@@ -155,10 +155,8 @@ def _network(
         raise UnsupportedError("it has no weights")
     if (count := sum(layer.weights.values.size for layer in weighted)) > MAX_WEIGHTS:
         raise UnsupportedError(f"it has {count:,} weights, and the limit is {MAX_WEIGHTS:,}")
-    if len(options.bits) not in (1, len(weighted)):
-        raise UsageError(f"--bits takes one width, or one for each of the {len(weighted)} layers.")
-    for index, layer in enumerate(weighted):
-        layer.width = options.bits[index % len(options.bits)]
+    for layer, width in zip(weighted, per_layer(options.bits, len(weighted)), strict=True):
+        layer.width = width
     return ImageNetwork(layers)
 
 

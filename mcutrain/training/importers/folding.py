@@ -9,7 +9,6 @@ from mcutrain.program.operations import Floats
 from mcutrain.training.convolution import Conv, Pool
 from mcutrain.training.importers.layers import Affine, activation, per_channel
 from mcutrain.training.importers.signals import (
-    MAX_WEIGHTS,
     Activated,
     Convolved,
     Entry,
@@ -20,7 +19,7 @@ from mcutrain.training.importers.signals import (
     checked,
 )
 from mcutrain.training.layers import Dense, Linear, Relu
-from mcutrain.training.network import Layer
+from mcutrain.training.network import MAX_WEIGHTS, Layer
 
 Enter = Callable[[Signal], Signal]
 """Restates a signal of the model's own inputs as one of the network's scaled inputs."""

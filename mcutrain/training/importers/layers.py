@@ -8,17 +8,15 @@ from mcutrain.program.operations import Floats, Lookup, Rescale, Take, Value
 from mcutrain.training.fixed import Fixed, Matrix
 from mcutrain.training.importers.signals import (
     PROBES,
+    USUAL_FUNCTIONS,
     Function,
     Indices,
-    logistic,
-    rectified,
     same_function,
 )
 from mcutrain.training.layers import ACTIVATIONS, Relu
 from mcutrain.training.lowering import WIDE
 from mcutrain.training.network import NARROW, Layer
 
-_KNOWN: dict[str, Function] = {"relu": rectified, "logistic": logistic, "tanh": np.tanh}
 _LEAST_GAIN = 1e-4  # of the shift, so that the shift stays a small number of steps
 _HEADROOM = 1.25
 _REACH = 2**13  # of a table's source, on either side of 0
@@ -26,7 +24,7 @@ _REACH = 2**13  # of a table's source, on either side of 0
 
 def activation(function: Function) -> Layer:
     """The cheapest layer that computes a function."""
-    for name, known in _KNOWN.items():
+    for name, known in USUAL_FUNCTIONS.items():
         if same_function(function, known):
             return ACTIVATIONS[name]()
     values = function(PROBES)

@@ -10,12 +10,10 @@ from numpy.typing import NDArray
 from mcutrain.errors import McutrainError, needs_extra
 from mcutrain.training.importers.foreign import Foreign, as_labels, brief
 from mcutrain.training.importers.signals import (
+    USUAL_FUNCTIONS,
     Entry,
-    Function,
     Signal,
     UnsupportedError,
-    logistic,
-    rectified,
 )
 
 with needs_extra("sklearn"):
@@ -23,7 +21,6 @@ with needs_extra("sklearn"):
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted
 
-_ACTIVATIONS: dict[str, Function] = {"relu": rectified, "logistic": logistic, "tanh": np.tanh}
 _LINKED = ("PoissonRegressor", "GammaRegressor", "TweedieRegressor")
 _ONE_AGAINST_ONE = ("SVC", "NuSVC")
 
@@ -159,7 +156,7 @@ def _mlp(step: Any, signal: Signal) -> Signal:
         raise UnsupportedError("it has a Poisson loss, or several labels for each row")
     for number, (weights, bias) in enumerate(zip(step.coefs_, step.intercepts_, strict=True)):
         if number and step.activation != "identity":
-            signal = signal.activated(_ACTIVATIONS[step.activation])
+            signal = signal.activated(USUAL_FUNCTIONS[step.activation])
         signal = signal.weighted(weights.T, bias)
     return signal
 

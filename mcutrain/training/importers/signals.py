@@ -14,13 +14,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from mcutrain.errors import McutrainError
 from mcutrain.program.operations import Floats
+from mcutrain.training.network import MAX_VALUES
 
 Indices = NDArray[np.intp]
 Function = Callable[[Floats], Floats]
-
-MAX_WEIGHTS = 1_000_000
-MAX_VALUES = 2**18
-"""In one signal."""
 
 
 class UnsupportedError(McutrainError):
@@ -227,6 +224,10 @@ def rectified(sums: Floats) -> Floats:
 def logistic(sums: Floats) -> Floats:
     """The logistic function."""
     return 0.5 + 0.5 * np.tanh(sums / 2)
+
+
+USUAL_FUNCTIONS: dict[str, Function] = {"relu": rectified, "logistic": logistic, "tanh": np.tanh}
+"""By the names that both mcutrain and scikit-learn give them."""
 
 
 def log_odds(signal: Signal) -> Signal | None:

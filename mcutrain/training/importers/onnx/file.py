@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mcutrain.errors import McutrainError, needs_extra, quoted
-from mcutrain.training.importers.signals import MAX_WEIGHTS
+from mcutrain.training.network import MAX_WEIGHTS
 
 with needs_extra("onnx"):
     import onnx

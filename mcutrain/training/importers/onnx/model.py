@@ -13,7 +13,8 @@ from mcutrain.training.importers.onnx.file import read_onnx
 from mcutrain.training.importers.onnx.graph import Tracer
 from mcutrain.training.importers.onnx.operators import Decision
 from mcutrain.training.importers.onnx.reference import Feed, run
-from mcutrain.training.importers.signals import MAX_VALUES, Entry, Signal
+from mcutrain.training.importers.signals import Entry, Signal
+from mcutrain.training.network import MAX_VALUES
 
 with needs_extra("onnx"):
     import onnx

@@ -10,13 +10,8 @@ from numpy.typing import NDArray
 
 from mcutrain.program.model import Label
 from mcutrain.training.importers.foreign import as_labels
-from mcutrain.training.importers.signals import (
-    MAX_WEIGHTS,
-    Signal,
-    UnsupportedError,
-    checked,
-    log_odds,
-)
+from mcutrain.training.importers.signals import Signal, UnsupportedError, checked, log_odds
+from mcutrain.training.network import MAX_WEIGHTS
 
 Array = NDArray[Any]
 Attributes = dict[str, Any]
