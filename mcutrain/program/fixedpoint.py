@@ -83,3 +83,11 @@ def tabulate(source: Value, curve: Callable[[Floats], Floats], segments: int = 6
     shift = (max(end - start - 1, 0) // segments).bit_length()
     knots = np.arange(start, end + (1 << shift), 1 << shift, dtype=np.float64)
     return Lookup(source, np.rint(curve(knots)), start, shift)
+
+
+def expanded(companded: Floats, precision: int) -> Floats:
+    """The numbers that results of a `Compand` stand for."""
+    octave = np.maximum(np.abs(companded) // 2**precision - 1, 0)
+    mantissa = np.abs(companded) - octave * 2**precision
+    numbers: Floats = np.sign(companded) * mantissa * 2**octave
+    return numbers

@@ -1,7 +1,6 @@
 """A program as JSON: a list of values, each naming earlier ones by their place in the list."""
 
 import hashlib
-import inspect
 import json
 from typing import Any
 
@@ -33,8 +32,8 @@ def to_json(program: Program) -> dict[str, Any]:
         return item.tolist() if isinstance(item, np.ndarray) else item
 
     def entry(value: Value) -> dict[str, object]:
-        names = inspect.signature(type(value)).parameters
-        return {"operation": value.operation} | {n: spell(getattr(value, n)) for n in names}
+        arguments = {name: spell(each) for name, each in value.arguments.items()}
+        return {"operation": value.operation} | arguments
 
     listing = {
         "values": [entry(value) for value in places],

@@ -1,5 +1,6 @@
 """A value is a vector of integers, made by one operation, with bounds that hold for any input."""
 
+import inspect
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,6 +65,11 @@ class Value:
     def operation(self) -> str:
         """The operation's name in model files and templates."""
         return type(self).__name__.lower()
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """What the constructor takes to make this step again."""
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
     def compute(self, *operands: Ints) -> Ints:
         """The arithmetic itself, on int32 arrays of shape (size, rows). Operands stay unchanged."""

@@ -10,7 +10,7 @@ from mcutrain.data.sources import load_dataset
 from mcutrain.data.splits import Split
 from mcutrain.errors import UsageError, quoted
 from mcutrain.program import simulator
-from mcutrain.program.fixedpoint import tabulate
+from mcutrain.program.fixedpoint import expanded, tabulate
 from mcutrain.program.graph import Program
 from mcutrain.program.model import Model, Result, Task
 from mcutrain.program.operations import LIMIT, Compand, Floats, Join, Reduce, Rescale, Value
@@ -159,9 +159,7 @@ def _distance(half_square: Value) -> Value:
     """The distance in eighths of a step, from a table whose entries are spaced by octaves."""
 
     def root(companded: Floats) -> Floats:
-        octave = np.maximum(companded // 2**_ROOT_PRECISION - 1, 0)
-        roots: Floats = np.sqrt(2 * (companded - octave * 2**_ROOT_PRECISION) * 2**octave)
-        return _ROOT_GAIN * roots
+        return _ROOT_GAIN * np.sqrt(2 * expanded(companded, _ROOT_PRECISION))
 
     return tabulate(Compand(Rescale(half_square, 0, LIMIT), _ROOT_PRECISION), root, 128)
 

@@ -64,7 +64,7 @@ def _fit(series: Series, options: Options, summarised: bool, seed: int, progress
     channels, window = len(series.features), options.window
     raw = encode(series.features, held(series))
     reading = _scaling(series, raw, _TOP[summarised])
-    scaled = _on(Input(window * channels), reading)
+    scaled = Rescale(**reading.arguments | {"source": Input(window * channels)})
     inputs: Value = summarise(scaled, channels) if summarised else scaled
 
     shift = window // 8 if options.shift is None else min(options.shift, window - 1)
@@ -97,11 +97,6 @@ def _scaling(series: Series, raw: Ints, top: int) -> Rescale:
     reach = np.array([max(each.high - each.usual, each.usual - each.low, 1) for each in ranges])
     usual = [each.usual for each in ranges]
     return rescale(Input(len(ranges)), top / reach, -top, top, offset=usual, missing=0)
-
-
-def _on(source: Value, like: Rescale) -> Rescale:
-    constants = (like.low, like.high, like.offset, like.pre_shift, like.multiplier, like.shift)
-    return Rescale(source, *constants, like.zero_point, like.missing)
 
 
 def _shifted_windows(series: Series, window: int, shift: int, seed: int) -> tuple[Ints, Ints, Ints]:

@@ -1,6 +1,5 @@
 """Continuing one integer program with another, so that any family can learn from windows."""
 
-import inspect
 from collections.abc import Sequence
 
 from mcutrain.program.columns import Feature, numbered
@@ -25,7 +24,7 @@ def graft(program: Program, source: Value) -> Value:
         return copies[argument] if isinstance(argument, Value) else argument
 
     for step in program.steps:
-        arguments = {name: getattr(step, name) for name in inspect.signature(type(step)).parameters}
+        arguments = step.arguments
         # Only a raw input can be missing, so the device need not look.
         arguments.pop("missing", None)
         copies[step] = type(step)(**{name: copied(each) for name, each in arguments.items()})  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ import numpy as np
 
 from mcutrain.program import simulator
 from mcutrain.program.columns import Feature
-from mcutrain.program.fixedpoint import tabulate
+from mcutrain.program.fixedpoint import expanded, tabulate
 from mcutrain.program.operations import (
     LIMIT,
     MISSING,
@@ -100,7 +100,7 @@ class Curve:
         top = SHAPES[shape](np.array([self._reach / size]))
 
         def curve(companded: Floats) -> Floats:
-            curved = SHAPES[shape](self._expanded(companded) / size) / top
+            curved = SHAPES[shape](expanded(companded, self._precision) / size) / top
             return (curved * _CURVED_TOP).clip(-_CURVED_TOP, _CURVED_TOP)
 
         self._table = tabulate(self._companded(Input(1)), curve, segments=512)
@@ -113,8 +113,8 @@ class Curve:
     def backward(self, curved: Value) -> Value:
         """The level that each point of the curve stands for."""
         table = self._table
-        knots = self._expanded(table.start + (np.arange(len(table.table)) << table.shift) * 1.0)
-        knots = knots.clip(-self._reach, self._reach)
+        companded = table.start + (np.arange(len(table.table)) << table.shift) * 1.0
+        knots = expanded(companded, self._precision).clip(-self._reach, self._reach)
         # Coarser entries leave room for the interpolation's product.
         unit = 1 << max(self._reach.bit_length() - 22, 0)
         points = np.arange(-(2**15), 2**15 + 1, 256)
@@ -125,12 +125,6 @@ class Curve:
     def _companded(self, levels: Value) -> Value:
         low, high = self._origin - self._reach, self._origin + self._reach
         return Compand(Rescale(levels, low, high, self._origin), self._precision)
-
-    def _expanded(self, companded: Floats) -> Floats:
-        octave = np.maximum(np.abs(companded) // 2**self._precision - 1, 0)
-        mantissa = np.abs(companded) - octave * 2**self._precision
-        expanded: Floats = np.sign(companded) * mantissa * 2**octave
-        return expanded
 
 
 @dataclass(frozen=True, eq=False)
