@@ -1,11 +1,9 @@
 """The classic families on the host: beside floating point, scikit-learn's SVC, and MiniSom.
 
-pip install minisom
 python -m benchmarks.classic [kernels map] [--tables NAME...]
 """
 
 import argparse
-import time
 
 import numpy as np
 from minisom import MiniSom
@@ -16,14 +14,10 @@ from sklearn.svm import SVC
 
 import mcutrain
 from benchmarks import tables
+from benchmarks.running import timed
 from mcutrain.training.train import run_training
 
 TABLES = ("sonar", "wheat-seeds", "banknote", "optdigits")
-
-
-def timed(function, *arguments, **options):
-    start = time.process_time()
-    return function(*arguments, **options), time.process_time() - start
 
 
 def accuracies(name):

@@ -2,12 +2,12 @@
 
     python -m benchmarks.cores [cortex-m4 avr]
 
-Needs scikit-learn, simavr, arm-none-eabi-gcc and avr-gcc. docs/performance.md has the method.
+Needs simavr, arm-none-eabi-gcc and avr-gcc. docs/performance.md has the method.
 """
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import geometric_mean
 
 from benchmarks.inference import (
@@ -18,6 +18,7 @@ from benchmarks.inference import (
     trained_weights,
     unseen_shapes,
 )
+from benchmarks.running import run_parts
 from mcutrain.codegen.c import Target
 from tests.codegen.core_metering import NUCLEO, UNO, measure_avr, measure_m4
 from tests.codegen.metering import measure_model
@@ -109,5 +110,4 @@ def report(core):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or CORES:
-        report(CORES[name])
+    run_parts({name: partial(report, core) for name, core in CORES.items()})

@@ -1,16 +1,14 @@
 """The genetic algorithm: speed beside PyGAD, noisy digits, XOR and the cart-pole.
 
-Needs `pip install pygad`. Times are CPU seconds, so set OPENBLAS_NUM_THREADS=1.
-Run: python -m benchmarks.genetic
+python -m benchmarks.genetic
 """
-
-import time
 
 import numpy as np
 import pygad
 import pygad.gann
 import pygad.nn
 
+from benchmarks.running import timed
 from examples import cart_pole, genetic_algorithm
 from mcutrain.cli.console import print_table
 from mcutrain.data.builtin import noisy_digits
@@ -19,11 +17,6 @@ DIGIT_SEEDS = range(10, 15)
 XOR_SEEDS = range(20)
 POLE_SEEDS = range(3)
 PYGAD_GENERATIONS = 40
-
-
-def timed(function, *arguments):
-    start = time.process_time()
-    return function(*arguments), time.process_time() - start
 
 
 def pygad_rate(rows, population=64):

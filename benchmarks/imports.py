@@ -1,9 +1,10 @@
-"""What importing costs in accuracy: `python -m benchmarks.imports`.
+"""What importing costs in accuracy.
+
+    python -m benchmarks.imports
 
 Each original learns from some rows, which also calibrate its import, and both are scored on others.
 """
 
-import time
 import warnings
 from dataclasses import replace
 
@@ -14,15 +15,15 @@ from sklearn.preprocessing import StandardScaler
 
 import mcutrain
 from benchmarks import tables
+from benchmarks.running import timed
 from tests.training.importers.graphs import EXPORTS, rows_of
 
 BROKEN = "wine-normalised_keras_tensorflow.onnx"
 
 
 def report(name: str, importer, *arguments) -> None:
-    start = time.process_time()
-    scores = importer(*arguments).scores
-    seconds = time.process_time() - start
+    model, seconds = timed(importer, *arguments)
+    scores = model.scores
     if "accuracy" in scores:
         figures = [f"{scores[key]:.2%}" for key in ("float_accuracy", "accuracy", "agreement")]
     else:

@@ -2,11 +2,9 @@
 
     python -m benchmarks.inference [random trained narrow size peers shapes]
 
-Needs scikit-learn, and for `peers` emlearn and arm-none-eabi-gcc. docs/performance.md has the
-method.
+`peers` needs arm-none-eabi-gcc. docs/performance.md has the method.
 """
 
-import sys
 from functools import cache
 from pathlib import Path
 from statistics import geometric_mean
@@ -14,6 +12,7 @@ from statistics import geometric_mean
 import numpy as np
 
 import mcutrain
+from benchmarks.running import run_parts
 from mcutrain.codegen.c import estimate
 from mcutrain.data.builtin import noisy_digits
 from mcutrain.program import simulator
@@ -225,5 +224,4 @@ PARTS = {
 }
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or PARTS:
-        PARTS[part]()
+    run_parts(PARTS)

@@ -1,7 +1,9 @@
 """Samples a second over the serial link, beside the most that their payload allows.
 
 The real host code and the real C harness talk over a simulated line, whose clock counts every
-byte at ten bits, each wait, and the model's own time. Run: python -m benchmarks.link
+byte at ten bits, each wait, and the model's own time.
+
+    python -m benchmarks.link
 """
 
 import tempfile

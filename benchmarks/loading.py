@@ -1,6 +1,8 @@
 """CPU time and peak memory to turn a CSV file into a data set, beside plain parsers.
 
-Each figure comes from a fresh process. Run: python benchmarks/loading.py
+Each figure comes from a fresh process.
+
+    python -m benchmarks.loading
 """
 
 import importlib.util

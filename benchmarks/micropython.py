@@ -1,6 +1,6 @@
 """The MicroPython tiers beside a network of lists of floats, and machine code beside the C build.
 
-Run: python -m benchmarks.micropython
+python -m benchmarks.micropython
 """
 
 import itertools

@@ -6,10 +6,10 @@ A model that is already in the second folder is not trained again.
 """
 
 import sys
-import time
 from pathlib import Path
 
 import mcutrain
+from benchmarks.running import timed
 from mcutrain.cli.console import print_table
 from mcutrain.data.matching import rows_for
 
@@ -28,9 +28,10 @@ VERIFIED_IMAGES = 100
 
 def trained(data, path):
     if not path.exists():
-        start = time.process_time()
-        mcutrain.train(data, model="cnn", bits=4, output=path, **RECIPES[path.stem])
-        print(f"{path.stem} trained in {time.process_time() - start:.0f} s of CPU time")
+        _, seconds = timed(
+            mcutrain.train, data, model="cnn", bits=4, output=path, **RECIPES[path.stem]
+        )
+        print(f"{path.stem} trained in {seconds:.0f} s of CPU time")
     return mcutrain.load(path)
 
 

@@ -1,16 +1,16 @@
 """`search` with half of the default network's weights, beside that default on the same test rows.
 
-Run: python -m benchmarks.search [TABLE...]
+python -m benchmarks.search [TABLE...]
 """
 
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 import mcutrain
 from benchmarks import tables
+from benchmarks.running import timed
 from mcutrain.cli.console import print_table
 
 TABLES = ("optdigits", "occupancy", "banknote", "winequality-red")  # those of over 1,000 rows
@@ -33,12 +33,11 @@ def described(model):
 def compare(name):
     training, test, _, seed = next(tables.trials(name, 1))
     default = mcutrain.train(training, test=test, seed=seed)
-    half, start = default.program.weight_count // 2, time.process_time()
+    budget = {"board": "pico", "max_weights": default.program.weight_count // 2}
     with ThreadPoolExecutor(1) as executor:
-        found = mcutrain.search(
-            training, test=test, board="pico", max_weights=half, seed=seed, executor=executor
+        found, seconds = timed(
+            mcutrain.search, training, test=test, seed=seed, executor=executor, **budget
         )
-    seconds = time.process_time() - start
     gains = row_errors(default, test) - row_errors(found, test)
     standard_errors = gains.mean() / max(gains.std() / np.sqrt(len(gains)), 1e-12)
     return name, *described(default), *described(found), f"{standard_errors:+.1f}", f"{seconds:.0f}"

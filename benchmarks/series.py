@@ -1,14 +1,11 @@
 """Series models beside their baselines.
 
-    python benchmarks/series.py [forecasts] [anomalies] [activities] [scaling] [cycles]
+    python -m benchmarks.series [forecasts anomalies activities scaling cycles]
 
-The published files are read from a folder beside the repository. The other series come with
-statsmodels and pmdarima, and the exercises with seglearn.
+Beside the published files, series come with statsmodels and pmdarima, and exercises with seglearn.
 """
 
-import sys
 import tempfile
-import time
 import tracemalloc
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,10 +14,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 import mcutrain
+from benchmarks.running import PUBLISHED, run_parts, timed
 from mcutrain.data.tables.reading import read_table
 
-FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data"
-MACHINE = FOLDER / "machine_temperature_system_failure.csv"
+MACHINE = PUBLISHED / "machine_temperature_system_failure.csv"
 FAILURES = (
     ("2013-12-10T06:25", "2013-12-12T05:35"),
     ("2013-12-15T17:50", "2013-12-17T17:00"),
@@ -47,10 +44,10 @@ def henon(length=3000):
 
 
 def developed_on():
-    yield "airline", FOLDER / "airline-passengers.csv", None
-    yield "sunspots", FOLDER / "monthly-sunspots.csv", None
+    yield "airline", PUBLISHED / "airline-passengers.csv", None
+    yield "sunspots", PUBLISHED / "monthly-sunspots.csv", None
     yield "machine temperature", MACHINE, None
-    yield "pollution", FOLDER / "pollution.csv", "pm2.5"
+    yield "pollution", PUBLISHED / "pollution.csv", "pm2.5"
     yield "Mackey-Glass", mackey_glass(), None
 
 
@@ -59,8 +56,8 @@ def unseen():
     import statsmodels.datasets as sm
 
     yield "Henon map, noisy", henon(), None
-    yield "room CO2", FOLDER / "occupancy_datatest2.txt", "CO2"
-    yield "room humidity", FOLDER / "occupancy_datatraining.txt", "Humidity"
+    yield "room CO2", PUBLISHED / "occupancy_datatest2.txt", "CO2"
+    yield "room humidity", PUBLISHED / "occupancy_datatraining.txt", "Humidity"
     yield "Mauna Loa CO2", sm.co2.load().data.to_numpy(), None
     yield "sea temperature", sm.elnino.load().data.to_numpy()[:, 1:].ravel(), None
     for name in ("taylor", "wineind", "ausbeer", "lynx", "heartrate", "woolyrnq"):
@@ -70,11 +67,11 @@ def unseen():
 def forecasts():
     print("one-step RMSE           last value      AR(16)    mcutrain   ratio  CPU s")
     for name, data, target in (*developed_on(), *unseen()):
-        start = time.process_time()
-        scores = mcutrain.train(data, window=WINDOW, target=target).scores
+        model, seconds = timed(mcutrain.train, data, window=WINDOW, target=target)
+        scores = model.scores
         figures = "".join(f"{scores[key]:12.4g}" for key in ("baseline", "linear_rmse", "rmse"))
         ratio = scores["rmse"] / scores["linear_rmse"]
-        print(f"{name:22}{figures}{ratio:8.3f}{time.process_time() - start:7.1f}", flush=True)
+        print(f"{name:22}{figures}{ratio:8.3f}{seconds:7.1f}", flush=True)
 
 
 def anomalies():
@@ -139,9 +136,7 @@ def scaling():
     cycle = mackey_glass()
     for length in (10_000, 100_000, 1_000_000):
         readings = np.resize(cycle, length) + np.random.default_rng(0).normal(0, 0.01, length)
-        start = time.process_time()
-        mcutrain.train(readings, window=WINDOW)
-        seconds = time.process_time() - start
+        _, seconds = timed(mcutrain.train, readings, window=WINDOW)
         tracemalloc.start()
         mcutrain.train(readings, window=WINDOW)
         peak = tracemalloc.get_traced_memory()[1]
@@ -154,7 +149,7 @@ def cycles():
         "linear forecast": ("sines", {}),
         "with an anomaly score": ("sines", {"anomaly": True}),
         "with a network": (MACHINE, {"window": WINDOW}),
-        "gestures, 119 x 6": (FOLDER / "gestures", {}),
+        "gestures, 119 x 6": (PUBLISHED / "gestures", {}),
     }
     for name, (data, options) in jobs.items():
         model = mcutrain.train(data, **options)
@@ -167,6 +162,4 @@ def cycles():
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (forecasts, anomalies, activities, scaling, cycles)}
-    for part in sys.argv[1:] or parts:
-        parts[part]()
+    run_parts({each.__name__: each for each in (forecasts, anomalies, activities, scaling, cycles)})

@@ -1,6 +1,6 @@
 """Training on large tables: time beside scikit-learn, and growth from 100,000 to 1,000,000 rows.
 
-    python benchmarks/training_time.py
+    python -m benchmarks.training_time
 
 The targets: scikit-learn's final score in half its time, and no more than linear growth.
 """
@@ -10,11 +10,11 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.running import timed
 from mcutrain.data.sources import load_dataset
 from mcutrain.training.train import fit_model
 
@@ -41,9 +41,7 @@ def beside_the_peer():
         "scikit-learn": lambda: peer.fit(inputs, labels),
     }
     for name, fit in learners.items():
-        start = time.process_time()
-        model = fit()
-        seconds = time.process_time() - start
+        model, seconds = timed(fit)
         print(f"{name}: {np.mean(model.predict(fresh) == truth):.2%} after {seconds:.1f} s")
 
 
