@@ -24,6 +24,7 @@ def write_files(contents: Mapping[Path, str | bytes]) -> None:
     drafts: dict[Path, Path] = {}
     try:
         for path, content in contents.items():
+            refuse_unwritable(path)  # replacing a file would get round its being read-only
             data = content.encode() if isinstance(content, str) else content
             if path.exists() and not path.is_file():  # a pipe or /dev/null must not be replaced
                 path.write_bytes(data)
@@ -49,15 +50,28 @@ def _write_draft(draft: Path, data: bytes, replacing: Path) -> None:
         os.fsync(file.fileno())
 
 
+def refuse_unwritable(output: PathLike) -> None:
+    """Raise now if writing `output` is bound to fail, and not after long work."""
+    path = Path(output)
+    nearest = next(filter(os.path.exists, (path, *path.absolute().parents)))
+    if nearest.is_dir() == (nearest == path):
+        cause = "it is a folder" if nearest == path else f"{nearest} is not a folder"
+        raise McutrainError(f"cannot write {output}: {cause}.")
+    for needed in (nearest, nearest.resolve().parent) if nearest.is_file() else (nearest,):
+        if not os.access(needed, os.W_OK):
+            raise McutrainError(f"cannot write {output}: {needed} is read-only.")
+
+
 def refuse_overwriting(output: PathLike, *inputs: object) -> None:
     """Raise if `output` is one of `inputs`, or data in a folder among them.
 
-    Inputs that are not paths are passed over.
+    Inputs that are not paths are passed over, and "-" is the file behind standard input.
     """
-    written = Path(output).resolve()
-    if not written.is_file():
+    if not Path(output).is_file():
         return
-    for source in (Path(each) for each in inputs if isinstance(each, str | os.PathLike)):
+    written = Path(output).resolve()
+    paths = (each for each in inputs if isinstance(each, str | os.PathLike))
+    for source in (Path("/dev/stdin" if each == "-" else each) for each in paths):
         inside = written.is_relative_to(source.resolve()) and written.suffix not in _NEVER_DATA
         if inside or (source.exists() and written.samefile(source)):
             raise McutrainError(f"{output} is also an input. Choose another name for the output.")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mcutrain.errors import McutrainError
-from mcutrain.files import PathLike, write_file
+from mcutrain.files import PathLike, refuse_overwriting, refuse_unwritable, write_file
 from mcutrain.program import listing
 from mcutrain.program.columns import Feature
 from mcutrain.program.model import Model, Result
@@ -47,6 +47,19 @@ def save(model: Model, path: PathLike) -> Path:
     text = "{\n" + ",\n".join(lines) + "\n}\n"
     require(len(text) <= MAX_BYTES, f"the model is over the limit of {MAX_BYTES >> 20} MiB.")
     return write_file(path, text)
+
+
+def check_destination(path: PathLike, *inputs: object) -> None:
+    """Before a model is made, refuse a path where it could not be saved, or would replace data.
+
+    Some inputs have no name of their own, such as the labels beside a file of images.
+    """
+    refuse_overwriting(path, *inputs)
+    refuse_unwritable(path)
+    if Path(path).is_file() and Path(path).suffix.lower() != ".json":
+        with Path(path).open("rb") as file:
+            is_json = file.read(1) in b"{"
+        require(is_json, f"{path} exists, and is not a model. Choose another name for the output.")
 
 
 def _plain(item: np.ndarray | np.generic) -> object:

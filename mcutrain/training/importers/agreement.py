@@ -8,15 +8,12 @@ from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.splits import Split
-from mcutrain.data.tables.table import listed
 from mcutrain.errors import McutrainError
 from mcutrain.program.model import Model
 from mcutrain.program.operations import Floats
 from mcutrain.training.importers.foreign import Foreign, as_labels
 from mcutrain.training.importers.signals import Indices, log_odds
 from mcutrain.training.scores import score
-
-_BARELY_BETTER = 0.2  # of the way from guessing to being always right
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,25 +86,3 @@ def compare(model: Model, original: Original, parts: Split) -> dict[str, Any]:
 
 def _rms(errors: NDArray[Any]) -> float:
     return float(np.sqrt(np.square(errors).mean()))
-
-
-def doubts(scores: dict[str, Any], rows: Dataset) -> list[str]:
-    """Signs that the data is not what the original was trained on."""
-    if "confusion" in scores:
-        confusion = np.array(scores["confusion"])
-        chosen = confusion.argmax(axis=0)
-        gain = confusion.max(axis=0).sum() / len(rows) - scores["accuracy"]
-        if len(set(chosen)) == len(chosen) and gain > _BARELY_BETTER:
-            order = listed([rows.classes[index] for index in chosen], len(chosen))
-            return [f"Warning: the outputs seem to stand for {order}. If so, give --classes."]
-        chance = 1 / np.count_nonzero(confusion.sum(axis=1))
-        poor = scores["balanced_accuracy"] < chance + _BARELY_BETTER * (1 - chance)
-        poor &= scores["float_accuracy"] < scores["baseline"] + _BARELY_BETTER * (1 - chance)
-    else:
-        poor = "float_rmse" in scores and scores["float_rmse"] > scores["baseline"]
-    advice = (
-        "Warning: on this data the original is hardly better than a guess. Check the order of the "
-        "columns. If they were scaled outside the model, say how with --mean and --std "
-        "(for pixels from 0 to 1, --std 255)."
-    )
-    return [advice] if poor else []

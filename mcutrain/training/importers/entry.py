@@ -36,6 +36,7 @@ _WILD = 16  # spans; a reading further out than this stretches no range
 _WIDE_BITS = 14  # so that the wide range is still much finer than the narrow one
 _ROWS_FOR_A_RANGE = 500
 _STRETCH = 0.5
+_LONGEST_TAIL = 8  # times as far from the median as any reading seen
 _WHITES = (1, 255)
 _SAMPLED_CELLS, _FEWEST_SAMPLES, _MOST_SAMPLES = 400_000, 200, 4000
 _POOLED_CELLS = 500_000
@@ -78,15 +79,25 @@ class ForeignScaling:
     def _samples(self, dataset: Dataset) -> Floats:
         """The rows that lowering calibrates on.
 
-        Few rows leave the hidden units too little room, so copies further out are added.
+        Few rows leave the hidden units too little room, so copies further out are added, and a
+        row at the end of each long tail.
         """
         count = min(max(_SAMPLED_CELLS // len(self.features), _FEWEST_SAMPLES), _MOST_SAMPLES)
         rows = np.random.default_rng(0).permutation(len(dataset))[:count]
         readings = dataset.readings[rows].astype(np.float64)
-        if len(dataset) >= _ROWS_FOR_A_RANGE or dataset.image:
+        if not self._always_wide:
             return readings
-        stretch = [0 if feature.categories else _STRETCH for feature in self.features]
-        return np.vstack([readings, readings + (readings - self.usual) * stretch])
+        is_number = np.array([not feature.categories for feature in self.features])
+        copies = [readings]
+        if len(dataset) < _ROWS_FOR_A_RANGE:
+            copies.append(readings + (readings - self.usual) * is_number * _STRETCH)
+        for ends in (self._lows, self._highs):
+            is_tail = is_number & (np.abs(ends[1] - ends[0]) > 2 * _WIDE_ROOM * self._span)
+            columns = np.flatnonzero(is_tail)[:_FEWEST_SAMPLES]
+            far = np.tile(self.usual, (len(columns), 1))
+            far[np.arange(len(columns)), columns] = (ends[1] * self._unit)[columns]
+            copies.append(far)
+        return np.vstack(copies)
 
     def _fitted(self, dataset: Dataset, group_of: Indices) -> tuple[tuple[Feature, ...], Floats]:
         """The features, and a column of `_ends` for each."""
@@ -112,6 +123,9 @@ class ForeignScaling:
         room = np.floor(span * np.array([_NARROW_ROOM, _WIDE_ROOM]))
         lows = np.array([fitted.low, seen.min()]) - room
         highs = np.array([fitted.high, seen.max()]) + room
+        if self._always_wide:
+            lows[1] = min(lows[1], -_tail_end(-seen))
+            highs[1] = max(highs[1], _tail_end(seen))
         if self._is_image and feature.low == 0:
             lows[:] = 0
             if feature.high in _WHITES:
@@ -171,6 +185,13 @@ class ForeignScaling:
         centre = (self._centre * self._unit - self._mean) / self._spread
         shift = signal.shift + signal.gain * np.append(centre, np.zeros(labels))[index]
         return Signal(signal.stage, count + labels, index, signal.gain * gain, shift)
+
+
+def _tail_end(raw: Floats) -> float:
+    """How far more rows could take a column that is skewed upwards, as a log-normal one is."""
+    least, median, most = np.quantile(raw, [0, 0.5, 1])
+    skew = (most - median) / max(median - least, 1)
+    return float(np.rint(median + (most - median) * min(max(skew - 1, 1), _LONGEST_TAIL)))
 
 
 def groups(foreign: Foreign, rows: Rows) -> Indices:

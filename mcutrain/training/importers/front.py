@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from mcutrain.files import PathLike, refuse_overwriting
+from mcutrain.files import PathLike
 from mcutrain.program.model import Model
+from mcutrain.program.modelfile import check_destination
 from mcutrain.progress import Progress, silent
 from mcutrain.training.importers.conversion import convert
 
@@ -27,7 +28,7 @@ def import_onnx(
     from mcutrain.training.importers.onnx.model import trace_onnx
 
     if output is not None:
-        refuse_overwriting(output, path, f"{path}.data", data)
+        check_destination(output, path, data)
     return _saved(convert(trace_onnx(Path(path)), data, y, options, progress), output)
 
 
@@ -47,7 +48,7 @@ def from_sklearn(
     from mcutrain.training.importers.pipelines import trace_pipeline
 
     if output is not None:
-        refuse_overwriting(output, X)
+        check_destination(output, X)
     return _saved(convert(trace_pipeline(pipeline), X, y, options, progress), output)
 
 

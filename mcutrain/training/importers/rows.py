@@ -60,7 +60,8 @@ def load_rows(
     image, picture_order = _image(foreign)
     inputs = foreign.used
     if name and holds_images(name):
-        size = image or ((*foreign.shape, 1) if len(foreign.shape) == 2 else None)
+        shape = image or ((*foreign.shape, 1) if len(foreign.shape) == 2 else ())
+        size = (shape[1], shape[0], shape[2]) if shape else None  # a size gives the width first
         dataset, inputs = load_dataset(name, target, "cluster", size=size), picture_order
     elif isinstance(data, Dataset) or is_built_in(name):
         dataset = load_dataset(data, target)

@@ -152,7 +152,7 @@ def test_colour_pictures_reach_a_channels_first_model_in_its_own_order(tmp_path)
         (tmp_path / "pets" / label).mkdir(parents=True, exist_ok=True)
         Image.fromarray(picture).save(tmp_path / "pets" / label / f"{number}.png")
     model = mcutrain.import_onnx(path, tmp_path / "pets", mean=mean, std=std)
-    assert model.image == (5, 6, 3)
+    assert model.image == (5, 6, 3) and model.scores["float_accuracy"] == 1
     assert np.mean(model.predict(pictures) == labels) > 0.96
 
 
@@ -168,13 +168,29 @@ def test_labels_are_taken_in_sorted_order_unless_given(largest):
     path, inputs, best = largest
     assert mcutrain.import_onnx(path, inputs, np.array([3, 7, 9])[best]).classes == (3, 7, 9)
     labels = np.array(["rock", "paper", "scissors"])[best]
-    assert (
-        '"rock", "paper", "scissors"'
-        in mcutrain.import_onnx(path, inputs, labels).training["notes"][-1]
-    )
+    with pytest.raises(mcutrain.McutrainError, match='"rock", "paper", "scissors"'):
+        mcutrain.import_onnx(path, inputs, labels)
     model = mcutrain.import_onnx(path, inputs, labels, classes="rock,paper,scissors")
     assert model.scores["accuracy"] > 0.98
-    assert "Warning" not in model.training["notes"][-1]
+
+
+def test_two_columns_that_changed_places_are_named(tmp_path):
+    weights = np.array([[3.0], [2], [1], [4]])
+    path = chain(tmp_path / "net.onnx", ["n", 4], ("MatMul", weights))
+    inputs = np.random.default_rng(0).normal(size=(100, 4))
+    swapped = dict(zip("bacd", inputs.T[[1, 0, 2, 3]], strict=True))
+    with pytest.raises(mcutrain.McutrainError, match='"b", "a" of the data change places'):
+        mcutrain.import_onnx(path, swapped, inputs @ weights)
+    assert mcutrain.import_onnx(path, inputs, inputs @ weights).scores["rmse"] < 0.1
+
+
+def test_a_regression_on_few_skewed_rows_follows_their_long_tails(tmp_path):
+    weights = np.array([[3.0], [-2], [1]])
+    path = chain(tmp_path / "net.onnx", ["n", 3], ("MatMul", weights))
+    inputs = np.random.default_rng(0).lognormal(size=(5000, 3)) * [1, 1, -1]
+    answers = (inputs @ weights)[:, 0]
+    errors = mcutrain.import_onnx(path, inputs[:60]).predict(inputs) - answers
+    assert errors.std() < 0.05 * answers.std()
 
 
 def test_a_column_named_label_is_the_target_wherever_it_stands(largest):
@@ -196,7 +212,8 @@ def test_plain_outputs_without_answers_need_a_task(largest):
 def test_scaling_left_outside_the_model_is_noticed_and_can_be_given(largest):
     path, inputs, best = largest
     readings = inputs * [1, 10, 1000] + [0, 50_000, 0]
-    assert "--mean" in mcutrain.import_onnx(path, readings, best).training["notes"][-1]
+    with pytest.raises(mcutrain.McutrainError, match="--mean"):
+        mcutrain.import_onnx(path, readings, best)
     model = mcutrain.import_onnx(path, readings, best, mean="0,50000,0", std=(1, 10, 1000))
     assert np.mean(model.predict(readings) == best) > 0.98
 

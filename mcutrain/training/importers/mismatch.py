@@ -1,0 +1,96 @@
+"""Signs, in its answers, that the data is not laid out as the original's training rows were."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from mcutrain.data.dataset import Dataset
+from mcutrain.data.tables.table import listed
+from mcutrain.errors import McutrainError
+from mcutrain.program.operations import Floats
+from mcutrain.training.importers.agreement import Original
+
+_FEWEST_ROWS, _MOST_ROWS = 20, 500
+_MOST_SWAPPED_COLUMNS = 20
+_BARELY_BETTER = 0.2  # of the way from guessing to being always right
+_CLEAR_GAIN = 4  # standard errors
+_AS_IT_IS = "To import it as it is, give the data without its target."
+
+
+def refuse_mismatched(original: Original, dataset: Dataset) -> None:
+    """Raise if the columns or the classes are in another order, or the scaling is missing."""
+    if dataset.answers is None or len(dataset) < _FEWEST_ROWS:
+        return
+    rows = dataset.take(np.random.default_rng(0).permutation(len(dataset))[:_MOST_ROWS])
+    for find in (_reordered_classes, _swapped_columns, _guessing):
+        if finding := find(original, rows):
+            raise McutrainError(f"{original.foreign.name} {finding} {_AS_IT_IS}")
+
+
+def _losses(original: Original, rows: Dataset) -> Floats:
+    predicted = original.predict(rows)
+    if rows.task == "classify":
+        return np.asarray(predicted != rows.answers, np.float64)
+    return np.asarray(np.abs(predicted - rows.answers).mean(axis=1))
+
+
+def _is_clear(gains: Floats) -> bool:
+    return bool(gains.mean() > _CLEAR_GAIN * gains.std() / np.sqrt(len(gains)))
+
+
+def _reordered_classes(original: Original, rows: Dataset) -> str | None:
+    if rows.task != "classify":
+        return None
+    predicted, count = original.predict(rows), len(rows.classes)
+    pairs = np.bincount(predicted * count + rows.answers, minlength=count * count)
+    meant = pairs.reshape(count, count).argmax(axis=1)
+    gains = 1.0 * (meant[predicted] == rows.answers) - (predicted == rows.answers)
+    if len(set(meant)) < count or gains.mean() < _BARELY_BETTER or not _is_clear(gains):
+        return None
+    order = listed([rows.classes[index] for index in meant], count)
+    return f"has outputs that seem to stand for {order}. If so, give --classes."
+
+
+def _swapped_columns(original: Original, rows: Dataset) -> str | None:
+    """Only columns that were taken by position can be out of order."""
+    count = len(rows.features)
+    if original.foreign.names or rows.image or count > _MOST_SWAPPED_COLUMNS:
+        return None
+    numbers = [at for at, feature in enumerate(rows.features) if not feature.categories]
+    losses, best = _losses(original, rows), None
+    least = losses.mean() / 2
+    for first, second in combinations(numbers, 2):
+        order = np.arange(count)
+        order[[first, second]] = second, first
+        try:
+            swapped = _losses(original, replace(rows, readings=rows.readings[:, order]))
+        except McutrainError:
+            continue  # this order overflows, so it is not the right one
+        if swapped.mean() < least and _is_clear(losses - swapped):
+            least, best = swapped.mean(), [rows.features[at].name for at in (first, second)]
+    if best is None:
+        return None
+    return (
+        f"takes its inputs by position, and errs far less if the columns {listed(best)} of "
+        f"{rows.name} change places. Put the columns in the order that it was trained with."
+    )
+
+
+def _guessing(original: Original, rows: Dataset) -> str | None:
+    answers = np.asarray(rows.answers)
+    if rows.task == "classify":
+        totals, right = np.bincount(answers), 1 - _losses(original, rows)
+        recalls = np.bincount(answers, right)[totals > 0] / totals[totals > 0]
+        chance = 1 / len(recalls)
+        margin = _BARELY_BETTER * (1 - chance)
+        poor = recalls.mean() < chance + margin and right.mean() < totals.max() / len(rows) + margin
+    else:
+        poor = np.square(original.predict(rows) - answers).mean() > answers.var(axis=0).mean() > 0
+    if not poor:
+        return None
+    return (
+        f"is hardly better than a guess on {rows.name}. Check the order of the columns. If they "
+        "were scaled outside the model, say how with --mean and --std (for pixels from 0 to 1, "
+        "--std 255)."
+    )
