@@ -1,5 +1,7 @@
 """The `mcutrain` command: it finds a subcommand, and turns every error into one line."""
 
+import io
+import sys
 from importlib import import_module
 
 import click
@@ -78,3 +80,6 @@ class _Commands(click.Group):
 @click.version_option(package_name="mcutrain")
 def main() -> None:
     """A CSV goes in, verified microcontroller firmware comes out."""
+    # Users' labels and file names may hold characters that the terminal's encoding lacks.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

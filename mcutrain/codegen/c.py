@@ -25,6 +25,13 @@ _RESERVED_FLASH_BYTES = 4096  # ...and so is at least this, for start-up code an
 _SHARES_FOR_A_TABLE, _LARGEST_TABLE_BYTES = 15, 4200  # what speed may spend on one lookup
 _ENTRY_CYCLES, _ENTRY_BYTES, _ENTRY_STACK_BYTES = 25, 40, 32
 
+# NAME.h would hide one of these headers, or its symbols would be the harness's own.
+_TAKEN_NAMES = {
+    *("assert", "complex", "ctype", "errno", "features", "fenv", "float", "inttypes", "limits"),
+    *("locale", "math", "setjmp", "signal", "stdarg", "stdbool", "stddef", "stdint", "stdio"),
+    *("stdlib", "string", "strings", "time", "unistd", "wchar", "arduino", "harness"),
+}
+
 
 @dataclass(frozen=True)
 class Sources:
@@ -76,10 +83,18 @@ class _Design:
         return sum((self.plans.get(each) or each).weight_bytes for each in self.functions)
 
 
+def _check_name(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", name):
+        raise UsageError(
+            f"{quoted(name)} is not a C name. Use a letter, then up to 63 letters or digits."
+        )
+    if name.lower() in _TAKEN_NAMES:
+        raise UsageError(f"the name {name} is taken in C projects. Try --name {name}_model.")
+
+
 def emit_c(model: Model, name: str, target: Target) -> Sources:
     """Write a model as C99. `name` starts both file names and every symbol."""
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
-        raise UsageError(f"{quoted(name)} is not a C name. Use a letter, then letters or digits.")
+    _check_name(name)
     design = _design(model, name, target)
     routines = design.schedule
     traced = _traced(model.program, routines)

@@ -69,6 +69,12 @@ class Model:
         require(len(self.features) * self.window == inputs, "the columns do not fit the inputs.")
         require(not push or push.parameter.size == len(self.features), "push needs each column.")
         require(not self.image or math.prod(self.image) == inputs, "the image has another size.")
+        require(len(self.image) in (0, 3), "an image has a height, a width and channels.")
+        for side in self.image:
+            whole("an image's side", side, 1, inputs)
+        require(not self.horizon or (push and self.task == "regress"), "a forecast needs push.")
+        steps = {target.size for target in self.targets}
+        require(not self.horizon or steps == {self.horizon}, "a forecast has each step ahead.")
         sizes = [result.size for result in self.targets + self.extras]
         require(self.targets and sum(sizes) == self.program.output.size, "outputs lack names.")
         require(all(extra.name.isidentifier() for extra in self.extras), "an extra is misnamed.")

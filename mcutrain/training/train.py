@@ -13,8 +13,9 @@ from mcutrain.data.sources import load_dataset
 from mcutrain.data.splits import Split, split
 from mcutrain.data.tables.roles import Target
 from mcutrain.errors import McutrainError, UsageError, quoted
-from mcutrain.files import PathLike, refuse_overwriting
+from mcutrain.files import PathLike
 from mcutrain.program.model import Model, Task
+from mcutrain.program.modelfile import check_destination
 from mcutrain.progress import Progress, silent
 from mcutrain.training import families, scores
 from mcutrain.training.families import Family, Fit, Source
@@ -65,7 +66,7 @@ def run_training(
     if task not in (None, *TASKS):
         raise UsageError(f"--task must be classify or regress, not {quoted(task)}.")
     if output is not None:
-        refuse_overwriting(output, data, test)
+        check_destination(output, data, test)
     source = Source(data, y, target, getattr(family.module, "TASK", task), test, size)
     prepare = getattr(family.module, "prepare", None)
     rows: Split = prepare(source, settings, seed) if prepare else split_source(source, seed)

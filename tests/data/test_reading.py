@@ -273,3 +273,9 @@ def test_text_dense_in_symbols_is_read_in_each_encoding(tmp_path, encoding, rows
     text = "—,é\n" + "0.1398,été\n0.34,<img src=x>\n0.5,</script>{{ 7*7 }}\n" * rows
     (tmp_path / "rows.csv").write_bytes((text + "\0" * 512).encode(encoding))
     assert reading.read_text(tmp_path / "rows.csv") == text
+
+
+def test_short_foreign_labels_in_a_utf8_file_are_not_read_as_windows_1252(tmp_path):
+    text = "a,Δ,label\n" + "".join(f"{n / 7},mid,{'猫yz'[n % 3]}\n" for n in range(80))
+    (tmp_path / "rows.csv").write_bytes(text.encode())
+    assert reading.read_text(tmp_path / "rows.csv") == text

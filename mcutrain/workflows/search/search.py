@@ -1,13 +1,11 @@
 """`search`: the best network that fits a board and a budget."""
 
 import math
-import os
 from concurrent.futures import BrokenExecutor, Executor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from itertools import chain, islice, zip_longest
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,8 +13,9 @@ import numpy as np
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.tables.roles import Target
 from mcutrain.errors import McutrainError, UsageError
-from mcutrain.files import PathLike, refuse_overwriting
+from mcutrain.files import PathLike
 from mcutrain.program.model import Model, Task
+from mcutrain.program.modelfile import check_destination
 from mcutrain.progress import Progress, silent
 from mcutrain.toolchain.boards import BoardLike, find_board
 from mcutrain.training import mlp
@@ -70,8 +69,7 @@ def search(
     found = find_board(board)
     budget = Budget(max_weights, max_flash, max_ram, max_cycles)
     if output is not None:
-        refuse_overwriting(output, data, test, board)
-        _refuse_unwritable(Path(output))
+        check_destination(output, data, test, board)
     rows = split_source(Source(data, y, target, task, test), seed)
     meter = Meter(found, optimize, rows.train.readings)
     run = _Search(rows.train, learner, budget.on(found), meter, progress)
@@ -98,15 +96,6 @@ def search(
     if output is not None:
         model.save(output)
     return model
-
-
-def _refuse_unwritable(output: Path) -> None:
-    """Now, since after the search its result would be lost."""
-    nearest = next(path for path in (output, *output.absolute().parents) if path.exists())
-    if nearest.is_dir() == (nearest == output) or not os.access(nearest, os.W_OK):
-        raise McutrainError(
-            f"cannot write {output}. Name a file in a folder that you may write to."
-        )
 
 
 def _pool(
