@@ -1,9 +1,6 @@
 """Training and scoring the structures of a search, on any `concurrent.futures` executor."""
 
-import signal
-from collections.abc import Iterator, Mapping
-from concurrent.futures import CancelledError, Executor
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.data.splits import folds
-from mcutrain.errors import McutrainError, needs_extra, quoted
+from mcutrain.errors import McutrainError
 from mcutrain.program.columns import Feature, Readings
 from mcutrain.program.model import Model
 from mcutrain.program.operations import Floats
@@ -24,7 +21,6 @@ _ENOUGH_VALIDATION_ROWS = 1500
 _MOST_TRAINING_ROWS, _MOST_VALIDATION_ROWS = 20_000, 5_000
 _PROBE_ROWS, _MOST_PROBES = 128, 256
 _SHORT_RUN = {"backprop": {"steps": 1200}, "ga": {"generations": 300}}
-_CLUSTER_TIMEOUT_S = 10
 
 
 @dataclass(frozen=True)
@@ -121,43 +117,3 @@ def _importance(model: Model, readings: Readings) -> Floats:
         shuffled[:, columns] = np.roll(readings[:, columns], 1, axis=0)
         importance[columns] = np.abs(model.run(shuffled) - usual).mean()
     return importance
-
-
-@contextmanager
-def local_processes(workers: int | None) -> Iterator[Executor]:
-    """Spawned processes. Unlike the standard library's, they do not run the user's script again."""
-    import loky
-
-    # Ctrl-C reaches every process of a terminal, and only the search is to act on it.
-    executor = loky.ProcessPoolExecutor(
-        workers, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
-    )
-    try:
-        yield executor
-    finally:
-        executor.shutdown(kill_workers=True)
-
-
-@contextmanager
-def dask_cluster(address: str) -> Iterator[Executor]:
-    """The workers of a running Dask scheduler. They need the same mcutrain."""
-    with needs_extra("cluster"):
-        from distributed import Client, KilledWorker
-    try:
-        client = Client(address, timeout=_CLUSTER_TIMEOUT_S, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise McutrainError(
-            f"no Dask scheduler answers at {quoted(address)}. Give its address as tcp://HOST:PORT."
-        ) from error
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=_CLUSTER_TIMEOUT_S)
-        except TimeoutError as error:
-            raise McutrainError(f"the Dask scheduler at {address} has no workers.") from error
-        try:
-            yield client.get_executor(pure=False)
-        except (ImportError, KilledWorker, CancelledError, ConnectionError) as error:
-            raise McutrainError(
-                f"the cluster failed ({type(error).__name__}). "
-                "Check that it is up, and that its workers have this version of mcutrain."
-            ) from error
