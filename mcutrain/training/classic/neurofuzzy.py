@@ -66,6 +66,7 @@ class Sugeno(Layer):
         units = outputs * len(centres)
         self.conclusions = Dense(np.zeros((units, points.shape[1])), np.zeros(units), 16)
         self._wanted = np.ones(centres.shape, np.float32)
+        self._extent = points.min(axis=0), points.max(axis=0)
 
     @property
     def parameters(self) -> Sequence[Parameter]:
@@ -75,6 +76,10 @@ class Sugeno(Layer):
         """Remove, for good, memberships too wide to matter, so that the rules are short."""
         self._wanted = (np.abs(self.sharpness.values) > _VAGUEST).astype(np.float32)
 
+    def confine(self) -> None:
+        """Keep centres among the readings: a rule about values that never occur tells nothing."""
+        np.clip(self.centres.values, *self._extent, out=self.centres.values)
+
     @property
     def sharpnesses(self) -> Matrix:
         """One over the width of each rule's membership for each input, or 0 if it has none."""
@@ -82,6 +87,7 @@ class Sugeno(Layer):
         return sharpnesses
 
     def forward(self, inputs: Matrix, rng: np.random.Generator | None) -> Matrix:
+        self.confine()
         self._offsets = inputs[:, None] - self.centres.values
         halves = np.square(self._offsets * self.sharpnesses).sum(axis=2) / 2
         strengths = gaussians.bell(halves - halves.min(axis=1, keepdims=True), 1.0)
@@ -165,6 +171,7 @@ def _train(
     system.drop_vague_conditions()
     recipe = replace(recipe, steps=steps // 3, learning_rate=0.01)
     descend(Network([system]), problem.objective, examples, recipe, rng)
+    system.confine()
     return system
 
 

@@ -309,3 +309,10 @@ def test_a_faulty_network_file_is_refused_with_the_cause(tmp_path, old, new, mes
 def test_data_that_does_not_suit_a_family_is_refused(files, name, options, message):
     with pytest.raises(McutrainError, match=message):
         mcutrain.train(files / name, **options)
+
+
+def test_every_rule_is_about_readings_that_occur():
+    rows = np.random.default_rng(0).uniform(0, 10, (150, 2))
+    model = mcutrain.train(rows, rows[:, 0] > 5, model="neurofuzzy", rules=4)
+    centres = np.array(re.findall(r"\((\S+) \+- ", " ".join(model.training["rules"])), float)
+    assert len(centres) and centres.min() > -0.1 and centres.max() < 10.1
