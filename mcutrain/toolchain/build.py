@@ -1,5 +1,6 @@
 """`emit` and `build`: a model as source files, or as a board's firmware, in any format."""
 
+import re
 from importlib import import_module
 from pathlib import Path
 from typing import Protocol, cast
@@ -15,6 +16,7 @@ from mcutrain.toolchain.formats.catalogue import FORMATS, Options
 from mcutrain.toolchain.image import Image
 
 _SIGNATURE, _TOP_BYTES = b"mcutrain", 200
+_MODEL_NAME = re.compile(rb'(?:The model "|^name=)(\w+)', re.MULTILINE)
 
 
 class _Format(Protocol):
@@ -87,13 +89,24 @@ def _find_format(name: str, board: Board) -> _Format:
 
 
 def _refuse_replacing_own_work(path: Path, text: str) -> None:
-    """Emitted files name mcutrain at their top, so one that does not is the user's own."""
-    if path.is_file() and _SIGNATURE in text.encode()[:_TOP_BYTES]:
-        top = path.read_bytes()[:_TOP_BYTES]
-        if top and _SIGNATURE not in top:
-            raise McutrainError(
-                f"{path} exists, and mcutrain did not write it. Choose another --name or folder."
-            )
+    """Emitted files name mcutrain at their top, so one that does not is the user's own.
+
+    A project file, such as `CMakeLists.txt`, may also be that of another model.
+    """
+    new_top = text.encode()[:_TOP_BYTES]
+    if not path.is_file() or _SIGNATURE not in new_top:
+        return
+    top = path.read_bytes()[:_TOP_BYTES]
+    if top and _SIGNATURE not in top:
+        raise McutrainError(
+            f"{path} exists, and mcutrain did not write it. Choose another --name or folder."
+        )
+    old, new = _MODEL_NAME.search(top), _MODEL_NAME.search(new_top)
+    if old and new and old[1] != new[1]:
+        raise McutrainError(
+            f"{path} belongs to the model {quoted(old[1].decode())}. "
+            "Give each model a folder of its own."
+        )
 
 
 def _content(image: Image, output: Path) -> bytes:

@@ -147,3 +147,12 @@ def test_a_users_own_cmake_file_is_not_replaced(tmp_path):
     with pytest.raises(McutrainError, match="did not write it"):
         mcutrain.emit(two_layers(), tmp_path, format="cmake")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["project(mine)"]
+
+
+@pytest.mark.parametrize("form", ["cmake", "arduino"])
+def test_a_second_model_does_not_take_over_the_project_file_of_the_first(tmp_path, form):
+    for _ in range(2):
+        written = mcutrain.emit(two_layers(), tmp_path, name="fan", format=form)
+    with pytest.raises(McutrainError, match='belongs to the model "fan"'):
+        mcutrain.emit(two_layers(), tmp_path, format=form)
+    assert {path for path in tmp_path.rglob("*") if path.is_file()} == set(written)
