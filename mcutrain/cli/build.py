@@ -14,22 +14,21 @@ from mcutrain.toolchain.formats.catalogue import FORMATS
 from mcutrain.toolchain.image import Image
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
-_BOARD_HELP = "A name from `mcutrain boards`, or a TOML file."
+_BOARD_HELP = "A name from `mcutrain boards`, or a TOML file"
 
-board_option = click.option("--board", required=True, metavar="BOARD", help=_BOARD_HELP)
-_format_option = click.option(
+board_option = click.option("--board", required=True, metavar="BOARD", help=f"{_BOARD_HELP}.")
+format_option = click.option(
     "--format",
     type=click.Choice(list(FORMATS), case_sensitive=False),
+    metavar="FORMAT",
     default="c",
-    show_default=True,
-    help="The form of the code.",
+    help=f"The form of the code: {', '.join(FORMATS)} [c].",
 )
 optimize_option = click.option(
     "--optimize",
     type=click.Choice(GOALS, case_sensitive=False),
     default="speed",
-    show_default=True,
-    help="Spend memory on speed, or save it.",
+    help="Spend memory on speed, or save it [speed].",
 )
 _cc_option = click.option(
     "--cc", metavar="GCC", help="Compile with this gcc, not the built-in clang."
@@ -38,21 +37,21 @@ main_option = click.option(
     "--main", metavar="FILE.c", help="Your application, in place of the harness."
 )
 name_option = click.option(
-    "--name", default="model", show_default=True, help="Starts the model's file names and symbols."
+    "--name", default="model", metavar="NAME", help="Starts the file names and symbols [model]."
 )
 
 
 def build_options(command: _Command) -> _Command:
     """Add `--format`, `--optimize` and `--cc`."""
-    return _format_option(optimize_option(_cc_option(command)))
+    return format_option(optimize_option(_cc_option(command)))
 
 
 @click.command("emit", epilog="Example: mcutrain emit model.json --board pico --name net -o src")
 @click.argument("model")
-@click.option("--board", default=PORTABLE, show_default=True, metavar="BOARD", help=_BOARD_HELP)
+@click.option("--board", default=PORTABLE, metavar="BOARD", help=f"{_BOARD_HELP} [{PORTABLE}].")
 @click.option("-o", "--output", required=True, metavar="DIR", help="The folder to write into.")
 @name_option
-@_format_option
+@format_option
 @optimize_option
 @click.option("--harness", is_flag=True, help="Also write the harness that `verify` talks to.")
 @json_option
@@ -82,6 +81,8 @@ def build_command(as_json: bool, output: str | None, **options: Any) -> None:
     if output:
         click.echo(f"Wrote {output} for the {image.board.title}")
     print_memory(image)
+    if not output and image.board.chip != BARE:
+        click.echo(f"Nothing was written. Add -o {options['name']}{image.suffix} to keep it.")
 
 
 def memory_fields(image: Image) -> dict[str, int]:

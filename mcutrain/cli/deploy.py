@@ -8,10 +8,12 @@ import mcutrain
 from mcutrain.cli import device
 from mcutrain.cli.build import board_option, build_options, memory_fields, print_memory
 from mcutrain.cli.console import json_option, progress_bar
-from mcutrain.cli.train import print_training, train_options, training_fields
+from mcutrain.cli.train import TrainingCommand, print_training, train_options, training_fields
 
 
-@click.command("deploy", epilog="Example: mcutrain deploy digits5x7 --board pico --emulate")
+@click.command(
+    "deploy", TrainingCommand, epilog="Example: mcutrain deploy digits5x7 --board pico --emulate"
+)
 @click.argument("data")
 @board_option
 @device.port_option

@@ -57,7 +57,7 @@ def flash_command(as_json: bool, **options: Any) -> None:
 @click.option("--image", metavar="FILE", help="Emulate this firmware, not a fresh build.")
 @click.option("--data", metavar="DATA", help="Also send every row of this file.")
 @samples_option
-@click.option("--seed", default=0, show_default=True, help="For the random vectors.")
+@click.option("--seed", default=0, metavar="N", help="For the random vectors [0].")
 @build_options
 @json_option
 def verify_command(as_json: bool, **options: Any) -> None:
@@ -133,8 +133,16 @@ def doctor_command(as_json: bool, **options: Any) -> None:
 @click.option("--port", required=True, metavar="PORT", help="Such as /dev/ttyACM0 or COM3.")
 @click.option("-o", "--output", required=True, metavar="FILE", help="The CSV file to append to.")
 @click.option("--label", metavar="TEXT", help="The class of these rows, for the last column.")
-@click.option("--baud", type=click.IntRange(1, 2**31 - 1), default=115_200, show_default=True)
-@click.option("--seconds", type=click.FloatRange(0), help="Stop after this long, not at Ctrl-C.")
+@click.option(
+    "--baud",
+    type=click.IntRange(1, 2**31 - 1),
+    default=115_200,
+    metavar="N",
+    help="The sketch's rate [115200].",
+)
+@click.option(
+    "--seconds", type=click.FloatRange(0), metavar="X", help="Stop after this long, not at Ctrl-C."
+)
 @json_option
 def capture_command(as_json: bool, **options: Any) -> None:
     """Record the lines of numbers that a sketch prints."""

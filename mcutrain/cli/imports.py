@@ -12,7 +12,9 @@ from mcutrain.training.description import shape_line
 
 @click.command("import", epilog="Example: mcutrain import net.onnx --data readings.csv -o net.json")
 @click.argument("path", metavar="FILE.onnx")
-@click.option("--data", required=True, help="Rows to calibrate on, with or without answers.")
+@click.option(
+    "--data", required=True, metavar="DATA", help="Rows to calibrate on, with or without answers."
+)
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
 @click.option(
     "--target", metavar="COL", help="The column or columns of answers [after the inputs]."

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import mcutrain
-from mcutrain.cli.build import optimize_option
+from mcutrain.cli.build import format_option, optimize_option
 from mcutrain.cli.console import json_option, print_json, progress_bar
 from mcutrain.reporting.catalogue import FIGURES
 
@@ -34,6 +34,7 @@ _training_rows_option = click.option(
 @_data_option
 @_board_option
 @_training_rows_option
+@format_option
 @optimize_option
 @json_option
 def plot_command(
@@ -64,6 +65,7 @@ def plot_command(
     help="Run the model in the page, which then holds its weights [yes].",
 )
 @_training_rows_option
+@format_option
 @optimize_option
 @json_option
 def report_command(as_json: bool, **options: Any) -> None:

@@ -49,7 +49,7 @@ def _in_bytes(context: click.Context, option: click.Parameter, text: str | None)
 @click.option("--candidates", type=int, metavar="N", help="Structures to try [48].")
 @click.option("--workers", type=int, metavar="N", help="Local processes [one for each core].")
 @click.option("--cluster", metavar="ADDRESS", help="Run the trials on this Dask scheduler.")
-@click.option("--seed", type=int, help="The same seed gives the same model [0].")
+@click.option("--seed", type=int, metavar="N", help="The same seed gives the same model [0].")
 @json_option
 def search_command(as_json: bool, **options: Any) -> None:
     """Find the best network for DATA that fits a board and a budget.

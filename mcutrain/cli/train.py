@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import Field, fields
+from functools import partial
 from typing import Any, TypeVar
 
 import click
@@ -9,11 +10,12 @@ import click
 from mcutrain.cli.console import json_option, print_json, progress_bar
 from mcutrain.cli.scores import print_model_scores
 from mcutrain.training.description import shape_line
-from mcutrain.training.families import FAMILIES, TRAINERS, model_names
+from mcutrain.training.families import FAMILIES, TRAINERS, Family, model_names
 from mcutrain.training.options import Rule, flag, rule_of
 from mcutrain.training.train import TASKS, Trained, run_training
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+_Use = tuple[Family, Field[Any], Rule]
 
 _SOURCE = (
     click.option("--target", metavar="COL", help="The column or columns to predict [the last]."),
@@ -43,8 +45,36 @@ _FAMILY = (
         default="backprop",
         help="Gradients, or the genetic algorithm [backprop].",
     ),
-    click.option("--seed", type=int, default=0, help="The same seed gives the same model [0]."),
+    click.option("--seed", default=0, metavar="N", help="The same seed gives the same model [0]."),
 )
+
+_SECTIONS = {
+    "mlp": "Networks, with the families that take each option",
+    "genetic": "The genetic algorithm",
+    "series": "Series",
+    "classic": "Classic networks",
+    "images": "Images",
+}
+
+
+class _FamilyOption(click.Option):
+    def __init__(self, *args: Any, section: str, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.section = section
+
+
+class TrainingCommand(click.Command):
+    """A command whose help lists the families' many options in sections, after its own."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for param in self.get_params(ctx):
+            if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
+                title = param.section if isinstance(param, _FamilyOption) else "Options"
+                sections.setdefault(title, []).append(record)
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records, col_max=22)
 
 
 def source_options(command: _Command) -> _Command:
@@ -56,38 +86,41 @@ def source_options(command: _Command) -> _Command:
 
 def train_options(command: _Command) -> _Command:
     """Add the keyword options of `run_training`: the common ones, then every family's."""
-    uses: dict[str, list[tuple[str, Field[Any], Rule]]] = {}
+    uses: dict[str, list[_Use]] = {}
     for family in FAMILIES:
         for field in fields(family.module.Options):
             if rule := rule_of(field):
-                user = family.title.removeprefix("--model ").removeprefix("--trainer ")
-                uses.setdefault(field.name, []).append((user, field, rule))
+                uses.setdefault(field.name, []).append((family, field, rule))
     for add in reversed([*_SOURCE, *_FAMILY, *map(_family_option, uses.values())]):
         command = add(command)
     return command
 
 
-def _family_option(uses: list[tuple[str, Field[Any], Rule]]) -> Callable[[_Command], _Command]:
+def _family_option(uses: list[_Use]) -> Callable[[_Command], _Command]:
     """One flag for all the families that have the option. The chosen family parses its text."""
-    _, field, rule = uses[0]
+    first, field, rule = uses[0]
     users: dict[str, list[str]] = {}
-    for user, its_field, its_rule in uses:
-        users.setdefault(its_rule.help + _default(its_field.default), []).append(user)
+    for family, its_field, its_rule in uses:
+        user = family.title.removeprefix("--model ").removeprefix("--trainer ")
+        users.setdefault(_with_default(its_rule.help, its_field.default), []).append(user)
     help = " ".join(f"({', '.join(names)}) {text}" for text, names in users.items())
+    section = _SECTIONS.get(first.module_name.partition(".")[0], first.title)
+    option = partial(click.option, cls=_FamilyOption, section=section, help=help)
     if rule.kind is bool and not field.default:
-        return click.option(flag(field.name), is_flag=True, default=None, help=help)
+        return option(flag(field.name), is_flag=True, default=None)
     if rule.kind is bool:
         both = f"{flag(field.name)}/{flag('no_' + field.name)}"
-        return click.option(both, default=None, help=help)
+        return option(both, default=None)
     choices = dict.fromkeys(str(choice) for _, _, each in uses for choice in each.choices)
     metavar = "|".join(choices) or {int: "N", float: "X"}.get(rule.kind, "TEXT")
-    return click.option(flag(field.name), metavar=metavar + ",..." * rule.many, help=help)
+    return option(flag(field.name), metavar=metavar + ",..." * rule.many)
 
 
-def _default(value: object) -> str:
+def _with_default(help: str, value: object) -> str:
     if value is None or value == () or isinstance(value, bool):
-        return ""
-    return f" [{','.join(map(str, value)) if isinstance(value, tuple) else value}]"
+        return help
+    shown = ",".join(map(str, value)) if isinstance(value, tuple) else value
+    return f"{help.removesuffix('.')} [{shown}]."
 
 
 def training_fields(trained: Trained) -> dict[str, Any]:
@@ -112,7 +145,9 @@ def print_training(trained: Trained) -> None:
     print_model_scores(trained.model)
 
 
-@click.command("train", epilog="Example: mcutrain train digits5x7 --hidden 16 -o digits.json")
+@click.command(
+    "train", TrainingCommand, epilog="Example: mcutrain train digits5x7 --hidden 16 -o digits.json"
+)
 @click.argument("data")
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
 @train_options

@@ -36,7 +36,7 @@ FIGURES = {
     "search_cycles": Entry("history", "a model from `mcutrain search`"),
     "quantisation": Entry("layers", "--data, and a model that rounds"),
     "memory": Entry("layers", "a --board that the model fits"),
-    "cycles": Entry("layers", "a --board that the model fits"),
+    "cycles": Entry("layers", "a --board that the model fits, and C code"),
 }
 
 

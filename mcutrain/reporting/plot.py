@@ -17,6 +17,7 @@ def plot(
     *figures: str,
     data: Any = None,
     board: BoardLike | None = None,
+    format: str = "c",
     optimize: str = "speed",
     show_training_rows: bool = False,
 ) -> tuple[str, ...]:
@@ -35,7 +36,7 @@ def plot(
     refuse_overwriting(output, model, data, board)
     from mcutrain.reporting.drawing import render
 
-    subject = Subject.of(model, data, board, optimize, show_training_rows)
+    subject = Subject.of(model, data, board, format, optimize, show_training_rows)
     charts = {} if figures else charts_of(subject)
     for name in figures:
         if (chart := chart_of(name, subject)) is None:

@@ -48,6 +48,7 @@ def report(
     board: BoardLike | None = None,
     port: str | None = None,
     emulate: bool | None = None,
+    format: str = "c",
     optimize: str = "speed",
     playground: bool = True,
     show_training_rows: bool = False,
@@ -67,7 +68,7 @@ def report(
     refuse_overwriting(output, model, data, board)
     from mcutrain.reporting.drawing import render
 
-    subject = Subject.of(model, data, board, optimize, show_training_rows)
+    subject = Subject.of(model, data, board, format, optimize, show_training_rows)
     charts = charts_of(subject)
     verdict = _verify(subject, port, progress) if port or emulate is not False else None
     drawings = {}
@@ -107,7 +108,8 @@ def _verify(subject: Subject, port: str | None, progress: Progress) -> Verificat
     if isinstance(subject.rows, Series):
         readings = subject.rows.readings[:most]
     rows = verification.raw_rows(model, readings) if len(readings) else None
-    with connection.start(model, image, port, {"optimize": subject.optimize}) as device:
+    options = connection.BuildOptions(format=subject.format, optimize=subject.optimize)
+    with connection.start(model, image, port, options) as device:
         return verification.verify_device(device, rows, samples, progress=progress)
 
 

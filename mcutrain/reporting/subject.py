@@ -46,6 +46,7 @@ class Subject:
     model: Model
     rows: Dataset | None = None
     board: Board | None = None
+    format: str = "c"
     optimize: str = "speed"
     show_training_rows: bool = False
 
@@ -55,6 +56,7 @@ class Subject:
         model: ModelLike,
         data: Any,
         board: BoardLike | None,
+        format: str,
         optimize: str,
         show_training_rows: bool,
     ) -> "Subject":
@@ -62,7 +64,7 @@ class Subject:
         loaded = load(model)
         found = None if board is None else find_board(board)
         rows = None if data is None else _read(loaded, data)
-        return cls(loaded, rows, found, optimize, show_training_rows)
+        return cls(loaded, rows, found, format, optimize, show_training_rows)
 
     @cached_property
     def sampled(self) -> Rows:
@@ -115,7 +117,7 @@ class Subject:
         if self.board is None:
             return None
         try:
-            return build(self.model, board=self.board, optimize=self.optimize)
+            return build(self.model, board=self.board, format=self.format, optimize=self.optimize)
         except NoRoomError as error:
             return error
 

@@ -1,6 +1,7 @@
 """What a page claims, and what it keeps to itself."""
 
 import json
+import os
 import re
 
 import pytest
@@ -95,3 +96,12 @@ def test_a_mistaken_command_loses_nothing(cli, tmp_path, monkeypatch, words, mes
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert message in cli("report", "model.json", *words).stderr
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_the_page_verifies_the_format_that_was_asked_for(cli, tool, tmp_path):
+    tool(os.environ.get("MCUTRAIN_MICROPYTHON", "micropython"))
+    model = two_layers().save(tmp_path / "model.json")
+    words = ("--board", "pico", "--format", "micropython", "--json")
+    page = json.loads(cli("report", model, "-o", tmp_path / "page.html", *words).stdout)
+    assert "MicroPython" in page["verification"]["ran_on"]
+    assert "memory" in page["figures"] and "cycles" not in page["figures"]

@@ -108,3 +108,7 @@ def test_a_build_that_cannot_be_done_leaves_no_file(cli, model, monkeypatch, arg
     monkeypatch.chdir(model.parent)
     assert_refused(cli("build", model, *arguments), cause)
     assert list(model.parent.iterdir()) == [model]
+
+
+def test_a_build_without_a_file_says_that_it_wrote_none(cli, model):
+    assert "Add -o model.uf2" in cli("build", model, "--board", "pico").stdout

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.builtin import BUILT_IN
+from mcutrain.data.series.builtin import SERIES
 from mcutrain.data.tables import bulk, serial_log
 from mcutrain.data.tables.cells import decimal_mark, to_column
 from mcutrain.data.tables.layout import TEXT, Grid, Row, find_grid
@@ -93,7 +94,7 @@ def is_workbook(path: PathLike) -> bool:
 
 def _existing(path: Path) -> Path:
     if not path.exists():
-        sets = "" if path.suffix else f" The built-in sets are {', '.join(BUILT_IN)}."
+        sets = "" if path.suffix else f" The built-in sets are {', '.join([*BUILT_IN, *SERIES])}."
         raise McutrainError(f"{path} does not exist.{sets}")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise McutrainError(f"{path} has over {MAX_FILE_BYTES:,} bytes, the limit. Use part of it.")

@@ -124,6 +124,8 @@ def cycles(subject: Subject) -> Chart | None:
     """Where the time of a run goes."""
     if subject.board is None or not isinstance(subject.firmware, Image):
         return None
+    if subject.format.startswith("micropython"):
+        return None
     program, costs = subject.model.program, Counter[str]()
     whole = estimate(subject.model, target_of(subject.board, subject.optimize))
     for step in whole.steps:
