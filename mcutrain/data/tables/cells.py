@@ -18,7 +18,7 @@ from mcutrain.program.model import Label
 MISSING_WORDS = frozenset({"", "na", "nan", "?", "n/a", "#n/a", "null"})
 """The cells that stand for a missing value, in any letter case."""
 
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(\d+(?:\.\d*)?|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
 _HEXADECIMAL = re.compile(r"0x[0-9a-f]{1,8}", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"[$€£]?[-+]?\d[\d.,]* ?[^\d\s]{0,4}")
 _GROUPED = {
