@@ -1,7 +1,7 @@
-"""The one family of errors that the library raises."""
+"""The one family of errors that the library raises, and the words that messages share."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 _LONGEST_QUOTE = 60
@@ -25,6 +25,18 @@ def quoted(text: object) -> str:
     if len(spelled) > _LONGEST_QUOTE:
         spelled = spelled[:_LONGEST_QUOTE] + "..."
     return json.dumps(spelled, ensure_ascii=False)
+
+
+def listed(names: Sequence[object], most: int = 8) -> str:
+    """Users' names for a message, with the middle of a long list left out."""
+    if len(names) <= most:
+        return ", ".join(map(quoted, names))
+    return f"{listed(names[: most - 2])} ... {quoted(names[-1])}"
+
+
+def kibibytes(size: int) -> str:
+    """A number of bytes for a message, such as "31.5 KiB"."""
+    return f"{size / 1024:,.1f}".removesuffix(".0") + " KiB"
 
 
 @contextmanager

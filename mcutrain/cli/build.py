@@ -8,6 +8,7 @@ import click
 import mcutrain
 from mcutrain.cli.console import json_option, print_json, print_table
 from mcutrain.codegen.target import GOALS
+from mcutrain.errors import kibibytes
 from mcutrain.toolchain.chips import BARE
 from mcutrain.toolchain.cores import PORTABLE
 from mcutrain.toolchain.formats.catalogue import FORMATS
@@ -93,13 +94,10 @@ def memory_fields(image: Image) -> dict[str, int]:
 
 def print_memory(image: Image) -> None:
     """Show an image's sizes beside its board's."""
-    flash, ram = (
-        _kib(used) if image.board.chip == BARE else f"{_kib(used)} of {_kib(available)}"
-        for used, available in (
-            (image.flash_bytes, image.board.flash_bytes),
-            (image.ram_bytes, image.board.ram_bytes),
-        )
-    )
+    board = image.board
+    flash, ram = kibibytes(image.flash_bytes), kibibytes(image.ram_bytes)
+    if board.chip != BARE:
+        flash, ram = f"{flash} of {_room(board.flash_bytes)}", f"{ram} of {_room(board.ram_bytes)}"
     click.echo(
         f"Flash  {flash}, with {image.weight_bytes:,} bytes of weights\nRAM    {ram}"
         + (f", with at most {image.stack_bytes:,} bytes of stack" if image.stack_bytes else "")
@@ -120,7 +118,7 @@ def boards_command(as_json: bool) -> None:
         (
             (
                 *(board.name, board.title, board.core),
-                *(_kib(board.flash_bytes), _kib(board.ram_bytes)),
+                *(_room(board.flash_bytes), _room(board.ram_bytes)),
                 *(", ".join(board.formats), board.evidence),
             )
             for board in boards
@@ -129,5 +127,5 @@ def boards_command(as_json: bool) -> None:
     click.echo("All evidence is from emulators. Nothing has run on silicon yet.")
 
 
-def _kib(size: int | None) -> str:
-    return "-" if size is None else f"{size / 1024:,.1f}".removesuffix(".0") + " KiB"
+def _room(size: int | None) -> str:
+    return "-" if size is None else kibibytes(size)

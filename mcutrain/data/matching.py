@@ -22,8 +22,8 @@ from mcutrain.data.tables.cells import is_missing, respelled
 from mcutrain.data.tables.clocks import time_column
 from mcutrain.data.tables.reading import is_workbook, read_table, read_text, table_in
 from mcutrain.data.tables.roles import BOOKKEEPING, MAX_CLASSES, answered, label_of, why_unused
-from mcutrain.data.tables.table import Column, Table, listed, side_by_side
-from mcutrain.errors import McutrainError, quoted
+from mcutrain.data.tables.table import Column, Table, side_by_side
+from mcutrain.errors import McutrainError, listed, quoted
 from mcutrain.program.columns import Feature, Readings
 from mcutrain.program.model import Label, Model
 

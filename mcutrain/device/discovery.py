@@ -84,7 +84,7 @@ def find_port(board: Board) -> str:
     """The one port of this kind of board. None, or a choice to make, is an error."""
     ports = board_ports(board)
     if len(ports) > 1:
-        raise LinkError(f"several boards are connected: {listed(ports)}. Choose one with --port.")
+        raise LinkError(f"several boards are connected: {in_words(ports)}. Choose one with --port.")
     if ports:
         return ports[0]
     if boot_drives(board) and board.flashing and board.flashing.reboot_baud:
@@ -99,7 +99,7 @@ def not_found(board: Board, advice: str) -> LinkError:
     if in_boot_loader(board) and not boot_drives(board):
         return LinkError(UNMOUNTED)
     if others := usb_ports():
-        advice += f" If it is {listed(others, 'or')}, say so with --port."
+        advice += f" If it is {in_words(others, 'or')}, say so with --port."
     return LinkError(f"no {board.title} was found. {advice}")
 
 
@@ -135,6 +135,6 @@ def in_boot_loader(board: Board) -> bool:
     return False
 
 
-def listed(items: Iterable[object], word: str = "and") -> str:
+def in_words(items: Iterable[object], word: str = "and") -> str:
     """Ports or drives in a sentence."""
     return f" {word} ".join(map(str, items))

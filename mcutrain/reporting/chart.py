@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mcutrain.errors import kibibytes
 from mcutrain.program.operations import Floats
 
 if TYPE_CHECKING:
@@ -59,4 +60,4 @@ def legend(axes: Axes, columns: int = 3) -> None:
 
 def size_in_words(size: int) -> str:
     """A number of bytes."""
-    return f"{size:,} B" if size < 1024 else f"{size / 1024:,.1f}".removesuffix(".0") + " KiB"
+    return f"{size:,} B" if size < 1024 else kibibytes(size)

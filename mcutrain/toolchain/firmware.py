@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from mcutrain.errors import McutrainError
+from mcutrain.errors import McutrainError, kibibytes
 from mcutrain.toolchain import elf, image_file
 from mcutrain.toolchain.boards import Board
 from mcutrain.toolchain.chips import chip_files, chip_of
@@ -14,7 +14,7 @@ class NoRoomError(McutrainError):
     """A model needs more bytes of one `memory`, "flash" or "RAM", than a board has."""
 
     def __init__(self, board: Board, memory: str, needed: int, available: int) -> None:
-        need, have = (f"{size / 1024:,.1f} KiB" for size in (needed, available))
+        need, have = kibibytes(needed), kibibytes(available)
         if need == have:
             need, have = f"{needed:,} bytes", f"{available:,}"
         super().__init__(

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from mcutrain.data.images import idx
 from mcutrain.data.images.pictures import Pixels, is_picture, read_picture
-from mcutrain.data.tables.table import MAX_CELLS, listed
-from mcutrain.errors import McutrainError
+from mcutrain.data.tables.table import MAX_CELLS
+from mcutrain.errors import McutrainError, listed
 from mcutrain.program.model import Label
 
 MAX_FILES = 1_000_000

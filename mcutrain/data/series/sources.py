@@ -21,8 +21,8 @@ from mcutrain.data.tables.roles import (
     to_dataset,
     why_unused,
 )
-from mcutrain.data.tables.table import Column, Table, folded, listed
-from mcutrain.errors import McutrainError, quoted
+from mcutrain.data.tables.table import Column, Table, folded
+from mcutrain.errors import McutrainError, listed, quoted
 from mcutrain.program.columns import Feature
 from mcutrain.program.model import Model, Task
 

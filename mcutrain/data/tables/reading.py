@@ -18,8 +18,8 @@ from mcutrain.data.series.builtin import SERIES
 from mcutrain.data.tables import bulk, serial_log
 from mcutrain.data.tables.cells import decimal_mark, to_column
 from mcutrain.data.tables.layout import TEXT, Grid, Row, find_grid
-from mcutrain.data.tables.table import Table, check_size, folded, listed
-from mcutrain.errors import McutrainError
+from mcutrain.data.tables.table import Table, check_size, folded
+from mcutrain.errors import McutrainError, listed
 from mcutrain.files import PathLike
 
 MAX_FILE_BYTES = 4 * 10**9

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.tables.clocks import is_clock, time_column
-from mcutrain.data.tables.table import Column, Table, folded, listed, side_by_side
-from mcutrain.errors import McutrainError, quoted
+from mcutrain.data.tables.table import Column, Table, folded, side_by_side
+from mcutrain.errors import McutrainError, listed, quoted
 from mcutrain.program.columns import Feature
 from mcutrain.program.model import Label, Task
 

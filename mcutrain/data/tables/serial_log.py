@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from mcutrain.data.tables.layout import Row, left_out_note
-from mcutrain.data.tables.table import listed
-from mcutrain.errors import McutrainError
+from mcutrain.errors import McutrainError, listed
 
 _SAMPLED_CHARACTERS = 20_000
 _CLOCK = r"\d\d?:\d\d:\d\d(?:[.:]\d+)?"

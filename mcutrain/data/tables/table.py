@@ -9,7 +9,7 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.errors import McutrainError, quoted
+from mcutrain.errors import McutrainError, listed, quoted
 
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 20_000
@@ -109,13 +109,6 @@ def side_by_side(columns: Sequence[NDArray[np.float64]]) -> NDArray[np.float64]:
 def folded(text: str) -> str:
     """A name or label, without the differences that people do not see or mean."""
     return " ".join(normalize("NFKC", text).casefold().replace("_", " ").split())
-
-
-def listed(names: Sequence[object], most: int = 8) -> str:
-    """Users' names for a message, with the middle of a long list left out."""
-    if len(names) <= most:
-        return ", ".join(map(quoted, names))
-    return f"{listed(names[: most - 2])} ... {quoted(names[-1])}"
 
 
 def check_size(source: str, rows: int, columns: int) -> None:

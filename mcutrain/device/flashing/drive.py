@@ -69,7 +69,7 @@ def locate(board: Board, port: str | None, drive: Path | None) -> Flasher:
         running = [] if port else discovery.board_ports(board)
     if len(drives) + len(running) > 1:
         raise LinkError(
-            f"several boards are connected: {discovery.listed([*drives, *running])}. "
+            f"several boards are connected: {discovery.in_words([*drives, *running])}. "
             "Choose one with --drive or --port."
         )
     if running:
@@ -125,6 +125,6 @@ def _await_one(look: Callable[[], set[_Found]], failure: str) -> _Found:
             raise LinkError(failure)
         time.sleep(_POLL_S)
     if len(found) > 1:
-        names = discovery.listed(sorted(map(str, found)))
+        names = discovery.in_words(sorted(map(str, found)))
         raise LinkError(f"several boards appeared at once: {names}. Leave one connected and retry.")
     return found.pop()

@@ -29,7 +29,7 @@ def locate(board: Board, port: str | None, drive: Path | None) -> Flasher:
         )
     if len(drives) > 1:
         raise LinkError(
-            f"several boards are connected: {discovery.listed(drives)}. "
+            f"several boards are connected: {discovery.in_words(drives)}. "
             "Choose one with --drive and --port."
         )
     ports = [port] if port else discovery.ports_with_id(board)
@@ -37,7 +37,7 @@ def locate(board: Board, port: str | None, drive: Path | None) -> Flasher:
         raise LinkError(f"{drives[0]} is there, but its serial port is not. Run `mcutrain doctor`.")
     if len(ports) > 1:
         raise LinkError(
-            f"the port of {drives[0]} may be {discovery.listed(ports, 'or')}. Choose with --port."
+            f"the port of {drives[0]} may be {discovery.in_words(ports, 'or')}. Choose with --port."
         )
     return partial(_write, drives[0], ports[0])
 

@@ -70,7 +70,7 @@ def _find_port(board: Board) -> str:
     ports = [port.device for port in discovery.usb_ports() if port.usb_id in known]
     if len(ports) > 1:
         raise LinkError(
-            f"several boards run MicroPython: {discovery.listed(ports)}. Choose one with --port."
+            f"several boards run MicroPython: {discovery.in_words(ports)}. Choose one with --port."
         )
     if not ports:
         raise discovery.not_found(

@@ -11,8 +11,7 @@ from mcutrain.data.images.datasets import black_and_white, with_even_pixels
 from mcutrain.data.matching import rows_for
 from mcutrain.data.sources import load_dataset
 from mcutrain.data.splits import Split, split
-from mcutrain.data.tables.table import listed
-from mcutrain.errors import McutrainError, UsageError
+from mcutrain.errors import McutrainError, UsageError, listed
 from mcutrain.program.graph import Program
 from mcutrain.program.model import Model, Result, Task
 from mcutrain.progress import Progress

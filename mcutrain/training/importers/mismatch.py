@@ -6,8 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.tables.table import listed
-from mcutrain.errors import McutrainError
+from mcutrain.errors import McutrainError, listed
 from mcutrain.program.operations import Floats
 from mcutrain.training.importers.agreement import Original
 

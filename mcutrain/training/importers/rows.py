@@ -25,8 +25,8 @@ from mcutrain.data.tables.roles import (
     to_dataset,
     why_unused,
 )
-from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded, listed
-from mcutrain.errors import McutrainError, UsageError, quoted
+from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded
+from mcutrain.errors import McutrainError, UsageError, listed, quoted
 from mcutrain.program.columns import Feature
 from mcutrain.program.model import Label, Task
 from mcutrain.training.importers.foreign import Foreign
