@@ -54,3 +54,8 @@ class Dataset:
             files=tuple(np.array(self.files, object)[rows]) if self.files else (),
             test=None,
         )
+
+
+def spread(count: int, most: int) -> Rows:
+    """Up to `most` of the positions below `count`, evenly apart."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)

@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from mcutrain.data.dataset import spread
 from mcutrain.device import samples as made_up
 from mcutrain.device.comparison import Verification
 from mcutrain.device.connection import BuildOptions, connect
@@ -20,7 +21,7 @@ from mcutrain.toolchain.boards import BoardLike
 
 SAMPLES = 1000
 MOST_SAMPLES = 1_000_000
-MADE_UP_SHARE = 0.2  # of the samples asked for, however many rows the data has
+_MADE_UP_SHARE = 0.2  # of the samples asked for, however many rows the data has
 _FEWEST_SAMPLES = 100
 _EMULATED_PRODUCTS = 5_000_000  # multiply-accumulates: some seconds in the slowest emulator
 
@@ -83,7 +84,7 @@ def verify_device(
             series["data reading"] = data
         else:
             rows["data row"] = data
-    left = max(samples - (0 if data is None else len(data)), round(samples * MADE_UP_SHARE), 1)
+    left = max(samples - (0 if data is None else len(data)), round(samples * _MADE_UP_SHARE), 1)
     if model.program.push:
         length = max(left // 2, 2 * model.window)  # long enough for the window to fill and wrap
         series["random reading"] = made_up.random_series(model, length, rng)
@@ -101,6 +102,14 @@ def raw_rows(model: Model, data: Any) -> Ints:
     if model.program.push and not whole_rows:
         return columns.encode(model.features, columns.as_readings(model.features, data))
     return model.encode(data)
+
+
+def share_of_rows(model: Model, readings: columns.Readings, samples: int) -> Ints | None:
+    """As many rows, raw, as leave the made-up inputs their share of `samples`: evenly spread, or
+    the first ones if they are a series."""
+    most = int(samples * (1 - _MADE_UP_SHARE))
+    chosen = readings[:most] if model.program.push else readings[spread(len(readings), most)]
+    return raw_rows(model, chosen) if len(chosen) else None
 
 
 def _read(model: Model, source: PathLike) -> columns.Readings:

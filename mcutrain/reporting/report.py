@@ -103,11 +103,8 @@ def _verify(subject: Subject, port: str | None, progress: Progress) -> Verificat
     if not isinstance(image, Image):
         return None
     samples = verification.default_samples(model, emulated=port is None)
-    most = int(samples * (1 - verification.MADE_UP_SHARE))
-    readings = subject.examples(most)
-    if isinstance(subject.rows, Series):
-        readings = subject.rows.readings[:most]
-    rows = verification.raw_rows(model, readings) if len(readings) else None
+    readings = subject.rows.readings if isinstance(subject.rows, Series) else subject.samples
+    rows = verification.share_of_rows(model, readings, samples)
     options = connection.BuildOptions(format=subject.format, optimize=subject.optimize)
     with connection.start(model, image, port, options) as device:
         return verification.verify_device(device, rows, samples, progress=progress)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mcutrain.data.builtin import BUILT_IN
-from mcutrain.data.dataset import Dataset, Rows
+from mcutrain.data.dataset import Dataset, Rows, spread
 from mcutrain.data.images.datasets import black_and_white
 from mcutrain.data.images.pictures import WHITE
 from mcutrain.data.matching import rows_for
@@ -27,11 +27,6 @@ from mcutrain.training.series import scores as series_scores
 
 _MOST_SAMPLES = 2000
 _MOST_SAMPLED_VALUES = 4_000_000  # over all the steps of a run
-
-
-def spread(count: int, most: int) -> Rows:
-    """Up to `most` of the positions below `count`, evenly apart."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
 
 def file_name(path: str) -> str:

@@ -5,12 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from mcutrain.device import connection, verification
 from mcutrain.device.comparison import Verification
 from mcutrain.files import PathLike, refuse_overwriting
-from mcutrain.program.operations import Ints
 from mcutrain.progress import Progress, silent
 from mcutrain.toolchain.boards import Board, BoardLike, find_board
 from mcutrain.toolchain.build import build
@@ -69,7 +66,7 @@ def deploy(
     port = flasher(image) if flasher else None
 
     samples = samples or verification.default_samples(trained.model, emulate)
-    rows = _test_rows(trained, int(samples * (1 - verification.MADE_UP_SHARE)))
+    rows = verification.share_of_rows(trained.model, trained.split.test.readings, samples)
     with connection.start(trained.model, image, port, options) as device:
         verdict = verification.verify_device(device, rows, samples, progress=progress)
     return Deployment(trained, image, verdict)
@@ -98,12 +95,3 @@ def _fitted_to(
         thinned = train(units=units)
         note = f"Thinned to fit the {board.title}, as by --units {units}."
         trained = replace(thinned, notes=(*thinned.notes, note))
-
-
-def _test_rows(trained: Trained, most: int) -> Ints | None:
-    """Up to `most` of them, raw: evenly spread, or the first ones if they are a series."""
-    model, readings = trained.model, trained.split.test.readings
-    count = min(len(readings), most)
-    last = count - 1 if model.program.push else len(readings) - 1
-    chosen = np.linspace(0, last, count).round().astype(int)
-    return verification.raw_rows(model, readings[chosen]) if count else None

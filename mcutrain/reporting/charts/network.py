@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mcutrain.data.dataset import spread
 from mcutrain.program.graph import in_order
 from mcutrain.program.operations import Conv, Dense, Floats, Sweep, Value
 from mcutrain.reporting.chart import BLUE, INK, MUTED, ORANGE, Chart
-from mcutrain.reporting.subject import Subject, spread
+from mcutrain.reporting.subject import Subject
 from mcutrain.training.description import layer_widths
 
 if TYPE_CHECKING:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mcutrain.data.dataset import spread
 from mcutrain.program.columns import Feature, Readings
 from mcutrain.program.model import REJECTED, Model
 from mcutrain.program.operations import Floats
@@ -20,7 +21,7 @@ from mcutrain.reporting.chart import (
     label,
     legend,
 )
-from mcutrain.reporting.subject import Subject, spread
+from mcutrain.reporting.subject import Subject
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
