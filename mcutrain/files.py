@@ -1,10 +1,10 @@
-"""Writing files so that a failure or Ctrl-C leaves the old content and no partial file."""
+"""Reading files, and writing them so that a failure or Ctrl-C loses nothing."""
 
 import os
 import secrets
 import shutil
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from mcutrain.errors import McutrainError
 
@@ -75,3 +75,19 @@ def refuse_overwriting(output: PathLike, *inputs: object) -> None:
         inside = written.is_relative_to(source.resolve()) and written.suffix not in _NEVER_DATA
         if inside or (source.exists() and written.samefile(source)):
             raise McutrainError(f"{output} is also an input. Choose another name for the output.")
+
+
+def read_file(path: PathLike, most_bytes: int = -1, role: str = "") -> bytes:
+    """A user's file, or its start. `role` names it in an error, as in "the model"."""
+    try:
+        with Path(path).open("rb") as file:
+            return file.read(most_bytes)
+    except OSError as error:
+        raise McutrainError(
+            f"cannot read {f'{role} {path}'.lstrip()}: {error.strerror}."
+        ) from error
+
+
+def file_name(path: str) -> str:
+    """A name without its folders, which say nothing to a reader and may be private."""
+    return PureWindowsPath(path).name  # which takes both kinds of slash

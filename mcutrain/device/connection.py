@@ -10,8 +10,8 @@ from mcutrain.device import serving
 from mcutrain.device.device import Device
 from mcutrain.device.runtimes.runtime import Flasher, Runtime, runtime_for
 from mcutrain.device.transport import Transport
-from mcutrain.errors import McutrainError, UsageError
-from mcutrain.files import PathLike
+from mcutrain.errors import UsageError
+from mcutrain.files import PathLike, read_file
 from mcutrain.program.model import Model
 from mcutrain.program.modelfile import ModelLike, load
 from mcutrain.toolchain.boards import Board, BoardLike, find_board
@@ -58,7 +58,9 @@ def connect(
         return build(loaded, board=found, **options)
 
     if image is not None:
-        transport = _runtime(options).boot(found, _read_image(Path(image)))
+        transport = _runtime(options).boot(
+            found, read_file(image, _LARGEST_IMAGE_BYTES, "the image")
+        )
     elif emulate:
         return start(loaded, built(), None, options)
     else:
@@ -138,11 +140,3 @@ def _runtime(options: BuildOptions) -> Runtime:
 
 def _emulated(model: Model, image: Image, options: BuildOptions) -> Transport:
     return _runtime(options).emulate(model, image, options.get("format", "c"))
-
-
-def _read_image(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(_LARGEST_IMAGE_BYTES)
-    except OSError as error:
-        raise McutrainError(f"cannot read the image {path}: {error.strerror}.") from error

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mcutrain.errors import McutrainError
-from mcutrain.files import PathLike, refuse_overwriting, refuse_unwritable, write_file
+from mcutrain.files import PathLike, read_file, refuse_overwriting, refuse_unwritable, write_file
 from mcutrain.program import listing
 from mcutrain.program.columns import Feature
 from mcutrain.program.model import Model, Result
@@ -86,11 +86,7 @@ def load(path: ModelLike) -> Model:
 
 
 def _read(path: PathLike) -> dict[str, Any]:
-    try:
-        with Path(path).open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise McutrainError(f"cannot read the model {path}: {error.strerror}.") from error
+    content = read_file(path, MAX_BYTES + 1, "the model")
     require(len(content) <= MAX_BYTES, f"{path} is over the {MAX_BYTES >> 20} MiB of a model file.")
     not_a_model = f"{path} is not a model file, or is damaged. `mcutrain train` makes one."
     try:

@@ -14,6 +14,7 @@ from mcutrain.data.matching import rows_for
 from mcutrain.data.series.series import Series, held, window_ends, windows
 from mcutrain.data.series.sources import series_for
 from mcutrain.errors import McutrainError
+from mcutrain.files import file_name
 from mcutrain.program.columns import Readings
 from mcutrain.program.model import Model
 from mcutrain.program.modelfile import ModelLike, load
@@ -27,11 +28,6 @@ from mcutrain.training.series import scores as series_scores
 
 _MOST_SAMPLES = 2000
 _MOST_SAMPLED_VALUES = 4_000_000  # over all the steps of a run
-
-
-def file_name(path: str) -> str:
-    """A name without its folders, which say nothing to a reader and may be private."""
-    return path.replace("\\", "/").rstrip("/").rpartition("/")[2]
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from mcutrain.errors import McutrainError, quoted
-from mcutrain.files import PathLike
+from mcutrain.files import PathLike, read_file
 from mcutrain.toolchain.cores import CORES, PORTABLE
 
 _C_FORMATS = ("c", "cmake", "arduino")
@@ -112,10 +112,7 @@ def find_board(board: BoardLike) -> Board:
         return board
     path = Path(board)
     if path.suffix.lower() == ".toml":
-        try:
-            return _parse(path.read_bytes(), str(path))
-        except OSError as error:
-            raise McutrainError(f"cannot read {path}: {error.strerror}.") from error
+        return _parse(read_file(path), str(path))
     known = {each.name: each for each in boards()}
     name = re.sub(r"[ _]", "-", str(board).lower())
     if name not in known:

@@ -13,7 +13,7 @@ from mcutrain.data.sources import load_dataset
 from mcutrain.data.splits import Split, split
 from mcutrain.data.tables.roles import Target
 from mcutrain.errors import McutrainError, UsageError, quoted
-from mcutrain.files import PathLike
+from mcutrain.files import PathLike, file_name
 from mcutrain.program.model import Model, Task
 from mcutrain.program.modelfile import check_destination
 from mcutrain.progress import Progress, silent
@@ -119,7 +119,7 @@ def _fit(family: Family, dataset: Dataset, settings: Any, seed: int, progress: P
     training = {
         "model": family.model,
         "trainer": family.trainer,
-        "data": dataset.name.replace("\\", "/").rstrip("/").rpartition("/")[2],
+        "data": file_name(dataset.name),
         "rows": len(dataset),
         "seed": int(seed),
         "options": record(settings),

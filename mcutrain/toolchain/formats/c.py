@@ -1,13 +1,14 @@
 """The format `c`: two files for a user's own firmware, or a whole image with start-up code."""
 
 import json
+from codecs import BOM_UTF8
 from dataclasses import replace
 from pathlib import Path
 
 from mcutrain.codegen.c import Sources, Target, emit_c
 from mcutrain.codegen.harness import emit_harness
 from mcutrain.codegen.templates import render
-from mcutrain.errors import McutrainError
+from mcutrain.files import read_file
 from mcutrain.program.model import Model
 from mcutrain.toolchain.boards import Board
 from mcutrain.toolchain.chips import with_chip
@@ -67,10 +68,7 @@ def sources_of(model: Model, board: Board, options: Options) -> Sources:
 
 
 def _application(path: Path) -> dict[str, str | bytes]:
-    try:
-        text = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
-    except OSError as error:
-        raise McutrainError(f"cannot read {path}: {error.strerror}.") from error
+    text = read_file(path).removeprefix(BOM_UTF8)
     # The compiler's messages then name the user's file.
     origin = f"#line 1 {json.dumps(str(path), ensure_ascii=False)}\n"
     return {_APPLICATION: origin.encode(errors="replace") + text}

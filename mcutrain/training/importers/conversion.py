@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from mcutrain.data.images.framing import Framing
 from mcutrain.data.splits import split
 from mcutrain.data.tables.roles import Target
 from mcutrain.errors import McutrainError, UsageError, quoted
+from mcutrain.files import file_name
 from mcutrain.program.model import Label, Model, Task
 from mcutrain.program.operations import Floats
 from mcutrain.progress import Progress
@@ -81,7 +81,7 @@ def convert(
     scores = compare(model, original, parts)
     training = {
         "model": f"imported {foreign.kind}",
-        "data": PurePath(train.name).name,
+        "data": file_name(train.name),
         "rows": len(train),
         "seed": options.seed,
         "notes": list(train.notes),

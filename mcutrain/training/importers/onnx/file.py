@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mcutrain.errors import McutrainError, needs_extra, quoted
+from mcutrain.files import read_file
 from mcutrain.training.network import MAX_WEIGHTS
 
 with needs_extra("onnx"):
@@ -38,11 +39,7 @@ def read_onnx(path: Path) -> onnx.ModelProto:
 
 
 def _parse(path: Path) -> onnx.ModelProto:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise McutrainError(f"cannot read {path}: {error.strerror}.") from error
+    content = read_file(path, MAX_BYTES + 1)
     for signature, description in _OTHER_FORMATS.items():
         if content.startswith(signature):
             raise McutrainError(f"{path} is not an ONNX model but {description}.")
