@@ -1,7 +1,7 @@
 """The `train` command, and the options and summary that `deploy` shares with it."""
 
 from collections.abc import Callable
-from dataclasses import Field, fields
+from dataclasses import Field
 from functools import partial
 from typing import Any, TypeVar
 
@@ -11,8 +11,9 @@ from mcutrain.cli.console import json_option, print_json, progress_bar
 from mcutrain.cli.scores import print_model_scores
 from mcutrain.training.description import shape_line
 from mcutrain.training.families import FAMILIES, TRAINERS, Family, model_names
-from mcutrain.training.options import Rule, flag, rule_of
-from mcutrain.training.train import TASKS, Trained, run_training
+from mcutrain.training.options import Rule, flag
+from mcutrain.training.source import TASKS
+from mcutrain.training.train import Trained, run_training
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 _Use = tuple[Family, Field[Any], Rule]
@@ -88,9 +89,9 @@ def train_options(command: _Command) -> _Command:
     """Add the keyword options of `run_training`: the common ones, then every family's."""
     uses: dict[str, list[_Use]] = {}
     for family in FAMILIES:
-        for field in fields(family.module.Options):
-            if rule := rule_of(field):
-                uses.setdefault(field.name, []).append((family, field, rule))
+        user = family.title.removeprefix("--model ").removeprefix("--trainer ")
+        for field, rule in family.rules:
+            uses.setdefault(field.name, []).append((user, field, rule))
     for add in reversed([*_SOURCE, *_FAMILY, *map(_family_option, uses.values())]):
         command = add(command)
     return command

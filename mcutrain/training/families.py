@@ -7,84 +7,29 @@ A family is one module with
 
 and, only where the usual is wrong for it,
 
-    TASK                                       its task, such as "cluster"
     prepare(source, options, seed)             which reads a `Source` and gives a `Split`
     score(model, split)                        which gives the scores as JSON
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import Field, dataclass, fields
 from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from numpy.typing import NDArray
 
-from mcutrain.data.images.datasets import Size
-from mcutrain.data.tables.roles import Target
+from mcutrain.data.dataset import Dataset
+from mcutrain.data.splits import Split
 from mcutrain.errors import UsageError, quoted
 from mcutrain.program.columns import Readings
-from mcutrain.program.model import Model, Task
+from mcutrain.program.model import Model
+from mcutrain.progress import Progress
+from mcutrain.training import scores
+from mcutrain.training.options import Rule, parse, rule_of
+from mcutrain.training.source import Source, split_source
 
 TRAINERS = ("backprop", "ga")
-
-
-@dataclass(frozen=True)
-class Family:
-    """A row of the table. The row with `window` wraps any of the others (see `series.family`)."""
-
-    model: str
-    module_name: str
-    trainer: str = "backprop"
-    window: bool = False
-
-    @property
-    def module(self) -> ModuleType:
-        """The family's code, imported when first asked for."""
-        return import_module(f"mcutrain.training.{self.module_name}")
-
-    @property
-    def learns_windows(self) -> bool:
-        """Whether it learns answers from a plain table, which is what `--window` hands it."""
-        return not (self.module_name.startswith("images.") or hasattr(self.module, "prepare"))
-
-    @property
-    def title(self) -> str:
-        """How a user asks for the family."""
-        if self.trainer != "backprop":
-            return f"--trainer {self.trainer}"
-        return "--window" if self.window and self.model == "mlp" else f"--model {self.model}"
-
-
-FAMILIES = (
-    Family("mlp", "mlp"),
-    Family("mlp", "genetic.family", trainer="ga"),
-    Family("mlp", "series.family", window=True),
-    Family("perceptron", "classic.perceptron"),
-    Family("handset", "classic.handset"),
-    Family("constructive", "classic.constructive"),
-    Family("rbf", "classic.rbf"),
-    Family("pnn", "classic.pnn"),
-    Family("som", "classic.som"),
-    Family("hopfield", "classic.hopfield"),
-    Family("neurofuzzy", "classic.neurofuzzy"),
-    Family("cnn", "images.cnn"),
-    Family("tiled", "images.tiled"),
-    Family("denoiser", "images.denoiser"),
-    # One row per family.
-)
-
-
-@dataclass(frozen=True)
-class Source:
-    """The data as a user named it. `test` is the rows to score on; `size` is for images."""
-
-    data: Any
-    answers: Any = None
-    target: Target = None
-    task: Task | None = None
-    test: Any = None
-    size: Size | None = None
 
 
 @dataclass(frozen=True)
@@ -98,6 +43,72 @@ class Fit:
     model: Model
     notes: tuple[str, ...] = ()
     unquantised: Callable[[Readings], NDArray[Any]] | None = None
+
+
+@dataclass(frozen=True)
+class Family:
+    """A row of the table. The row with `window` wraps any of the others (see `series.family`)."""
+
+    model: str
+    module_name: str
+    trainer: str = "backprop"
+    window: bool = False
+    learns_windows: bool = True
+    """Whether it learns answers from a plain table, which is what `--window` hands it."""
+
+    @property
+    def title(self) -> str:
+        """How a user asks for the family."""
+        if self.trainer != "backprop":
+            return f"--trainer {self.trainer}"
+        return "--window" if self.window and self.model == "mlp" else f"--model {self.model}"
+
+    @property
+    def rules(self) -> list[tuple[Field[Any], Rule]]:
+        """Each option that the command line offers, with what it accepts."""
+        return [(each, rule) for each in fields(self._module.Options) if (rule := rule_of(each))]
+
+    def parse(self, given: Mapping[str, object]) -> Any:
+        """The family's `Options`, checked."""
+        return parse(self._module.Options, given, self.title)
+
+    def prepare(self, source: Source, options: Any, seed: int) -> Split:
+        """The rows to learn from, and those to score on."""
+        if hasattr(self._module, "prepare"):
+            return cast(Split, self._module.prepare(source, options, seed))
+        return split_source(source, seed)
+
+    def fit(self, dataset: Dataset, options: Any, seed: int, progress: Progress) -> Fit:
+        """Learn from every row of `dataset`."""
+        return cast(Fit, self._module.fit(dataset, options, seed, progress))
+
+    def score(self, model: Model, rows: Split) -> dict[str, Any]:
+        """The scores on the test side, as JSON."""
+        if hasattr(self._module, "score"):
+            return dict(self._module.score(model, rows))
+        return scores.score(model, rows.test, rows.how)
+
+    @property
+    def _module(self) -> ModuleType:
+        return import_module(f"mcutrain.training.{self.module_name}")
+
+
+FAMILIES = (
+    Family("mlp", "mlp"),
+    Family("mlp", "genetic.family", trainer="ga"),
+    Family("mlp", "series.family", window=True),
+    Family("perceptron", "classic.perceptron"),
+    Family("handset", "classic.handset", learns_windows=False),
+    Family("constructive", "classic.constructive"),
+    Family("rbf", "classic.rbf"),
+    Family("pnn", "classic.pnn"),
+    Family("som", "classic.som", learns_windows=False),
+    Family("hopfield", "classic.hopfield", learns_windows=False),
+    Family("neurofuzzy", "classic.neurofuzzy"),
+    Family("cnn", "images.cnn", learns_windows=False),
+    Family("tiled", "images.tiled", learns_windows=False),
+    Family("denoiser", "images.denoiser", learns_windows=False),
+)
 
 
 def model_names() -> list[str]:

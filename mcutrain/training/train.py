@@ -8,21 +8,19 @@ import numpy as np
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.datasets import Size
 from mcutrain.data.images.framing import Framing
-from mcutrain.data.matching import rows_for
-from mcutrain.data.sources import load_dataset
-from mcutrain.data.splits import Split, split
+from mcutrain.data.splits import Split
 from mcutrain.data.tables.roles import Target
-from mcutrain.errors import McutrainError, UsageError, quoted
+from mcutrain.errors import McutrainError
 from mcutrain.files import PathLike, file_name
 from mcutrain.program.model import Model, Task
 from mcutrain.program.modelfile import check_destination
 from mcutrain.progress import Progress, silent
-from mcutrain.training import families, scores
-from mcutrain.training.families import Family, Fit, Source
-from mcutrain.training.options import Rule, parse, record
+from mcutrain.training import families
+from mcutrain.training.families import Family, Fit
+from mcutrain.training.options import Rule, record
 from mcutrain.training.series import family as series
+from mcutrain.training.source import Source, check_task
 
-TASKS = ("classify", "regress")
 _SEED = Rule("", int, many=False, choices=(), low=0, high=2**32 - 1)
 
 
@@ -63,13 +61,10 @@ def run_training(
     """`train`, giving the test rows and the notes too. An option that is None is left out."""
     family, settings = configure(model, trainer, series.with_implied_window(data, options))
     _SEED.parse("seed", seed)
-    if task not in (None, *TASKS):
-        raise UsageError(f"--task must be classify or regress, not {quoted(task)}.")
+    check_task(task)
     if output is not None:
         check_destination(output, data, test)
-    source = Source(data, y, target, getattr(family.module, "TASK", task), test, size)
-    prepare = getattr(family.module, "prepare", None)
-    rows: Split = prepare(source, settings, seed) if prepare else split_source(source, seed)
+    rows = family.prepare(Source(data, y, target, task, test, size), settings, seed)
     fitted = _fit(family, rows.train, settings, seed, progress)
     scored = replace(fitted.model, scores=_scores(family, fitted, rows))
     if output is not None:
@@ -96,26 +91,13 @@ def configure(model: str, trainer: str, options: dict[str, Any]) -> tuple[Family
     family = families.choose(model, trainer)
     if "window" in given:
         return series.configure(family, given)
-    return family, parse(family.module.Options, given, family.title)
-
-
-def split_source(source: Source, seed: int) -> Split:
-    """Read the data and set test rows aside. Rows without answers are all trained on."""
-    dataset = load_dataset(source.data, source.target, source.task, source.answers, source.size)
-    if source.test is not None:
-        test = rows_for(dataset, *source.test if isinstance(source.test, tuple) else [source.test])
-        if dataset.task in TASKS and test.answers is None:
-            raise McutrainError(f"{test.name} has no column {quoted(dataset.targets[0])} to score.")
-        return Split(dataset.take(slice(None)), test, f"{len(test):,} rows of {test.name}")
-    if dataset.task not in TASKS:
-        return Split(dataset, dataset, f"the {len(dataset):,} training rows")
-    return split(dataset, seed=seed)
+    return family, family.parse(given)
 
 
 def _fit(family: Family, dataset: Dataset, settings: Any, seed: int, progress: Progress) -> Fit:
     if dataset.task == "classify" and len(dataset.classes) < 2:
         raise McutrainError(f"{dataset.name} has only one class. Name the labels with --target.")
-    fitted: Fit = family.module.fit(dataset, settings, seed, progress)
+    fitted = family.fit(dataset, settings, seed, progress)
     training = {
         "model": family.model,
         "trainer": family.trainer,
@@ -130,11 +112,7 @@ def _fit(family: Family, dataset: Dataset, settings: Any, seed: int, progress: P
 
 
 def _scores(family: Family, fitted: Fit, rows: Split) -> dict[str, Any]:
-    if own := getattr(family.module, "score", None):
-        return dict(own(fitted.model, rows))
-    if fitted.model.task not in TASKS:
-        return dict(fitted.model.scores)
-    figures = scores.score(fitted.model, rows.test, rows.how)
+    figures = family.score(fitted.model, rows)
     if fitted.unquantised and rows.test.answers is not None and not figures.get("rejected"):
         predicted = fitted.unquantised(rows.test.readings)
         if fitted.model.task == "classify":

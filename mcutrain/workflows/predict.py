@@ -68,7 +68,7 @@ def evaluate(model: ModelLike, data: Any, answers: Any = None) -> dict[str, Any]
     if denoiser.is_denoiser(model):
         return {**denoiser.score_images(model, rows), "notes": list(rows.notes)}
     if model.task in _OWN_SCORES and model.training.get("model") == _OWN_SCORES[model.task]:
-        family = families.choose(_OWN_SCORES[model.task]).module
+        family = families.choose(_OWN_SCORES[model.task])
         scores = family.score(model, Split(rows, rows, f"{len(rows):,} rows"))
         return {**scores, "notes": list(rows.notes)}
     if rows.answers is None and rows.targets:

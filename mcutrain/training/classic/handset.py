@@ -27,12 +27,12 @@ from mcutrain.program.operations.linear import MAX_WEIGHT
 from mcutrain.progress import Progress
 from mcutrain.training import heads, scores
 from mcutrain.training.classic.decimals import whole_factor
-from mcutrain.training.families import Fit, Source
+from mcutrain.training.families import Fit
 from mcutrain.training.fixed import Fixed
 from mcutrain.training.layers import ACTIVATIONS
 from mcutrain.training.lowering import WIDE
+from mcutrain.training.source import Source
 
-TASK = "regress"
 _TOP = 2**15 - 1
 _MOST_DECIMALS = 5
 _SHIFT = 14  # a raw step is then under a quarter of a decimal one

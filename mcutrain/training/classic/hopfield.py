@@ -17,7 +17,7 @@ from mcutrain.errors import McutrainError, quoted
 from mcutrain.program.columns import Feature
 from mcutrain.program.fixedpoint import step
 from mcutrain.program.graph import Program
-from mcutrain.program.model import Model, Result, Task
+from mcutrain.program.model import Model, Result
 from mcutrain.program.operations import (
     LIMIT,
     Combine,
@@ -34,10 +34,10 @@ from mcutrain.program.operations import (
 from mcutrain.program.operations.linear import MAX_SWEEPS, MAX_WEIGHT
 from mcutrain.progress import Progress
 from mcutrain.training.classic.decimals import whole_factor
-from mcutrain.training.families import Fit, Source
+from mcutrain.training.families import Fit
 from mcutrain.training.options import option
+from mcutrain.training.source import Source, split_source
 
-TASK: Task = "recall"
 MAX_UNITS = 1024
 _NOISE_LEVELS = (0.05, 0.1, 0.2)
 _TRIALS = 1000
@@ -62,11 +62,9 @@ class Options:
 
 def prepare(source: Source, options: Options, seed: int) -> Split:
     """Every row is learnt from. An energy is tried from random states."""
-    from mcutrain.training.train import split_source
-
-    dataset = load_dataset(source.data, source.target, TASK, source.answers)
+    dataset = load_dataset(source.data, source.target, "recall", source.answers)
     if options.rule != "energy":
-        return split_source(replace(source, data=dataset, answers=None), seed)
+        return split_source(replace(source, data=dataset, answers=None, task="recall"), seed)
     starts = np.random.default_rng(seed).integers(0, 2, (_TRIALS, len(dataset.features)))
     return Split(dataset, replace(dataset, readings=starts * 1.0), f"{_TRIALS:,} random states")
 

@@ -18,12 +18,12 @@ from mcutrain.progress import Progress
 from mcutrain.training import heads, scores
 from mcutrain.training.classic.clustering import closeness, half_squares, some_rows, totals
 from mcutrain.training.classic.space import Space, SpaceOptions, one_hot
-from mcutrain.training.families import Fit, Source
+from mcutrain.training.families import Fit
 from mcutrain.training.fixed import Matrix
 from mcutrain.training.options import option
 from mcutrain.training.pca import principal_axes
+from mcutrain.training.source import Source, split_source
 
-TASK: Task = "cluster"
 MAX_UNITS = 2500
 _LONGEST_SIDE = 10
 _EPOCHS = 40
@@ -53,9 +53,7 @@ class Options(SpaceOptions):
 
 def prepare(source: Source, options: Options, seed: int) -> Split:
     """Rows with labels are split as a classifier's are, and those without are all learnt from."""
-    from mcutrain.training.train import split_source
-
-    dataset = load_dataset(source.data, source.target, TASK, source.answers)
+    dataset = load_dataset(source.data, source.target, "cluster", source.answers)
     if not dataset.classes:
         note = f"To name the units by a column: --target {quoted(dataset.features[-1].name)}."
         dataset = replace(dataset, notes=(*dataset.notes, f"Every column is an input. {note}"))

@@ -18,7 +18,7 @@ from mcutrain.progress import Progress
 from mcutrain.training import scores
 from mcutrain.training.backprop import Examples
 from mcutrain.training.convolution import ImageNetwork
-from mcutrain.training.families import Fit, Source
+from mcutrain.training.families import Fit
 from mcutrain.training.images.augmentation import Augmentation
 from mcutrain.training.images.cnn import random_conv
 from mcutrain.training.images.fitting import require_images, train_and_lower
@@ -28,6 +28,7 @@ from mcutrain.training.images.pixels import scale_pixels
 from mcutrain.training.network import Layer
 from mcutrain.training.objectives import SquaredError
 from mcutrain.training.options import option
+from mcutrain.training.source import Source
 
 _TARGET = "pixel"
 _NOISE = 0.15

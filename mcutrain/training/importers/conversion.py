@@ -10,7 +10,7 @@ from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.framing import Framing
 from mcutrain.data.splits import split
 from mcutrain.data.tables.roles import Target
-from mcutrain.errors import McutrainError, UsageError, quoted
+from mcutrain.errors import McutrainError, UsageError
 from mcutrain.files import file_name
 from mcutrain.program.model import Label, Model, Task
 from mcutrain.program.operations import Floats
@@ -34,7 +34,7 @@ from mcutrain.training.lowering import WIDE, Lowered, lower_widening
 from mcutrain.training.network import MAX_WEIGHTS, NARROW, Network
 from mcutrain.training.objectives import SquaredError
 from mcutrain.training.options import option, parse, per_layer
-from mcutrain.training.train import TASKS
+from mcutrain.training.source import check_task
 
 _MOST_TUNING_CELLS = 10_000_000
 _LABEL_SHARE = 0.3  # of each target, beside the original's own answer
@@ -55,8 +55,7 @@ class Options(HeadOptions):
     seed: int = option(0, "The same seed gives the same model.", low=0, high=2**32 - 1)
 
     def __post_init__(self) -> None:
-        if self.task not in (None, *TASKS):
-            raise UsageError(f"--task must be classify or regress, not {quoted(self.task)}.")
+        check_task(self.task)
 
 
 @one_thread()

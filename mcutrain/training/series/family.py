@@ -8,9 +8,10 @@ from mcutrain.data.splits import Split
 from mcutrain.errors import UsageError
 from mcutrain.program.model import Model
 from mcutrain.progress import Progress
-from mcutrain.training.families import Family, Fit, Source
+from mcutrain.training.families import Family, Fit
 from mcutrain.training.options import flag, parse
 from mcutrain.training.series.options import Learner, Options
+from mcutrain.training.source import Source
 
 _FOR_FORECASTS = ("horizon", "transform", "anomaly")
 _FOR_CLASSES = ("summarise", "shift")
@@ -32,7 +33,7 @@ def configure(learner: Family, given: dict[str, Any]) -> tuple[Family, Options]:
     if not learner.learns_windows:
         raise UsageError(f"--window does not apply to {learner.title}.")
     theirs = {name: value for name, value in given.items() if name not in _OWN}
-    parse(learner.module.Options, theirs, learner.title)
+    learner.parse(theirs)
     ours = {name: value for name, value in given.items() if name in _OWN}
     options = parse(Options, ours | {"learner": Learner(learner, theirs)}, "--window")
     return replace(learner, module_name="series.family", window=True), options

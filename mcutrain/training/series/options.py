@@ -7,7 +7,7 @@ from mcutrain.data.dataset import Dataset
 from mcutrain.data.series.series import USUAL_WINDOW
 from mcutrain.progress import Progress
 from mcutrain.training.families import Family, Fit
-from mcutrain.training.options import option, parse
+from mcutrain.training.options import option
 
 MAX_WINDOW = 2048
 TRANSFORMS = ("none", "difference", "log", "cbrt", "logistic")
@@ -28,7 +28,7 @@ class Learner:
     @property
     def options(self) -> Any:
         """The family's own options, checked."""
-        return parse(self.family.module.Options, self.given, self.family.title)
+        return self.family.parse(self.given)
 
     def with_defaults(self, **defaults: object) -> "Learner":
         """The same, with values for options that the user left out."""
@@ -36,8 +36,7 @@ class Learner:
 
     def fit(self, table: Dataset, seed: int, progress: Progress) -> Fit:
         """Train on `table`."""
-        fitted: Fit = self.family.module.fit(table, self.options, seed, progress)
-        return fitted
+        return self.family.fit(table, self.options, seed, progress)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 import math
 from concurrent.futures import Executor
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import chain, islice, zip_longest
 from typing import Any
@@ -14,9 +14,8 @@ from mcutrain.errors import McutrainError
 from mcutrain.program.model import Model
 from mcutrain.progress import Progress
 from mcutrain.training import mlp
+from mcutrain.training.families import choose
 from mcutrain.training.genetic.structure import Breeder, Parent, Structure, pareto_ranks
-from mcutrain.training.options import rule_of
-from mcutrain.training.train import configure
 from mcutrain.workflows.search.budget import Budget, Cost, Meter
 from mcutrain.workflows.search.trials import Learner, Trial, Validation, run_trial
 
@@ -155,9 +154,8 @@ class Exploration:
 
 def _breeder(dataset: Dataset, learner: Learner) -> Breeder:
     """It offers the activations and bits that the trainer's options do."""
-    family, _ = configure("mlp", learner.trainer, {})
-    rules = {each.name: rule_of(each) for each in fields(family.module.Options)}
-    activations, bits = ([*rule.choices] for rule in (rules["activation"], rules["bits"]) if rule)
+    choices = {each.name: rule.choices for each, rule in choose("mlp", learner.trainer).rules}
+    activations, bits = choices["activation"], choices["bits"]
     varying = np.flatnonzero(np.fmin.reduce(dataset.readings) < np.fmax.reduce(dataset.readings))
     hidden = mlp.DEFAULT_HIDDEN
     default = Structure(hidden, "relu", (8,) * (len(hidden) + 1), tuple(varying.tolist()))

@@ -11,9 +11,9 @@ from mcutrain.program.model import Model, Task
 from mcutrain.program.modelfile import check_destination
 from mcutrain.progress import Progress, silent
 from mcutrain.toolchain.boards import BoardLike, find_board
-from mcutrain.training.families import Source
 from mcutrain.training.scores import score
-from mcutrain.training.train import configure, split_source
+from mcutrain.training.source import Source, split_source
+from mcutrain.training.train import configure
 from mcutrain.workflows.search.budget import Budget, Meter
 from mcutrain.workflows.search.executors import pool_for
 from mcutrain.workflows.search.exploration import Exploration
