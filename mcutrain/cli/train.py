@@ -89,9 +89,8 @@ def train_options(command: _Command) -> _Command:
     """Add the keyword options of `run_training`: the common ones, then every family's."""
     uses: dict[str, list[_Use]] = {}
     for family in FAMILIES:
-        user = family.title.removeprefix("--model ").removeprefix("--trainer ")
         for field, rule in family.rules:
-            uses.setdefault(field.name, []).append((user, field, rule))
+            uses.setdefault(field.name, []).append((family, field, rule))
     for add in reversed([*_SOURCE, *_FAMILY, *map(_family_option, uses.values())]):
         command = add(command)
     return command
