@@ -1,14 +1,19 @@
 """The `mcutrain` command: it finds a subcommand, and turns every error into one line."""
 
+import atexit
+import gc
 import io
+import os
 import sys
 from importlib import import_module
+from typing import Any
 
 import click
 from click.shell_completion import CompletionItem
 
 from mcutrain.cli.completion import with_completion
 from mcutrain.errors import McutrainError, UsageError
+from mcutrain.threads import USERS_CHOICE
 
 # Name -> (module, summary). Listing the commands must not import numpy, so summaries live here.
 _COMMANDS: dict[str, tuple[str, str]] = {
@@ -55,6 +60,12 @@ class _Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run as the program, which unlike a library may set things up for its whole process."""
+        os.environ.setdefault(USERS_CHOICE, "1")  # so that NumPy starts no BLAS threads at all
+        atexit.register(gc.freeze)  # collecting the modules at exit takes up to 0.1 s
+        return super().__call__(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> object:
         try:

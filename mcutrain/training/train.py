@@ -15,6 +15,7 @@ from mcutrain.files import PathLike, file_name
 from mcutrain.program.model import Model, Task
 from mcutrain.program.modelfile import check_destination
 from mcutrain.progress import Progress, silent
+from mcutrain.threads import one_thread
 from mcutrain.training import families
 from mcutrain.training.families import Family, Fit
 from mcutrain.training.options import Rule, record
@@ -43,6 +44,7 @@ def train(data: Any, y: Any = None, *, output: PathLike | None = None, **options
     return run_training(data, y, output=output, **options).model
 
 
+@one_thread()
 def run_training(
     data: Any,
     y: Any = None,
@@ -72,6 +74,7 @@ def run_training(
     return Trained(scored, rows, rows.train.notes + fitted.notes)
 
 
+@one_thread()
 def fit_model(
     dataset: Dataset,
     model: str = "mlp",
