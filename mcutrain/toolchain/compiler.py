@@ -69,14 +69,18 @@ def _compile(driver: list[str], flags: Sequence[str], folder: Path, source: str)
     )
 
 
+def zig_program() -> Path:
+    """The program inside the ziglang package."""
+    return Path(str(package_files("ziglang")), "zig")
+
+
 class _Zig:
     def __init__(self, core: Core) -> None:
-        home = Path(str(package_files("ziglang")))
         self._core = core
-        self._zig = str(home / "zig")
+        self._zig = str(zig_program())
         self.driver = [
             *(self._zig, "clang", f"--target={core.clang_target}", *core.flags),
-            *("-nostdinc", "-isystem", str(home / "lib" / "include")),
+            *("-nostdinc", "-isystem", str(zig_program().parent / "lib" / "include")),
         ]
 
     def link(self, arguments: Sequence[str], folder: Path) -> None:

@@ -1,15 +1,13 @@
 """Compiling a model for a browser."""
 
-import sys
 import tempfile
 from pathlib import Path
 
 from mcutrain.codegen.c import Target, emit_c
 from mcutrain.codegen.templates import render
 from mcutrain.program.model import Model
-from mcutrain.toolchain.compiler import run_tool
+from mcutrain.toolchain.compiler import run_tool, zig_program
 
-_ZIG = (sys.executable, "-m", "ziglang")
 _FLAGS = ("-target", "wasm32-freestanding", "-mcpu=generic+bulk_memory", "-nostdlib", "-Os")
 
 
@@ -22,5 +20,6 @@ def webassembly(model: Model) -> bytes:
         for name, text in files.items():
             (folder / name).write_text(text, encoding="utf-8")
         sources = [name for name in files if name.endswith(".c")]
-        run_tool([*_ZIG, "cc", *_FLAGS, "-Wl,--no-entry", "-s", *sources, "-o", "a.wasm"], folder)
+        driver = [str(zig_program()), "cc", *_FLAGS]
+        run_tool([*driver, "-Wl,--no-entry", "-s", *sources, "-o", "a.wasm"], folder)
         return (folder / "a.wasm").read_bytes()
