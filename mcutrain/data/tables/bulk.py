@@ -45,7 +45,7 @@ def extend(head: Table, lines: Iterator[str], finished: bool) -> Table | None:
         else:
             columns.append(Column(column.name, "number", array))
     numbers = first + np.flatnonzero(is_row)
-    blocks = np.cumsum(np.diff(numbers, prepend=first) > 1)
+    blocks = np.cumsum(np.diff(numbers, prepend=first) > 1).astype(np.intp)
     return replace(head, columns=tuple(columns), lines=numbers, blocks=blocks)
 
 

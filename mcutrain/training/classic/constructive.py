@@ -29,6 +29,7 @@ from mcutrain.training.scaling import Inputs, Scaling, ScalingOptions
 _MOST_BITS = 16
 _FITTED_ROWS = 2000
 _CLASSES_TRIED = 3
+_HEIGHTS_AT_ONCE = 2**21
 _ROUNDS = 24
 _GIVEN_UP = 0.6  # of the members on the wrong side
 
@@ -60,8 +61,9 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
     cuts: list[_Cut] = []
     while np.ptp(labels) and len(cuts) < options.units:
         progress("Adding hyperplanes", total - len(points), total)
-        found = (_cut(points, labels, each) for each in _directions(points, labels, top, rng))
-        cuts.append(max(found, key=lambda cut: np.count_nonzero(cut.taken)))
+        directions = np.array(list(_directions(points, labels, top, rng)))
+        best = _rows_cut_off(points, labels, directions).argmax()
+        cuts.append(_cut(points, labels, directions[best]))
         points, labels = points[~cuts[-1].taken], labels[~cuts[-1].taken]
     weights = [cut.weights for cut in cuts] or [np.zeros(points.shape[1], np.int64)]
     fired = step(Dense(inputs.fixed.value, weights, [cut.bias for cut in cuts] or -1))
@@ -102,6 +104,20 @@ def _holding(usual: Range, raw: Ints) -> Range:
     return replace(
         usual, low=int(known.min(initial=usual.low)), high=int(known.max(initial=usual.high))
     )
+
+
+def _rows_cut_off(points: Floats, labels: Rows, directions: Floats) -> Ints:
+    """How many rows `_cut` would take across each direction: those above all other classes."""
+    order = labels.argsort()
+    columns = points.take(order, axis=0).T
+    starts = np.flatnonzero(np.diff(labels[order], prepend=-1))
+    counts: list[int] = []
+    together = max(_HEIGHTS_AT_ONCE // len(points), 1)
+    for start in range(0, len(directions), together):
+        heights = directions[start : start + together] @ columns
+        barriers = np.sort(np.maximum.reduceat(heights, starts, axis=1))[:, -2:-1]
+        counts += (int(np.count_nonzero(taken)) for taken in heights > barriers)
+    return np.array(counts)
 
 
 def _cut(points: Floats, labels: Rows, weights: Floats) -> _Cut:
