@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import mcutrain
-from mcutrain.cli.build import board_option, optimize_option
+from mcutrain.cli.build import board_option, format_option, optimize_option
 from mcutrain.cli.console import json_option, print_json, print_table, progress_bar
 from mcutrain.cli.scores import print_model_scores
 from mcutrain.cli.train import source_options
@@ -39,6 +39,7 @@ def _in_bytes(context: click.Context, option: click.Parameter, text: str | None)
 @click.option("--max-ram", metavar="BYTES", callback=_in_bytes, help="As `build` counts it.")
 @click.option("--max-cycles", type=int, metavar="N", help="For the slowest run, with scaling.")
 @click.option("--max-weights", type=int, metavar="N", help="Without the biases.")
+@format_option
 @optimize_option
 @source_options
 @click.option(
@@ -71,9 +72,12 @@ def search_command(as_json: bool, **options: Any) -> None:
     if ignored := record["ignored"]:
         more = f" and {len(ignored) - _MOST_NAMES} more" * (len(ignored) > _MOST_NAMES)
         click.echo(f"It ignores the columns {', '.join(map(quoted, ignored[:_MOST_NAMES]))}{more}.")
-    speed = "at most {:,} cycles in the emulator" if record["timed"] else "an estimated {:,} cycles"
+    speed = "at most {:,} cycles in the emulator"
+    if not record["timed"]:
+        speed = "an estimated {:,} cycles as C"
     click.echo(
-        f"Built for {record['board']} with --optimize {record['optimize']}: "
+        f"Built for {record['board']} with --format {record['format']} "
+        f"--optimize {record['optimize']}: "
         f"{chosen['flash_bytes']:,} bytes of flash, {chosen['ram_bytes']:,} of RAM, "
         f"{speed.format(chosen['cycles'])}."
     )

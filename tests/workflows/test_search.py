@@ -1,6 +1,7 @@
 """`search`: the budget holds for the real firmware, and a seed gives one result anywhere."""
 
 import json
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -168,3 +169,11 @@ def test_children_of_a_structure_that_is_over_budget_fit_it():
 
 def test_a_rank_counts_the_points_that_are_better_in_every_way():
     assert pareto_ranks([(1, 5), (2, 2), (2, 2), (3, 3), (4, 6)]) == [0, 0, 0, 2, 4]
+
+
+def test_memory_is_that_of_the_format_that_was_asked_for(tool):
+    tool(os.environ.get("MCUTRAIN_MICROPYTHON", "micropython"))
+    target = {"board": "pico", "format": "micropython"}
+    model = mcutrain.search("xor", candidates=1, workers=1, steps=50, **target)
+    (chosen,) = (point for point in model.training["search"]["front"] if point["chosen"])
+    assert chosen["flash_bytes"] == mcutrain.build(model, **target).flash_bytes

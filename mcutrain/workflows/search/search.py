@@ -32,6 +32,7 @@ def search(
     max_ram: int | None = None,
     max_cycles: int | None = None,
     max_weights: int | None = None,
+    format: str = "c",
     optimize: str = "speed",
     candidates: int = CANDIDATES,
     workers: int | None = None,
@@ -60,7 +61,7 @@ def search(
     if output is not None:
         check_destination(output, data, test, board)
     rows = split_source(Source(data, y, target, task, test), seed)
-    meter = Meter(found, optimize, rows.train.readings)
+    meter = Meter(found, {"format": format, "optimize": optimize}, rows.train.readings)
     run = Exploration(rows.train, learner, budget.on(found), meter, progress)
     interrupted = False
     try:
@@ -75,8 +76,8 @@ def search(
         if not run.candidates:
             raise
         interrupted, chosen = True, run.choose(retrain=False)
-    setting = {"board": found.name, "optimize": optimize, "budget": asdict(budget)}
-    record = {**setting, "interrupted": interrupted, **run.record(chosen)}
+    setting = {"board": found.name, "format": format, "optimize": optimize}
+    record = {**setting, "budget": asdict(budget), "interrupted": interrupted, **run.record(chosen)}
     model = replace(
         chosen.model,
         training={**chosen.model.training, "search": record},
