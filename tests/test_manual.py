@@ -1,0 +1,84 @@
+"""The manual is true: its steps run as written, it names everything, and its links lead somewhere.
+
+A fenced block is saved as a file if the sentence before it ends in a file's name and a colon.
+Otherwise `sh` and `python` blocks are run, and a `text` block must be in the latest output.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import mcutrain
+from mcutrain.cli import main
+
+ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(DOCS.glob("*.md"))]
+FOLLOWED = [ROOT / "README.md", DOCS / "python.md", *sorted(DOCS.glob("tutorial-*.md"))]
+BLOCK = re.compile(r"(?:`([\w.]+\.\w+)`:\n\n)?^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+NOT_RUN = re.compile(r"^(pip install|make) .*|.*# needs a board$", re.MULTILINE)
+
+
+def text_of(page):
+    return page.read_text("utf-8")
+
+
+def run(command, folder):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    done = subprocess.run(
+        command, cwd=folder, env={**os.environ, "PATH": path}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, f"{command[-1]}\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+def without_scores(line):
+    """Scores differ between machines; counts and labels do not."""
+    return re.sub(r"\d+\.\d+(e-\d+)?", "X", line)
+
+
+@pytest.mark.parametrize("page", FOLLOWED, ids=lambda page: page.stem)
+def test_the_steps_run_and_print_what_the_page_shows(page, tool, tmp_path):
+    for program in ("cc", "cmake"):
+        if f"\n{program} " in text_of(page):
+            tool(program)
+    runners = {"sh": [tool("sh"), "-ec"], "python": [sys.executable, "-c"]}
+    printed = None
+    for file_name, language, body in BLOCK.findall(text_of(page)):
+        if file_name:
+            (tmp_path / file_name).write_text(body, "utf-8")
+        elif language in runners:
+            printed = run([*runners[language], NOT_RUN.sub("", body)], tmp_path)
+        elif language == "text":
+            shown = set(map(without_scores, body.splitlines()))
+            assert shown <= set(map(without_scores, printed.splitlines())), printed
+    assert printed is not None
+
+
+@pytest.mark.parametrize(
+    ("page", "names"), [("commands.md", main.list_commands(None)), ("python.md", mcutrain.__all__)]
+)
+def test_the_reference_has_a_row_for_every_name(page, names):
+    first_cells = " ".join(re.findall(r"^\| (.*?) \|", text_of(DOCS / page), re.MULTILINE))
+    assert set(names) - set(re.findall(r"`(\w+)", first_cells)) == set()
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", text_of(page)), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_no_link_is_dead():
+    dead = []
+    for page in PAGES:
+        for path, anchor in re.findall(
+            r"\]\(([^)#:]*)(?:#([^)]*))?\)", BLOCK.sub("", text_of(page))
+        ):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                dead.append(f"{page.name}: {path}#{anchor}")
+    assert dead == []
