@@ -27,6 +27,8 @@ BARE = {
     "minicom": "[2026-03-01 12:01:{n:02}.345] {0};{1}",
     "a tuple": "({0}, {1})",
     "a list": "[{0}, {1}]",
+    "a sensor's name first": "Accel: x={0} | Gyro: x={1}",
+    "a JSON array": '{{"acc": [{0}, {1}]}}',
     "one name for all": "accel: {0}, {1}",
 }
 
@@ -99,7 +101,29 @@ def test_readings_whose_units_change_are_refused(tmp_path):
         read_table(save(tmp_path / "log.txt", lines))
 
 
-@pytest.mark.parametrize("cell", ["node:{1}", "ab:12:cd:{1}", "12:01:{n:02}", "C:\\logs\\{1}"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{n}00,temp:{0},hum:{1},idle",
+        "idle,temp:{0},{1}",
+        "I ({n}30) sensor: temp={0} hum={1}",
+        "2026-03-01 12:01:{n:02} temp={0} hum={1}",
+    ],
+)
+def test_named_readings_among_other_words_are_numbers(tmp_path, form):
+    table = read_table(save(tmp_path / "log.txt", ["Ready", *lines_of(form)]))
+    numbers = [column.values.tolist() for column in table.columns if column.kind == "number"]
+    assert list(zip(*numbers[-2:], strict=True)) == ROWS
+
+
+def test_named_readings_under_a_header_never_become_categories(tmp_path):
+    with pytest.raises(McutrainError, match=r'"t:-3\.0" is not a number'):
+        load_dataset(save(tmp_path / "log.csv", ["temp,n,hum", *lines_of("t:{0},{n},{1}")]))
+
+
+@pytest.mark.parametrize(
+    "cell", ["tried: 2 or 3 times", "node:{1}", "ab:12:cd:{1}", "12:01:{n:02}", "C:\\logs\\{1}"]
+)
 def test_a_colon_in_a_cell_does_not_make_a_table_a_log(tmp_path, cell):
     table = read_table(save(tmp_path / "log.csv", ["id,temp,hum", *lines_of(cell + ",{0},{1}")]))
     assert [column.name for column in table.columns] == ["id", "temp", "hum"]

@@ -20,7 +20,7 @@ MISSING_WORDS = frozenset({"", "na", "nan", "?", "n/a", "#n/a", "null"})
 
 _NUMBER = re.compile(r"[-+]?(\d+(?:\.\d*)?|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
 _HEXADECIMAL = re.compile(r"0x[0-9a-f]{1,8}", re.IGNORECASE)
-_WITH_UNIT = re.compile(r"[$€£]?[-+]?\d[\d.,]* ?[^\d\s]{0,4}")
+_WITH_UNIT = re.compile(r"[$€£]?[-+]?\d[\d.,]* ?[^\d\s]{0,4}|\w+ ?[:=] ?[-+]?\d+\.\d+")
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{groups} ']\d{{3}})+([{mark}]\d*)?")
     for mark, groups in (".,", ",.")

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 from mcutrain.data.tables.layout import Row, left_out_note
@@ -15,10 +16,11 @@ _STAMP = re.compile(rf"^(?:{_CLOCK} -?> ?|\[(?:[\d-]{{10}} )?{_CLOCK}\] ?)", re.
 _BRACKETED = re.compile(r"^[(\[{](.*)[)\]}] ?\r?$", re.MULTILINE)  # a tuple, a list or JSON
 _NUMBER = r"(?:0x[\da-f]++|[-+]?(?:\d++(?:{mark}\d*+)?|\.\d++)(?:e[-+]?\d++)?|nan)"
 _FIELD = r"""
-    (?: >?["']? (?P<name>[^\W\d][^:=,;\t"']{{0,39}}?) ["']? \s*+[:=]\s*+ )?
-    (?: (?P<number>{number}) (?P<unit>[ ]?[^\s\d,;:=.|+-][^\s,;:=]{{0,7}}+(?!\s*+[:=]))?
+    (?: >?["']? (?P<name>(?:[^\W\d]\w*+:[ ]++)??[^\W\d][^:=,;\t"']{{0,39}}?)
+        ["']? \s*+[:=]\s*+ \[? )?
+    (?: (?P<number>{number}) (?P<unit>[ ]?[^\s\d,;:=.|+\]-][^\s,;:=]{{0,7}}+(?!\s*+[:=]))?
       | ["'](?P<quoted>[^"']*+)["'] | (?P<word>{clock}|[^\s,;:="']++) )
-    (?: \s*+[,;|]\s*+ | \s++ | $ )
+    \]? (?: \s*+[,;|]\s*+ | \s++ | $ )
 """
 _FIELD_WITH_POINT, _FIELD_WITH_COMMA = (
     re.compile(_FIELD.format(number=_NUMBER.format(mark=mark), clock=_CLOCK), re.I | re.X)
@@ -76,10 +78,7 @@ def _sample(text: str) -> list[str]:
 
 def _named_fields(line: str) -> list[Field]:
     fields = fields_of(line) if ":" in line or "=" in line else []
-    if not any(field.name and field.is_number for field in fields):
-        return []
-    most = 2 * sum(bool(field.name) for field in fields) > len(fields)
-    return fields if most or (fields[0].name and all(each.is_number for each in fields)) else []
+    return fields if any(field.name and field.is_number for field in fields) else []
 
 
 def _form(fields: Sequence[Field]) -> _Form:
@@ -92,25 +91,30 @@ def _forms_of_a_row(text: str) -> list[_Form]:
     counts = Counter(map(_form, filter(None, map(_named_fields, lines))))
     most = max(counts.values(), default=0)
     forms = [form for form, count in counts.items() if 2 * count > most]
-    if not forms or (most == 1 and len(lines) > 1) or _has_header(lines[0], forms[0]):
+    if not forms or (most == 1 and len(lines) > 1) or _is_table(lines, forms[0]):
         return []
     with_digits = sum(any(map(str.isdigit, line)) for line in lines)
     return forms if 2 * counts.total() > with_digits else []
 
 
-def _has_header(first_line: str, form: _Form) -> bool:
-    """Whether this is a table after all, in which some cells look like `node:7`."""
-    titles = re.split("[,;\t]", first_line)
-    return len(titles) == len(form) and not (all(dict(form)) or _named_fields(first_line))
+def _is_table(lines: Sequence[str], form: _Form) -> bool:
+    """Whether the lines have a header after all, and only a few cells look like `node:7`."""
+    if 2 * sum(bool(name) for name, _ in form) > len(form):
+        return False
+    above = list(takewhile(lambda line: not _named_fields(line), lines))
+    row = lines[len(above)]
+    if any(0 < line.count(mark) <= row.count(mark) for line in above for mark in ",;\t|"):
+        return True
+    return any(len(line.split()) == len(row.split()) == len(form) for line in above)
 
 
 def _column_names(forms: Sequence[_Form]) -> list[str]:
-    """A value with no name takes the one before it, and a name that is taken gets a number."""
-    names, uses, latest = [], Counter[str](), "column"
-    for name, _ in (field for form in forms for field in form):
-        latest = name or latest
-        uses[latest] += 1
-        names.append(latest if uses[latest] == 1 else f"{latest} {uses[latest]}")
+    """A value with no name goes by its place, and a name that is taken gets a number."""
+    names, uses = [], Counter[str]()
+    for place, (given, _) in enumerate(chain(*forms), 1):
+        name = given or f"unnamed {place}"
+        uses[name] += 1
+        names.append(name if uses[name] == 1 else f"{name} {uses[name]}")
     return names
 
 
