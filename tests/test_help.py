@@ -79,3 +79,14 @@ def test_an_example_that_needs_a_board_is_at_least_good_usage(cli, command):
 
 def test_the_first_help_ends_with_the_example_of_deploy(cli):
     assert example_of(cli) == example_of(cli, "deploy")
+
+
+def test_a_mistyped_command_is_wrong_usage_and_the_nearest_is_suggested(cli):
+    result = cli("trian", "xor")
+    assert result.exit_code == 2 and "Did you mean 'train'?" in result.stderr
+
+
+@pytest.mark.parametrize("command", ["train", "deploy"])
+def test_the_help_lists_a_commands_own_options_before_the_families(cli, command):
+    own, families = cli(command, "--help").stdout.split("\nNetworks")
+    assert "--json" in own and "--hidden N" in families and "\nClassic networks:" in families

@@ -58,13 +58,13 @@ def simulate(model: ModelLike, data: Any, beyond: int = 0) -> Predictions:
     return replace(found, columns={**files, **found.columns})
 
 
-def evaluate(model: ModelLike, data: Any, answers: Any = None) -> dict[str, Any]:
-    """The scores of the integer model (see `score`) on rows that hold or come with `answers`."""
+def evaluate(model: ModelLike, data: Any, y: Any = None) -> dict[str, Any]:
+    """The scores of the integer model (see `score`) on rows that hold their answers, or on `y`."""
     model = load(model)
     if model.program.push:
-        series = series_for(model, data, answers)
+        series = series_for(model, data, y)
         return {**series_scores.score(model, series, series.name), "notes": list(series.notes)}
-    rows = rows_for(model, data, answers)
+    rows = rows_for(model, data, y)
     if denoiser.is_denoiser(model):
         return {**denoiser.score_images(model, rows), "notes": list(rows.notes)}
     if model.task in _OWN_SCORES and model.training.get("model") == _OWN_SCORES[model.task]:
