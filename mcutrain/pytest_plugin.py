@@ -76,11 +76,8 @@ class _Bench:
 
     def _connect(self, model: "Model") -> "Device":
         option = self._option
-        board, form, emulate = (
-            option.mcutrain_board,
-            option.mcutrain_format,
-            option.mcutrain_emulate,
-        )
+        board, form = option.mcutrain_board, option.mcutrain_format
+        emulate = option.mcutrain_emulate
         if not (emulate or option.mcutrain_no_flash):
             self._port = mcutrain.flash(model, board=board, port=self._port, format=form).port
         return mcutrain.connect(model, board=board, port=self._port, emulate=emulate, format=form)

@@ -193,10 +193,8 @@ def _tuned_scaling(name: str, functions: list[Function], target: Target) -> dict
     plans = {}
     for each in functions:
         if isinstance(each.step.value, Rescale):
-            symbol, types = (
-                f"{name}_{each.step.name}",
-                (each.operands[0].type, each.step.place.type),
-            )
+            symbol = f"{name}_{each.step.name}"
+            types = each.operands[0].type, each.step.place.type
             if plan := choose_scaling(symbol, each.step.value, types, target):
                 plans[each] = plan
     return plans

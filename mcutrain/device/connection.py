@@ -58,9 +58,8 @@ def connect(
         return build(loaded, board=found, **options)
 
     if image is not None:
-        transport = _runtime(options).boot(
-            found, read_file(image, _LARGEST_IMAGE_BYTES, "the image")
-        )
+        firmware = read_file(image, _LARGEST_IMAGE_BYTES, "the image")
+        transport = _runtime(options).boot(found, firmware)
     elif emulate:
         return start(loaded, built(), None, options)
     else:

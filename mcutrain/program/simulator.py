@@ -137,7 +137,6 @@ class Streamer:
             exact = min(exact, int(wrong.argmax()) + 1) if wrong.any() else exact
         self._guesses = {state: values[:, exact - 1 :] for state, values in stored.items()}
         for window, history in self._histories.items():
-            self._histories[window] = np.hstack([history, known[window.source][:, :exact]])[
-                :, exact:
-            ]
+            series = np.hstack([history, known[window.source][:, :exact]])
+            self._histories[window] = series[:, exact:]
         return exact

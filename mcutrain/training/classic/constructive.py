@@ -156,9 +156,8 @@ def _planes(points: Floats, members: NDArray[np.bool_]) -> Iterator[Floats]:
     for done in range(_ROUNDS):
         active = kept & (margins < 1)
         chosen = points[active]
-        plane: Floats = np.linalg.solve(chosen.T @ chosen + ridge, chosen.T @ signs[active]).astype(
-            float
-        )
+        gram = chosen.T @ chosen + ridge
+        plane: Floats = np.linalg.solve(gram, chosen.T @ signs[active]).astype(float)
         margins = points @ plane * signs
         yield plane
         if (margins[kept] > 0).all():

@@ -201,10 +201,7 @@ def _describe(history: History, design: Design, network: bool) -> str:
     basis = _WORDS.get(design.shape or "", "readings")
     basis = basis if design.level else f"differences of {basis}"
     if len(history.series.targets) < len(history.series.features):
-        basis += (
-            f", with the other columns' last {design.others}"
-            if design.others
-            else (", without the other columns")
-        )
+        with_others = f"with the other columns' last {design.others}"
+        basis += f", {with_others if design.others else 'without the other columns'}"
     parts = "a linear path and a network" if network else "a linear path alone"
     return f"Forecast from {basis}, by {parts}."

@@ -64,7 +64,9 @@ def _fit(series: Series, options: Options, summarised: bool, seed: int, progress
     channels, window = len(series.features), options.window
     raw = encode(series.features, held(series))
     reading = _scaling(series, raw, _TOP[summarised])
-    scaled = Rescale(**reading.arguments | {"source": Input(window * channels)})
+    arguments = reading.arguments
+    arguments["source"] = Input(window * channels)
+    scaled = Rescale(**arguments)
     inputs: Value = summarise(scaled, channels) if summarised else scaled
 
     shift = window // 8 if options.shift is None else min(options.shift, window - 1)

@@ -1,6 +1,7 @@
 """Continuing one integer program with another, so that any family can learn from windows."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from mcutrain.program.columns import Feature, numbered
 from mcutrain.program.graph import Program
@@ -18,7 +19,7 @@ def graft(program: Program, source: Value) -> Value:
     """The output of `program`, with `source` in the place of its raw input."""
     copies = {program.input: source}
 
-    def copied(argument: object) -> object:
+    def copied(argument: Any) -> Any:
         if isinstance(argument, Sequence) and isinstance(argument[0], Value):
             return [copies[part] for part in argument]
         return copies[argument] if isinstance(argument, Value) else argument
@@ -27,5 +28,5 @@ def graft(program: Program, source: Value) -> Value:
         arguments = step.arguments
         # Only a raw input can be missing, so the device need not look.
         arguments.pop("missing", None)
-        copies[step] = type(step)(**{name: copied(each) for name, each in arguments.items()})  # type: ignore[arg-type]
+        copies[step] = type(step)(**{name: copied(each) for name, each in arguments.items()})
     return copies[program.output]

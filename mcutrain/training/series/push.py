@@ -57,10 +57,8 @@ def forecasting_program(
     if limits:
         error = Combine("subtract", part(curved, targets), part(curves.forward(expected), targets))
         extras, doubting = anomaly.lower(limits, error, absent, ready, history.window)
-        pushed, updates = (
-            Join([part(pushed, np.arange(forecast.size)), *extras]),
-            updates | doubting,
-        )
+        pushed = Join([part(pushed, np.arange(forecast.size)), *extras])
+        updates |= doubting
     return Program(scaled, output, Stream(pushed, ready, updates))
 
 

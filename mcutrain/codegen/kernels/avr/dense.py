@@ -99,10 +99,8 @@ class Part:
             for other in range(-(-self.coding.bits // 8))
             if byte + other < self.width
         ]
-        additions, multiplies = (
-            sum(self.width - at for at in places),
-            len(places) * (not self.flags),
-        )
+        additions = sum(self.width - at for at in places)
+        multiplies = len(places) * (not self.flags)
         return additions + 2 * multiplies, additions + multiplies
 
     def frame_cost(self, blocks: int, rows: int) -> tuple[int, int]:
