@@ -29,10 +29,12 @@ def write_files(contents: Mapping[Path, str | bytes]) -> None:
             if path.exists() and not path.is_file():  # a pipe or /dev/null must not be replaced
                 path.write_bytes(data)
             else:
-                drafts[path] = path.resolve().with_name(f".mcutrain-{secrets.token_hex(4)}")
+                drafts[path] = Path(os.path.realpath(path)).with_name(
+                    f".mcutrain-{secrets.token_hex(4)}"
+                )
                 _write_draft(drafts[path], data, replacing=path)
         for path, draft in drafts.items():
-            draft.replace(path.resolve())
+            draft.replace(os.path.realpath(path))
     except OSError as error:
         raise McutrainError(f"cannot write {path}: {error.strerror}.") from error
     finally:
@@ -48,6 +50,11 @@ def _write_draft(draft: Path, data: bytes, replacing: Path) -> None:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
+
+
+def printable(name: str) -> str:
+    """Text with a file's name in it, where bytes that are not UTF-8 are shown by their codes."""
+    return name.encode(errors="backslashreplace").decode()
 
 
 def refuse_unwritable(output: PathLike) -> None:

@@ -279,3 +279,19 @@ def test_short_foreign_labels_in_a_utf8_file_are_not_read_as_windows_1252(tmp_pa
     text = "a,Δ,label\n" + "".join(f"{n / 7},mid,{'猫yz'[n % 3]}\n" for n in range(80))
     (tmp_path / "rows.csv").write_bytes(text.encode())
     assert reading.read_text(tmp_path / "rows.csv") == text
+
+
+@pytest.mark.parametrize(
+    ("header", "target"),
+    [
+        ("label,a,b,c", "label"),
+        ("Class,a,b,c", "Class"),
+        ("a,b,Label,c", "Label"),
+        ("a,b,class,c", "c"),
+        ("a,target,b,c", "c"),
+        ("label,a,b,target", "target"),
+    ],
+)
+def test_a_column_that_is_named_as_the_labels_need_not_be_the_last(header, target, save):
+    rows = "".join(f"{n % 3},{n % 4},{'xy'[n % 2]},{n * n / 7}\n" for n in range(30))
+    assert load_dataset(save(f"{header}\n{rows}")).targets == (target,)

@@ -33,7 +33,7 @@ def damaged_file(path, originals, draw):
 def test_model_files(tmp_path):
     path = tmp_path / "model.json"
     texts = [make(3).save(path).read_bytes() for make in (random_network, random_stream)]
-    assert_survives(lambda draw: mcutrain.load(damaged_file(path, texts, draw)), 5 * TRIALS // 2)
+    assert_survives(lambda draw: mcutrain.load(damaged_file(path, texts, draw)))
 
 
 def test_board_files(tmp_path):

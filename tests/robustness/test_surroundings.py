@@ -154,6 +154,16 @@ def test_a_terminal_that_lacks_a_character_shows_its_code(encoding, folder):
         assert (rb"\u732b" if encoding == "cp1252" else "猫".encode()) in output  # click's choice
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+@pytest.mark.parametrize("kind", ["csv", "png"])
+def test_a_class_may_be_named_by_a_folder_that_is_not_in_utf8(kind, folder, cli):
+    for name in (b"caf\xe9", b"caf\xe8"):
+        (home := Path("sets", os.fsdecode(name))).mkdir(parents=True)
+        shutil.copy("series.csv" if kind == "csv" else "picture.png", home)
+    for line in (f"train sets {QUICK} -o m.json", "simulate m.json sets", "emit m.json -o src"):
+        assert cli(*line.split()).exit_code == 0
+
+
 @pytest.mark.parametrize("name", ["", "2x", "a b", "é", "../up", "x" * 300, "Math", "harness"])
 @pytest.mark.parametrize("format", ["c", "cmake", "arduino"])
 def test_a_name_that_would_not_compile_is_refused(name, format, trained, cli, tmp_path):

@@ -10,6 +10,7 @@ from mcutrain.data.images import idx
 from mcutrain.data.images.pictures import Pixels, is_picture, read_picture
 from mcutrain.data.tables.table import MAX_CELLS
 from mcutrain.errors import McutrainError, listed
+from mcutrain.files import printable
 from mcutrain.program.model import Label
 
 MAX_FILES = 1_000_000
@@ -79,7 +80,7 @@ def read_images(path: Path, side: int) -> Images:
         notes.append(_left_out("that are in no class's folder", loose))
         files = [each for each in files if each.parent != path]
     names = [] if loose == files else [each.relative_to(path).parts[0] for each in files]
-    labels = _labels(names) if names else None
+    labels = _labels(list(map(printable, names))) if names else None
     return Images(_stacks(path, files, side), labels, tuple(map(str, files)), tuple(notes))
 
 

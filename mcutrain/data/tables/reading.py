@@ -20,7 +20,7 @@ from mcutrain.data.tables.cells import decimal_mark, to_column
 from mcutrain.data.tables.layout import TEXT, Grid, Row, find_grid
 from mcutrain.data.tables.table import Table, check_size, folded
 from mcutrain.errors import McutrainError, listed
-from mcutrain.files import PathLike
+from mcutrain.files import PathLike, printable
 
 MAX_FILE_BYTES = 4 * 10**9
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
@@ -197,7 +197,7 @@ def _read_folder(folder: Path) -> Table:
             raise McutrainError(
                 f"{path} has the columns {listed(grid.names)}, but {paths[0]} has {listed(names)}."
             )
-        label = path.stem if path.parent == folder else path.parent.name
+        label = printable(path.stem if path.parent == folder else path.parent.name)
         labels = np.full((len(grid.cells), 0 if labelled else 1), label, TEXT)
         cells.append(np.hstack([grid.cells[:, [keys.index(folded(n)) for n in names]], labels]))
         blocks.append(grid.blocks + (blocks[-1][-1] + 1 if blocks else 0))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.tables.clocks import is_clock, time_column
-from mcutrain.data.tables.table import Column, Table, folded, side_by_side
+from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded, side_by_side
 from mcutrain.errors import McutrainError, listed, quoted
 from mcutrain.program.columns import Feature
 from mcutrain.program.model import Label, Task
@@ -104,8 +104,20 @@ def target_columns(table: Table, target: Target, task: Task | None = None) -> li
     if task in ("cluster", "recall"):
         return [each for each in table.columns[1:][-1:] if _names_rows(table, each)]
     *others, last = [column for column in table.columns if not is_clock(column)] or table.columns
+    # Further in, "class" is as often a feature, such as a passenger's.
+    named = [each for each in others if folded(each.name) in ("label", "target")]
+    named = named or [each for each in others[:1] if folded(each.name) == "class"]
+    if len(named) == 1 and folded(last.name) not in LABEL_NAMES and _may_be_target(table, *named):
+        return named
     remarks = last.kind == "text" and why_unused(table, last)
     return [others[-1] if remarks and others and _holds_labels(table, others[-1]) else last]
+
+
+def _may_be_target(table: Table, column: Column) -> bool:
+    """Not a caption for each row, and not a control loop's set point."""
+    whole = column.kind == "number" and not (column.values % 1 > 0).any()
+    few = whole and 1 < _distinct(column.values) <= MAX_CLASSES and column is table.columns[0]
+    return few or _holds_labels(table, column)
 
 
 def _holds_labels(table: Table, column: Column) -> bool:

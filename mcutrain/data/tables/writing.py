@@ -8,6 +8,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from mcutrain.files import printable
+
 _BATCH_CELLS = 2**16
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _SIGNED_NUMBER = re.compile(r"\s*[-+][\d.,]*\d(e[-+]?\d+)?\s*", re.IGNORECASE)
@@ -37,7 +39,7 @@ def columns_text(columns: Mapping[str, NDArray[Any]]) -> str:
     for start in range(0, max(map(len, columns.values())), length):
         batch = (_cells(column[start : start + length]) for column in columns.values())
         writer.writerows(zip(*batch, strict=True))
-    return text.getvalue()
+    return printable(text.getvalue())
 
 
 def _cells(column: NDArray[Any]) -> Iterable[object]:
