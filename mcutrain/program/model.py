@@ -33,7 +33,7 @@ class Result:
     def __post_init__(self) -> None:
         checked_size(self.size)
         require(isinstance(self.name, str), "names must be text.")
-        require(0 < self.scale < math.inf, "a result's scale must be positive.")
+        require(0 < float(self.scale) < math.inf, "a result's scale must be positive.")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,6 +81,8 @@ class Model:
         require(all(isinstance(label, Label) for label in self.classes), "a label is not text.")
         scored = sizes[0] if self.task == "classify" else 0
         require(len(set(self.classes)) == len(self.classes) == scored, "classes lack scores.")
+        is_index = all(extra.scale == 1 for extra in self.extras if extra.name == "class")
+        require(is_index, "the chosen class has no scale.")
 
     def __repr__(self) -> str:
         from mcutrain.program.display import as_line

@@ -108,7 +108,7 @@ _COMPANIONS = {
     "accuracy": {"baseline"},
     "baseline": {"scored_on"},
     "float_accuracy": {"accuracy"},
-    "confusion": {"accuracy", "classes", "recall"},
+    "confusion": {"accuracy", "classes", "recall", "rejected"},
     "steps": {"baseline"},
 }
 

@@ -66,12 +66,16 @@ def damage_document(document, draw):
         container[key] = draw.choice(ODD_VALUES)
 
 
-def assert_survives(trial, count=TRIALS):
-    """Each call of `trial(draw)` works or is refused in one line, in bounded time and memory."""
+def assert_survives(trial, once_failed=()):
+    """Each call of `trial(draw)` works or is refused in one line, in bounded time and memory.
+
+    The seeds in `once_failed` are tried in every run.
+    """
+    seeds = sorted({*range(TRIALS), *once_failed})
     faults, refused = {}, 0
     with _limits(), warnings.catch_warnings():
         warnings.simplefilter("error", RuntimeWarning)
-        for seed in range(count):
+        for seed in seeds:
             signal.setitimer(signal.ITIMER_PROF, _CPU_S_PER_TRIAL)
             try:
                 trial(random.Random(seed))
@@ -82,7 +86,7 @@ def assert_survives(trial, count=TRIALS):
             except (Exception, _TooSlow) as error:
                 faults.setdefault(_origin(error), f"seed {seed}: {error!r:.300}")
     assert not faults, "\n".join(f"{place}, {fault}" for place, fault in faults.items())
-    assert 0 < refused < count
+    assert 0 < refused < len(seeds)
 
 
 class _TooSlow(BaseException):

@@ -46,7 +46,7 @@ def test_board_files(tmp_path):
         if draw.random() < 0.1:
             mcutrain.emit(model, tmp_path, board=board, format=draw.choice(board.formats or "c"))
 
-    assert_survives(trial)
+    assert_survives(trial, once_failed=[206])
 
 
 def test_hand_set_networks(tmp_path):
@@ -57,7 +57,8 @@ def test_hand_set_networks(tmp_path):
     )
     path = tmp_path / "network.toml"
     assert_survives(
-        lambda draw: mcutrain.train(damaged_file(path, [parity, smooth], draw), model="handset")
+        lambda draw: mcutrain.train(damaged_file(path, [parity, smooth], draw), model="handset"),
+        once_failed=[149, 206, 4685],
     )
 
 
@@ -108,7 +109,7 @@ def test_tables_and_series(tmp_path):
         path = damaged_file(tmp_path / "table.csv", TABLES, draw)
         draw.choices([mcutrain.load_dataset, load_series, mcutrain.fill], [6, 3, 1])[0](path)
 
-    assert_survives(trial)
+    assert_survives(trial, once_failed=[2218, 5602])
 
 
 class Garbling:
@@ -137,7 +138,7 @@ def test_replies_on_the_host(tmp_path):
         link.run(ROWS[:5])
         link.push(READINGS[:5])
 
-    assert_survives(trial)
+    assert_survives(trial, once_failed=[140, 231])
 
 
 MAIN = """

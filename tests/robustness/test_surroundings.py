@@ -160,6 +160,7 @@ def test_a_class_may_be_named_by_a_folder_that_is_not_in_utf8(kind, folder, cli)
     for name in (b"caf\xe9", b"caf\xe8"):
         (home := Path("sets", os.fsdecode(name))).mkdir(parents=True)
         shutil.copy("series.csv" if kind == "csv" else "picture.png", home)
+        Path("picture.png").write_bytes(png_bytes(np.eye(6)[:, :, None] * 255))
     for line in (f"train sets {QUICK} -o m.json", "simulate m.json sets", "emit m.json -o src"):
         assert cli(*line.split()).exit_code == 0
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from mcutrain.data.tables.table import Column, folded
 from mcutrain.data.tables.timestamps import EPOCH
+from mcutrain.errors import McutrainError
 from mcutrain.program.operations import Floats
 
 CALENDAR = ("year", "month", "day", "hour", "minute", "second")
@@ -50,4 +51,7 @@ def stamps(column: Column, clock: Floats, seconds: Floats) -> list[str]:
 
 
 def _moment(seconds: float) -> datetime:
-    return EPOCH + timedelta(seconds=seconds)
+    try:
+        return EPOCH + timedelta(seconds=seconds)
+    except OverflowError as error:
+        raise McutrainError("a time lies outside the years 1 to 9999. Correct it.") from error

@@ -13,7 +13,7 @@ _DATE = (
     rf"|([a-z]{{3}},? )?(\d\d?[- ]{_MONTH}|{_MONTH}( +\d\d?,?)?)[- ]\d{{2,4}}"
 )
 _CLOCK = (
-    r"(?P<hour>\d+)[:.](?P<minute>\d\d)([:.](?P<second>\d\d([.,]\d+)?))? ?(?P<half>[ap]m)?"
+    r"(?P<hour>\d{1,7})[:.](?P<minute>\d\d)([:.](?P<second>\d\d([.,]\d+)?))? ?(?P<half>[ap]m)?"
     r" ?(z|utc|gmt)?((?P<sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?"
 )
 # A time of day with no date needs a colon, or 18.21 would be one.

@@ -12,6 +12,7 @@ from mcutrain.device.protocol.pipeline import Pipeline, RefusedError, Request
 from mcutrain.device.transport import LinkError, Transport
 from mcutrain.errors import McutrainError
 from mcutrain.program.operations import Ints
+from mcutrain.program.operations.value import MAX_SIZE
 from mcutrain.progress import Progress, silent
 
 _PATIENCE_WHILE_WORKING = 3
@@ -119,7 +120,7 @@ class Link:
                 "Run `mcutrain flash` again."
             )
         _, hash_high, hash_low, *sizes = values
-        if min(values) < 0 or 0 in sizes[:2]:
+        if min(values) < 0 or not all(0 < size <= MAX_SIZE for size in sizes[:2]):
             raise LinkError(
                 f"{self.transport.description} describes an impossible model. "
                 "Run `mcutrain flash` again."

@@ -185,7 +185,7 @@ def _sums(source: Fixed, layer: _Layer) -> Fixed:
     weights = layer.weights * source.element_scale
     terms = np.column_stack([weights, layer.weights @ source.element_offset + layer.bias])
     sizes = np.append(np.maximum(-source.value.bounds.low, source.value.bounds.high), 1)
-    with np.errstate(divide="ignore"):
+    with np.errstate(divide="ignore", over="ignore"):
         most = np.minimum(
             MAX_WEIGHT / np.abs(weights).max(axis=1), LIMIT / 2 / (np.abs(terms) @ sizes)
         )

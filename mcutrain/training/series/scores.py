@@ -34,6 +34,8 @@ def score(model: Model, series: Series, how: str, past: Series | None = None) ->
     """
     if model.task == "classify":
         return _class_scores(model, series, how)
+    if not model.horizon:
+        raise McutrainError("this model neither classifies nor forecasts, so it has no score.")
     ends = _some(model, series, forecast_ends(series, model.window, model.horizon))
     outputs, ready = play(model, series)
     columns = series.target_columns
