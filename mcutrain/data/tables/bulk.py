@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.tables.cells import is_missing, to_column
-from mcutrain.data.tables.layout import TEXT, why_not_data
+from mcutrain.data.tables.layout import why_not_data
 from mcutrain.data.tables.table import Column, Table
 
 _BATCH_CELLS = 2**16
@@ -18,45 +18,51 @@ _FEWEST_BATCH_LINES = 256
 _MARKS = bytes.maketrans(b",.", b".,")
 
 
-def extend(head: Table, lines: Iterator[str], finished: bool) -> Table | None:
+def extend(head: Table, lines: Iterator[str], line_count: int, finished: bool) -> Table | None:
     """The table in `lines`, which starts as `head` does, or None if a line needs a closer look."""
     assert head.lines is not None
     first = int(head.lines[0])
     lines = islice(lines, first - 1, None)
     length = max(_BATCH_CELLS // len(head.columns), _FEWEST_BATCH_LINES)
-    parts: list[list[NDArray[Any]]] = [[] for _ in head.columns]
-    is_row: list[bool] = []
+    arrays: list[NDArray[Any]] = [np.empty(line_count, _type_of(each)) for each in head.columns]
+    is_row, count = bytearray(), 0
     while batch := list(islice(lines, length)):
-        is_row += map(bool, map(str.lstrip, batch, repeat(f" \t\r\n{head.delimiter}")))
-        if rows := list(compress(batch, is_row[-len(batch) :])):
-            if (records := _records(head, rows)) is None:
+        filled = bytes(map(bool, map(str.lstrip, batch, repeat(f" \t\r\n{head.delimiter}"))))
+        is_row += filled
+        if rows := list(compress(batch, filled)):
+            if count + len(rows) > line_count or (records := _records(head, rows)) is None:
                 return None
-            for part, name in zip(parts, records.dtype.names or (), strict=True):
-                part.append(_unpacked(records[name], head.decimal))
-    arrays = [np.concatenate(parts.pop(0)) for _ in head.columns]
+            for array, name in zip(arrays, records.dtype.names or (), strict=True):
+                array[count : count + len(rows)] = _unpacked(records[name], head.decimal)
+            count += len(rows)
+    arrays = [array[:count] for array in arrays]
     if why_not_data(arrays[0], arrays[-1], finished):
         return None
     columns = []
     for column, array in zip(head.columns, arrays, strict=True):
-        if array.dtype == TEXT:
+        if array.dtype == object:
             columns.append(to_column(column.name, array, head.decimal))
         elif np.isinf(array).any():
             return None
         else:
             columns.append(Column(column.name, "number", array))
-    numbers = first + np.flatnonzero(is_row)
+    numbers = first + np.flatnonzero(np.frombuffer(is_row, np.bool_))
     blocks = np.cumsum(np.diff(numbers, prepend=first) > 1).astype(np.intp)
     return replace(head, columns=tuple(columns), lines=numbers, blocks=blocks)
+
+
+def _type_of(column: Column) -> type:
+    return float if column.kind == "number" and not column.fault else object
 
 
 def _records(head: Table, rows: list[str]) -> NDArray[np.void] | None:
     """A record for each line. Only if NumPy's own parser fails is each cell checked for a gap."""
     texts = [head.delimiter, *rows]
     delimiter, *lines = _swapped(texts) if head.decimal == "," else texts
-    numeric = [column.kind == "number" and not column.fault for column in head.columns]
-    fields = np.dtype([("", float if is_number else object) for is_number in numeric])
+    types = [_type_of(column) for column in head.columns]
+    fields = np.dtype([("", each) for each in types])
     gap_aware: dict[int | str, Callable[[str], float]] = {
-        index: _reading for index, is_number in enumerate(numeric) if is_number
+        index: _reading for index, each in enumerate(types) if each is float
     }
     for converters in (None, gap_aware):
         with suppress(ValueError):
@@ -74,9 +80,12 @@ def _records(head: Table, rows: list[str]) -> NDArray[np.void] | None:
 
 
 def _unpacked(field: NDArray[Any], decimal: str) -> NDArray[Any]:
+    """A column's cells as they were written. Equal texts become one string, to save memory."""
     if field.dtype != object:
-        return field.copy()
-    return np.array(_swapped(field.tolist()) if decimal == "," else field, TEXT)
+        return field
+    texts = _swapped(field.tolist()) if decimal == "," else field.tolist()
+    seen: dict[str, str] = {}
+    return np.fromiter(map(seen.setdefault, texts, texts), object, len(texts))
 
 
 def _swapped(texts: list[str]) -> list[str]:

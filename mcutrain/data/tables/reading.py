@@ -66,7 +66,7 @@ def _read_in_bulk(source: str, text: str) -> Table | None:
         return None
     check_size(source, line_count - 1, len(head.columns))
     lines.seek(0)
-    return bulk.extend(head, lines, finished=text.endswith(("\n", "\r")))
+    return bulk.extend(head, lines, line_count, finished=text.endswith(("\n", "\r")))
 
 
 def _lines(text: str) -> io.TextIOWrapper:
