@@ -74,7 +74,9 @@ class _Commands(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run as the program, which unlike a library may set things up for its whole process."""
         os.environ.setdefault(USERS_CHOICE, "1")  # so that NumPy starts no BLAS threads at all
-        atexit.register(gc.freeze)  # collecting the modules at exit takes up to 0.1 s
+        # Searching the modules for garbage, as they load and again at exit, takes up to 0.15 s.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
         return super().__call__(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> object:

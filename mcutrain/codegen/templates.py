@@ -8,12 +8,6 @@ from typing import Any
 import jinja2
 from jinja2.bccache import Bucket
 
-_SYNTAX: dict[str, Any] = {
-    "trim_blocks": True,
-    "lstrip_blocks": True,
-    "keep_trailing_newline": True,
-}
-
 
 class _Compiled(jinja2.FileSystemBytecodeCache):
     """Compiled templates, in a private temporary folder. Compiling takes longer than rendering.
@@ -22,8 +16,12 @@ class _Compiled(jinja2.FileSystemBytecodeCache):
     a folder that has been cleaned away, only costs the time again.
     """
 
+    def __init__(self, options: dict[str, Any]) -> None:
+        super().__init__(pattern="mcutrain-%s.cache")
+        self._options = options
+
     def get_source_checksum(self, source: str) -> str:
-        return super().get_source_checksum(f"{jinja2.__version__} {_SYNTAX} {source}")
+        return super().get_source_checksum(f"{jinja2.__version__} {self._options} {source}")
 
     def load_bytecode(self, bucket: Bucket) -> None:
         with suppress(OSError, EOFError, UnpicklingError):
@@ -34,18 +32,24 @@ class _Compiled(jinja2.FileSystemBytecodeCache):
             super().dump_bytecode(bucket)
 
 
+def new_environment(package: str, folder: str, **options: Any) -> jinja2.Environment:
+    """A strict environment for the templates in a package's folder."""
+    options |= {"trim_blocks": True, "lstrip_blocks": True}
+    compiled = None
+    with suppress(OSError, RuntimeError):  # there is no folder that is the user's alone
+        compiled = _Compiled(options)
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader(package, folder),
+        undefined=jinja2.StrictUndefined,
+        bytecode_cache=compiled,
+        **options,
+    )
+
+
 @cache
 def environment() -> jinja2.Environment:
     """The one Jinja2 environment for device code."""
-    compiled = None
-    with suppress(OSError, RuntimeError):  # there is no folder that is the user's alone
-        compiled = _Compiled(pattern="mcutrain-%s.cache")
-    return jinja2.Environment(
-        loader=jinja2.PackageLoader("mcutrain._templates", ""),
-        undefined=jinja2.StrictUndefined,
-        bytecode_cache=compiled,
-        **_SYNTAX,
-    )
+    return new_environment("mcutrain._templates", "", keep_trailing_newline=True)
 
 
 def render(template: str, /, **context: object) -> str:

@@ -40,7 +40,10 @@ _STYLE: dict[str, Any] = {
     "svg.hashsalt": "mcutrain",
 }
 _SHEET_MARGINS = {f"figure.constrained_layout.{side}_pad": 0.12 for side in "wh"}
-_NO_METADATA = {"svg": dict.fromkeys(("Creator", "Date", "Format", "Type")), "png": {}}
+_SAVING: dict[str, dict[str, Any]] = {
+    "svg": {"metadata": dict.fromkeys(("Creator", "Date", "Format", "Type"))},
+    "png": {"pil_kwargs": {"compress_level": 3}},
+}
 
 
 def render(charts: Sequence[Chart], kind: str, titled: bool = True) -> bytes:
@@ -59,5 +62,5 @@ def render(charts: Sequence[Chart], kind: str, titled: bool = True) -> bytes:
             if titled:
                 panel.suptitle(chart.title, x=0.03, ha="left", weight="bold")
         file = io.BytesIO()
-        figure.savefig(file, format=kind, dpi=_DOTS_PER_INCH, metadata=_NO_METADATA[kind])
+        figure.savefig(file, format=kind, dpi=_DOTS_PER_INCH, **_SAVING[kind])
     return file.getvalue()

@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 
+from mcutrain.codegen.templates import new_environment
 from mcutrain.data.series.series import Series
 from mcutrain.device import connection, verification
 from mcutrain.device.comparison import Verification
@@ -111,13 +112,7 @@ def _verify(subject: Subject, port: str | None, progress: Progress) -> Verificat
 
 
 def _page() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("mcutrain.reporting", "page"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = new_environment("mcutrain.reporting", "page", autoescape=True)
     environment.filters.update(size=size_in_words, score_line=score_line, count="{:,.0f}".format)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("page.html.j2")
