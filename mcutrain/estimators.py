@@ -15,6 +15,7 @@ from mcutrain.program.columns import Feature, numbered
 from mcutrain.program.model import Model
 from mcutrain.program.operations import Ints
 from mcutrain.training.importers.foreign import as_labels
+from mcutrain.training.objectives import probabilities
 from mcutrain.training.train import fit_model
 
 with needs_extra("sklearn"):
@@ -125,8 +126,7 @@ class McuClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         """The softmax of the integer scores. `options={"confidence": True}` calibrates it."""
         outputs = self._outputs(X)
         scores = outputs[:, : len(self.classes_)] * self.model_.targets[0].scale
-        shares = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+        return probabilities(scores)
 
 
 class McuRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from mcutrain.errors import McutrainError
 from mcutrain.progress import Progress, silent
 from mcutrain.training.fixed import Matrix
 from mcutrain.training.network import Network, Parameter
+from mcutrain.training.objectives import Objective
 
 OPTIMIZERS = ("adam", "sgd")
 CHECKS = 40
@@ -20,19 +21,6 @@ CHECKS = 40
 _CURVE_ROWS = 1000
 _AVERAGE_EVERY = 4
 _SQUARES_DECAY = 0.99
-
-
-class Objective(Protocol):
-    """What training minimises."""
-
-    def gradient(self, outputs: Matrix, targets: NDArray[Any]) -> Matrix:
-        """The gradient of the batch's mean loss. `outputs` may be overwritten."""
-
-    def loss(self, outputs: Matrix, targets: NDArray[Any]) -> float:
-        """The mean loss, by which runs are compared."""
-
-    def error(self, outputs: Matrix, targets: NDArray[Any]) -> float:
-        """The error as a user states it: the share of wrong classes, or the RMSE."""
 
 
 @dataclass(frozen=True, eq=False)

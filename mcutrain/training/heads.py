@@ -24,6 +24,7 @@ from mcutrain.program.operations import (
     Where,
 )
 from mcutrain.training.fixed import Fixed
+from mcutrain.training.objectives import Objective, SquaredError
 from mcutrain.training.options import option
 
 Extras = Sequence[tuple[Result, Value]]
@@ -51,6 +52,20 @@ class HeadOptions:
         """Refuse these options for data that has no classes."""
         if self.wants_confidence and dataset.task != "classify":
             raise UsageError("--confidence and --reject need classes. Try --task classify.")
+
+
+def for_objective(
+    dataset: Dataset,
+    scaled: Value,
+    outputs: Fixed,
+    objective: Objective,
+    options: HeadOptions,
+    sharpness: float = 1.0,
+) -> Model:
+    """The model whose `outputs` were fitted under `objective`. `sharpness` multiplies log odds."""
+    if isinstance(objective, SquaredError):
+        return regressor(dataset, scaled, outputs, objective.mean, objective.spread)
+    return classifier(dataset, scaled, outputs.value, outputs.scale[0] * sharpness, options)
 
 
 def classifier(

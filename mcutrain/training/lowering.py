@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.training.backprop import Objective
 from mcutrain.training.fixed import Fixed, Matrix
 from mcutrain.training.layers import Dense
 from mcutrain.training.network import NARROW, Layer, Network
+from mcutrain.training.objectives import Objective
 from mcutrain.training.scaling import Inputs
 
 WIDE = 12

@@ -2,13 +2,28 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.program.operations import Floats
 from mcutrain.training.fixed import Matrix
+
+_Float = TypeVar("_Float", bound=np.floating[Any])
+
+
+class Objective(Protocol):
+    """What training minimises."""
+
+    def gradient(self, outputs: Matrix, targets: NDArray[Any]) -> Matrix:
+        """The gradient of the batch's mean loss. `outputs` may be overwritten."""
+
+    def loss(self, outputs: Matrix, targets: NDArray[Any]) -> float:
+        """The mean loss, by which runs are compared."""
+
+    def error(self, outputs: Matrix, targets: NDArray[Any]) -> float:
+        """The error as a user states it: the share of wrong classes, or the RMSE."""
 
 
 @dataclass(frozen=True)
@@ -60,14 +75,15 @@ class CrossEntropy:
         return float(self.row_losses(outputs, targets).mean())
 
     def error(self, outputs: Matrix, targets: NDArray[Any]) -> float:
-        return float(np.mean(class_scores(outputs).argmax(axis=1) != targets))
+        return float(np.mean(self.answers(outputs) != targets))
 
     def expected(self, outputs: Matrix) -> Matrix:
         """Each class's probability."""
-        scores = class_scores(outputs)
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        chances: Matrix = odds / odds.sum(axis=1, keepdims=True)
-        return chances
+        return probabilities(class_scores(outputs))
+
+    def answers(self, outputs: Matrix) -> NDArray[Any]:
+        """Each row's class index."""
+        return np.asarray(class_scores(outputs).argmax(axis=1))
 
     def ideal(self, targets: NDArray[Any]) -> Matrix:
         """What `expected` would be for a network that is never wrong."""
@@ -77,6 +93,12 @@ class CrossEntropy:
         """The factor on the outputs that makes their softmax truest on these rows."""
         factors = np.geomspace(0.2, 5, 33, dtype=np.float32)
         return float(min(factors, key=lambda factor: self.loss(outputs * factor, targets)))
+
+
+def probabilities(scores: NDArray[_Float]) -> NDArray[_Float]:
+    """The softmax of each row of log odds."""
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
 def class_scores(outputs: Matrix) -> Matrix:
@@ -110,6 +132,10 @@ class SquaredError:
     def expected(self, outputs: Matrix) -> Matrix:
         """The standardised answers."""
         return outputs
+
+    def answers(self, outputs: Matrix) -> NDArray[Any]:
+        """Each row's answers, in the user's units."""
+        return outputs * self.spread + self.mean
 
     def ideal(self, targets: NDArray[Any]) -> Matrix:
         """What `expected` would be for a network that is never wrong."""

@@ -15,7 +15,7 @@ from mcutrain.training.backprop import Examples
 from mcutrain.training.heads import HeadOptions
 from mcutrain.training.lowering import WIDE, Lowered
 from mcutrain.training.network import Network
-from mcutrain.training.objectives import CrossEntropy, SquaredError, class_scores
+from mcutrain.training.objectives import CrossEntropy, SquaredError
 from mcutrain.training.ranges import robust_ends
 from mcutrain.training.scaling import Scaling
 
@@ -39,18 +39,11 @@ class Problem:
         components: int | None = None,
         logarithms: bool = True,
     ) -> None:
-        if dataset.answers is None:
-            raise McutrainError(f"{dataset.name} has no answers to learn. Name them with --target.")
-        self.objective: CrossEntropy | SquaredError
-        targets, chances = dataset.answers, None
-        notes: list[str] = []
+        self.objective, targets, notes = objective_for(dataset, smoothing)
         if dataset.task == "classify":
-            self.objective = CrossEntropy(len(dataset.classes), smoothing)
             kinds, chances = targets, _chances(targets, balance)
         else:
-            answers, notes = tamed(dataset.answers, dataset.targets)
-            self.objective = SquaredError.of(answers)
-            targets = self.objective.standardised(answers)
+            chances = None
             kinds = np.abs(targets).max(axis=1).astype(np.int16)
         self.dataset = dataset
         headroom = 0.0 if dataset.classes else _HEADROOM
@@ -68,19 +61,27 @@ class Problem:
 
     def model(self, lowered: Lowered, options: HeadOptions, sharpness: float = 1.0) -> Model:
         """The model around a lowered network. `sharpness` calibrates its confidence."""
-        scaled, outputs, objective = lowered.inputs.scaled, lowered.outputs, self.objective
-        if isinstance(objective, SquaredError):
-            return heads.regressor(self.dataset, scaled, outputs, objective.mean, objective.spread)
-        scale = outputs.scale[0] * sharpness
-        return heads.classifier(self.dataset, scaled, outputs.value, scale, options)
+        scaled, outputs = lowered.inputs.scaled, lowered.outputs
+        return heads.for_objective(
+            self.dataset, scaled, outputs, self.objective, options, sharpness
+        )
 
     def predict(self, network: Network, readings: Readings) -> NDArray[Any]:
         """A float network's class indices or answers for rows in sensor units."""
-        outputs = network.predict(self.inputs.matrix(readings))
-        if isinstance(self.objective, SquaredError):
-            return outputs * self.objective.spread + self.objective.mean
-        indices: NDArray[np.intp] = class_scores(outputs).argmax(axis=1)
-        return indices
+        return self.objective.answers(network.predict(self.inputs.matrix(readings)))
+
+
+def objective_for(
+    dataset: Dataset, smoothing: float = 0.0
+) -> tuple[CrossEntropy | SquaredError, NDArray[Any], list[str]]:
+    """What to minimise on a data set, each row's target under it, and notes for the user."""
+    if dataset.answers is None:
+        raise McutrainError(f"{dataset.name} has no answers to learn. Name them with --target.")
+    if dataset.task == "classify":
+        return CrossEntropy(len(dataset.classes), smoothing), dataset.answers, []
+    answers, notes = _tamed(dataset.answers, dataset.targets)
+    objective = SquaredError.of(answers)
+    return objective, objective.standardised(answers), notes
 
 
 def _chances(labels: NDArray[Any], balance: bool) -> NDArray[np.float64] | None:
@@ -91,7 +92,7 @@ def _chances(labels: NDArray[Any], balance: bool) -> NDArray[np.float64] | None:
     return None if (chances == 1).all() else chances
 
 
-def tamed(answers: NDArray[Any], names: tuple[str, ...]) -> tuple[Floats, list[str]]:
+def _tamed(answers: NDArray[Any], names: tuple[str, ...]) -> tuple[Floats, list[str]]:
     """The answers with wild ones pulled in, since a single one would decide a squared error."""
     pulled_in, notes = answers.astype(np.float64), []
     for name, column in zip(names, pulled_in.T, strict=False):

@@ -213,3 +213,15 @@ def test_a_quantity_is_followed_a_little_past_the_readings_and_then_saturates():
     model = mcutrain.train(x, 2 * x[:, 0], test=([[11.0], [-1.0]], [22, -2]), steps=1000)
     assert model.scores["rmse"] < 1.5  # saturating at the ends would give 2
     assert 20 < model.predict([[1e3]])[0] == model.predict([[1e30]])[0] < 25
+
+
+@pytest.mark.parametrize(
+    "options", [{"trainer": "ga", "generations": 150}, {"model": "cnn", "steps": 150}]
+)
+def test_one_wild_answer_does_not_decide_what_any_family_learns(options):
+    rng = np.random.default_rng(0)
+    rows, fresh = rng.uniform(0, 1, (2, 200, 4, 4))
+    answers = rows.sum(axis=(1, 2))
+    answers[7] = 1e6
+    model = mcutrain.train(rows, answers, test=(fresh, fresh.sum(axis=(1, 2))), **options)
+    assert model.scores["rmse"] < model.scores["baseline"]

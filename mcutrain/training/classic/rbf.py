@@ -22,9 +22,9 @@ from mcutrain.training.fixed import Fixed, Matrix
 from mcutrain.training.layers import Dense
 from mcutrain.training.lowering import WIDE
 from mcutrain.training.network import NARROW
-from mcutrain.training.objectives import CrossEntropy, SquaredError, class_scores
+from mcutrain.training.objectives import SquaredError
 from mcutrain.training.options import option
-from mcutrain.training.supervised import tamed
+from mcutrain.training.supervised import objective_for
 
 _UNITS = (8, 16, 32, 64, 128, 256)
 _WIDTHS = (0.09, 0.18, 0.3, 0.5, 0.8, 1.4)  # times the radius of the data
@@ -59,18 +59,11 @@ class _Task:
     """`goals` are what the outputs aim at: standardised answers, or 1 for the right class."""
 
     def __init__(self, dataset: Dataset) -> None:
-        answers = np.asarray(dataset.answers)
-        self.objective: CrossEntropy | SquaredError
-        self.labels = answers if dataset.task == "classify" else None
+        self.objective, self.targets, self.notes = objective_for(dataset)
+        self.labels = self.targets if dataset.task == "classify" else None
         self.negligible = _NEGLIGIBLE_LOSS[dataset.task]
-        self.notes: list[str] = []
-        if self.labels is None:
-            answers, self.notes = tamed(answers, dataset.targets)
-            self.objective = SquaredError.of(answers)
-            self.goals = self.targets = self.objective.standardised(answers)
-        else:
-            self.objective, self.targets = CrossEntropy(len(dataset.classes)), answers
-            hot = np.eye(len(dataset.classes), dtype=np.float32)[answers]
+        self.goals = hot = self.objective.ideal(self.targets)
+        if self.labels is not None:
             self.goals = _SHARPNESS * (hot[:, 1:] - hot[:, :1] if hot.shape[1] == 2 else hot)
 
     def labels_of(self, rows: NDArray[Any]) -> NDArray[Any] | None:
@@ -118,10 +111,7 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
 
     def unquantised(readings: Readings) -> NDArray[Any]:
         sums = _units(space.fine.matrix(readings), found.centres, design.width) @ weights + bias
-        if isinstance(task.objective, SquaredError):
-            return sums * task.objective.spread + task.objective.mean
-        indices: NDArray[np.intp] = class_scores(sums).argmax(axis=1)
-        return indices
+        return task.objective.answers(sums)
 
     known = gaussians.is_known(space, grid, closeness, found) if options.unknown else None
     model = _model(dataset, grid, outputs, task, sharpness, known, options)

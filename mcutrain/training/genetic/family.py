@@ -13,9 +13,9 @@ from mcutrain.training.genetic import evolution
 from mcutrain.training.genetic.fitness import TableCost
 from mcutrain.training.genetic.genome import ACTIVATIONS, Genome
 from mcutrain.training.heads import HeadOptions
-from mcutrain.training.objectives import CrossEntropy, SquaredError
 from mcutrain.training.options import option
 from mcutrain.training.scaling import Scaling, ScalingOptions
+from mcutrain.training.supervised import objective_for
 
 BITS = (8, 4)
 _CURVE_ROWS = 1000
@@ -42,15 +42,9 @@ class Options(EvolutionOptions, HeadOptions, ScalingOptions):
 def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
     """Evolve the integer weights. Nothing is quantised afterwards."""
     options.check(dataset)
-    assert dataset.answers is not None
     scaling = Scaling(dataset.features, dataset.readings, components=options.pca)
     inputs = scaling.inputs()
-    objective: CrossEntropy | SquaredError
-    if dataset.task == "classify":
-        objective, targets = CrossEntropy(len(dataset.classes)), dataset.answers
-    else:
-        objective = SquaredError.of(dataset.answers)
-        targets = objective.standardised(dataset.answers)
+    objective, targets, notes = objective_for(dataset)
 
     widths = (*options.hidden, objective.outputs)
     usual = inputs.fixed.samples
@@ -61,15 +55,12 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
         genome.layout, cost, options.generations, options.population, rng, progress
     )
     outputs, scale = genome.lower(cost.best(evolved.finalists)), 1 / genome.output_one
-    if isinstance(objective, CrossEntropy):
-        model = heads.classifier(dataset, inputs.scaled, outputs, scale, options)
-    else:
-        reals = inputs.fixed.then(outputs, scale)
-        model = heads.regressor(dataset, inputs.scaled, reals, objective.mean, objective.spread)
+    reals = inputs.fixed.then(outputs, scale)
+    model = heads.for_objective(dataset, inputs.scaled, reals, objective, options)
 
     some = slice(None, None, len(usual) // _CURVE_ROWS + 1)
     past = genome.forward(np.stack([*evolved.milestones.values()]), genome.inputs(usual[some]))
     wanted = targets[scaling.sample_rows[some]]
     errors = [objective.error(np.asarray(each.T * scale, np.float32), wanted) for each in past]
     curve = Curve([*evolved.milestones], errors)
-    return Fit(replace(model, training={"curve": asdict(curve)}), scaling.notes)
+    return Fit(replace(model, training={"curve": asdict(curve)}), (*scaling.notes, *notes))

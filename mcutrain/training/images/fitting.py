@@ -1,10 +1,8 @@
 """Training an image network, through to program values."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.datasets import with_even_pixels
@@ -12,7 +10,7 @@ from mcutrain.errors import McutrainError
 from mcutrain.program.operations import Input
 from mcutrain.progress import Progress
 from mcutrain.training import heads
-from mcutrain.training.backprop import Curve, Examples, Objective, Recipe, descend
+from mcutrain.training.backprop import Curve, Examples, Recipe, descend
 from mcutrain.training.convolution import ImageNetwork
 from mcutrain.training.families import Fit
 from mcutrain.training.fixed import Fixed
@@ -21,7 +19,8 @@ from mcutrain.training.images.options import RecogniserOptions
 from mcutrain.training.images.pixels import scale_pixels
 from mcutrain.training.layers import Dense
 from mcutrain.training.network import MAX_VALUES, MAX_WEIGHTS, NARROW, Layer
-from mcutrain.training.objectives import CrossEntropy, SquaredError
+from mcutrain.training.objectives import Objective
+from mcutrain.training.supervised import objective_for
 
 _TUNING_SHARE = {True: 0.1, False: 0.02}  # of the steps, with and without low-bit weights
 _TUNING_RATE = 0.02  # of the first rate
@@ -98,13 +97,7 @@ class Recognition:
         if dataset.answers is None:
             raise McutrainError(f"{dataset.name} has no classes. Give each class its own folder.")
         self.dataset, self._options = with_even_pixels(dataset), options
-        self.objective: CrossEntropy | SquaredError
-        self._targets: NDArray[Any] = dataset.answers
-        if dataset.task == "classify":
-            self.objective = CrossEntropy(len(dataset.classes), _LABEL_SMOOTHING)
-        else:
-            self.objective = SquaredError.of(dataset.answers)
-            self._targets = self.objective.standardised(dataset.answers)
+        self.objective, self._targets, self._notes = objective_for(dataset, _LABEL_SMOOTHING)
 
     def last_layers(
         self, inputs: int, hidden: tuple[int, ...], widths: list[int], rng: np.random.Generator
@@ -122,12 +115,6 @@ class Recognition:
         outputs, curve = train_and_lower(
             ImageNetwork(layers), inputs.fixed, objective, examples, recipe, rng, progress
         )
-        if isinstance(objective, SquaredError):
-            model = heads.regressor(
-                dataset, inputs.scaled, outputs, objective.mean, objective.spread
-            )
-        else:
-            model = heads.classifier(
-                dataset, inputs.scaled, outputs.value, outputs.scale[0], options
-            )
-        return Fit(replace(model, training={"recipe": vars(recipe), "curve": vars(curve)}))
+        model = heads.for_objective(dataset, inputs.scaled, outputs, objective, options)
+        training = {"recipe": vars(recipe), "curve": vars(curve)}
+        return Fit(replace(model, training=training), tuple(self._notes))

@@ -133,10 +133,7 @@ def _fit(
     if labels is not None and min(options.bits) < NARROW:
         targets = (targets + _LABEL_SHARE * (labels - targets)).astype(targets.dtype)
     lowered = _quantise(network, scaling, objective, Examples(inputs, targets), rng, progress)
-    scaled, last = lowered.inputs.scaled, lowered.outputs
-    if isinstance(objective, LikeQuantities):
-        return heads.regressor(train, scaled, last, objective.mean, objective.spread)
-    return heads.classifier(train, scaled, last.value, last.scale[0], options)
+    return heads.for_objective(train, lowered.inputs.scaled, lowered.outputs, objective, options)
 
 
 def _finite(results: Matrix) -> Matrix:
