@@ -69,6 +69,14 @@ def lower_widening(
     return Lowered(chosen, network.lower(chosen.fixed))
 
 
+def better_of(
+    rounded: Lowered, tuned: Network, objective: Objective, targets: NDArray[Any]
+) -> Lowered:
+    """`rounded`, or the network that has trained on since, if that lowers to a smaller loss."""
+    again = Lowered(rounded.inputs, tuned.lower(rounded.inputs.fixed))
+    return min(rounded, again, key=lambda each: objective.loss(each.outputs.reals, targets))
+
+
 def remove_idle_units(network: Network, inputs: Matrix) -> int:
     """Remove the units between two dense layers that hardly move the second; give their number."""
     removed = 0

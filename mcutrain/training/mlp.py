@@ -16,15 +16,14 @@ from mcutrain.training.backprop import Curve, Recipe, descend
 from mcutrain.training.families import Fit
 from mcutrain.training.heads import HeadOptions
 from mcutrain.training.layers import ACTIVATIONS, Dense, Dropout
-from mcutrain.training.lowering import Lowered, lower_widening, remove_idle_units
-from mcutrain.training.network import NARROW, Layer, Network
-from mcutrain.training.options import option
+from mcutrain.training.lowering import Lowered, better_of, lower_widening, remove_idle_units
+from mcutrain.training.network import MAX_WEIGHTS, NARROW, Layer, Network
+from mcutrain.training.options import option, per_layer
 from mcutrain.training.recipes import BackpropOptions, Plan
 from mcutrain.training.scaling import ScalingOptions
 from mcutrain.training.supervised import Problem
 from mcutrain.training.trials import needs_width
 
-MAX_WEIGHTS = 1_000_000
 MAX_HIDDEN_LAYERS = 16
 DEFAULT_HIDDEN = (32,)
 _LABEL_SMOOTHING = 0.1
@@ -46,11 +45,9 @@ class Options(BackpropOptions, HeadOptions, ScalingOptions, _Shape):
     """The options of `--model mlp`."""
 
     def __post_init__(self) -> None:
-        layers = len(self.hidden) + 1
         if len(self.hidden) > MAX_HIDDEN_LAYERS:
             raise UsageError(f"--hidden takes at most {MAX_HIDDEN_LAYERS} layers.")
-        if len(self.bits) not in (1, layers):
-            raise UsageError(f"--bits takes one width, or one for each of the {layers} layers.")
+        per_layer(self.bits, len(self.hidden) + 1)
 
 
 def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
@@ -88,7 +85,7 @@ def _network(
             f"layers of {'-'.join(map(str, sizes))} have {weights:,} weights, and the limit is "
             f"{MAX_WEIGHTS:,}. Choose a smaller --hidden."
         )
-    widths = np.resize(options.bits, len(sizes) - 1).tolist()
+    widths = per_layer(options.bits, len(sizes) - 1)
     layers: list[Layer] = []
     for (inputs, units), width in zip(pairwise(sizes[:-1]), widths, strict=False):
         dense = Dense.random(inputs, units, rng, width)
@@ -128,14 +125,11 @@ def _quantise(
     if min(layer.width for layer in network.layers) < NARROW:
         recipe = replace(recipe, learning_rate=recipe.learning_rate / 3)
     else:
-        recipe, progress = (
-            replace(recipe, steps=100, learning_rate=recipe.learning_rate / 100),
-            silent,
-        )
+        recipe = replace(recipe, steps=100, learning_rate=recipe.learning_rate / 100)
+        progress = silent
     recipe = replace(recipe, averaged=False, pruned=0.0, patience=None, target_error=None)
     descend(network, objective, plan.examples, recipe, rng, progress)
-    tuned = replace(rounded, outputs=network.lower(rounded.inputs.fixed))
-    return min(rounded, tuned, key=lambda each: objective.loss(each.outputs.reals, targets))
+    return better_of(rounded, network, objective, targets)
 
 
 def _notes(recipe: Recipe, curve: Curve, removed: int) -> list[str]:

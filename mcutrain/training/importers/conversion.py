@@ -30,7 +30,7 @@ from mcutrain.training.importers.mismatch import refuse_mismatched
 from mcutrain.training.importers.rows import Rows, load_rows
 from mcutrain.training.importers.signals import Signal, UnsupportedError, log_odds
 from mcutrain.training.layers import Dense
-from mcutrain.training.lowering import WIDE, Lowered, lower_widening
+from mcutrain.training.lowering import WIDE, Lowered, better_of, lower_widening
 from mcutrain.training.network import MAX_WEIGHTS, NARROW, Network
 from mcutrain.training.objectives import SquaredError
 from mcutrain.training.options import option, parse, per_layer
@@ -171,5 +171,4 @@ def _quantise(
     network.fix(rounded.inputs.fixed)
     is_coarse = min(layer.width for layer in network.layers) < NARROW
     descend(network, objective, examples, _RETRAINING if is_coarse else _TOUCH_UP, rng, progress)
-    tuned = replace(rounded, outputs=network.lower(rounded.inputs.fixed))
-    return min(rounded, tuned, key=lambda each: objective.loss(each.outputs.reals, targets))
+    return better_of(rounded, network, objective, targets)
