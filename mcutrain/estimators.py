@@ -126,7 +126,7 @@ class McuClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         """The softmax of the integer scores. `options={"confidence": True}` calibrates it."""
         outputs = self._outputs(X)
         scores = outputs[:, : len(self.classes_)] * self.model_.targets[0].scale
-        return probabilities(scores)
+        return probabilities(np.asarray(scores, np.float64))
 
 
 class McuRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]

@@ -90,9 +90,8 @@ def read_file(path: PathLike, most_bytes: int = -1, role: str = "") -> bytes:
         with Path(path).open("rb") as file:
             return file.read(most_bytes)
     except OSError as error:
-        raise McutrainError(
-            f"cannot read {f'{role} {path}'.lstrip()}: {error.strerror}."
-        ) from error
+        named = f"{role} {path}" if role else path
+        raise McutrainError(f"cannot read {named}: {error.strerror}.") from error
 
 
 def file_name(path: str) -> str:
