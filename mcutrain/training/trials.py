@@ -8,6 +8,7 @@ import numpy as np
 
 from mcutrain.data.dataset import Rows
 from mcutrain.program import simulator
+from mcutrain.program.columns import encode
 from mcutrain.training.backprop import Recipe, descend
 from mcutrain.training.fixed import Matrix
 from mcutrain.training.lowering import tolerated
@@ -62,9 +63,8 @@ def needs_width(problem: Problem, trial: Trial) -> bool:
     inputs, results = problem.scaling.inputs(), []
     for network, held in zip(trial.networks, trial.folds, strict=True):
         outputs = network.lower(inputs.fixed)
-        integers = inputs.integers(problem.dataset.readings[held])
-        integers = simulator.trace([outputs.value], integers, given=inputs.fixed.value)[0]
-        results.append(outputs.to_reals(integers))
+        raw = encode(inputs.features, problem.dataset.readings[held])
+        results.append(outputs.to_reals(simulator.trace([outputs.value], raw)[0]))
     targets = problem.examples.targets[np.concatenate(trial.folds)]
     loss = problem.objective.loss
     return loss(np.concatenate(results), targets) > tolerated(loss(trial.outputs, targets))

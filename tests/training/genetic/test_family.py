@@ -72,7 +72,7 @@ def test_a_seed_gives_one_model():
 def test_bits_must_match_the_layers(cli, tmp_path):
     result = cli("train", "xor", "--trainer", "ga", "--bits", "8,4,4", "-o", tmp_path / "m.json")
     assert result.exit_code == 2
-    assert "each of 2 layers" in result.output
+    assert "each of the 2 layers" in result.output
 
 
 def test_the_saved_model_earns_exactly_the_fitness_that_was_seen(tmp_path):
