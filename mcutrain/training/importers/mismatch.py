@@ -11,7 +11,7 @@ from mcutrain.program.operations import Floats
 from mcutrain.training.importers.agreement import Original
 
 _FEWEST_ROWS, _MOST_ROWS = 20, 500
-_MOST_SWAPPED_COLUMNS = 20
+_MOST_SWAPPED_COLUMNS, _CONFIRMED_PAIRS = 20, 3
 _BARELY_BETTER = 0.2  # of the way from guessing to being always right
 _CLEAR_GAIN = 4  # standard errors
 _AS_IT_IS = "To import it as it is, give the data without its target."
@@ -57,23 +57,28 @@ def _swapped_columns(original: Original, rows: Dataset) -> str | None:
     if original.foreign.names or rows.image or count > _MOST_SWAPPED_COLUMNS:
         return None
     numbers = [at for at, feature in enumerate(rows.features) if not feature.categories]
-    losses, best = _losses(original, rows), None
-    least = losses.mean() / 2
-    for first, second in combinations(numbers, 2):
-        order = np.arange(count)
-        order[[first, second]] = second, first
-        try:
-            swapped = _losses(original, replace(rows, readings=rows.readings[:, order]))
-        except McutrainError:
-            continue  # this order overflows, so it is not the right one
-        if swapped.mean() < least and _is_clear(losses - swapped):
-            least, best = swapped.mean(), [rows.features[at].name for at in (first, second)]
-    if best is None:
-        return None
-    return (
-        f"takes its inputs by position, and errs far less if the columns {listed(best)} of "
-        f"{rows.name} change places. Put the columns in the order that it was trained with."
-    )
+    # An export with a fixed batch of 1 runs row by row, so a few rows rank the pairs first.
+    few = rows.take(slice(_FEWEST_ROWS))
+    ranked = sorted(combinations(numbers, 2), key=lambda it: _swapped(original, few, it).mean())
+    losses = _losses(original, rows)
+    for pair in ranked[:_CONFIRMED_PAIRS]:
+        swapped = _swapped(original, rows, pair)
+        if swapped.mean() < losses.mean() / 2 and _is_clear(losses - swapped):
+            names = listed([rows.features[at].name for at in pair])
+            return (
+                f"takes its inputs by position, and errs far less if the columns {names} of "
+                f"{rows.name} change places. Put the columns in the order that it was trained with."
+            )
+    return None
+
+
+def _swapped(original: Original, rows: Dataset, pair: tuple[int, int]) -> Floats:
+    order = np.arange(len(rows.features))
+    order[list(pair)] = pair[::-1]
+    try:
+        return _losses(original, replace(rows, readings=rows.readings[:, order]))
+    except McutrainError:  # this order overflows, so it is not the right one
+        return np.full(len(rows), np.inf)
 
 
 def _guessing(original: Original, rows: Dataset) -> str | None:
