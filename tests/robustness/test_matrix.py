@@ -49,6 +49,8 @@ def test_every_kind_of_model_is_described_simulated_scored_and_emitted(
     kind, trained, cli, tmp_path
 ):
     model, data = trained(kind), KINDS[kind].data
+    saved, loaded = json.loads(model.read_text()), mcutrain.load(model)
+    assert (loaded.training, loaded.scores) == (saved["training"], saved["scores"])
     for words in (["info", model], ["simulate", model, data], ["evaluate", model, data]):
         assert cli(*words).exit_code == 0
         assert json.loads(cli(*words, "--json").stdout)
