@@ -116,9 +116,8 @@ class Subject:
     def weights_are_private(self) -> bool:
         """Whether the weights would give away training rows that are not to be shown."""
         facts = self.model.training
-        lone_unit = 1 in facts.get("map", {}).get("hits", ())
-        memorises = facts.get("model") in ("pnn", "rbf") or "patterns" in facts or lone_unit
-        return memorises and not (self.show_training_rows or facts.get("data") in BUILT_IN)
+        may_be_shown = self.show_training_rows or facts.get("data") in BUILT_IN
+        return bool(facts.get("holds_rows")) and not may_be_shown
 
     @property
     def paper_and_ink(self) -> tuple[float, float]:

@@ -55,11 +55,8 @@ def shape_line(model: Model) -> str:
         hidden = "".join(f"{layer.outputs}-" for layer in layers[1:-1])
         sizes = f"{layers[0].inputs}-{hidden}{layers[0].outputs}"
         family = f"linear path and {family}" if len(layers) > 1 else "linear path"
-    elif family == "tiled":  # the tiles' layers lie side by side
-        options = model.training["options"]
-        joining = layers[-1 - len(options["hidden"]) :]
-        widths = [joining[0].inputs, *(layer.outputs for layer in joining)]
-        sizes = f"{options['tiles']} x {options['tiles']}, joined by {'-'.join(map(str, widths))}"
+    elif "shape" in model.training:
+        sizes = model.training["shape"]
     elif "rules" in model.training:
         sizes = f"with {len(model.training['rules'])} rules"
     elif model.task == "recall":

@@ -36,6 +36,9 @@ TRAINERS = ("backprop", "ga")
 class Fit:
     """A family's result. What it puts in `model.training`, such as a "curve", is kept.
 
+    A family whose weights may give away a training row must set "holds_rows" there, which keeps
+    them out of plots and reports. "shape" describes layers that do not simply follow each other.
+
     `notes` are sentences for the user. `unquantised` gives the floating-point model's class
     indices or answers for rows of readings, so that the cost of quantising can be reported.
     """
@@ -55,6 +58,8 @@ class Family:
     window: bool = False
     learns_windows: bool = True
     """Whether it learns answers from a plain table, which is what `--window` hands it."""
+    thins: bool = False
+    """Whether its size is in proportion to its "units", so that fewer `--units` make it fit."""
 
     @property
     def title(self) -> str:
@@ -100,8 +105,8 @@ FAMILIES = (
     Family("perceptron", "classic.perceptron"),
     Family("handset", "classic.handset", learns_windows=False),
     Family("constructive", "classic.constructive"),
-    Family("rbf", "classic.rbf"),
-    Family("pnn", "classic.pnn"),
+    Family("rbf", "classic.rbf", thins=True),
+    Family("pnn", "classic.pnn", thins=True),
     Family("som", "classic.som", learns_windows=False),
     Family("hopfield", "classic.hopfield", learns_windows=False),
     Family("neurofuzzy", "classic.neurofuzzy"),

@@ -13,6 +13,7 @@ from mcutrain.toolchain.boards import Board, BoardLike, find_board
 from mcutrain.toolchain.build import build
 from mcutrain.toolchain.firmware import NoRoomError
 from mcutrain.toolchain.image import Image
+from mcutrain.training import families
 from mcutrain.training.train import Trained, run_training
 
 _FILLED_SHARE = 0.85
@@ -89,7 +90,7 @@ def _fitted_to(
             facts = trained.model.training
             room = board.flash_bytes if error.memory == "flash" else board.ram_bytes
             units = int(facts.get("units", 0) * _FILLED_SHARE * (room or 0) / error.needed)
-            thinnable = may_thin and facts["model"] in ("pnn", "rbf")
+            thinnable = may_thin and families.choose(facts["model"], facts["trainer"]).thins
             if not thinnable or units < max(len(trained.model.classes), 1):
                 raise
         thinned = train(units=units)

@@ -71,6 +71,27 @@ def test_weights_that_are_training_rows_stay_off_the_page_unless_asked_for(examp
     assert mcutrain.report(model, page, show_training_rows=True).playground
 
 
+@pytest.mark.parametrize(
+    ("family", "rows", "private"),
+    [
+        ("rbf", 2, True),
+        ("som", 2, True),
+        ("perceptron", 2, True),
+        ("constructive", 2, True),
+        ("som", 200, False),
+        ("mlp", 2, False),
+    ],
+)
+def test_a_family_that_keeps_rows_has_no_weights_drawn(tmp_path, family, rows, private):
+    options = {"som": {"grid": 2}, "mlp": {"hidden": 2, "steps": 10}}.get(family, {})
+    readings, labels = [[1.5, 7, 3], [4.5, 2, 9]] * (rows // 2), ["a", "b"] * (rows // 2)
+    model = mcutrain.train(readings, labels, model=family, **options)
+    for shown in (False, True):
+        mcutrain.plot(model, tmp_path / "a.svg", "network", show_training_rows=shown)
+        drawn = "LineCollection" in (tmp_path / "a.svg").read_text("utf-8")
+        assert drawn == (shown or not private)
+
+
 def test_a_memory_does_not_draw_a_stored_row_that_was_not_given(example, tmp_path):
     model = mcutrain.load(example("memory")[0])
     probe = [

@@ -29,12 +29,12 @@ def network(subject: Subject) -> Chart | None:
     layers = program.layers
     if not layers:
         return None
-    widths = layer_widths(program)
+    widths, private = layer_widths(program), subject.weights_are_private
 
     def draw(axes: Axes) -> None:
         first = layers[0]
         counts = [first.weights.shape[-1], *(len(layer.weights) for layer in layers)]
-        for column, layer in enumerate(layers, 1):
+        for column, layer in enumerate(() if private else layers, 1):
             _join(axes, layer, source := _column_read(layer, layers), counts[source], column)
         for column, count in enumerate(counts):
             heights = _heights(count)
@@ -53,6 +53,8 @@ def network(subject: Subject) -> Chart | None:
         f"Up to {_MOST_UNITS} units or filters of each layer, and the strongest weights between "
         "them: blue if positive, orange if negative."
     )
+    if private:
+        caption = f"Up to {_MOST_UNITS} units of each layer. Their weights hold training rows."
     return Chart("Network", caption, draw)
 
 

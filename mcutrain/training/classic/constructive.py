@@ -59,10 +59,12 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
     inputs, points, labels = _narrowest(dataset, options.pca)
     top, total = max(inputs.fixed.value.bounds.magnitude, 127), len(points)
     cuts: list[_Cut] = []
+    holds_rows = False
     while np.ptp(labels) and len(cuts) < options.units:
         progress("Adding hyperplanes", total - len(points), total)
         directions = np.array(list(_directions(points, labels, top, rng)))
         best = _rows_cut_off(points, labels, directions).argmax()
+        holds_rows |= bool(best == 0)  # the first direction is a row itself
         cuts.append(_cut(points, labels, directions[best]))
         points, labels = points[~cuts[-1].taken], labels[~cuts[-1].taken]
     weights = [cut.weights for cut in cuts] or [np.zeros(points.shape[1], np.int64)]
@@ -74,7 +76,7 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
     note = f"Hyperplanes: {len(cuts):,}. Training rows wrong: {wrong:,}."
     if wrong:
         note += " Try more --units." if np.ptp(labels) else " Equal rows differ in class."
-    return Fit(replace(model, training={"units": len(cuts)}), (note,))
+    return Fit(replace(model, training={"units": len(cuts), "holds_rows": holds_rows}), (note,))
 
 
 def _narrowest(dataset: Dataset, components: int | None) -> tuple[Inputs, Floats, Rows]:

@@ -84,7 +84,7 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
     model = network(dataset, weights, bias, options.sweeps, off, on)
     stored = ["".join("01"[int(unit > 0)] for unit in pattern) for pattern in patterns]
     notes = ["Each class is stored as its commonest pixels."] if dataset.classes else []
-    return Fit(replace(model, training={"patterns": stored}), tuple(notes))
+    return Fit(replace(model, training={"patterns": stored, "holds_rows": True}), tuple(notes))
 
 
 def network(

@@ -59,7 +59,10 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
         )
     every = -(-len(errors) // _CURVE_POINTS)
     curve = Curve(list(range(1, len(errors) + 1, every)), errors[::every])
-    model = replace(model, training={"converged": converged, "curve": vars(curve)})
+    # A unit that was corrected only once is the row that corrected it.
+    holds_rows = any((abs(inputs) == abs(unit[:-1])).all(axis=1).any() for unit in weights)
+    training = {"converged": converged, "curve": vars(curve), "holds_rows": holds_rows}
+    model = replace(model, training=training)
     return Fit(model, (*problem.notes, note), partial(problem.predict, Network([layer])))
 
 

@@ -71,7 +71,7 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
 
     kept = len(found.centres)
     note = f"{kept:,} prototypes stand for {len(dataset):,} rows; width {width:.3g}."
-    training = {"units": kept, "width": width}
+    training = {"units": kept, "width": width, "holds_rows": True}
     return Fit(replace(model, training=training), (space.note, note), unquantised)
 
 

@@ -117,7 +117,8 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
     model = _model(dataset, grid, outputs, task, sharpness, known, options)
     design = replace(design, units=len(found.centres))
     note = f"{design.units:,} Gaussian units of width {design.width:.3g}; ridge {design.ridge:g}."
-    return Fit(replace(model, training=vars(design)), (space.note, *task.notes, note), unquantised)
+    training = {**vars(design), "holds_rows": True}
+    return Fit(replace(model, training=training), (space.note, *task.notes, note), unquantised)
 
 
 def _model(

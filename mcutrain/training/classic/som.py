@@ -98,7 +98,9 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
             (measured,),
             image=dataset.image,
         )
-    return Fit(replace(model, training={"map": facts}), (space.note,))
+    # A unit that wins a single row lies on it.
+    training = {"map": facts, "holds_rows": 1 in facts["hits"]}
+    return Fit(replace(model, training=training), (space.note,))
 
 
 def organise(

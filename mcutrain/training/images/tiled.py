@@ -1,7 +1,7 @@
 """Modular networks: each tile of the image has a small network, and a last one joins them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
 import numpy as np
@@ -83,7 +83,12 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
     branches = [_branch((len(each), *options.tile_hidden), widths, rng) for each in pixels]
     verdicts = len(pixels) * options.tile_hidden[-1]
     joining = problem.last_layers(verdicts, options.hidden, widths[depth:], rng)
-    return problem.fit([Tiles(pixels, branches), *joining], rng, progress)
+    fitted = problem.fit([Tiles(pixels, branches), *joining], rng, progress)
+    last = fitted.model.program.layers[-1 - len(options.hidden) :]
+    sizes = "-".join(map(str, [last[0].source.size, *(layer.size for layer in last)]))
+    shape = f"{options.tiles} x {options.tiles}, joined by {sizes}"
+    training = {**fitted.model.training, "shape": shape}
+    return replace(fitted, model=replace(fitted.model, training=training))
 
 
 def _cut(shape: Shape, tiles: int) -> list[Rows]:
