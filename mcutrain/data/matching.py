@@ -51,7 +51,7 @@ def rows_for(
     inputs, found = _match(table, empty, targets)
     readings = readings_of(table, inputs, empty.features)
     windowed = isinstance(model, Model) and (model.window > 1 or model.horizon > 0)
-    notes = [note for note in table.notes if "left out" in note]
+    notes = [note.text for note in table.notes if note.left_out]
     if table.lines is not None and not table.named and not empty.features[0].name.isdecimal():
         notes.append(f"No header, so taken as {listed([each.name for each in empty.features])}.")
     if not windowed and (gaps := np.count_nonzero(np.isnan(readings))):

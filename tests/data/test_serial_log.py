@@ -64,7 +64,7 @@ def test_messages_among_the_readings_are_left_out_and_named(tmp_path, form):
     lines[40:40] = ["Failed to read from the sensor!", "ets Jun  8 2016 00:22:57"]
     table = read_table(save(tmp_path / "log.txt", lines))
     assert rows_of(table) == ROWS
-    assert "Lines that are not readings, left out: 41, 42." in table.notes
+    assert "Lines that are not readings, left out: 41, 42." in table.sentences
 
 
 def test_a_log_may_start_and_end_in_the_middle_of_a_line(tmp_path):

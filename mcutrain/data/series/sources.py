@@ -95,7 +95,7 @@ def every_column(table: Table) -> Series:
         or (column.labels and not why_unused(table, column))
     ]
     dataset = _unlabelled(table, inputs, "regress", (), "")
-    return on_ticks(replace(dataset, notes=table.notes), table)
+    return on_ticks(replace(dataset, notes=table.sentences), table)
 
 
 def _default_target(table: Table, usable: list[Column], task: Task | None) -> list[Column]:
@@ -127,7 +127,9 @@ def _unlabelled(
     if missing := np.count_nonzero(np.isnan(readings)):
         notes.append(f"Missing cells: {missing:,}.")
     features = tuple(feature_of(table, column) for column in inputs)
-    return Dataset(table.source, features, readings, task, targets, notes=(*table.notes, *notes))
+    return Dataset(
+        table.source, features, readings, task, targets, notes=(*table.sentences, *notes)
+    )
 
 
 def _labelled(table: Table, inputs: list[Column], targets: list[Column]) -> Dataset:

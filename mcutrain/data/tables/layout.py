@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.tables.cells import is_missing, is_value
-from mcutrain.data.tables.table import LABEL_NAMES, check_size
+from mcutrain.data.tables.table import LABEL_NAMES, Note, check_size
 from mcutrain.errors import McutrainError
 from mcutrain.program.columns import numbered
 
@@ -35,7 +35,7 @@ class Grid:
     cells: NDArray[np.generic]
     lines: NDArray[np.intp]
     blocks: NDArray[np.intp]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     delimiter: str = ","
 
 
@@ -59,9 +59,10 @@ def find_grid(source: str, rows: Iterator[Row], finished: bool = True) -> Grid:
     titles = [] if header is None else filled[header][1]
     names = shape.names(titles, first)
     skipped = [str(line) for index, (line, _) in enumerate(filled[:first]) if index != header]
-    notes = [f"Lines above the data, left out: {', '.join(skipped)}."] if skipped else []
+    above = Note(f"Lines above the data, left out: {', '.join(skipped)}.", "title")
+    notes = [above] if skipped else []
     if header is None:
-        notes.append("There is no header, so columns go by number from 1.")
+        notes.append(Note("There is no header, so columns go by number from 1."))
     body = chain((row for row in head if row[0] >= filled[first][0]), rows)
     collector = _Collector(source, titles, len(names), finished, shape.valued[0])
     texts = collector.cells(body)
@@ -70,11 +71,12 @@ def find_grid(source: str, rows: Iterator[Row], finished: bool = True) -> Grid:
     return Grid(names, header is not None, texts, lines, blocks, tuple(notes))
 
 
-def left_out_note(lines: Sequence[int]) -> list[str]:
+def left_out_note(lines: Sequence[int]) -> list[Note]:
     """A note on the messages among a log's rows, if there were any."""
     shown = ", ".join(map(str, lines[:_LISTED_LINES]))
     more = f" and {len(lines) - _LISTED_LINES:,} more" * (len(lines) > _LISTED_LINES)
-    return [f"Lines that are not readings, left out: {shown}{more}."] if lines else []
+    note = Note(f"Lines that are not readings, left out: {shown}{more}.", "messages")
+    return [note] if lines else []
 
 
 def _is_blank(cells: Sequence[str]) -> bool:
@@ -184,7 +186,7 @@ class _Collector:
         self.messages: list[int] = []
         self.lines: list[int] = []
         self.gaps: list[int] = []
-        self.notes: list[str] = []
+        self.notes: list[Note] = []
 
     def cells(self, rows: Iterator[Row]) -> NDArray[np.generic]:
         """Rows are packed in batches, so that few Python strings live at once."""
@@ -197,7 +199,7 @@ class _Collector:
             raise McutrainError(f"{self.source} has no rows of data.")
         cells = np.concatenate(batches)
         if why := why_not_data(cells[:, 0], cells[:, -1], self.finished):
-            self.notes.append(f"The last line, {self.lines.pop()}, was left out: {why}.")
+            self._note_last_line(self.lines.pop(), why)
             return cells[:-1]
         return cells
 
@@ -205,6 +207,9 @@ class _Collector:
         """For each row gathered, the number of gaps since the first."""
         blocks = np.searchsorted(np.unique(self.gaps), np.arange(len(self.lines)), side="right")
         return blocks - int(blocks[0])
+
+    def _note_last_line(self, line: int, why: str) -> None:
+        self.notes.append(Note(f"The last line, {line}, was left out: {why}.", "last line"))
 
     def _rows_of_data(self, rows: Iterator[Row]) -> Iterator[list[str]]:
         width = self.width
@@ -220,7 +225,7 @@ class _Collector:
             elif self.starts_with_value and not any(map(_may_be_reading, cells)):
                 self.messages.append(line)  # such as a board's greeting after a reset
             elif len(cells) < width and not self.finished and next(rows, None) is None:
-                self.notes.append(f"The last line, {line}, was left out: it is cut short.")
+                self._note_last_line(line, "it is cut short")
             else:
                 raise McutrainError(
                     f"{self.source}, line {line}: the table has {width} columns, "

@@ -18,7 +18,7 @@ from mcutrain.data.series.builtin import SERIES
 from mcutrain.data.tables import bulk, serial_log
 from mcutrain.data.tables.cells import decimal_mark, to_column
 from mcutrain.data.tables.layout import TEXT, Grid, Row, find_grid
-from mcutrain.data.tables.table import Table, check_size, folded
+from mcutrain.data.tables.table import Note, Table, check_size, folded
 from mcutrain.errors import McutrainError, listed
 from mcutrain.files import PathLike, printable
 
@@ -62,7 +62,7 @@ def _read_in_bulk(source: str, text: str) -> Table | None:
         head = _to_table(source, _parse(source, "".join(islice(lines, _BULK_HEAD_LINES))))
     except McutrainError:
         return None  # the head may end inside a quoted cell
-    if any("last line" in note for note in head.notes):
+    if any(note.left_out == "last line" for note in head.notes):
         return None
     check_size(source, line_count - 1, len(head.columns))
     lines.seek(0)
@@ -160,7 +160,8 @@ def _read_workbook(path: Path) -> Grid:
     grid = find_grid(str(path), enumerate(cells, 1))
     if len(workbook.sheet_names) == 1:
         return grid
-    return replace(grid, notes=(f"Read the longest sheet, {listed([sheet.name])}.", *grid.notes))
+    note = Note(f"Read the longest sheet, {listed([sheet.name])}.")
+    return replace(grid, notes=(note, *grid.notes))
 
 
 def _spelled(value: object) -> str:
@@ -201,14 +202,14 @@ def _read_folder(folder: Path) -> Table:
         labels = np.full((len(grid.cells), 0 if labelled else 1), label, TEXT)
         cells.append(np.hstack([grid.cells[:, [keys.index(folded(n)) for n in names]], labels]))
         blocks.append(grid.blocks + (blocks[-1][-1] + 1 if blocks else 0))
-        notes += [f"{path.name}: {note}" for note in grid.notes if "left out" in note]
+        notes += [Note(f"{path.name}: {n.text}", n.left_out) for n in grid.notes if n.left_out]
     joined = replace(
         grids[0],
         names=names if labelled else (*names, "label"),
         cells=np.concatenate(cells),
         lines=np.concatenate([grid.lines for grid in grids]),
         blocks=np.concatenate(blocks),
-        notes=(f"Joined {len(paths):,} files.", *notes),
+        notes=(Note(f"Joined {len(paths):,} files."), *notes),
     )
     files = np.repeat(np.array(paths, object), [len(grid.cells) for grid in grids])
     return replace(_to_table(str(folder), joined), files=files)

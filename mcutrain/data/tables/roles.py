@@ -70,7 +70,7 @@ def to_dataset(
         times=None if clock is None or clock in inputs + targets else table.values(clock),
         recordings=table.blocks,
         notes=(
-            *table.notes,
+            *table.sentences,
             *_describe(inputs),
             *_left_out({each: why for each, why in reasons.items() if each not in inputs}),
         ),

@@ -7,6 +7,7 @@ from itertools import chain, takewhile
 from typing import NamedTuple
 
 from mcutrain.data.tables.layout import Row, left_out_note
+from mcutrain.data.tables.table import Note
 from mcutrain.errors import McutrainError, listed
 
 _SAMPLED_CHARACTERS = 20_000
@@ -127,7 +128,7 @@ class NamedReadings:
         self._unlike: list[int] = []
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """What was left out, once the rows have been read."""
         return left_out_note(sorted(self._left_out + self._unlike))
 

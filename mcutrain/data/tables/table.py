@@ -36,6 +36,14 @@ class Column:
     cells: NDArray[np.generic] | None = None  # as they were written, if the source is text
 
 
+@dataclass(frozen=True)
+class Note:
+    """A sentence for the user on how a file was read, and which of its lines that left out."""
+
+    text: str
+    left_out: Literal["title", "messages", "last line"] | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """`lines` has each row's line in the file, and `blocks` counts the blank gaps above each row.
@@ -51,10 +59,15 @@ class Table:
     files: NDArray[np.object_] | None = None  # each row's, in a folder
     delimiter: str = ","
     decimal: str = "."
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     def __len__(self) -> int:
         return len(self.columns[0].values)
+
+    @property
+    def sentences(self) -> tuple[str, ...]:
+        """The text of every note."""
+        return tuple(note.text for note in self.notes)
 
     @cached_property
     def _by_folded_name(self) -> dict[str, list[Column]]:

@@ -128,7 +128,7 @@ def _from_table(
         for each, column in zip(features, readings.T, strict=True)
     )
     notes = (
-        *table.notes,
+        *table.sentences,
         f"Inputs, in the model's order: {listed([feature.name for feature in features])}.",
         f"Target: {listed(dataset.targets)}." if targets else "No target, so no accuracy or RMSE.",
         *(note for note in dataset.notes if note.startswith("Rows left out")),
