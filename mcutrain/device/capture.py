@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO
 
 from mcutrain.data.tables.serial_log import fields_of
 from mcutrain.data.tables.writing import csv_text
@@ -103,7 +103,7 @@ class _Log:
         self.rows = self.skipped = 0
         self._path = path
         self._label = [] if label is None else [label]
-        self._file: TextIO | None = None
+        self._file: BinaryIO | None = None
         self._header = self._existing_header()
         self._names: list[str] = []
         self._first: list[tuple[str, str]] = []
@@ -163,12 +163,12 @@ class _Log:
                 f"the device prints {len(first)}. Choose another file."
             )
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._file = self._path.open("a", encoding="utf-8", newline="", buffering=1)
+        self._file = self._path.open("ab", buffering=0)
         if not self._header:
             self._header = self._column_names(first) + [_LABEL_COLUMN] * len(self._label)
-            self._append(self._header)
+            self._append(csv_text([self._header]))
         else:
-            self._file.write("\n" if self._ends_a_line() else "\n\n")  # a new recording starts
+            self._append("\n" if self._ends_a_line() else "\n\n")  # a new recording starts
         parted, self._parted = self._parted, False
         self._write(first)
         self._parted = parted
@@ -189,11 +189,21 @@ class _Log:
             self.skipped += 1
             return
         if self._parted:
-            self._append([])
-        self._append([number for _, number in readings] + self._label)
+            self._append("\n")
+        self._append(csv_text([[number for _, number in readings] + self._label]))
         self._parted = False
         self.rows += 1
 
-    def _append(self, cells: list[str]) -> None:
+    def _append(self, text: str) -> None:
+        """Write all of `text` or none, since a number that is cut short reads as another."""
         assert self._file is not None
-        self._file.write(csv_text([cells]))
+        size, rest = self._file.tell(), text.encode()
+        try:
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        except OSError as error:
+            self._file.truncate(size)
+            raise McutrainError(
+                f"cannot write to {self._path}: {error.strerror}. The {self.rows:,} rows captured "
+                "before are in it. Make room, and capture again."
+            ) from error

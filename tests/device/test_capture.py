@@ -112,3 +112,16 @@ def test_nothing_is_lost_at_ctrl_c_or_unplugging(desk, tmp_path, ending):
         terminal.close()
     assert (process.returncode, report["unplugged"]) == (0, ending == "unplug")
     assert path.read_text().split()[-500:] == [f"{number},1" for number in range(500)]
+
+
+def test_a_full_disk_leaves_the_earlier_rows_and_no_part_of_one(record):
+    resource = pytest.importorskip("resource")
+    record.path.write_text("x,y\n1,2\n")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (31, limits[1]))
+    try:
+        with pytest.raises(mcutrain.McutrainError, match=r"log\.csv: .* The 2 rows captured"):
+            record(b"100,1234\n" * 5)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert record.path.read_text() == "x,y\n1,2\n\n100,1234\n100,1234\n"
