@@ -11,6 +11,7 @@ import pytest
 
 import mcutrain
 from mcutrain.toolchain.formats.catalogue import FORMATS
+from tests.codegen.interpreters import UNIX_PORTS
 from tests.robustness.damage import TRIALS
 from tests.robustness.kinds import FAMILY_OPTIONS, KINDS
 
@@ -27,6 +28,7 @@ BUILD_REFUSALS = (
     "does not take the format|cannot build a sketch|has no start-up code|needs an Arm core"
     "|cannot run the machine-code tier|the model needs .* of (RAM|flash)"
 )
+NEEDED = {"arduino": "arduino-builder", "micropython": UNIX_PORTS["new"]}
 
 
 def works_or_says_why(result, reasons):
@@ -76,7 +78,8 @@ def test_a_model_verifies_in_any_format_on_any_board_or_is_refused(seed, trained
     ("board", "format"), [("uno", "arduino"), ("pico", "micropython"), ("microbit", "cmake")]
 )
 def test_awkward_names_stay_text_in_every_format(board, format, shared, cli, tool, tmp_path):
-    tool("arduino-builder")
+    if format in NEEDED:
+        tool(NEEDED[format])
     data, model = shared / "inputs/awkward-names.csv", tmp_path / "model.json"
     assert cli("train", data, "--steps", 30, "-o", model).exit_code == 0
     options = ["--board", board, "--format", format, "--emulate", "--samples", 24]

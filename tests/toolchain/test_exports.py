@@ -62,7 +62,7 @@ def test_the_example_sketch_answers_as_the_host_does(arduino):
 
 
 def test_a_sketch_too_big_for_the_board_is_refused_with_what_to_try(arduino):
-    with pytest.raises(McutrainError, match=r"of RAM and the Arduino Uno has 2.0 KiB. Try"):
+    with pytest.raises(McutrainError, match=r"of RAM and the Arduino Uno has 2 KiB. Try"):
         mcutrain.build(relu_network((600, 2)), board="uno", format="arduino")
 
 

@@ -76,9 +76,9 @@ def test_constants_are_in_ram_if_they_fit_and_otherwise_in_flash(size, is_in_ram
 
 
 def test_a_program_too_big_for_either_memory_is_refused_with_both_sizes():
-    with pytest.raises(McutrainError, match=r"needs 2,1\d\d.\d KiB of flash .* has 2,048.0 KiB"):
+    with pytest.raises(McutrainError, match=r"needs 2,1\d\d.\d KiB of flash .* has 2,048 KiB"):
         with_table(2_200_000)
-    with pytest.raises(McutrainError, match=r"KiB of RAM and the Raspberry Pi Pico has 264.0 KiB"):
+    with pytest.raises(McutrainError, match=r"KiB of RAM and the Raspberry Pi Pico has 264 KiB"):
         with_table(270_000, qualifier="")
 
 
