@@ -29,6 +29,7 @@ from mcutrain.program.operations import (
 MAX_LEVEL = LIMIT // 2
 _USUAL_BITS = 24
 _HEADROOM = 32
+_REACH_BITS = 4
 _CURVED_TOP = 2**15 - 1
 _LINEAR_OCTAVES = 7  # below the usual size, where a curve's table stops following the octaves
 
@@ -94,8 +95,10 @@ class Curve:
     def __init__(self, shape: str, levels: Ints) -> None:
         self._origin = int(np.median(levels)) if shape == "logistic" else 0
         size = max(int(usual_size(levels - self._origin)), 2**12)
-        self._reach = min(size * _HEADROOM, MAX_LEVEL - abs(self._origin))
-        self._reach = max(self._reach, size)
+        reach = max(min(size * _HEADROOM, MAX_LEVEL - abs(self._origin)), size)
+        # A round reach puts a knot of the table on each power of two, where `Compand` bends.
+        spare_bits = reach.bit_length() - _REACH_BITS
+        self._reach = reach >> spare_bits << spare_bits
         self._precision = size.bit_length() - _LINEAR_OCTAVES
         top = SHAPES[shape](np.array([self._reach / size]))
 

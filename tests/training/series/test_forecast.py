@@ -13,6 +13,7 @@ from mcutrain.data.tables.reading import read_table
 from mcutrain.device.device import Device
 from mcutrain.device.emulators.catalogue import boot
 from mcutrain.program import columns, simulator
+from mcutrain.training.series.levels import Curve, computed
 from tests.device.wire import Noisy
 
 LINEAR = {"hidden": ()}
@@ -60,6 +61,15 @@ def test_a_meter_that_keeps_counting_is_forecast_at_twenty_times_its_range():
     meter = np.cumsum(wave(10_000))
     model = mcutrain.train(meter[:500], window=8, **LINEAR)
     assert mcutrain.evaluate(model, meter[-500:])["rmse"] < 0.1
+
+
+@pytest.mark.parametrize("shape", ["log", "cbrt"])
+def test_a_curve_keeps_its_resolution_where_readings_cross_a_power_of_two(shape):
+    levels = np.geomspace(2**22, 2**25, 2000).astype(np.int32)[:, None]
+    for size in np.random.default_rng(0).integers(2**23, 2**24, 20):
+        curve = Curve(shape, np.array([size]))
+        restored = computed(curve.backward, computed(curve.forward, levels))
+        assert np.abs(restored / levels - 1).max() < 0.002
 
 
 def test_a_log_transform_still_follows_a_series_below_zero():
