@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import mcutrain
-from mcutrain.cli.build import board_option, build_options, main_option, name_option
+from mcutrain.cli.build import board_option, build_options, format_option, main_option, name_option
 from mcutrain.cli.console import json_option, print_json, progress_bar
 
 if TYPE_CHECKING:
@@ -113,6 +113,7 @@ def emulate_command(as_json: bool, **options: Any) -> None:
 @click.argument("model", required=False)
 @click.option("--board", metavar="BOARD", help="Look for this kind of board only.")
 @port_option
+@format_option
 @json_option
 def doctor_command(as_json: bool, **options: Any) -> None:
     """Say what is connected, what is wrong with it, and whether it runs MODEL."""

@@ -78,13 +78,18 @@ def build(
     return image
 
 
-def _find_format(name: str, board: Board) -> _Format:
+def check_format(name: str, board: Board) -> None:
+    """Refuse a format that does not exist, or that the board does not take."""
     if name not in FORMATS:
         raise UsageError(f"there is no format {quoted(name)}. Choose from {', '.join(FORMATS)}.")
     if name.partition("-")[0] not in board.formats:
         raise McutrainError(
             f"{board.name} does not take the format {name}. Choose from {', '.join(board.formats)}."
         )
+
+
+def _find_format(name: str, board: Board) -> _Format:
+    check_format(name, board)
     return cast(_Format, import_module(FORMATS[name]))
 
 

@@ -160,6 +160,20 @@ def test_a_missing_module_and_a_stale_one_are_named(board):
         mcutrain.verify(MODEL, port=board.port, **VIPER)
 
 
+def test_doctor_examines_the_module_on_a_micropython_board(board, cli):
+    def finding():
+        (only,) = mcutrain.doctor(MODEL, port=board.port, **VIPER)
+        return only.healthy, only.text
+
+    assert "mcutrain flash --format micropython" in finding()[1]
+    (board.folder / "model.py").write_text(module_text(random_network(1, [5, 6, 3]), "plain"))
+    assert "stale" in finding()[1]
+    mcutrain.flash(MODEL, port=board.port, **VIPER)
+    assert finding()[0] is True
+    assert "needs --board" in cli("doctor", "--format", "micropython").output
+    assert board.type(SUM)
+
+
 def test_every_byte_survives_and_ctrl_c_ends_a_harness_that_was_left_running(board):
     scaled = Rescale(Input(200), -LIMIT, LIMIT)
     (board.folder / "model.py").write_text(module_text(as_model(Program(scaled, scaled)), "plain"))
