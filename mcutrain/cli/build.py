@@ -9,7 +9,6 @@ import mcutrain
 from mcutrain.cli.console import json_option, print_json, print_table
 from mcutrain.codegen.target import GOALS
 from mcutrain.errors import kibibytes
-from mcutrain.toolchain.chips import BARE
 from mcutrain.toolchain.cores import PORTABLE
 from mcutrain.toolchain.formats.catalogue import FORMATS
 from mcutrain.toolchain.image import Image
@@ -75,6 +74,8 @@ def emit_command(as_json: bool, **options: Any) -> None:
 @json_option
 def build_command(as_json: bool, output: str | None, **options: Any) -> None:
     """Compile a model into a board's firmware, and show the memory that it takes."""
+    from mcutrain.toolchain.chips import BARE
+
     image = mcutrain.build(output=output, **options)
     if as_json:
         print_json({"board": image.board.name, "image": output, **memory_fields(image)})
@@ -94,6 +95,8 @@ def memory_fields(image: Image) -> dict[str, int]:
 
 def print_memory(image: Image) -> None:
     """Show an image's sizes beside its board's."""
+    from mcutrain.toolchain.chips import BARE
+
     board = image.board
     flash, ram = kibibytes(image.flash_bytes), kibibytes(image.ram_bytes)
     if board.chip != BARE:

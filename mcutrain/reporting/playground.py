@@ -9,7 +9,7 @@ import numpy as np
 
 from mcutrain.reporting.subject import Subject
 from mcutrain.toolchain.webassembly import webassembly
-from mcutrain.training.images.denoiser import is_denoiser
+from mcutrain.training.description import is_denoiser
 
 _MOST_EXAMPLES = 20
 _MOST_EXAMPLE_VALUES = 30_000

@@ -9,7 +9,6 @@ import jinja2
 
 from mcutrain.codegen.templates import new_environment
 from mcutrain.data.series.series import Series
-from mcutrain.device import connection, verification
 from mcutrain.device.comparison import Verification
 from mcutrain.errors import UsageError
 from mcutrain.files import PathLike, file_name, refuse_overwriting, write_file
@@ -65,7 +64,10 @@ def report(
         raise UsageError(f"{output}: a report's name must end in .html.")
     if board is None and (port or emulate):
         raise UsageError(f"{'--port' if port else '--emulate'} needs --board.")
-    connection.refuse_both(bool(emulate), port)
+    if port:
+        from mcutrain.device.connection import refuse_both
+
+        refuse_both(bool(emulate), port)
     refuse_overwriting(output, model, data, board)
     from mcutrain.reporting.drawing import render
 
@@ -103,6 +105,8 @@ def _verify(subject: Subject, port: str | None, progress: Progress) -> Verificat
     model, image = subject.model, subject.firmware
     if not isinstance(image, Image):
         return None
+    from mcutrain.device import connection, verification
+
     samples = verification.default_samples(model, emulated=port is None)
     readings = subject.rows.readings if isinstance(subject.rows, Series) else subject.samples
     rows = verification.share_of_rows(model, readings, samples)

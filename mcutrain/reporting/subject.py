@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,12 +19,13 @@ from mcutrain.program.columns import Readings
 from mcutrain.program.model import Model
 from mcutrain.program.modelfile import ModelLike, load
 from mcutrain.toolchain.boards import Board, BoardLike, find_board
-from mcutrain.toolchain.build import build
-from mcutrain.toolchain.firmware import NoRoomError
 from mcutrain.toolchain.image import Image
 from mcutrain.training import scores
-from mcutrain.training.images import denoiser
+from mcutrain.training.description import is_denoiser
 from mcutrain.training.series import scores as series_scores
+
+if TYPE_CHECKING:
+    from mcutrain.toolchain.firmware import NoRoomError
 
 _MOST_SAMPLES = 2000
 _MOST_SAMPLED_VALUES = 4_000_000  # over all the steps of a run
@@ -89,7 +90,9 @@ class Subject:
         name = file_name(rows.name)
         if name == model.training.get("data") and name not in BUILT_IN:
             name += " (training rows may be among them)"
-        if denoiser.is_denoiser(model):
+        if is_denoiser(model):
+            from mcutrain.training.images import denoiser
+
             return denoiser.score_images(model, rows, f"{len(rows):,} images of {name}")
         if rows.answers is None and not model.horizon:
             return {}
@@ -103,10 +106,13 @@ class Subject:
         return self.data_scores or self.model.scores
 
     @cached_property
-    def firmware(self) -> Image | NoRoomError | None:
+    def firmware(self) -> "Image | NoRoomError | None":
         """The model and the harness built for the board, or why they do not fit it."""
         if self.board is None:
             return None
+        from mcutrain.toolchain.build import build
+        from mcutrain.toolchain.firmware import NoRoomError
+
         try:
             return build(self.model, board=self.board, format=self.format, optimize=self.optimize)
         except NoRoomError as error:

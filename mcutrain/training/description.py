@@ -45,6 +45,12 @@ def _weight_bits(weights: Ints) -> int:
     return next(bits for bits in (4, 8, 12, 16) if needed <= bits)
 
 
+def is_denoiser(model: Model) -> bool:
+    """Whether a model's answer is an image like its input."""
+    sizes = [target.size for target in model.targets]
+    return model.task == "regress" and bool(model.image) and sizes == [len(model.features)]
+
+
 def shape_line(model: Model) -> str:
     """The family and its size."""
     family, layers = model.training.get("model", "model"), layer_widths(model.program)

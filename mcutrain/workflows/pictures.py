@@ -15,7 +15,7 @@ from mcutrain.errors import McutrainError, UsageError
 from mcutrain.files import PathLike, refuse_overwriting, write_files
 from mcutrain.program.model import Label
 from mcutrain.program.modelfile import ModelLike, load
-from mcutrain.training.images.denoiser import is_denoiser
+from mcutrain.training.description import is_denoiser
 
 EMPTY, UNSURE = "_", "?"
 

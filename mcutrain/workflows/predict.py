@@ -17,6 +17,7 @@ from mcutrain.program.model import Model
 from mcutrain.program.modelfile import ModelLike, load
 from mcutrain.program.operations import Ints
 from mcutrain.training import families
+from mcutrain.training.description import is_denoiser
 from mcutrain.training.images import denoiser
 from mcutrain.training.scores import score
 from mcutrain.training.series import scores as series_scores
@@ -65,7 +66,7 @@ def evaluate(model: ModelLike, data: Any, y: Any = None) -> dict[str, Any]:
         series = series_for(model, data, y)
         return {**series_scores.score(model, series, series.name), "notes": list(series.notes)}
     rows = rows_for(model, data, y)
-    if denoiser.is_denoiser(model):
+    if is_denoiser(model):
         return {**denoiser.score_images(model, rows), "notes": list(rows.notes)}
     if model.task in _OWN_SCORES and model.training.get("model") == _OWN_SCORES[model.task]:
         family = families.choose(_OWN_SCORES[model.task])

@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mcutrain.codegen.c import estimate
 from mcutrain.program import simulator
 from mcutrain.program.graph import Program, in_order
 from mcutrain.program.operations import MISSING, Ints, Rescale, Value
 from mcutrain.reporting.chart import BLUE, FAINT, ORANGE, Chart, legend, size_in_words
 from mcutrain.reporting.subject import Subject
-from mcutrain.toolchain.formats.c import target_of
 from mcutrain.toolchain.image import Image
 
 if TYPE_CHECKING:
@@ -126,6 +124,9 @@ def cycles(subject: Subject) -> Chart | None:
         return None
     if subject.format.startswith("micropython"):
         return None
+    from mcutrain.codegen.c import estimate
+    from mcutrain.toolchain.formats.c import target_of
+
     program, costs = subject.model.program, Counter[str]()
     whole = estimate(subject.model, target_of(subject.board, subject.optimize))
     for step in whole.steps:

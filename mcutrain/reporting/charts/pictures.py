@@ -14,7 +14,7 @@ from mcutrain.program.model import REJECTED
 from mcutrain.program.operations import Floats
 from mcutrain.reporting.chart import INK, MUTED, Chart, label, rgb
 from mcutrain.reporting.subject import Subject
-from mcutrain.training.images.denoiser import is_denoiser
+from mcutrain.training.description import is_denoiser
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -50,12 +50,6 @@ class Options(TrainingOptions):
         self.widths(len(self.filters) + 1)
 
 
-def is_denoiser(model: Model) -> bool:
-    """Whether a model's answer is an image like its input."""
-    sizes = [target.size for target in model.targets]
-    return model.task == "regress" and bool(model.image) and sizes == [len(model.features)]
-
-
 def prepare(source: Source, options: Options, seed: int) -> Split:
     """Images with no answers are clean ones. Classes play no part."""
     if source.task == "classify":
