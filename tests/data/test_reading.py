@@ -153,6 +153,13 @@ def test_identifiers_are_no_features_and_labels_among_numbers_are_categories(sav
     assert dataset.task == "regress"
 
 
+@pytest.mark.parametrize("name", ["patient_id", "PassengerId", "Unit ID", "SerialNo", "serial"])
+def test_a_named_identifier_cannot_leak_the_class_of_sorted_rows(save, name):
+    rows = [[str(892 + 3 * n), str(40 + 7 * n % 31), str(n % 4), "ab"[n // 15]] for n in range(30)]
+    dataset = load_dataset(save(text_of([[name, "humid", "sensor_id", "class"], *rows])))
+    assert [each.name for each in dataset.features] == ["humid", "sensor_id"]
+
+
 @pytest.mark.parametrize(
     ("name", "start", "step"), [("millis", 0, 20), ("time (s)", 900, -2), ("created", 1.7e9, 60)]
 )

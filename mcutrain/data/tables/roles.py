@@ -28,6 +28,8 @@ _FINEST_SPREAD = 2**-98  # a few steps at the largest exponent of a `Feature`
 _IDENTIFIER_NAME = re.compile(
     r"#|no\.?|nr\.?|id|idx|index|row|unnamed(: 0| 1)|(row|sample|record) ?(id|no\.?|number)|sample"
 )
+# The case keeps "PassengerId" apart from "humid".
+_NAMED_IDENTIFIER = re.compile(r"(?i:.*[ _.-]id|serial[ _.-]?(no\.?|nr\.?|number)?)|.*[a-z]I[dD]")
 
 
 class Unused(StrEnum):
@@ -151,6 +153,9 @@ def why_unused(table: Table, column: Column, keep_all: bool = False) -> Unused |
     if _IDENTIFIER_NAME.fullmatch(folded(column.name)) and not (column.values % 1).any():
         distinct = 2 * _distinct(column.values) > len(table)
         return Unused.IDENTIFIER if distinct or np.mean(steps == 1) > 0.9 else None
+    if _NAMED_IDENTIFIER.fullmatch(column.name) and not (column.values % 1).any():
+        # One that repeats, such as a sensor's, may well tell something about the row.
+        return Unused.IDENTIFIER if _distinct(column.values) > 0.9 * len(table) else None
     counts = column is table.columns[0] and len(table) >= 10 and (steps == 1).all()
     return (
         Unused.ROW_NUMBER if counts and column.values[0] in (0, 1) and column.name != "x" else None
