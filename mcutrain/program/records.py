@@ -67,6 +67,7 @@ class _Training(Struct):
 
     model: str = ""
     data: str = ""
+    shape: str = ""
     rows: _Count = 0
     rules: list[str] = []
     patterns: list[Annotated[str, Meta(pattern=r"\A[01]+\Z")]] | msgspec.UnsetType = msgspec.UNSET
@@ -119,7 +120,9 @@ def without_malformed_records(model: Model) -> Model:
         try:
             check(model)
         except (msgspec.ValidationError, McutrainError):
-            emptied: dict[str, Any] = {member: {}}
+            # Weights that hold training rows must stay off a report, whatever else is lost.
+            kept = {key: it for key, it in getattr(model, member).items() if key == "holds_rows"}
+            emptied: dict[str, Any] = {member: kept}
             model = replace(model, **emptied)
     return model
 
@@ -129,9 +132,6 @@ def _check_training(model: Model) -> None:
     if training.patterns is not msgspec.UNSET:
         lengths = set(map(len, training.patterns))
         require(lengths == {len(model.features)}, "a pattern has a digit for each input.")
-    if training.model == "tiled":
-        options = model.training.get("options", {})
-        msgspec.convert((options.get("tiles"), options.get("hidden")), tuple[int, list[int]])
     if isinstance(grid := training.map, _Map):
         lists = [
             grid.hits,

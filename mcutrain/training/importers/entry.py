@@ -118,7 +118,7 @@ class ForeignScaling:
             return [-1, -1, -1, *[len(feature.categories)] * 2]
         fitted = fit_range(feature, raw, logarithms=False)
         span = fitted.high - fitted.low
-        seen = np.append(raw, fitted.usual).astype(np.float64)
+        seen = np.append(raw.astype(np.float64), fitted.usual)
         seen = seen.clip(fitted.low - _WILD * span, fitted.high + _WILD * span)
         room = np.floor(span * np.array([_NARROW_ROOM, _WIDE_ROOM]))
         lows = np.array([fitted.low, seen.min()]) - room
