@@ -99,7 +99,7 @@ class Model:
         """32 bits that identify the program. Firmware reports them, so a stale one is noticed."""
         return int(listing.digest(listing.to_json(self.program))[:8], 16)
 
-    @property
+    @cached_property
     def offsets(self) -> dict[Result, int]:
         """Where each target and extra starts among the outputs."""
         results = self.targets + self.extras
@@ -162,11 +162,10 @@ class Model:
 
     def extra(self, name: str, outputs: Ints) -> NDArray[np.float64] | None:
         """The named extra result in its own units, (rows, size), or None if there is none."""
-        start = sum(target.size for target in self.targets)
         for extra in self.extras:
             if extra.name == name:
+                start = self.offsets[extra]
                 return outputs[:, start : start + extra.size] * np.float64(extra.scale)
-            start += extra.size
         return None
 
     def save(self, path: PathLike) -> Path:

@@ -1,7 +1,7 @@
 """Operations that work element by element, reduce a value, or rearrange it."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -81,7 +81,7 @@ class Reduce(Value):
     def __init__(
         self, kind: Reduction, source: Value, length: int | None = None, channels: int = 1
     ) -> None:
-        require(kind in ("sum", "min", "max", "argmin", "argmax"), f"{kind!r} is not a reduction.")
+        require(kind in get_args(Reduction), f"{kind!r} is not a reduction.")
         self.kind, self.source = kind, source
         self.channels = whole("channels", channels, 1, source.size)
         length = source.size // self.channels if length is None else length
