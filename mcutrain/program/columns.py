@@ -152,7 +152,8 @@ def _from_pandas(table: Any, names: Sequence[str]) -> Any:
 def _pick_columns(table: Any, features: Sequence[Feature]) -> Readings:
     keys = {str(key): key for key in getattr(table, "columns", table)}
     for feature in features:
-        require(feature.name in keys, f"the model needs a column named {quoted(feature.name)}.")
+        if feature.name not in keys:
+            raise McutrainError(f"the model needs a column named {quoted(feature.name)}.")
     columns = [_column(each, np.atleast_1d(table[keys[each.name]])) for each in features]
     require(len({len(column) for column in columns}) == 1, "the columns differ in length.")
     return np.stack(columns).T
@@ -169,5 +170,6 @@ def _column(feature: Feature, cells: NDArray[Any]) -> Readings:
     codes.update((category, code) for code, category in enumerate(feature.categories))
     texts, positions = np.unique(cells.astype(str), return_inverse=True)
     for text in texts:
-        require(text in codes, f"column {quoted(feature.name)} has no category {quoted(text)}.")
+        if text not in codes:
+            raise McutrainError(f"column {quoted(feature.name)} has no category {quoted(text)}.")
     return np.array([codes[text] for text in texts], np.float64)[positions]
