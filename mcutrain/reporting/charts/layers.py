@@ -62,11 +62,16 @@ def _loss(step: Rescale, source: Ints, result: Ints, program: Program) -> Loss:
     return Loss(float(rounding), float(clipped.sum() / max(present.sum(), 1)))
 
 
-def _place(program: Program, value: Value) -> str:
-    """The latest layer that a value depends on."""
+def latest_layer(program: Program, value: Value) -> int:
+    """The number of the latest layer that a value depends on, or 0 for the inputs."""
     sources = set(in_order([value]))
     numbers = [number for number, layer in enumerate(program.layers, 1) if layer in sources]
-    return f"layer {max(numbers)}" if numbers else "inputs"
+    return max(numbers, default=0)
+
+
+def _place(program: Program, value: Value) -> str:
+    number = latest_layer(program, value)
+    return f"layer {number}" if number else "inputs"
 
 
 def quantisation(subject: Subject) -> Chart | None:

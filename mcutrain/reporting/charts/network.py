@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mcutrain.data.dataset import spread
-from mcutrain.program.graph import in_order
 from mcutrain.program.operations import Conv, Dense, Floats, Sweep, Value
 from mcutrain.reporting.chart import BLUE, INK, MUTED, ORANGE, Chart
+from mcutrain.reporting.charts.layers import latest_layer
 from mcutrain.reporting.subject import Subject
 from mcutrain.training.description import layer_widths
 
@@ -35,7 +35,8 @@ def network(subject: Subject) -> Chart | None:
         first = layers[0]
         counts = [first.weights.shape[-1], *(len(layer.weights) for layer in layers)]
         for column, layer in enumerate(() if private else layers, 1):
-            _join(axes, layer, source := _column_read(layer, layers), counts[source], column)
+            source = latest_layer(program, layer.source)
+            _join(axes, layer, source, counts[source], column)
         for column, count in enumerate(counts):
             heights = _heights(count)
             axes.scatter([column] * len(heights), heights, 42, "white", ec=INK, lw=0.9, zorder=3)
@@ -64,12 +65,6 @@ def _size(value: Value, reader: Layer | None = None) -> str:
     if isinstance(value, Conv):
         return "\N{MULTIPLICATION SIGN}".join(map(str, (*value.output_shape, len(value.weights))))
     return f"{value.size:,}"
-
-
-def _column_read(layer: Layer, layers: tuple[Layer, ...]) -> int:
-    """The column of the latest layer that this one depends on, or 0 for the inputs."""
-    sources = set(in_order([layer.source]))
-    return max((column for column, each in enumerate(layers, 1) if each in sources), default=0)
 
 
 def _heights(count: int) -> Floats:
