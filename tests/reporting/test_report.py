@@ -1,12 +1,12 @@
 """What a page claims, and what it keeps to itself."""
 
 import json
-import os
 import re
 
 import pytest
 
 import mcutrain
+from tests.codegen.interpreters import UNIX_PORTS
 from tests.device.models import claiming_to_be, two_layers
 
 
@@ -120,7 +120,7 @@ def test_a_mistaken_command_loses_nothing(cli, tmp_path, monkeypatch, words, mes
 
 
 def test_the_page_verifies_the_format_that_was_asked_for(cli, tool, tmp_path):
-    tool(os.environ.get("MCUTRAIN_MICROPYTHON", "micropython"))
+    tool(UNIX_PORTS["new"])
     model = two_layers().save(tmp_path / "model.json")
     words = ("--board", "pico", "--format", "micropython", "--json")
     page = json.loads(cli("report", model, "-o", tmp_path / "page.html", *words).stdout)

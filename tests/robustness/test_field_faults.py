@@ -1,6 +1,5 @@
 """Faults that users of other toolkits report, on trained models in an emulated device."""
 
-import os
 import re
 
 import numpy as np
@@ -11,6 +10,7 @@ from mcutrain.program import fixedpoint
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import Dense, Input, Join, Reduce
 from mcutrain.toolchain import elf
+from tests.codegen.interpreters import UNIX_PORTS
 from tests.programs import as_model
 
 BOARD = "cortex-m0plus"
@@ -27,7 +27,7 @@ def test_ten_thousand_vectors_with_negative_halves_and_tied_scores_are_identical
 @pytest.mark.parametrize("format", ["c", "micropython"])
 def test_a_device_takes_sensor_units_saturates_and_keeps_no_state(format, tool):
     if format == "micropython":
-        tool(os.environ.get("MCUTRAIN_MICROPYTHON", "micropython"))
+        tool(UNIX_PORTS["new"])
     units = np.random.default_rng(0).uniform(1, 2, (200, 2))
     model = mcutrain.train(units * [0.001, 100_000], units.sum(axis=1), hidden=(), steps=300)
     a, b = [0.0012, 150_000], [0.0019, 190_000]

@@ -1,7 +1,6 @@
 """`search`: the budget holds for the real firmware, and a seed gives one result anywhere."""
 
 import json
-import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ import mcutrain
 from examples import genetic_algorithm
 from mcutrain import McutrainError
 from mcutrain.training.genetic.structure import Breeder, Parent, Structure, pareto_ranks
+from tests.codegen.interpreters import UNIX_PORTS
 
 QUICK = {"board": "pico", "max_weights": 120, "candidates": 10, "steps": 100, "task": "classify"}
 
@@ -172,8 +172,7 @@ def test_a_rank_counts_the_points_that_are_better_in_every_way():
 
 
 def test_memory_is_that_of_the_format_that_was_asked_for(tool):
-    tool(os.environ.get("MCUTRAIN_MICROPYTHON", "micropython"))
+    tool(UNIX_PORTS["new"])
     target = {"board": "pico", "format": "micropython"}
     model = mcutrain.search("xor", candidates=1, workers=1, steps=50, **target)
-    (chosen,) = (point for point in model.training["search"]["front"] if point["chosen"])
-    assert chosen["flash_bytes"] == mcutrain.build(model, **target).flash_bytes
+    assert chosen_point(model)["flash_bytes"] == mcutrain.build(model, **target).flash_bytes

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import os
 import re
 
 import numpy as np
@@ -14,6 +13,7 @@ from mcutrain.data.builtin import glyphs, noisy_digits
 from mcutrain.errors import McutrainError
 from mcutrain.program.operations import Sweep
 from mcutrain.training.classic.neurofuzzy import Sugeno
+from tests.codegen.interpreters import UNIX_PORTS
 
 NETWORK = """
 [inputs]
@@ -103,7 +103,7 @@ def test_each_family_verifies_on_a_device(case, board, format, tool):
     if board == "uno":
         tool("avr-gcc"), tool("simavr")
     elif format != "c":
-        tool(os.environ.get("MCUTRAIN_MICROPYTHON", "micropython"))
+        tool(UNIX_PORTS["new"])
     data, model = case
     verdict = mcutrain.verify(
         model, board=board, format=format, emulate=True, data=data, samples=60
