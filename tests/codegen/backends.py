@@ -13,7 +13,8 @@ from mcutrain.device.emulators.processor import cortex
 from mcutrain.toolchain import elf
 from mcutrain.toolchain.compiler import compile_c
 
-STRICT = ("-Wall", "-Wextra", "-Werror", "-pedantic")
+WARNINGS = ("-Wall", "-Wextra", "-Werror")
+STRICT = (*WARNINGS, "-pedantic")
 
 
 def exercise(case):

@@ -3,13 +3,11 @@
 import pytest
 
 from mcutrain.codegen.c import Target
-from tests.codegen.backends import mismatches
+from tests.codegen.backends import WARNINGS, mismatches
 from tests.codegen.cases import Case, cases
 from tests.codegen.metering import dense_inputs, relu_network
 from tests.codegen.on_boards import cost, on_board
 from tests.programs import BUILDERS, random_inputs, random_model
-
-WARNINGS = ("-Wall", "-Wextra", "-Werror")
 
 
 def cases_that_fit_an_uno():

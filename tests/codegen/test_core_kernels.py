@@ -12,15 +12,13 @@ from mcutrain.codegen.kernels.avr import dense as avr
 from mcutrain.program import fixedpoint
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import Dense, Input, Lookup, Rescale
-from tests.codegen.backends import mismatches, on_cortex
+from tests.codegen.backends import WARNINGS, mismatches, on_cortex
 from tests.codegen.cases import Case
 from tests.codegen.core_metering import NUCLEO, UNO, m4_cycles, measure_avr, measure_m4
 from tests.codegen.metering import dense_inputs, measure_model, relu_network
 from tests.codegen.on_boards import on_board
 from tests.codegen.test_kernels import kernel_cases
 from tests.programs import as_model
-
-WARNINGS = ("-Wall", "-Wextra", "-Werror")
 
 
 def layer_case(name, weights, low, high, top=None):

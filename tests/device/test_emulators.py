@@ -18,6 +18,7 @@ from mcutrain.toolchain.boards import find_board
 from mcutrain.toolchain.chips import chip_files
 from mcutrain.toolchain.compiler import compile_c
 from mcutrain.toolchain.firmware import make_image
+from tests.codegen.backends import WARNINGS
 from tests.device.models import claiming_to_be, two_layers
 from tests.device.piped import Piped
 from tests.programs import random_stream
@@ -39,7 +40,7 @@ def echoed(name, cc=None, damage=None):
     if damage:
         assert any(damage[0] in text for text in files.values())
         files = {file: text.replace(*damage) for file, text in files.items()}
-    flags = () if damage else ("-Wall", "-Wextra", "-Werror")
+    flags = () if damage else WARNINGS
     image = make_image(board, compile_c(files, board.core, cc, flags))
     with closing(boot(board, image.data)) as device:
         device.write(EVERY_BYTE)

@@ -14,14 +14,13 @@ from mcutrain.program.model import Model, Result
 from mcutrain.toolchain.boards import find_board
 from mcutrain.toolchain.formats import arduino as arduino_format
 from mcutrain.toolchain.formats.catalogue import Options
-from tests.codegen.backends import compile_in
+from tests.codegen.backends import WARNINGS, compile_in
 from tests.codegen.metering import relu_network
 from tests.device.models import two_layers
 from tests.device.piped import Piped
 from tests.programs import random_stream
 
 UNO = find_board("uno")
-WARNINGS = ("-Wall", "-Wextra", "-Werror")
 
 
 @pytest.fixture

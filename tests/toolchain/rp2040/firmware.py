@@ -6,10 +6,10 @@ from mcutrain.toolchain.boards import find_board
 from mcutrain.toolchain.chips import chip_files
 from mcutrain.toolchain.compiler import compile_c
 from mcutrain.toolchain.firmware import make_image
+from tests.codegen.backends import WARNINGS
 
 PICO = find_board("pico")
 ECHO = "for (;;) board_write_byte(board_read_byte());"
-WARNINGS = ("-Wall", "-Wextra", "-Werror")
 
 
 @cache
