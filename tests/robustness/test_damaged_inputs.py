@@ -16,6 +16,7 @@ from mcutrain.device.protocol import frames
 from mcutrain.device.protocol.link import Link
 from mcutrain.toolchain.boards import find_board
 from mcutrain.toolchain.chips import chip_files, with_chip
+from tests.data.test_images import idx_bytes
 from tests.device.test_link import ECHO, READINGS, ROWS
 from tests.device.wire import Firmware, Wire
 from tests.programs import random_network, random_stream
@@ -74,15 +75,11 @@ def test_drawings():
 
 
 def test_idx_files(tmp_path):
-    def idx(array, code):
-        sizes = np.array(array.shape, ">u4").tobytes()
-        return bytes([0, 0, code, array.ndim]) + sizes + array.tobytes()
-
     pixels = np.arange(36).reshape(4, 3, 3)
-    images = [idx(pixels.astype(kind), code) for kind, code in (("u1", 8), (">f4", 13))]
+    images = [idx_bytes(pixels.astype(kind), code) for kind, code in (("u1", 8), (">f4", 13))]
 
     def trial(draw):
-        contents = [draw.choice(images), gzip.compress(idx(np.uint8([0, 1, 0, 1]), 8), mtime=0)]
+        contents = [draw.choice(images), gzip.compress(idx_bytes(np.uint8([0, 1, 0, 1])), mtime=0)]
         spoilt = draw.random() < 0.3
         contents[spoilt] = damaged_bytes(contents[spoilt], draw)
         (tmp_path / "images-idx3-ubyte").write_bytes(contents[0])
