@@ -76,6 +76,11 @@ class Curve:
     validation: list[float] = field(default_factory=list)
 
 
+def curve_rows(rows: int) -> slice:
+    """Which of so many rows the training error of a `Curve` is measured on."""
+    return slice(None, None, rows // _CURVE_ROWS + 1)
+
+
 class _Optimiser:
     """Keeps all parameters in one array, so that a step is a few calls however many there are."""
 
@@ -149,7 +154,7 @@ class _Monitor:
     ) -> None:
         self._network, self._objective = network, objective
         self._examples, self._held = examples, held
-        self._some = examples.take(slice(None, None, len(examples) // _CURVE_ROWS + 1))
+        self._some = examples.take(curve_rows(len(examples)))
         self._least_loss, self._stale = math.inf, 0
         self.curve = Curve()
         self.best: Matrix | None = None

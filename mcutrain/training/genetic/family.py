@@ -7,7 +7,7 @@ import numpy as np
 from mcutrain.data.dataset import Dataset
 from mcutrain.progress import Progress
 from mcutrain.training import heads
-from mcutrain.training.backprop import Curve
+from mcutrain.training.backprop import Curve, curve_rows
 from mcutrain.training.families import Fit
 from mcutrain.training.genetic import evolution
 from mcutrain.training.genetic.fitness import TableCost
@@ -18,7 +18,6 @@ from mcutrain.training.scaling import Scaling, ScalingOptions
 from mcutrain.training.supervised import objective_for
 
 BITS = (8, 4)
-_CURVE_ROWS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +57,7 @@ def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fi
     reals = inputs.fixed.then(outputs, scale)
     model = heads.for_objective(dataset, inputs.scaled, reals, objective, options)
 
-    some = slice(None, None, len(usual) // _CURVE_ROWS + 1)
+    some = curve_rows(len(usual))
     past = genome.forward(np.stack([*evolved.milestones.values()]), genome.inputs(usual[some]))
     wanted = targets[scaling.sample_rows[some]]
     errors = [objective.error(np.asarray(each.T * scale, np.float32), wanted) for each in past]
