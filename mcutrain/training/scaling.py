@@ -25,6 +25,7 @@ from mcutrain.program.operations import (
 from mcutrain.training.fixed import Fixed, Matrix
 from mcutrain.training.network import NARROW
 from mcutrain.training.options import option
+from mcutrain.training.pca import fit_projection
 from mcutrain.training.ranges import NO_LOGARITHM, fit_range
 
 _SAMPLED_ROWS = 4000
@@ -104,8 +105,6 @@ class Scaling:
         self._raw = encode(self.features, readings[self.sample_rows])
         self._project: Projection | None = None
         if components is not None:
-            from mcutrain.training.pca import fit_projection
-
             self._project = fit_projection(self.inputs().fixed, components)
 
     @property
