@@ -90,7 +90,6 @@ def _plan(layout: Layout) -> Plan:
     spills = sum(len(block.rows) * (len(block.passes) - 1) for block in blocks)
     instructions = 2 * products + fetches + loads + 5 * spills + 2 * layer.rows
     frame = 4 * (packing.pairs + _BLOCK_ROWS * bool(spills))
-    finishing = len(blocks) * len(finish.held) + layer.rows * finish.words
     return Plan(
         "c/kernels/armv6m_chains.c.j2",
         {"layout": layout, "frame": frame, "fetched": _FETCHED},
@@ -99,7 +98,7 @@ def _plan(layout: Layout) -> Plan:
         + (instructions + products + loads + 2 * spills + 2 * len(blocks))
         + layer.rows * finish.cycles,
         code_bytes=60 + 2 * (packing.instructions + instructions) + layer.rows * finish.code_bytes,
-        weight_bytes=4 * (len(packing.constants) + products + finishing),
+        weight_bytes=4 * (len(packing.constants) + products + finish.table_words(len(blocks))),
         stack_bytes=core.STACK_BYTES + frame,
         condition=core.CONDITION,
     )

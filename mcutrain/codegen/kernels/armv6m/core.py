@@ -1,6 +1,8 @@
 """What the ARMv6-M kernels share. Cycles are those of a Cortex-M0+ with a one-cycle multiplier."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -74,8 +76,15 @@ class Finish:
         """Constants for each row."""
         return 1 + (self.span is not None) + len(self.streamed) - (self.span_shift is not None)
 
-    def constants(self, row: int, correction: int) -> list[int]:
-        """A row's constants, for a sum that falls short by `correction`."""
+    def table_words(self, blocks: int) -> int:
+        """Constants for all rows, in that many blocks."""
+        return blocks * len(self.held) + len(self.start) * self.words
+
+    def constants(self, rows: Iterable[int], corrections: Iterable[int]) -> list[int]:
+        """A block's constants, for sums that fall short by `corrections`."""
+        return [*self.held, *chain.from_iterable(map(self._row_constants, rows, corrections))]
+
+    def _row_constants(self, row: int, correction: int) -> list[int]:
         operands = [self.span, *(operand for _, operand in self.operations)]
         varying = [int(each[row]) for each in operands if isinstance(each, np.ndarray)]
         if self.span_shift is not None:

@@ -72,9 +72,8 @@ class Layout:
         """Each block's weights, and then the constants of its rows."""
         stream: list[int] = []
         for block, words in enumerate(self._packed().reshape(self.blocks, -1).tolist()):
-            stream += words + self.finish.held
-            for row in range(self.layer.rows)[block * self.rows :][: self.rows]:
-                stream += self.finish.constants(row, 0)
+            rows = range(self.layer.rows)[block * self.rows :][: self.rows]
+            stream += words + self.finish.constants(rows, [0] * len(rows))
         return Table.of_words(f"{self.layer.name}_constants", stream)
 
     def _packed(self) -> Ints:
@@ -102,14 +101,13 @@ class Layout:
         block = layer.columns * each + passes * (emptying * 1.2 + self.accumulators + 10) + 18
         round_bytes = 2 * round(self.unrolled * (taking + instructions) + 4)
         pass_bytes = round_bytes + 2 * (emptying + self.accumulators + 20)
-        constants = self.blocks * len(self.finish.held) + layer.rows * self.finish.words
         return Plan(
             f"c/kernels/{template}.c.j2",
             {"layout": self, "round_bytes": round_bytes, "pass_bytes": pass_bytes},
             cycles=core.call_cycles(self.accumulators)
             + round(self.blocks * block + layer.rows * (self.finish.cycles + 6)),
             code_bytes=pass_bytes + self.finish.code_bytes + 50,
-            weight_bytes=4 * (self.words + constants),
+            weight_bytes=4 * (self.words + self.finish.table_words(self.blocks)),
             stack_bytes=core.STACK_BYTES + 12 + 4 * self.rows,
             condition=core.CONDITION,
         )

@@ -9,7 +9,7 @@ weights allow before taking the top half. About 2.2 cycles and 5 bytes a weight.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, combinations
+from itertools import combinations
 
 import numpy as np
 
@@ -82,8 +82,7 @@ class Packing:
     def finishing(self, finish: Finish, rows: Ints) -> list[int]:
         """The constants that finish a block of rows."""
         corrections = (self.centre * self.layer.weights[rows].sum(axis=1)).tolist()
-        each_row = map(finish.constants, rows.tolist(), corrections)
-        return [*finish.held, *chain.from_iterable(each_row)]
+        return finish.constants(rows.tolist(), corrections)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +129,6 @@ def plans(layer: Layer) -> Iterator[Plan]:
     layout = Layout(layer, finish, packing, words, choices)
     blocks = len(layout.blocks)
     products, instructions = int(_PRODUCTS[choices].sum()), int(_INSTRUCTIONS[choices].sum())
-    finishing = blocks * len(finish.held) + layer.rows * finish.words
     yield Plan(
         "c/kernels/armv6m_pairs.c.j2",
         {"layout": layout, "groups": groups},
@@ -141,7 +139,7 @@ def plans(layer: Layer) -> Iterator[Plan]:
         code_bytes=60
         + 2 * (packing.instructions + instructions + blocks * (2 * groups + 2))
         + layer.rows * finish.code_bytes,
-        weight_bytes=4 * (len(packing.constants) + products + finishing),
+        weight_bytes=4 * (len(packing.constants) + products + finish.table_words(blocks)),
         stack_bytes=core.STACK_BYTES + 4 * packing.pairs,
         condition=core.CONDITION,
     )

@@ -143,9 +143,7 @@ class Layout:
             rows, factors = slice(block.start, block.start + block.rows), block.factors()
             stream += (factors @ -lowest[rows]).tolist()
             stream += (factors @ self.layer.weights[rows]).T.ravel().tolist()
-            stream += self.finish.held
-            for row in range(rows.start, rows.stop):
-                stream += self.finish.constants(row, int(lowest[row]))
+            stream += self.finish.constants(range(rows.start, rows.stop), lowest[rows].tolist())
         return Table.of_words(f"{self.layer.name}_constants", stream)
 
 
@@ -170,7 +168,7 @@ def _plan(layout: Layout, in_place: bool) -> Plan:
         + round(sum(map(layout.cycles, blocks)))
         - in_place * COPY_CYCLES * layer.columns,
         code_bytes=40 + sum(map(layout.code_bytes, blocks)),
-        weight_bytes=4 * (words + len(blocks) * len(finish.held) + layer.rows * finish.words),
+        weight_bytes=4 * (words + finish.table_words(len(blocks))),
         stack_bytes=core.STACK_BYTES,
         condition=core.CONDITION,
         in_place=in_place,
