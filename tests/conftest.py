@@ -52,7 +52,7 @@ def tool():
     return find
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def cli():
     """`cli("train", path, "-o", model)` runs a command; a traceback fails the test."""
 

@@ -72,16 +72,11 @@ def files(tmp_path_factory):
 
 
 @pytest.fixture(scope="module", params=CASES)
-def case(request, files):
+def case(request, files, cli):
     """A family's data file and model file."""
-    from click.testing import CliRunner
-
-    from mcutrain.cli import main
-
     name, *options = CASES[request.param]
     model = files / f"{request.param}.json"
-    words = ["train", files / name, "--model", request.param, *options, "-o", model]
-    result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+    result = cli("train", files / name, "--model", request.param, *options, "-o", model)
     assert result.exit_code == 0, result.output
     return files / ("samples" if name == "network" else name), model
 
