@@ -41,12 +41,12 @@ UNO = {"RECEIVE_BUFFER": 63}
 class Firmware:
     """`files` hold a model named net; `settings` are the harness's macros."""
 
-    def __init__(self, folder, files, settings=PICO, trace=True):
+    def __init__(self, folder, files, settings=PICO):
         folder.mkdir(exist_ok=True)
         for name, text in {**files, **emit_harness("net"), "main.c": _MAIN}.items():
             (folder / name).write_text(text)
         flags = [f"-DHARNESS_{name}={value}" for name, value in settings.items()]
-        flags += ["-DNET_WITH_TRACE"] * trace
+        flags += ["-DNET_WITH_TRACE"]
         compiler = [sys.executable, "-m", "ziglang", "cc", "-O1", "-shared", "-fPIC", "-nostdlib"]
         subprocess.run(
             [*compiler, *flags, "main.c", "net.c", "-o", "net.so"], cwd=folder, check=True
