@@ -12,7 +12,6 @@ from functools import cached_property
 import numpy as np
 
 from mcutrain.codegen.kernels.armv6m import core
-from mcutrain.codegen.kernels.armv6m.core import Finish
 from mcutrain.codegen.kernels.armv6m.pairs import LARGEST_HALF, Packing
 from mcutrain.codegen.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import Table
@@ -35,8 +34,6 @@ class Block:
 class Layout:
     """The blocks of a layer, and its words of weights by row and pair."""
 
-    layer: Layer
-    finish: Finish
     packing: Packing
     words: Ints
     blocks: list[Block]
@@ -44,12 +41,12 @@ class Layout:
     @cached_property
     def table(self) -> Table:
         """Every constant, in the order of its use."""
-        stream = self.packing.constants
-        for block in self.blocks:
-            pairs, rows = np.concatenate(block.passes).T
-            stream += self.words[block.rows[rows], pairs].tolist()
-            stream += self.packing.finishing(self.finish, block.rows)
-        return Table.of_words(f"{self.layer.name}_constants", stream)
+        return self.packing.table((block.rows, self._words_of(block)) for block in self.blocks)
+
+    def _words_of(self, block: Block) -> Ints:
+        pairs, rows = np.concatenate(block.passes).T
+        words: Ints = self.words[block.rows[rows], pairs]
+        return words
 
 
 def plans(layer: Layer) -> Iterator[Plan]:
@@ -62,7 +59,7 @@ def plans(layer: Layer) -> Iterator[Plan]:
         if not (passes := _passes(top[rows], bottom[rows])):
             return
         blocks.append(Block(rows, passes))
-    yield _plan(Layout(layer, Finish.of(layer), packing, words, blocks))
+    yield _plan(Layout(packing, words, blocks))
 
 
 def _passes(top: Ints, bottom: Ints) -> list[Ints]:
@@ -82,7 +79,8 @@ def _passes(top: Ints, bottom: Ints) -> list[Ints]:
 
 
 def _plan(layout: Layout) -> Plan:
-    layer, finish, packing, blocks = layout.layer, layout.finish, layout.packing, layout.blocks
+    packing, blocks = layout.packing, layout.blocks
+    layer, finish = packing.layer, packing.finish
     passes = [each for block in blocks for each in block.passes]
     products = sum(map(len, passes))
     fetches = sum(-(-len(each) // _FETCHED) for each in passes)

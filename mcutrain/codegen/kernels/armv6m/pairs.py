@@ -6,7 +6,7 @@ Three pairs of inputs sit in registers, and each row adds up as many of its thre
 weights allow before taking the top half. About 2.2 cycles and 5 bytes a weight.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -37,9 +37,10 @@ _USES = np.array([[pair in pattern for pair in _PAIRS] for pattern in _PATTERNS]
 
 @dataclass(frozen=True, eq=False)
 class Packing:
-    """A layer's inputs, less `centre`, as words of two on the stack."""
+    """A layer's inputs, less `centre`, as words of two on the stack, and how its rows end."""
 
     layer: Layer
+    finish: Finish
     centre: int
 
     @classmethod
@@ -48,7 +49,8 @@ class Packing:
         if layer.stays_packed or layer.input_type.size > 2 or layer.columns > _MOST_INPUTS:
             return None
         centre = int(layer.inputs.low.min() + layer.inputs.high.max() + 1) // 2
-        return cls(layer, centre * (abs(centre) > 4))  # a small one is not worth an instruction
+        centre *= abs(centre) > 4  # a small one is not worth an instruction
+        return cls(layer, Finish.of(layer), centre)
 
     @property
     def pairs(self) -> int:
@@ -79,18 +81,19 @@ class Packing:
         top = np.abs(first) * reach[0::2] + np.abs(second) * reach[1::2]
         return second + (first << 16), top, np.abs(second) * reach[0::2]
 
-    def finishing(self, finish: Finish, rows: Ints) -> list[int]:
-        """The constants that finish a block of rows."""
-        corrections = (self.centre * self.layer.weights[rows].sum(axis=1)).tolist()
-        return finish.constants(rows.tolist(), corrections)
+    def table(self, blocks: Iterable[tuple[Ints, Ints]]) -> Table:
+        """Every constant in the order of its use, given each block's rows and words of weights."""
+        stream = self.constants
+        for rows, words in blocks:
+            corrections = (self.centre * self.layer.weights[rows].sum(axis=1)).tolist()
+            stream += words.tolist() + self.finish.constants(rows.tolist(), corrections)
+        return Table.of_words(f"{self.layer.name}_constants", stream)
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
     """Words as (row, group, pair), and the index of the pattern of each row and group."""
 
-    layer: Layer
-    finish: Finish
     packing: Packing
     words: Ints
     choices: Ints
@@ -98,7 +101,7 @@ class Layout:
     @property
     def blocks(self) -> list[Ints]:
         """The rows that are accumulated together."""
-        rows = self.layer.rows
+        rows = self.packing.layer.rows
         return np.array_split(np.arange(rows), -(-rows // core.ACCUMULATORS))
 
     @property
@@ -109,24 +112,24 @@ class Layout:
     @cached_property
     def table(self) -> Table:
         """Every constant, in the order of its use."""
-        stream = self.packing.constants
-        for rows in self.blocks:
-            used = _USES[self.choices[rows].T[::-1]]
-            stream += self.words[rows].swapaxes(0, 1)[::-1][used].tolist()
-            stream += self.packing.finishing(self.finish, rows)
-        return Table.of_words(f"{self.layer.name}_constants", stream)
+        return self.packing.table((rows, self._words_of(rows)) for rows in self.blocks)
+
+    def _words_of(self, rows: Ints) -> Ints:
+        used = _USES[self.choices[rows].T[::-1]]
+        words: Ints = self.words[rows].swapaxes(0, 1)[::-1][used]
+        return words
 
 
 def plans(layer: Layer) -> Iterator[Plan]:
     """One plan, if every single pair's sum fits 16 bits."""
     if not (packing := Packing.of(layer)):
         return
-    groups, finish = -(-packing.pairs // 3), Finish.of(layer)
+    groups, finish = -(-packing.pairs // 3), packing.finish
     words, top, bottom = (each.reshape(-1, groups, 3) for each in packing.products(3 * groups))
     choices = _choose_patterns(top, bottom)
     if choices is None:
         return
-    layout = Layout(layer, finish, packing, words, choices)
+    layout = Layout(packing, words, choices)
     blocks = len(layout.blocks)
     products, instructions = int(_PRODUCTS[choices].sum()), int(_INSTRUCTIONS[choices].sum())
     yield Plan(
