@@ -57,7 +57,8 @@ def fill(
         raise McutrainError(f"{table.source} already has a column {quoted(FILLED)}. Rename it.")
     series = every_column(table)
     cells = {column: _cells(table, column, series) for column in table.columns}
-    stamped = _stamp_added_rows(table, series, cells)
+    clock = clock_of(table)
+    stamped = [] if clock is None else _stamp_added_rows(table, clock, series, cells)
     wanted = target_columns(table, target) if target else table.columns
     values: dict[str, Floats] = {}
     filled, left = {}, 0
@@ -74,7 +75,7 @@ def fill(
     notes = series.notes
     if left:
         notes += (f"Left empty, in gaps over {LONGEST_GAP} rows or with no neighbour: {left:,}.",)
-    text = _file(table, series, cells, filled)
+    text = _file(table, clock, series, cells, filled)
     if output is not None:
         write_file(output, text)
     return Filled(values, filled, int(np.count_nonzero(series.rows == NO_ROW)), text, notes)
@@ -107,12 +108,10 @@ def _spelled(table: Table, column: Column, values: Floats) -> list[str]:
 
 
 def _stamp_added_rows(
-    table: Table, series: Series, cells: dict[Column, NDArray[np.object_]]
+    table: Table, clock: Column, series: Series, cells: dict[Column, NDArray[np.object_]]
 ) -> list[Column]:
     """Give each added row its time, and return the columns that tell the time."""
-    clock, added = clock_of(table), np.flatnonzero(series.rows == NO_ROW)
-    if clock is None:
-        return []
+    added = np.flatnonzero(series.rows == NO_ROW)
     ticks = np.flatnonzero((series.rows != NO_ROW) & ~np.isnan(clock.values[series.rows]))
     known = clock.values[series.rows[ticks]]
     times = np.interp(added, ticks, known)
@@ -128,6 +127,7 @@ def _stamp_added_rows(
 
 def _file(
     table: Table,
+    clock: Column | None,
     series: Series,
     cells: dict[Column, NDArray[np.object_]],
     filled: dict[str, NDArray[np.bool_]],
@@ -138,7 +138,7 @@ def _file(
     rows = np.column_stack([*cells.values(), [mark.removesuffix(" + ") for mark in marks]])
     order = slice(None, None, -1 if series.rows[0] > series.rows[-1] else 1)
     # A blank line still parts two recordings, unless the clock does.
-    parts = runs(series.recordings[order]) if clock_of(table) is None else [slice(None)]
+    parts = runs(series.recordings[order]) if clock is None else [slice(None)]
     delimiter = "," if table.delimiter == " " else table.delimiter
     header = csv_text([[*(column.name for column in cells), FILLED]], delimiter)
     return header + "\n".join(csv_text(rows[order][part].tolist(), delimiter) for part in parts)
