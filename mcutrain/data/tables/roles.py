@@ -117,9 +117,13 @@ def target_columns(table: Table, target: Target, task: Task | None = None) -> li
 
 def _may_be_target(table: Table, column: Column) -> bool:
     """Not a caption for each row, and not a control loop's set point."""
-    whole = column.kind == "number" and not (column.values % 1 > 0).any()
+    whole = _holds_whole_numbers(column)
     few = whole and 1 < _distinct(column.values) <= MAX_CLASSES and column is table.columns[0]
     return few or _holds_labels(table, column)
+
+
+def _holds_whole_numbers(column: Column) -> bool:
+    return column.kind == "number" and not (column.values % 1 > 0).any()
 
 
 def _holds_labels(table: Table, column: Column) -> bool:
@@ -128,7 +132,7 @@ def _holds_labels(table: Table, column: Column) -> bool:
 
 def _names_rows(table: Table, column: Column) -> bool:
     """Whether a last column is plainly one of labels, which a map must not take as an input."""
-    whole = column.kind == "number" and not (column.values % 1 > 0).any()
+    whole = _holds_whole_numbers(column)
     return _holds_labels(table, column) or (whole and folded(column.name) in ("label", "class"))
 
 
