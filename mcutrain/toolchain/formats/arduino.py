@@ -6,6 +6,8 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from mcutrain.codegen.c import Sources
+from mcutrain.codegen.harness import emit_harness
 from mcutrain.codegen.templates import render
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.files import write_files
@@ -40,30 +42,16 @@ _PREFERENCES = (
 
 def emit(model: Model, board: Board, options: Options) -> dict[str, str]:
     """The library's files, by their paths within its folder."""
-    sources = c_format.emit(model, board, replace(options, harness=True))
-    context = {
-        "name": options.name,
-        "board": board.name,
-        "core": board.core,
-        "baud": board.serial.baud,
-        "streams": bool(model.program.push),
-        "classifies": bool(model.classes),
-        "window": model.window,
-    }
-    return {
-        "library.properties": render("projects/library.properties.j2", **context),
-        **{f"src/{name}": text for name, text in sources.items()},
-        **{_sketch(name): render(f"projects/{name}.ino.j2", **context) for name in _SKETCHES},
-    }
+    return _library(model, board, options.name, c_format.sources_of(model, board, options))
 
 
 def build(model: Model, board: Board, options: Options) -> Image:
     """The Verify sketch, on Arduino's own core."""
     if options.main or options.cc:
         raise UsageError("--main and --cc go with --format c. Arduino brings its own of each.")
-    image = build_sketch(emit(model, board, options), "Verify", board)
-    weight_bytes = c_format.sources_of(model, board, options).weight_bytes
-    return replace(image, name=options.name, weight_bytes=weight_bytes)
+    sources = c_format.sources_of(model, board, options)
+    image = build_sketch(_library(model, board, options.name, sources), "Verify", board)
+    return replace(image, name=options.name, weight_bytes=sources.weight_bytes)
 
 
 def build_sketch(library: dict[str, str], sketch: str, board: Board) -> Image:
@@ -78,6 +66,24 @@ def build_sketch(library: dict[str, str], sketch: str, board: Board) -> Image:
     require_room(board, "RAM", ram_bytes, board.ram_bytes)
     data, suffix = image_file.pack(board, contents), f".{board.flashing.image}"
     return Image(board, data, suffix, linked.elf, len(contents), ram_bytes, stack_bytes)
+
+
+def _library(model: Model, board: Board, name: str, sources: Sources) -> dict[str, str]:
+    files = {**sources.files, **emit_harness(name)}
+    context = {
+        "name": name,
+        "board": board.name,
+        "core": board.core,
+        "baud": board.serial.baud,
+        "streams": bool(model.program.push),
+        "classifies": bool(model.classes),
+        "window": model.window,
+    }
+    return {
+        "library.properties": render("projects/library.properties.j2", **context),
+        **{f"src/{file}": text for file, text in files.items()},
+        **{_sketch(each): render(f"projects/{each}.ino.j2", **context) for each in _SKETCHES},
+    }
 
 
 def _sketch(name: str) -> str:
