@@ -1,7 +1,8 @@
 """A forecast: the newest reading, plus a linear path, plus a network that learns what is left."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -60,23 +61,24 @@ def _choose(history: History, transform: str | None) -> Design:
     """One choice at a time. The plainer design stays unless another is clearly better."""
     shapes = [None, *SHAPES] if transform is None else [transform if transform in SHAPES else None]
     levels = {"none": [True], "difference": [False]}.get(transform or "", [True, False])
+    validate = cache(lambda design: _rolling_losses(Examples(history, design)))
     best = Design(shapes[0], levels[0])
     if len(history.series.targets) < len(history.series.features):
         lags = sorted({0, min(2, history.window), history.window})
-        best = _best(history, (replace(best, others=count) for count in lags))
-    best = _best(history, (replace(best, ridge=ridge) for ridge in (best.ridge, *_RIDGES)))
-    best = _best(history, (replace(best, level=level) for level in levels))
+        best = _best(validate, (replace(best, others=count) for count in lags))
+    best = _best(validate, (replace(best, ridge=ridge) for ridge in (best.ridge, *_RIDGES)))
+    best = _best(validate, (replace(best, level=level) for level in levels))
     for shape in shapes[1:]:
         # A squash that won by luck would fail beyond the training range, so it has to prove more.
         curved = (replace(best, shape=shape, level=level) for level in levels)
-        best = _best(history, [best, *curved], errors=2 if shape == "logistic" else 1)
+        best = _best(validate, [best, *curved], errors=2 if shape == "logistic" else 1)
     return best
 
 
-def _best(history: History, designs: Iterable[Design], errors: float = 1) -> Design:
-    losses = {
-        design: _rolling_losses(Examples(history, design)) for design in dict.fromkeys(designs)
-    }
+def _best(
+    validate: Callable[[Design], Floats], designs: Iterable[Design], errors: float = 1
+) -> Design:
+    losses = {design: validate(design) for design in designs}
     plainest = next(iter(losses.values()))
     better = [design for design in losses if clearly_lower(losses[design], plainest, errors)]
     return min(better, key=lambda design: losses[design].mean(), default=next(iter(losses)))
