@@ -139,12 +139,14 @@ def _directions(
     # No other row reaches as far along the longest row as it does itself, so one is always cut.
     yield points[np.square(points).sum(axis=1).argmax()]
     rows = some_rows(len(points), _FITTED_ROWS, rng)
-    spread = np.maximum(points[rows].std(axis=0), np.ptp(points, axis=0) / 10 + 1e-9)
-    standard = np.pad((points[rows] - points[rows].mean(axis=0)) / spread, ((0, 0), (0, 1)))
+    fitted = points[rows]
+    varies = np.ptp(fitted, axis=0) > 0
+    spread = np.maximum(fitted.std(axis=0), np.ptp(points, axis=0) / 10 + 1e-9)
+    standard = np.pad((fitted - fitted.mean(axis=0)) / spread, ((0, 0), (0, 1)))
     standard[:, -1] = 1
     for label in rng.permutation(np.unique(labels[rows]))[:_CLASSES_TRIED]:
         for plane in _planes(standard, labels[rows] == label):
-            weights = np.where(np.ptp(points[rows], axis=0), plane[:-1] / spread, 0)
+            weights = np.where(varies, plane[:-1] / spread, 0)
             if weights.any():
                 yield from (
                     np.rint(weights * (sign * top / np.abs(weights).max())) for sign in (1, -1)
