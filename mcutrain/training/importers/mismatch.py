@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.errors import McutrainError, listed
@@ -22,13 +24,17 @@ def refuse_mismatched(original: Original, dataset: Dataset) -> None:
     if dataset.answers is None or len(dataset) < _FEWEST_ROWS:
         return
     rows = dataset.take(np.random.default_rng(0).permutation(len(dataset))[:_MOST_ROWS])
-    for find in (_reordered_classes, _swapped_columns, _guessing):
-        if finding := find(original, rows):
-            raise McutrainError(f"{original.foreign.name} {finding} {_AS_IT_IS}")
-
-
-def _losses(original: Original, rows: Dataset) -> Floats:
     predicted = original.predict(rows)
+    finding = (
+        _reordered_classes(rows, predicted)
+        or _swapped_columns(original, rows, predicted)
+        or _guessing(rows, predicted)
+    )
+    if finding:
+        raise McutrainError(f"{original.foreign.name} {finding} {_AS_IT_IS}")
+
+
+def _losses(rows: Dataset, predicted: NDArray[Any]) -> Floats:
     if rows.task == "classify":
         return np.asarray(predicted != rows.answers, np.float64)
     return np.asarray(np.abs(predicted - rows.answers).mean(axis=1))
@@ -38,10 +44,10 @@ def _is_clear(gains: Floats) -> bool:
     return bool(gains.mean() > _CLEAR_GAIN * gains.std() / np.sqrt(len(gains)))
 
 
-def _reordered_classes(original: Original, rows: Dataset) -> str | None:
+def _reordered_classes(rows: Dataset, predicted: NDArray[Any]) -> str | None:
     if rows.task != "classify":
         return None
-    predicted, count = original.predict(rows), len(rows.classes)
+    count = len(rows.classes)
     pairs = np.bincount(predicted * count + rows.answers, minlength=count * count)
     meant = pairs.reshape(count, count).argmax(axis=1)
     gains = 1.0 * (meant[predicted] == rows.answers) - (predicted == rows.answers)
@@ -51,7 +57,7 @@ def _reordered_classes(original: Original, rows: Dataset) -> str | None:
     return f"has outputs that seem to stand for {order}. If so, give --classes."
 
 
-def _swapped_columns(original: Original, rows: Dataset) -> str | None:
+def _swapped_columns(original: Original, rows: Dataset, predicted: NDArray[Any]) -> str | None:
     """Only columns that were taken by position can be out of order."""
     count = len(rows.features)
     if original.foreign.names or rows.image or count > _MOST_SWAPPED_COLUMNS:
@@ -60,7 +66,7 @@ def _swapped_columns(original: Original, rows: Dataset) -> str | None:
     # An export with a fixed batch of 1 runs row by row, so a few rows rank the pairs first.
     few = rows.take(slice(_FEWEST_ROWS))
     ranked = sorted(combinations(numbers, 2), key=lambda it: _swapped(original, few, it).mean())
-    losses = _losses(original, rows)
+    losses = _losses(rows, predicted)
     for pair in ranked[:_CONFIRMED_PAIRS]:
         swapped = _swapped(original, rows, pair)
         if swapped.mean() < losses.mean() / 2 and _is_clear(losses - swapped):
@@ -76,21 +82,21 @@ def _swapped(original: Original, rows: Dataset, pair: tuple[int, int]) -> Floats
     order = np.arange(len(rows.features))
     order[list(pair)] = pair[::-1]
     try:
-        return _losses(original, replace(rows, readings=rows.readings[:, order]))
+        return _losses(rows, original.predict(replace(rows, readings=rows.readings[:, order])))
     except McutrainError:  # this order overflows, so it is not the right one
         return np.full(len(rows), np.inf)
 
 
-def _guessing(original: Original, rows: Dataset) -> str | None:
+def _guessing(rows: Dataset, predicted: NDArray[Any]) -> str | None:
     answers = np.asarray(rows.answers)
     if rows.task == "classify":
-        totals, right = np.bincount(answers), 1 - _losses(original, rows)
+        totals, right = np.bincount(answers), 1 - _losses(rows, predicted)
         recalls = np.bincount(answers, right)[totals > 0] / totals[totals > 0]
         chance = 1 / len(recalls)
         margin = _BARELY_BETTER * (1 - chance)
         poor = recalls.mean() < chance + margin and right.mean() < totals.max() / len(rows) + margin
     else:
-        poor = np.square(original.predict(rows) - answers).mean() > answers.var(axis=0).mean() > 0
+        poor = np.square(predicted - answers).mean() > answers.var(axis=0).mean() > 0
     if not poor:
         return None
     return (
