@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks import tables
-from mcutrain.training.train import fit_model
+from mcutrain.workflows.train import fit_model
 
 
 def peer(train, test, seed):

@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 import mcutrain
 from benchmarks import tables
 from benchmarks.running import timed
-from mcutrain.training.train import run_training
+from mcutrain.workflows.train import run_training
 
 TABLES = ("sonar", "wheat-seeds", "banknote", "optdigits")
 

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import mcutrain
 from benchmarks import tables
 from benchmarks.running import timed
-from tests.training.importers.graphs import EXPORTS, rows_of
+from tests.importers.graphs import EXPORTS, rows_of
 
 BROKEN = "wine-normalised_keras_tensorflow.onnx"
 

@@ -13,8 +13,8 @@ import mcutrain
 from mcutrain.cli.console import print_table
 from mcutrain.codegen.c import emit_c
 from mcutrain.codegen.templates import render
+from mcutrain.targets.boards import find_board
 from mcutrain.toolchain import elf
-from mcutrain.toolchain.boards import find_board
 from mcutrain.toolchain.compiler import compile_c
 from mcutrain.toolchain.formats.c import target_of
 from mcutrain.toolchain.formats.micropython import heap_target

@@ -28,7 +28,7 @@ import mcutrain
 from examples.images.handwritten_digits import draw_form
 from mcutrain.data.builtin import glyphs
 
-ONNX = Path(__file__).parents[1] / "tests/training/importers/exports/wine-mlp_torch.onnx"
+ONNX = Path(__file__).parents[1] / "tests/importers/exports/wine-mlp_torch.onnx"
 # Rows, hidden units, and pictures. The small input's table and network are the digit demo's.
 SIZES = {
     "small": (1_000, None, 3),

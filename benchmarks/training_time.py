@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.running import timed
 from mcutrain.data.sources import load_dataset
-from mcutrain.training.train import fit_model
+from mcutrain.workflows.train import fit_model
 
 COLUMNS = 16
 

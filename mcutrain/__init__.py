@@ -14,18 +14,17 @@ if TYPE_CHECKING:
     from mcutrain.device.transport import LinkError as LinkError
     from mcutrain.device.verification import verify as verify
     from mcutrain.errors import McutrainError as McutrainError
-    from mcutrain.program.model import Model as Model
-    from mcutrain.program.modelfile import load as load
+    from mcutrain.families.genetic.evolve import evolve as evolve
+    from mcutrain.importers.front import from_sklearn as from_sklearn
+    from mcutrain.importers.front import import_onnx as import_onnx
+    from mcutrain.model.description import info as info
+    from mcutrain.model.model import Model as Model
+    from mcutrain.model.modelfile import load as load
     from mcutrain.reporting.plot import plot as plot
     from mcutrain.reporting.report import report as report
-    from mcutrain.toolchain.boards import boards as boards
+    from mcutrain.targets.boards import boards as boards
     from mcutrain.toolchain.build import build as build
     from mcutrain.toolchain.build import emit as emit
-    from mcutrain.training.description import info as info
-    from mcutrain.training.genetic.evolve import evolve as evolve
-    from mcutrain.training.importers.front import from_sklearn as from_sklearn
-    from mcutrain.training.importers.front import import_onnx as import_onnx
-    from mcutrain.training.train import train as train
     from mcutrain.workflows.deploy import deploy as deploy
     from mcutrain.workflows.fill import fill as fill
     from mcutrain.workflows.pictures import denoise as denoise
@@ -33,13 +32,14 @@ if TYPE_CHECKING:
     from mcutrain.workflows.predict import evaluate as evaluate
     from mcutrain.workflows.predict import simulate as simulate
     from mcutrain.workflows.search.search import search as search
+    from mcutrain.workflows.train import train as train
 
 # Each name is imported on first use, so that a command pays only for the layers it needs.
 _HOMES = {
     "McutrainError": "mcutrain.errors",
-    "Model": "mcutrain.program.model",
-    "load": "mcutrain.program.modelfile",
-    "boards": "mcutrain.toolchain.boards",
+    "Model": "mcutrain.model.model",
+    "load": "mcutrain.model.modelfile",
+    "boards": "mcutrain.targets.boards",
     "emit": "mcutrain.toolchain.build",
     "build": "mcutrain.toolchain.build",
     "connect": "mcutrain.device.connection",
@@ -49,13 +49,13 @@ _HOMES = {
     "doctor": "mcutrain.device.doctor",
     "capture": "mcutrain.device.capture",
     "LinkError": "mcutrain.device.transport",
-    "train": "mcutrain.training.train",
-    "info": "mcutrain.training.description",
+    "train": "mcutrain.workflows.train",
+    "info": "mcutrain.model.description",
     "simulate": "mcutrain.workflows.predict",
     "evaluate": "mcutrain.workflows.predict",
     "load_dataset": "mcutrain.data.sources",
     "Dataset": "mcutrain.data.dataset",
-    "evolve": "mcutrain.training.genetic.evolve",
+    "evolve": "mcutrain.families.genetic.evolve",
     "deploy": "mcutrain.workflows.deploy",
     "search": "mcutrain.workflows.search.search",
     "fill": "mcutrain.workflows.fill",
@@ -63,8 +63,8 @@ _HOMES = {
     "denoise": "mcutrain.workflows.pictures",
     "plot": "mcutrain.reporting.plot",
     "report": "mcutrain.reporting.report",
-    "import_onnx": "mcutrain.training.importers.front",
-    "from_sklearn": "mcutrain.training.importers.front",
+    "import_onnx": "mcutrain.importers.front",
+    "from_sklearn": "mcutrain.importers.front",
 }
 __all__ = sorted(_HOMES)
 

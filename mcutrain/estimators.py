@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.tables.arrays import from_arrays
 from mcutrain.errors import McutrainError, UsageError, needs_extra
-from mcutrain.program.columns import Feature, numbered
-from mcutrain.program.model import Model
+from mcutrain.importers.foreign import as_labels
+from mcutrain.model.columns import Feature, numbered
+from mcutrain.model.model import Model
+from mcutrain.nn.objectives import probabilities
 from mcutrain.program.operations import Ints
-from mcutrain.training.importers.foreign import as_labels
-from mcutrain.training.objectives import probabilities
-from mcutrain.training.train import fit_model
+from mcutrain.workflows.train import fit_model
 
 with needs_extra("sklearn"):
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin

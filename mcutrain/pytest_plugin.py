@@ -14,8 +14,8 @@ import mcutrain
 
 if TYPE_CHECKING:
     from mcutrain.device.device import Device
-    from mcutrain.program.model import Model
-    from mcutrain.program.modelfile import ModelLike
+    from mcutrain.model.model import Model
+    from mcutrain.model.modelfile import ModelLike
 
 _RAN_ON = pytest.StashKey[set[str]]()
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from mcutrain.model.columns import Feature, numbered
+from mcutrain.model.model import Model, Result
 from mcutrain.program import fixedpoint, simulator
-from mcutrain.program.columns import Feature, numbered
 from mcutrain.program.graph import Program, Stream, in_order
-from mcutrain.program.model import Model, Result
 from mcutrain.program.operations import (
     LIMIT,
     MISSING,

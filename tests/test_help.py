@@ -21,7 +21,7 @@ COMMANDS = main.list_commands(None)
 NEED_A_BOARD = {"flash", "capture", "doctor"}
 RUNS_UNTIL_STOPPED = "emulate"
 SHORTENED = {"search": ["--candidates", "2", "--workers", "1"]}  # the same path, fewer times
-EXPORTS = Path(__file__).parent / "training" / "importers" / "exports"
+EXPORTS = Path(__file__).parent / "importers" / "exports"
 
 
 def example_of(cli, *command):

@@ -10,8 +10,9 @@ import mcutrain
 
 ROOT = Path(__file__).resolve().parents[1]
 LAYERS = [
-    *("errors", "progress", "files", "threads"),
-    *("program", "data", "training", "codegen", "toolchain"),
+    *("errors", "progress", "files", "threads", "options"),
+    *("program", "model", "data", "metrics", "nn", "quantise", "families", "importers"),
+    *("targets", "codegen", "toolchain"),
     *("device", "reporting", "workflows", "estimators", "pytest_plugin", "cli", "__main__"),
 ]
 

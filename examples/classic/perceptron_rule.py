@@ -1,6 +1,6 @@
 """The perceptron rule learns OR and AND, and says that it cannot learn XOR."""
 
-from mcutrain.training.train import run_training
+from mcutrain.workflows.train import run_training
 
 ROWS = [[0, 0], [0, 1], [1, 0], [1, 1]]
 GATES = {"OR": [0, 1, 1, 1], "AND": [0, 0, 0, 1], "XOR": [0, 1, 1, 0]}

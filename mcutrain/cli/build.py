@@ -9,7 +9,7 @@ import mcutrain
 from mcutrain.cli.console import json_option, print_json, print_table
 from mcutrain.codegen.target import GOALS
 from mcutrain.errors import kibibytes
-from mcutrain.toolchain.cores import PORTABLE
+from mcutrain.targets.cores import PORTABLE
 from mcutrain.toolchain.formats.catalogue import FORMATS
 from mcutrain.toolchain.image import Image
 

@@ -19,7 +19,7 @@ class _NameOrFile(click.types.StringParamType):
 
 def _names(parameter: str | None, incomplete: str) -> list[str]:
     if parameter == "board":
-        from mcutrain.toolchain.boards import boards
+        from mcutrain.targets.boards import boards
 
         return [board.name for board in boards()]
     if parameter == "data" and not any(f.name.startswith(incomplete) for f in Path().iterdir()):

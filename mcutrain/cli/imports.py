@@ -7,7 +7,7 @@ import click
 import mcutrain
 from mcutrain.cli.console import json_option, print_json, progress_bar
 from mcutrain.cli.scores import print_model_scores
-from mcutrain.training.description import shape_line
+from mcutrain.model.description import shape_line
 
 
 @click.command("import", epilog="Example: mcutrain import net.onnx --data readings.csv -o net.json")

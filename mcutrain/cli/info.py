@@ -8,8 +8,8 @@ import mcutrain
 from mcutrain.cli.console import json_option, print_json, print_table
 from mcutrain.cli.scores import print_model_scores
 from mcutrain.errors import quoted
-from mcutrain.program.columns import Feature
-from mcutrain.training.description import shape_line
+from mcutrain.model.columns import Feature
+from mcutrain.model.description import shape_line
 
 
 @click.command("info", epilog="Example: mcutrain info model.json")

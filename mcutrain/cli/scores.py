@@ -1,4 +1,4 @@
-"""Printing the scores of `mcutrain.training.scores`."""
+"""Printing the scores of `mcutrain.metrics.scores`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,8 +7,8 @@ import click
 
 from mcutrain.cli.console import print_table
 from mcutrain.errors import quoted
-from mcutrain.program.model import Model
-from mcutrain.training.scores import score_line
+from mcutrain.metrics.scores import score_line
+from mcutrain.model.model import Model
 
 _MOST_CLASSES_IN_A_MATRIX = 20
 

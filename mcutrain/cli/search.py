@@ -12,8 +12,8 @@ from mcutrain.cli.console import json_option, print_json, print_table, progress_
 from mcutrain.cli.scores import print_model_scores
 from mcutrain.cli.train import source_options
 from mcutrain.errors import quoted
-from mcutrain.training.description import shape_line
-from mcutrain.training.families import TRAINERS
+from mcutrain.families.catalogue import TRAINERS
+from mcutrain.model.description import shape_line
 
 _MOST_NAMES = 12
 

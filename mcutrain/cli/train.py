@@ -9,11 +9,11 @@ import click
 
 from mcutrain.cli.console import json_option, print_json, progress_bar
 from mcutrain.cli.scores import print_model_scores
-from mcutrain.training.description import shape_line
-from mcutrain.training.families import FAMILIES, TRAINERS, Family, model_names
-from mcutrain.training.options import Rule, flag
-from mcutrain.training.source import TASKS
-from mcutrain.training.train import Trained, run_training
+from mcutrain.families.catalogue import FAMILIES, TRAINERS, Family, model_names
+from mcutrain.families.source import TASKS
+from mcutrain.model.description import shape_line
+from mcutrain.options import Rule, flag
+from mcutrain.workflows.train import Trained, run_training
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 _Use = tuple[Family, Field[Any], Rule]

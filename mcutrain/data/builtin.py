@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.program.columns import Feature, Readings
+from mcutrain.model.columns import Feature, Readings
 
 GLYPH_SHAPE = (7, 5, 1)
 _FONT = """

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.program.columns import Feature, Readings
-from mcutrain.program.model import Label, Task
+from mcutrain.model.columns import Feature, Readings
+from mcutrain.model.model import Label, Task
 
 Rows = NDArray[np.intp]
 """Positions of rows in a data set."""

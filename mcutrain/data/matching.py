@@ -24,8 +24,8 @@ from mcutrain.data.tables.reading import is_workbook, read_table, read_text, tab
 from mcutrain.data.tables.roles import BOOKKEEPING, MAX_CLASSES, answered, label_of, why_unused
 from mcutrain.data.tables.table import Column, Table, side_by_side
 from mcutrain.errors import McutrainError, listed, quoted
-from mcutrain.program.columns import Feature, Readings
-from mcutrain.program.model import Label, Model
+from mcutrain.model.columns import Feature, Readings
+from mcutrain.model.model import Label, Model
 
 
 def rows_for(

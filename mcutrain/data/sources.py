@@ -17,8 +17,8 @@ from mcutrain.data.tables.reading import read_table
 from mcutrain.data.tables.roles import Target, target_columns, to_dataset
 from mcutrain.data.tables.table import LABEL_NAMES
 from mcutrain.errors import McutrainError, UsageError, quoted
-from mcutrain.program.columns import Feature
-from mcutrain.program.model import Task
+from mcutrain.model.columns import Feature
+from mcutrain.model.model import Task
 
 
 def load_dataset(

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset, Rows
-from mcutrain.program.columns import Readings
+from mcutrain.model.columns import Readings
 
 FEWEST_TO_SPLIT = 20
 _DRIFT_ROWS = 5_000

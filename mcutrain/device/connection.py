@@ -12,9 +12,9 @@ from mcutrain.device.runtimes.runtime import Flasher, Runtime, runtime_for
 from mcutrain.device.transport import Transport
 from mcutrain.errors import UsageError
 from mcutrain.files import PathLike, read_file
-from mcutrain.program.model import Model
-from mcutrain.program.modelfile import ModelLike, load
-from mcutrain.toolchain.boards import Board, BoardLike, find_board
+from mcutrain.model.model import Model
+from mcutrain.model.modelfile import ModelLike, load
+from mcutrain.targets.boards import Board, BoardLike, find_board
 from mcutrain.toolchain.build import build
 from mcutrain.toolchain.image import Image
 

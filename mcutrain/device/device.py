@@ -12,8 +12,9 @@ from mcutrain.device.comparison import Mismatch, Verification, first_difference
 from mcutrain.device.protocol.link import Answers, Link
 from mcutrain.device.transport import Transport
 from mcutrain.errors import McutrainError
-from mcutrain.program import columns, simulator
-from mcutrain.program.model import Model
+from mcutrain.model import columns
+from mcutrain.model.model import Model
+from mcutrain.program import simulator
 from mcutrain.program.operations import Ints, Value
 from mcutrain.progress import Progress, silent
 

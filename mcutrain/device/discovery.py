@@ -10,7 +10,7 @@ import psutil
 from serial.tools import list_ports
 
 from mcutrain.device.transport import LinkError
-from mcutrain.toolchain.boards import Board
+from mcutrain.targets.boards import Board
 
 # CH340, CH9102, FT232R, FT231X, CP210x and PL2303 are in all manner of things besides boards.
 _GENERIC_BRIDGES = ("1a86:7523", "1a86:55d4", "0403:6001", "0403:6015", "10c4:ea60", "067b:2303")

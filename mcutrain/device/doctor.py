@@ -11,8 +11,8 @@ from mcutrain.device.runtimes.runtime import runtime_for
 from mcutrain.device.serial_port import SerialPort
 from mcutrain.device.transport import Transport
 from mcutrain.errors import McutrainError, UsageError
-from mcutrain.program.modelfile import ModelLike, load
-from mcutrain.toolchain.boards import Board, BoardLike, Serial, boards, find_board
+from mcutrain.model.modelfile import ModelLike, load
+from mcutrain.targets.boards import Board, BoardLike, Serial, boards, find_board
 from mcutrain.toolchain.build import check_format
 from mcutrain.toolchain.formats.catalogue import FORMATS
 

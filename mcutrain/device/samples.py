@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mcutrain.program.model import Model
+from mcutrain.model.model import Model
 from mcutrain.program.operations import LIMIT, MISSING, Ints
 
 _EXTREMES = (MISSING, MISSING + 1, -LIMIT, -1, 0, 1, LIMIT, 2**31 - 1)

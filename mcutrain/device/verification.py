@@ -12,12 +12,12 @@ from mcutrain.device.connection import BuildOptions, connect
 from mcutrain.device.device import Device
 from mcutrain.errors import UsageError
 from mcutrain.files import PathLike
-from mcutrain.program import columns
-from mcutrain.program.model import Model
-from mcutrain.program.modelfile import ModelLike, load
+from mcutrain.model import columns
+from mcutrain.model.model import Model
+from mcutrain.model.modelfile import ModelLike, load
 from mcutrain.program.operations import Ints
 from mcutrain.progress import Progress, silent
-from mcutrain.toolchain.boards import BoardLike
+from mcutrain.targets.boards import BoardLike
 
 SAMPLES = 1000
 MOST_SAMPLES = 1_000_000

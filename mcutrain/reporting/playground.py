@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from mcutrain.model.description import is_denoiser
 from mcutrain.reporting.subject import Subject
 from mcutrain.toolchain.webassembly import webassembly
-from mcutrain.training.description import is_denoiser
 
 _MOST_EXAMPLES = 20
 _MOST_EXAMPLE_VALUES = 30_000

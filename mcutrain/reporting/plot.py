@@ -5,10 +5,10 @@ from typing import Any
 
 from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.files import PathLike, refuse_overwriting, write_file
-from mcutrain.program.modelfile import ModelLike
+from mcutrain.model.modelfile import ModelLike
 from mcutrain.reporting.catalogue import FIGURES, chart_of, charts_of
 from mcutrain.reporting.subject import Subject
-from mcutrain.toolchain.boards import BoardLike
+from mcutrain.targets.boards import BoardLike
 
 
 def plot(

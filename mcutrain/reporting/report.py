@@ -12,16 +12,16 @@ from mcutrain.data.series.series import Series
 from mcutrain.device.comparison import Verification
 from mcutrain.errors import UsageError
 from mcutrain.files import PathLike, file_name, refuse_overwriting, write_file
-from mcutrain.program.model import Model
-from mcutrain.program.modelfile import ModelLike
+from mcutrain.metrics.scores import score_line
+from mcutrain.model.model import Model
+from mcutrain.model.modelfile import ModelLike
 from mcutrain.progress import Progress, silent
 from mcutrain.reporting.catalogue import charts_of
 from mcutrain.reporting.chart import size_in_words
 from mcutrain.reporting.playground import description
 from mcutrain.reporting.subject import Subject
-from mcutrain.toolchain.boards import BoardLike
+from mcutrain.targets.boards import BoardLike
 from mcutrain.toolchain.image import Image
-from mcutrain.training.scores import score_line
 
 _WITHHELD = (
     "This model's weights hold training rows, so the playground and pictures of them are left out. "

@@ -14,15 +14,15 @@ from mcutrain.data.matching import rows_for
 from mcutrain.data.series.series import Series, held, window_ends, windows
 from mcutrain.data.series.sources import series_for
 from mcutrain.errors import McutrainError
+from mcutrain.families.series import scores as series_scores
 from mcutrain.files import file_name
-from mcutrain.program.columns import Readings
-from mcutrain.program.model import Model
-from mcutrain.program.modelfile import ModelLike, load
-from mcutrain.toolchain.boards import Board, BoardLike, find_board
+from mcutrain.metrics import scores
+from mcutrain.model.columns import Readings
+from mcutrain.model.description import is_denoiser
+from mcutrain.model.model import Model
+from mcutrain.model.modelfile import ModelLike, load
+from mcutrain.targets.boards import Board, BoardLike, find_board
 from mcutrain.toolchain.image import Image
-from mcutrain.training import scores
-from mcutrain.training.description import is_denoiser
-from mcutrain.training.series import scores as series_scores
 
 if TYPE_CHECKING:
     from mcutrain.toolchain.firmware import NoRoomError
@@ -91,7 +91,7 @@ class Subject:
         if name == model.training.get("data") and name not in BUILT_IN:
             name += " (training rows may be among them)"
         if is_denoiser(model):
-            from mcutrain.training.images import denoiser
+            from mcutrain.families.images import denoiser
 
             return denoiser.score_images(model, rows, f"{len(rows):,} images of {name}")
         if rows.answers is None and not model.horizon:

@@ -7,11 +7,11 @@ from typing import Protocol, cast
 
 from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.files import PathLike, refuse_overwriting, write_file, write_files
-from mcutrain.program.model import Model
-from mcutrain.program.modelfile import ModelLike, load
-from mcutrain.toolchain.boards import Board, BoardLike, find_board
+from mcutrain.model.model import Model
+from mcutrain.model.modelfile import ModelLike, load
+from mcutrain.targets.boards import Board, BoardLike, find_board
+from mcutrain.targets.cores import PORTABLE
 from mcutrain.toolchain.chips import BARE, no_image_error
-from mcutrain.toolchain.cores import PORTABLE
 from mcutrain.toolchain.formats.catalogue import FORMATS, Options
 from mcutrain.toolchain.image import Image
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from mcutrain.codegen.templates import environment, render
 from mcutrain.errors import McutrainError
-from mcutrain.toolchain.boards import Board, Flashing, Serial
+from mcutrain.targets.boards import Board, Flashing, Serial
 
 BARE = "bare"
 

@@ -13,8 +13,8 @@ from importlib.resources import files as package_files
 from pathlib import Path
 
 from mcutrain.errors import McutrainError, quoted
+from mcutrain.targets.cores import Core, find_core
 from mcutrain.toolchain import stack
-from mcutrain.toolchain.cores import Core, find_core
 
 _C_FLAGS = (
     *("-O2", "-ffreestanding", "-ffunction-sections", "-fdata-sections", "-fomit-frame-pointer"),

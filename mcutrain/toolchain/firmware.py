@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from mcutrain.errors import McutrainError, kibibytes
+from mcutrain.targets.boards import Board
 from mcutrain.toolchain import elf, image_file
-from mcutrain.toolchain.boards import Board
 from mcutrain.toolchain.chips import chip_files, chip_of
 from mcutrain.toolchain.compiler import Linked, compile_c
 from mcutrain.toolchain.image import Image

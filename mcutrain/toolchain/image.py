@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from mcutrain.program.operations.value import Value
-from mcutrain.toolchain.boards import Board
+from mcutrain.targets.boards import Board
 
 
 @dataclass(frozen=True)

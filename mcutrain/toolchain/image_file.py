@@ -5,8 +5,8 @@ from io import StringIO
 from intelhex import IntelHex, IntelHexError
 
 from mcutrain.errors import McutrainError
+from mcutrain.targets.boards import Board
 from mcutrain.toolchain import uf2
-from mcutrain.toolchain.boards import Board
 from mcutrain.toolchain.chips import chip_of
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from mcutrain.codegen.c import Target, emit_c
 from mcutrain.codegen.micropython.module import MACHINE_CODE, Engine
 from mcutrain.codegen.templates import render
-from mcutrain.program.model import Model
+from mcutrain.model.model import Model
 from mcutrain.toolchain import elf
 from mcutrain.toolchain.compiler import compile_c
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mcutrain.errors import McutrainError
-from mcutrain.toolchain.cores import Core
+from mcutrain.targets.cores import Core
 
 _COMMENT = re.compile(r"(?m)/\*.*?\*/|(?://|@ |; |# ).*$")
 _LABEL = re.compile(r"(?m)^[ \t]*([A-Za-z_.][\w.$]*):")

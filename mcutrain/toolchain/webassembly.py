@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mcutrain.codegen.c import Target, emit_c
 from mcutrain.codegen.templates import render
-from mcutrain.program.model import Model
+from mcutrain.model.model import Model
 from mcutrain.toolchain.compiler import run_tool, zig_program
 
 _FLAGS = ("-target", "wasm32-freestanding", "-mcpu=generic+bulk_memory", "-nostdlib", "-Os")

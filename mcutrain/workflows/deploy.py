@@ -7,14 +7,14 @@ from typing import Any
 
 from mcutrain.device import connection, verification
 from mcutrain.device.comparison import Verification
+from mcutrain.families import catalogue as families
 from mcutrain.files import PathLike, refuse_overwriting
 from mcutrain.progress import Progress, silent
-from mcutrain.toolchain.boards import Board, BoardLike, find_board
+from mcutrain.targets.boards import Board, BoardLike, find_board
 from mcutrain.toolchain.build import build
 from mcutrain.toolchain.firmware import NoRoomError
 from mcutrain.toolchain.image import Image
-from mcutrain.training import families
-from mcutrain.training.train import Trained, run_training
+from mcutrain.workflows.train import Trained, run_training
 
 _FILLED_SHARE = 0.85
 

@@ -15,9 +15,9 @@ from mcutrain.data.tables.roles import Target, target_columns
 from mcutrain.data.tables.table import Column, Table, folded
 from mcutrain.data.tables.writing import csv_text
 from mcutrain.errors import McutrainError, UsageError, quoted
+from mcutrain.families.series.smoothing import smoothed
 from mcutrain.files import PathLike, refuse_overwriting, write_file
 from mcutrain.program.operations import Floats
-from mcutrain.training.series.smoothing import smoothed
 
 WINDOW = 32
 MAX_WINDOW = 256

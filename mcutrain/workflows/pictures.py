@@ -13,9 +13,9 @@ from mcutrain.data.images.sources import holds_images
 from mcutrain.data.matching import rows_for
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.files import PathLike, refuse_overwriting, write_files
-from mcutrain.program.model import Label
-from mcutrain.program.modelfile import ModelLike, load
-from mcutrain.training.description import is_denoiser
+from mcutrain.model.description import is_denoiser
+from mcutrain.model.model import Label
+from mcutrain.model.modelfile import ModelLike, load
 
 EMPTY, UNSURE = "_", "?"
 

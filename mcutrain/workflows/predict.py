@@ -13,15 +13,15 @@ from mcutrain.data.series.sources import series_for
 from mcutrain.data.splits import Split
 from mcutrain.data.tables.writing import columns_text
 from mcutrain.errors import McutrainError, UsageError, quoted
-from mcutrain.program.model import Model
-from mcutrain.program.modelfile import ModelLike, load
+from mcutrain.families import catalogue as families
+from mcutrain.families.images import denoiser
+from mcutrain.families.series import scores as series_scores
+from mcutrain.families.series.playback import play
+from mcutrain.metrics.scores import score
+from mcutrain.model.description import is_denoiser
+from mcutrain.model.model import Model
+from mcutrain.model.modelfile import ModelLike, load
 from mcutrain.program.operations import Ints
-from mcutrain.training import families
-from mcutrain.training.description import is_denoiser
-from mcutrain.training.images import denoiser
-from mcutrain.training.scores import score
-from mcutrain.training.series import scores as series_scores
-from mcutrain.training.series.playback import play
 
 MAX_BEYOND = 10_000
 _OWN_SCORES = {"cluster": "som", "recall": "hopfield"}

@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 
+from mcutrain.model.model import Model
 from mcutrain.program import fixedpoint, simulator
 from mcutrain.program.graph import Program, Stream
-from mcutrain.program.model import Model
 from mcutrain.program.operations import (
     Combine,
     Compand,

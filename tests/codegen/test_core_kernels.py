@@ -7,8 +7,8 @@ import pytest
 
 from mcutrain.codegen import c
 from mcutrain.codegen.c import Target, estimate
-from mcutrain.codegen.kernels.armv7em import dense as armv7em
-from mcutrain.codegen.kernels.avr import dense as avr
+from mcutrain.codegen.c.kernels.armv7em import dense as armv7em
+from mcutrain.codegen.c.kernels.avr import dense as avr
 from mcutrain.program import fixedpoint
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import Dense, Input, Lookup, Rescale

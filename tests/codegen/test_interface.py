@@ -7,10 +7,11 @@ import pytest
 
 from mcutrain.codegen.c import Target, emit_c
 from mcutrain.errors import UsageError
-from mcutrain.program import columns, fixedpoint
-from mcutrain.program.columns import Feature
+from mcutrain.model import columns
+from mcutrain.model.columns import Feature
+from mcutrain.model.model import Model, Result
+from mcutrain.program import fixedpoint
 from mcutrain.program.graph import Program
-from mcutrain.program.model import Model, Result
 from mcutrain.program.operations import Combine, Constant, Input, Join, Rescale, Take
 from tests.codegen.backends import STRICT, compile_in
 from tests.codegen.metering import relu_network

@@ -5,7 +5,7 @@ import pytest
 
 from mcutrain.codegen import c
 from mcutrain.codegen.c import Target, emit_c, estimate
-from mcutrain.codegen.kernels import choice
+from mcutrain.codegen.c.kernels import choice
 from mcutrain.program import fixedpoint
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import BoundsError, Conv, Dense, Input, Rescale

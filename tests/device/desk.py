@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 from mcutrain.device import serving
 from mcutrain.device.emulators.catalogue import boot
-from mcutrain.toolchain.boards import find_board
+from mcutrain.targets.boards import find_board
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from mcutrain.device.emulators.rp2350 import Rp2350
 from mcutrain.device.transport import LinkError
 from mcutrain.device.verification import verify_device
 from mcutrain.errors import McutrainError
-from mcutrain.toolchain.boards import find_board
+from mcutrain.targets.boards import find_board
 from mcutrain.toolchain.chips import chip_files
 from mcutrain.toolchain.compiler import compile_c
 from mcutrain.toolchain.firmware import make_image

@@ -13,7 +13,7 @@ from mcutrain.device import discovery, serving
 from mcutrain.device.emulators.catalogue import boot
 from mcutrain.device.flashing.drive import locate
 from mcutrain.device.serial_port import SerialPort, touch
-from mcutrain.toolchain.boards import find_board
+from mcutrain.targets.boards import find_board
 
 PICO = find_board("pico")
 

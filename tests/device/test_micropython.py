@@ -20,7 +20,7 @@ from mcutrain.device.runtimes import micropython
 from mcutrain.errors import McutrainError
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import LIMIT, Input, Rescale
-from mcutrain.toolchain.boards import find_board
+from mcutrain.targets.boards import find_board
 from tests.codegen.interpreters import UNIX_PORTS, module_text
 from tests.programs import as_model, random_network, random_stream
 

@@ -12,7 +12,7 @@ import mcutrain
 from mcutrain.device import serving
 from mcutrain.device.emulators.atmega328p import Simavr
 from mcutrain.device.emulators.catalogue import boot
-from mcutrain.toolchain.boards import find_board
+from mcutrain.targets.boards import find_board
 from tests.programs import random_network
 
 OPTIBOOT = "/usr/share/arduino/hardware/arduino/avr/bootloaders/optiboot/optiboot_atmega328.hex"

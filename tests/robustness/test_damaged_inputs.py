@@ -14,7 +14,7 @@ from mcutrain.data.images.drawings import read_drawings
 from mcutrain.data.series.sources import load_series
 from mcutrain.device.protocol import frames
 from mcutrain.device.protocol.link import Link
-from mcutrain.toolchain.boards import find_board
+from mcutrain.targets.boards import find_board
 from mcutrain.toolchain.chips import chip_files, with_chip
 from tests.data.test_images import idx_bytes
 from tests.device.test_link import ECHO, READINGS, ROWS

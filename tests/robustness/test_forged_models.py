@@ -6,7 +6,7 @@ import pytest
 
 import mcutrain
 from mcutrain import McutrainError
-from tests.program.test_modelfile import write_with_checksum
+from tests.model.test_modelfile import write_with_checksum
 from tests.robustness.damage import assert_survives, damage_document
 from tests.robustness.kinds import KINDS
 

@@ -40,7 +40,7 @@ def folder(trained, data_folder, tmp_path, monkeypatch):
         "model.json": trained("classes"),
         "denoiser.json": trained("denoiser"),
         "board.toml": ROOT / "boards/pico.toml",
-        "net.onnx": ROOT / "tests/training/importers/exports/diabetes-ridge_skl2onnx.onnx",
+        "net.onnx": ROOT / "tests/importers/exports/diabetes-ridge_skl2onnx.onnx",
         "test.csv": data_folder / "classes.csv",
         **{name: data_folder / name for name in ("classes.csv", "series.csv")},
     }

@@ -5,7 +5,7 @@ import pytest
 
 import mcutrain
 from mcutrain.errors import McutrainError
-from mcutrain.toolchain.boards import find_board
+from mcutrain.targets.boards import find_board
 from mcutrain.toolchain.firmware import link_firmware
 from tests.programs import random_network
 

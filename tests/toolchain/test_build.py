@@ -7,8 +7,8 @@ import pytest
 import mcutrain
 from mcutrain.device.device import Device
 from mcutrain.device.emulators.catalogue import boot
-from mcutrain.program.columns import Feature
-from mcutrain.program.model import Model, Result
+from mcutrain.model.columns import Feature
+from mcutrain.model.model import Model, Result
 from tests.programs import random_network
 from tests.toolchain.rp2040.firmware import PICO, exchange
 from tests.toolchain.rp2040.strict import SRAM_END, StrictBoard

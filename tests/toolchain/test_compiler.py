@@ -1,9 +1,9 @@
 import pytest
 
 from mcutrain.errors import McutrainError
+from mcutrain.targets.cores import CORES
 from mcutrain.toolchain import elf
 from mcutrain.toolchain.compiler import compile_c
-from mcutrain.toolchain.cores import CORES
 
 SCRIPT = """ENTRY(reset) SECTIONS {
     .text 0x100 : { *(.text* .rodata* .srodata*) }

@@ -6,7 +6,7 @@ import pytest
 from unicorn import UC_HOOK_MEM_READ, UC_HOOK_MEM_WRITE, arm_const
 
 from mcutrain.codegen.c import Target
-from mcutrain.codegen.kernels import choice
+from mcutrain.codegen.c.kernels import choice
 from mcutrain.device.emulators.catalogue import boot
 from tests.codegen.backends import mismatches
 from tests.codegen.on_boards import on_board

@@ -10,8 +10,8 @@ from mcutrain.device.device import Device
 from mcutrain.device.emulators.catalogue import boot
 from mcutrain.device.verification import verify_device
 from mcutrain.errors import McutrainError
-from mcutrain.program.model import Model, Result
-from mcutrain.toolchain.boards import find_board
+from mcutrain.model.model import Model, Result
+from mcutrain.targets.boards import find_board
 from mcutrain.toolchain.formats import arduino as arduino_format
 from mcutrain.toolchain.formats.catalogue import Options
 from tests.codegen.backends import WARNINGS, compile_in

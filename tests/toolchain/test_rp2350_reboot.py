@@ -7,7 +7,7 @@ from unicorn import UC_HOOK_CODE, arm_const
 from mcutrain.device.emulators.processor import Processor
 from mcutrain.device.emulators.rp2350 import Rp2350
 from mcutrain.device.emulators.usb_host import UsbHost
-from mcutrain.toolchain.boards import find_board
+from mcutrain.targets.boards import find_board
 from mcutrain.toolchain.firmware import link_firmware
 
 LOOKUP_POINTER, LOOKUP, REBOOT, RETURN = 0x16, 0x100, 0x102, b"\x70\x47"

@@ -10,7 +10,7 @@ import mcutrain
 from mcutrain.device.emulators.catalogue import boot
 from mcutrain.device.protocol import frames
 from mcutrain.errors import McutrainError
-from mcutrain.toolchain.boards import find_board
+from mcutrain.targets.boards import find_board
 from mcutrain.toolchain.firmware import link_firmware
 from tests.codegen.metering import relu_network
 

@@ -11,7 +11,7 @@ import pytest
 import mcutrain
 from examples import genetic_algorithm
 from mcutrain import McutrainError
-from mcutrain.training.genetic.structure import Breeder, Parent, Structure, pareto_ranks
+from mcutrain.families.genetic.structure import Breeder, Parent, Structure, pareto_ranks
 from tests.codegen.interpreters import UNIX_PORTS
 
 QUICK = {"board": "pico", "max_weights": 120, "candidates": 10, "steps": 100, "task": "classify"}

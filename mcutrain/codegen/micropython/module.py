@@ -10,7 +10,7 @@ from mcutrain.codegen.harness import PROTOCOL
 from mcutrain.codegen.micropython.plan import plan_program
 from mcutrain.codegen.templates import render
 from mcutrain.errors import UsageError, quoted
-from mcutrain.program.model import Model
+from mcutrain.model.model import Model
 from mcutrain.program.operations import LIMIT, MISSING
 
 SEAL = "# Written by mcutrain. CRC-32 of the lines below: %08x\n"

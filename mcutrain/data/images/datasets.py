@@ -16,7 +16,7 @@ from mcutrain.data.tables.cells import respelled
 from mcutrain.data.tables.roles import MAX_CLASSES
 from mcutrain.data.tables.table import MAX_COLUMNS, check_size
 from mcutrain.errors import McutrainError, UsageError, listed, quoted
-from mcutrain.program.columns import Feature, Readings, numbered
+from mcutrain.model.columns import Feature, Readings, numbered
 
 Size = int | str | Sequence[int]
 """A side, "WIDTHxHEIGHT" or "WIDTHxHEIGHTxCHANNELS", or those numbers in a tuple."""

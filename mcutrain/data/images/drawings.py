@@ -3,7 +3,7 @@
 import numpy as np
 
 from mcutrain.errors import McutrainError
-from mcutrain.program.columns import Readings
+from mcutrain.model.columns import Readings
 
 _INK = "#X*1@x█"
 _PAPER = " ._0-·"

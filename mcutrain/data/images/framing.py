@@ -7,7 +7,7 @@ import numpy as np
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.datasets import black_and_white
 from mcutrain.data.images.pictures import WHITE, Pixels, resized
-from mcutrain.program.model import Model
+from mcutrain.model.model import Model
 
 INK = 0.25
 """The share of full contrast from which a pixel counts as ink."""

@@ -11,7 +11,7 @@ from mcutrain.data.images.pictures import Pixels, is_picture, read_picture
 from mcutrain.data.tables.table import MAX_CELLS
 from mcutrain.errors import McutrainError, listed
 from mcutrain.files import printable
-from mcutrain.program.model import Label
+from mcutrain.model.model import Label
 
 MAX_FILES = 1_000_000
 _TRAINING_NAMES = {"train", "training"}

@@ -13,7 +13,7 @@ from mcutrain.data.series.clock import BREAK, LONGEST_GAP, count_ticks, runs_bac
 from mcutrain.data.tables.clocks import time_column
 from mcutrain.data.tables.roles import Unused, why_unused
 from mcutrain.data.tables.table import Column, Table
-from mcutrain.program.columns import Readings
+from mcutrain.model.columns import Readings
 
 USUAL_WINDOW = 16
 NO_ROW = -1

@@ -23,8 +23,8 @@ from mcutrain.data.tables.roles import (
 )
 from mcutrain.data.tables.table import Column, Table, folded
 from mcutrain.errors import McutrainError, listed, quoted
-from mcutrain.program.columns import Feature
-from mcutrain.program.model import Model, Task
+from mcutrain.model.columns import Feature
+from mcutrain.model.model import Model, Task
 
 FILLED = "filled"
 """The column in which `fill` marks its estimates. It is no reading."""

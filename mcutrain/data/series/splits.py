@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mcutrain.data.series.series import UNLABELLED, Series, numbered_runs, runs
 from mcutrain.data.splits import Split
-from mcutrain.program.columns import Feature, Readings
+from mcutrain.model.columns import Feature, Readings
 
 TEST_SHARE = 0.2
 

@@ -14,8 +14,8 @@ from mcutrain.data.tables.layout import TEXT
 from mcutrain.data.tables.roles import to_dataset
 from mcutrain.data.tables.table import Column, Table, check_size
 from mcutrain.errors import McutrainError
-from mcutrain.program.columns import numbered
-from mcutrain.program.model import Task
+from mcutrain.model.columns import numbered
+from mcutrain.model.model import Task
 
 # These are how None, NaN and pandas's missing values print.
 _MISSING_OBJECTS = ("None", "nan", "<NA>", "NaT")

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from mcutrain.data.tables import timestamps
 from mcutrain.data.tables.table import Column, Kind, folded
 from mcutrain.errors import quoted
-from mcutrain.program.model import Label
+from mcutrain.model.model import Label
 
 MISSING_WORDS = frozenset({"", "na", "nan", "?", "n/a", "#n/a", "null"})
 """The cells that stand for a missing value, in any letter case."""

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from mcutrain.data.tables.cells import is_missing, is_value
 from mcutrain.data.tables.table import LABEL_NAMES, Note, check_size
 from mcutrain.errors import McutrainError
-from mcutrain.program.columns import numbered
+from mcutrain.model.columns import numbered
 
 Row = tuple[int, list[str]]
 """A line number and the cells on that line."""

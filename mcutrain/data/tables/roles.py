@@ -13,8 +13,8 @@ from mcutrain.data.dataset import Dataset
 from mcutrain.data.tables.clocks import is_clock, time_column
 from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded, side_by_side
 from mcutrain.errors import McutrainError, listed, quoted
-from mcutrain.program.columns import Feature
-from mcutrain.program.model import Label, Task
+from mcutrain.model.columns import Feature
+from mcutrain.model.model import Label, Task
 
 Target = str | int | Sequence[str | int] | None
 

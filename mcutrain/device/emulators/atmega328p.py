@@ -7,8 +7,8 @@ from ctypes.util import find_library
 from functools import cache
 
 from mcutrain.device.transport import LinkError
+from mcutrain.targets.boards import Board
 from mcutrain.toolchain import image_file
-from mcutrain.toolchain.boards import Board
 
 _RUNNING, _SLEEPING = 2, 3
 _UART_INPUT, _UART_OUTPUT, _UART_IS_FULL = 0, 1, 3

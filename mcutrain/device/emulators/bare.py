@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from mcutrain.device.emulators.processor import Peripherals, Processor
-from mcutrain.toolchain.boards import Board
+from mcutrain.targets.boards import Board
 
 _PORT = 0x4000_0000
 _NO_BYTE = 0xFFFF_FFFF

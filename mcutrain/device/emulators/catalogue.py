@@ -7,7 +7,7 @@ from importlib import import_module
 
 from mcutrain.device.transport import Transport
 from mcutrain.errors import McutrainError
-from mcutrain.toolchain.boards import Board
+from mcutrain.targets.boards import Board
 from mcutrain.toolchain.chips import CHIPS
 
 

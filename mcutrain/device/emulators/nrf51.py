@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from mcutrain.device.emulators.processor import Peripherals, Processor
-from mcutrain.toolchain.boards import Board
+from mcutrain.targets.boards import Board
 
 _HFCLKSTART, _HFCLKSTARTED = 0x4000_0000, 0x4000_0100
 _STARTRX, _STARTTX, _RXDRDY, _TXDRDY = 0x4000_2000, 0x4000_2008, 0x4000_2108, 0x4000_211C

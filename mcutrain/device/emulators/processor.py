@@ -22,8 +22,8 @@ from unicorn import (
 )
 
 from mcutrain.device.transport import LinkError
+from mcutrain.targets.boards import Board
 from mcutrain.toolchain import image_file
-from mcutrain.toolchain.boards import Board
 from mcutrain.toolchain.chips import chip_of
 
 _RAM_ORIGIN = 0x2000_0000

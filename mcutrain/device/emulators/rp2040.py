@@ -8,8 +8,8 @@ from mcutrain.device.emulators.rp2040_usb import UsbController
 from mcutrain.device.emulators.usb_host import UsbHost
 from mcutrain.device.emulators.usb_serial import UsbSerial
 from mcutrain.device.transport import LinkError
+from mcutrain.targets.boards import Board
 from mcutrain.toolchain import uf2
-from mcutrain.toolchain.boards import Board
 
 _FAMILY = 0xE48BFF56
 _FLASH_ORIGIN = 0x1000_0000

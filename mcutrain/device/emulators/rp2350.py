@@ -7,8 +7,8 @@ from mcutrain.device.emulators.processor import Peripherals, Processor
 from mcutrain.device.emulators.rp2040_usb import UsbController
 from mcutrain.device.emulators.usb_host import UsbHost
 from mcutrain.device.emulators.usb_serial import UsbSerial
+from mcutrain.targets.boards import Board
 from mcutrain.toolchain import image_file
-from mcutrain.toolchain.boards import Board
 
 _CLOCKS, _RESETS, _IO_BANK0, _PADS_BANK0 = 0x4001_0000, 0x4002_0000, 0x4002_8000, 0x4003_8000
 _XOSC, _PLL_SYS, _PLL_USB, _UART0 = 0x4004_8000, 0x4005_0000, 0x4005_8000, 0x4007_0000

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from mcutrain.device.emulators.processor import Peripherals, Processor
-from mcutrain.toolchain.boards import Board
+from mcutrain.targets.boards import Board
 
 _AHB1ENR, _APB1ENR = 0x4002_3830, 0x4002_3840
 _MODER, _PUPDR, _AFRL = 0x4002_0000, 0x4002_000C, 0x4002_0020

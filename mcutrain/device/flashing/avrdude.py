@@ -11,7 +11,7 @@ from mcutrain.device.runtimes.runtime import Flasher
 from mcutrain.device.serial_port import SerialPort
 from mcutrain.device.transport import LinkError
 from mcutrain.errors import UsageError
-from mcutrain.toolchain.boards import Board
+from mcutrain.targets.boards import Board
 from mcutrain.toolchain.image import Image
 
 _IMAGE_FILE = "image.hex"  # named without its folder, since avrdude splits -U at a drive's colon

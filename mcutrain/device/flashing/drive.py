@@ -11,7 +11,7 @@ from mcutrain.device import discovery
 from mcutrain.device.runtimes.runtime import Flasher
 from mcutrain.device.serial_port import await_access, touch
 from mcutrain.device.transport import LinkError
-from mcutrain.toolchain.boards import Board
+from mcutrain.targets.boards import Board
 from mcutrain.toolchain.image import Image
 
 _Found = TypeVar("_Found")

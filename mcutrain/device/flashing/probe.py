@@ -10,7 +10,7 @@ from mcutrain.device.flashing.drive import copy_image
 from mcutrain.device.runtimes.runtime import Flasher
 from mcutrain.device.transport import LinkError
 from mcutrain.errors import quoted
-from mcutrain.toolchain.boards import Board
+from mcutrain.targets.boards import Board
 from mcutrain.toolchain.image import Image
 
 _REMOUNT_S = 20.0

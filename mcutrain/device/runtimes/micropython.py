@@ -21,10 +21,10 @@ from mcutrain.device.runtimes.runtime import Flasher
 from mcutrain.device.serial_port import POLL_S, SerialPort
 from mcutrain.device.transport import LinkError, Transport
 from mcutrain.errors import McutrainError, UsageError
-from mcutrain.program.model import Model
-from mcutrain.toolchain.boards import Board
+from mcutrain.model.model import Model
+from mcutrain.targets.boards import Board
+from mcutrain.targets.cores import PORTABLE
 from mcutrain.toolchain.build import build
-from mcutrain.toolchain.cores import PORTABLE
 from mcutrain.toolchain.formats.micropython import choose_tier
 from mcutrain.toolchain.image import Image
 

@@ -10,8 +10,8 @@ from mcutrain.device.runtimes.runtime import Flasher
 from mcutrain.device.serial_port import SerialPort
 from mcutrain.device.transport import Transport
 from mcutrain.errors import McutrainError
-from mcutrain.program.model import Model
-from mcutrain.toolchain.boards import Board
+from mcutrain.model.model import Model
+from mcutrain.targets.boards import Board
 from mcutrain.toolchain.image import Image
 
 # A board file's `flashing.route` -> its `locate`.

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Protocol, cast
 
 from mcutrain.device.transport import Transport
-from mcutrain.program.model import Model
-from mcutrain.toolchain.boards import Board
+from mcutrain.model.model import Model
+from mcutrain.targets.boards import Board
 from mcutrain.toolchain.image import Image
 
 Flasher = Callable[[Image], str]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mcutrain.data.series.series import Series
+from mcutrain.families.series.playback import play
 from mcutrain.reporting.chart import (
     BLUE,
     INK,
@@ -21,7 +22,6 @@ from mcutrain.reporting.chart import (
     rgb,
 )
 from mcutrain.reporting.subject import Subject
-from mcutrain.training.series.playback import play
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

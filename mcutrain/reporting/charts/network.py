@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mcutrain.data.dataset import spread
+from mcutrain.model.description import layer_widths
 from mcutrain.program.operations import Conv, Dense, Floats, Sweep, Value
 from mcutrain.reporting.chart import BLUE, INK, MUTED, ORANGE, Chart
 from mcutrain.reporting.charts.layers import latest_layer
 from mcutrain.reporting.subject import Subject
-from mcutrain.training.description import layer_widths
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mcutrain.data.dataset import spread
-from mcutrain.program.columns import Readings
-from mcutrain.program.model import REJECTED
+from mcutrain.model.columns import Readings
+from mcutrain.model.description import is_denoiser
+from mcutrain.model.model import REJECTED
 from mcutrain.program.operations import Floats
 from mcutrain.reporting.chart import INK, MUTED, Chart, label, rgb
 from mcutrain.reporting.subject import Subject
-from mcutrain.training.description import is_denoiser
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

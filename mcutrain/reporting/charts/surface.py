@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mcutrain.data.dataset import spread
-from mcutrain.program.columns import Feature, Readings
-from mcutrain.program.model import REJECTED, Model
+from mcutrain.model.columns import Feature, Readings
+from mcutrain.model.model import REJECTED, Model
 from mcutrain.program.operations import Floats
 from mcutrain.reporting.chart import (
     BLUE,

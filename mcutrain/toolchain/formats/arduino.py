@@ -11,11 +11,11 @@ from mcutrain.codegen.harness import emit_harness
 from mcutrain.codegen.templates import render
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.files import write_files
-from mcutrain.program.model import Model
+from mcutrain.model.model import Model
+from mcutrain.targets.boards import Board
+from mcutrain.targets.cores import find_core
 from mcutrain.toolchain import elf, image_file, stack
-from mcutrain.toolchain.boards import Board
 from mcutrain.toolchain.compiler import Linked, run_tool
-from mcutrain.toolchain.cores import find_core
 from mcutrain.toolchain.firmware import require_room
 from mcutrain.toolchain.formats import c as c_format
 from mcutrain.toolchain.formats.catalogue import Options

@@ -9,8 +9,8 @@ from mcutrain.codegen.c import Sources, Target, emit_c
 from mcutrain.codegen.harness import emit_harness
 from mcutrain.codegen.templates import render
 from mcutrain.files import read_file
-from mcutrain.program.model import Model
-from mcutrain.toolchain.boards import Board
+from mcutrain.model.model import Model
+from mcutrain.targets.boards import Board
 from mcutrain.toolchain.chips import with_chip
 from mcutrain.toolchain.firmware import link_firmware, require_room
 from mcutrain.toolchain.formats.catalogue import Options

@@ -1,8 +1,8 @@
 """The format `cmake`: the C files as a library target for `add_subdirectory`."""
 
 from mcutrain.codegen.templates import render
-from mcutrain.program.model import Model
-from mcutrain.toolchain.boards import Board
+from mcutrain.model.model import Model
+from mcutrain.targets.boards import Board
 from mcutrain.toolchain.formats import c as c_format
 from mcutrain.toolchain.formats.c import build
 from mcutrain.toolchain.formats.catalogue import Options

@@ -13,8 +13,8 @@ from mcutrain.codegen.micropython.module import (
     python_engine,
 )
 from mcutrain.errors import McutrainError, UsageError
-from mcutrain.program.model import Model
-from mcutrain.toolchain.boards import Board
+from mcutrain.model.model import Model
+from mcutrain.targets.boards import Board
 from mcutrain.toolchain.firmware import require_room
 from mcutrain.toolchain.formats.catalogue import Options
 from mcutrain.toolchain.image import Image

@@ -11,9 +11,9 @@ from mcutrain.codegen.c import estimate
 from mcutrain.device import samples
 from mcutrain.device.connection import BuildOptions, start
 from mcutrain.errors import McutrainError, UsageError
-from mcutrain.program.columns import Readings
-from mcutrain.program.model import Model
-from mcutrain.toolchain.boards import Board
+from mcutrain.model.columns import Readings
+from mcutrain.model.model import Model
+from mcutrain.targets.boards import Board
 from mcutrain.toolchain.build import build
 from mcutrain.toolchain.firmware import NoRoomError
 from mcutrain.toolchain.formats.c import target_of

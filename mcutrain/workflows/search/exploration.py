@@ -11,11 +11,11 @@ import numpy as np
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.errors import McutrainError
-from mcutrain.program.model import Model
+from mcutrain.families.catalogue import choose
+from mcutrain.families.genetic.structure import Breeder, Parent, Structure, pareto_ranks
+from mcutrain.families.mlp import family as mlp
+from mcutrain.model.model import Model
 from mcutrain.progress import Progress
-from mcutrain.training import mlp
-from mcutrain.training.families import choose
-from mcutrain.training.genetic.structure import Breeder, Parent, Structure, pareto_ranks
 from mcutrain.workflows.search.budget import Budget, Cost, Meter
 from mcutrain.workflows.search.trials import Learner, Trial, Validation, run_trial
 

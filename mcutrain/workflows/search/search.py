@@ -6,18 +6,18 @@ from typing import Any
 
 from mcutrain.data.tables.roles import Target
 from mcutrain.errors import McutrainError, UsageError
+from mcutrain.families.source import Source, split_source
 from mcutrain.files import PathLike
-from mcutrain.program.model import Model, Task
-from mcutrain.program.modelfile import check_destination
+from mcutrain.metrics.scores import score
+from mcutrain.model.model import Model, Task
+from mcutrain.model.modelfile import check_destination
 from mcutrain.progress import Progress, silent
-from mcutrain.toolchain.boards import BoardLike, find_board
-from mcutrain.training.scores import score
-from mcutrain.training.source import Source, split_source
-from mcutrain.training.train import configure
+from mcutrain.targets.boards import BoardLike, find_board
 from mcutrain.workflows.search.budget import Budget, Meter
 from mcutrain.workflows.search.executors import pool_for
 from mcutrain.workflows.search.exploration import Exploration
 from mcutrain.workflows.search.trials import Learner
+from mcutrain.workflows.train import configure
 
 CANDIDATES, _MOST_CANDIDATES = 48, 2000
 _SEARCHED = ("hidden", "activation", "bits")

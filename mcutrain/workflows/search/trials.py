@@ -10,12 +10,12 @@ from threadpoolctl import threadpool_limits
 from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.data.splits import folds
 from mcutrain.errors import McutrainError
-from mcutrain.program.columns import Feature, Readings
-from mcutrain.program.model import Model
+from mcutrain.families.genetic.structure import Structure
+from mcutrain.metrics.scores import score
+from mcutrain.model.columns import Feature, Readings
+from mcutrain.model.model import Model
 from mcutrain.program.operations import Floats
-from mcutrain.training.genetic.structure import Structure
-from mcutrain.training.scores import score
-from mcutrain.training.train import fit_model
+from mcutrain.workflows.train import fit_model
 
 _ENOUGH_VALIDATION_ROWS = 1500
 _MOST_TRAINING_ROWS, _MOST_VALIDATION_ROWS = 20_000, 5_000

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from mcutrain.toolchain.boards import find_board
+from mcutrain.targets.boards import find_board
 from mcutrain.toolchain.chips import chip_files
 from mcutrain.toolchain.compiler import compile_c
 from mcutrain.toolchain.firmware import make_image

@@ -1,0 +1,72 @@
+"""The names and numbers that a model's C header offers."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+from mcutrain.codegen.spelling import float_literal, identifiers
+from mcutrain.model.columns import Feature
+from mcutrain.model.model import Model, Result
+
+
+@dataclass(frozen=True)
+class Column:
+    """An input, with the C names of it and of its categories."""
+
+    name: str
+    feature: Feature
+    categories: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Output:
+    """A target or an extra."""
+
+    name: str
+    result: Result
+    offset: int
+    scale: str
+
+
+def interface(model: Model) -> dict[str, object]:
+    """The context of the header's template."""
+    # Extras are named first, so that no column can take their names.
+    results = model.extras + model.targets
+    scored = sum(target.size for target in model.targets)
+    outputs, offset = [], scored
+    for index, name in enumerate(identifiers(result.name for result in results)):
+        offset = 0 if index == len(model.extras) else offset
+        outputs.append(Output(name, results[index], offset, float_literal(results[index].scale)))
+        offset += results[index].size
+    decided = (each.offset for each in outputs[: len(model.extras)] if each.result.name == "class")
+    return {
+        "columns": [] if model.image else _columns(model.features),
+        "factors": _factors(model.features),
+        "outputs": sorted(outputs, key=lambda output: output.offset),
+        "classes": dict(zip(identifiers(model.classes), model.classes, strict=True)),
+        "class_offset": next(decided, None),
+    }
+
+
+def _columns(features: tuple[Feature, ...]) -> list[Column]:
+    names = identifiers(feature.name for feature in features)
+    codes = iter(
+        identifiers(
+            f"{name} {category}"
+            for name, feature in zip(names, features, strict=True)
+            for category in identifiers(feature.categories)
+        )
+    )
+    return [
+        Column(name, feature, {next(codes): category for category in feature.categories})
+        for name, feature in zip(names, features, strict=True)
+    ]
+
+
+def _factors(features: tuple[Feature, ...]) -> list[tuple[int, int, str]]:
+    """The start, end and factor of each run of columns that are scaled alike."""
+    runs, start = [], 0
+    for exponent, run in groupby(feature.exponent for feature in features):
+        end = start + len(list(run))
+        runs.append((start, end, float_literal(2.0**exponent)))
+        start = end
+    return runs

@@ -1,0 +1,82 @@
+"""The table of kernels, and the choice of one for each layer."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mcutrain.codegen.c.kernels import portable
+from mcutrain.codegen.c.kernels.armv6m import chains, packed, pairs, slots
+from mcutrain.codegen.c.kernels.armv6m import rescale as armv6m_rescale
+from mcutrain.codegen.c.kernels.armv7em import dense as armv7em
+from mcutrain.codegen.c.kernels.avr import dense as avr
+from mcutrain.codegen.c.kernels.avr import rescale as avr_rescale
+from mcutrain.codegen.c.kernels.layer import Kernel, Layer, Plan
+from mcutrain.codegen.rescaling import Rescaling
+from mcutrain.codegen.spelling import CType
+from mcutrain.codegen.target import Target
+from mcutrain.program.operations import Rescale
+
+_ARMV6M: tuple[Kernel, ...] = (
+    pairs.plans,
+    chains.plans,
+    slots.plans,
+    packed.byte_plans,
+    packed.lane_plans,
+)
+_ARMV7EM: tuple[Kernel, ...] = (armv7em.plans, armv7em.armv6m_plans)
+
+KERNELS: dict[str, tuple[Kernel, ...]] = {
+    "cortex-m0": _ARMV6M,
+    "cortex-m0plus": _ARMV6M,
+    "cortex-m4": _ARMV7EM,
+    "cortex-m33": _ARMV7EM,
+    "avr": (avr.plans,),
+}
+"""The tuned kernels of each core. Every core also has the portable one."""
+
+# The cycles and code of compiled C, as multiples of those on a Cortex-M0+, where they differ.
+_C_COSTS = {"avr": (4, 3)}
+
+# A byte of flash is spent where it saves this many cycles.
+_CYCLES_WORTH_A_BYTE = {"speed": 0.03, "size": 2.0}
+
+
+def choose(layers: Sequence[Layer], target: Target, room: float) -> list[Plan]:
+    """The best plan for each layer, giving up the least speed that brings all within `room`."""
+    offers = [_offers(layer, target) for layer in layers]
+    price = _CYCLES_WORTH_A_BYTE[target.optimize]
+    chosen = [
+        min(plans, key=lambda plan: plan.cycles * layer.calls + price * plan.flash_bytes)
+        for layer, plans in zip(layers, offers, strict=True)
+    ]
+    while (excess := sum(plan.flash_bytes for plan in chosen) - room) > 0:
+        savings = [
+            ((plan.cycles - now.cycles) * layers[index].calls / min(saved, excess), index, plan)
+            for index, now in enumerate(chosen)
+            for plan in offers[index]
+            if (saved := now.flash_bytes - plan.flash_bytes) > 0
+        ]
+        if not savings:
+            break
+        _, index, chosen[index] = min(savings, key=lambda saving: saving[0])
+    return chosen
+
+
+def choose_scaling(
+    name: str, rescale: Rescale, types: tuple[CType, CType], target: Target
+) -> Plan | None:
+    """The kernel for a `Rescale` that no layer absorbs, where one is better than C."""
+    if target.core == "avr":
+        return avr_rescale.plan(name, rescale, types)
+    if target.optimize == "speed" and target.core in KERNELS:
+        return armv6m_rescale.plan(name, Rescaling.of(rescale), rescale.size, types)
+    return None
+
+
+def _offers(layer: Layer, target: Target) -> list[Plan]:
+    layer = replace(layer, is_compact=target.optimize == "size")
+    tuned = [plan for kernel in KERNELS.get(target.core, ()) for plan in kernel(layer)]
+    plain, (slower, larger) = portable.plan(layer), _C_COSTS.get(target.core, (1, 1))
+    return [
+        *tuned,
+        replace(plain, cycles=round(plain.cycles * slower), code_bytes=plain.code_bytes * larger),
+    ]

@@ -1,0 +1,42 @@
+"""The kernel in plain C, for any core and any layer."""
+
+import numpy as np
+
+from mcutrain.codegen.c.kernels.layer import Layer, Plan
+from mcutrain.codegen.spelling import INT8, UINT8, Table
+
+_UNROLLED = 4
+_FOLDED_COLUMNS = 16
+
+
+def is_folded(layer: Layer) -> bool:
+    """Whether the layer is one row so short that compilers turn its weights into immediates."""
+    return layer.rows == 1 and layer.columns <= _FOLDED_COLUMNS
+
+
+def plan(layer: Layer) -> Plan:
+    """Rows one after another. Weights of 2 and 4 bits are packed, each row from a new byte."""
+    coding = layer.coding if layer.is_low_bit else None
+    if coding:
+        group = 8 // coding.bits
+        codes = np.pad(layer.codes, ((0, 0), (0, -layer.columns % group)))
+        packed = (codes.reshape(-1, group) << np.arange(0, 8, coding.bits)).sum(axis=1)
+        weights = Table(f"{layer.name}_weights", packed, UINT8)
+    else:
+        group = _UNROLLED
+        weights = Table.of(f"{layer.name}_weights", layer.weights)
+        if layer.coding:
+            weights = Table(weights.name, weights.values, INT8)
+    bias = Table.of(f"{layer.name}_bias", layer.bias)
+    largest = max(-layer.products.low.min(), layer.products.high.max())
+    rescaling = layer.rescaling
+    each = 5 if is_folded(layer) else 8
+    return Plan(
+        "c/kernels/portable.c.j2",
+        {"weights": weights, "bias": bias, "coding": coding, "group": group}
+        | {"short_products": largest < 2**15},
+        cycles=layer.rows * (each * layer.columns + 12 + (rescaling.cycles if rescaling else 0)),
+        code_bytes=90 + 60 * bool(rescaling),
+        weight_bytes=weights.bytes + bias.bytes + (rescaling.bytes if rescaling else 0),
+        stack_bytes=32,
+    )

@@ -1,0 +1,191 @@
+"""The Kohonen map: a line or a grid of units, in which neighbours learn to answer like inputs."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mcutrain.data.dataset import Dataset, Rows
+from mcutrain.data.sources import load_dataset
+from mcutrain.data.splits import Split
+from mcutrain.errors import UsageError, quoted
+from mcutrain.families.catalogue import Fit
+from mcutrain.families.classic.clustering import closeness, half_squares, some_rows, totals
+from mcutrain.families.classic.space import Space, SpaceOptions, one_hot
+from mcutrain.families.source import Source, split_source
+from mcutrain.metrics import scores
+from mcutrain.model.model import Model, Result, Task
+from mcutrain.nn.fixed import Matrix
+from mcutrain.options import option
+from mcutrain.program import simulator
+from mcutrain.program.fixedpoint import expanded, tabulate
+from mcutrain.program.graph import Program
+from mcutrain.program.operations import LIMIT, Compand, Floats, Join, Reduce, Rescale, Value
+from mcutrain.progress import Progress
+from mcutrain.quantise import heads
+from mcutrain.quantise.pca import principal_axes
+
+MAX_UNITS = 2500
+_LONGEST_SIDE = 10
+_EPOCHS = 40
+_NUDGE = 0.02
+_MOST_ROWS = 10_000  # for an epoch, for naming the units, and for the errors
+_ROOT_PRECISION = 8
+_ROOT_GAIN = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(SpaceOptions):
+    """The options of `--model som`."""
+
+    grid: tuple[int, ...] = option(
+        (), "The map's length, or its rows and columns [up to 10,10].", kind=int, low=1
+    )
+    radius: float = option(
+        0.25, "The neighbourhood at the end; wider gives a smoother map.", low=0.1, high=100
+    )
+
+    def __post_init__(self) -> None:
+        if self.grid and (
+            len(self.grid) > 2 or not 2 <= np.prod(self.grid, dtype=float) <= MAX_UNITS
+        ):
+            raise UsageError(f"--grid takes one or two sizes, for 2 to {MAX_UNITS:,} units.")
+
+
+def prepare(source: Source, options: Options, seed: int) -> Split:
+    """Rows with labels are split as a classifier's are, and those without are all learnt from."""
+    dataset = load_dataset(source.data, source.target, "cluster", source.answers)
+    if not dataset.classes:
+        note = f"To name the units by a column: --target {quoted(dataset.features[-1].name)}."
+        dataset = replace(dataset, notes=(*dataset.notes, f"Every column is an input. {note}"))
+    task: Task = "classify" if dataset.classes else "cluster"
+    return split_source(Source(dataset, task=task, test=source.test), seed)
+
+
+def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
+    """Organise the map without the labels, and name its units afterwards."""
+    rng = np.random.default_rng(seed)
+    side = int(np.clip(round(np.sqrt(5 * np.sqrt(len(dataset)))), 2, _LONGEST_SIDE))
+    shape = (1, *(options.grid or (side, side)))[-2:]
+    space = Space(dataset, options, headroom=True)
+    centres = organise(space.points, shape, options.radius, rng, progress)
+
+    grid = space.grid()
+    near = grid.closeness(centres)
+    winner = Reduce("argmax", near)
+    distance = _distance(grid.half_squares(Reduce("max", near)))
+    measured = Result("distance", scale=grid.step / _ROOT_GAIN)
+    rows = some_rows(len(dataset), _MOST_ROWS, rng)
+    winners = closeness(space.points[rows], centres).argmax(axis=1)
+    facts: dict[str, Any] = {
+        "shape": list(shape),
+        "hits": np.bincount(winners, minlength=len(centres)).tolist(),
+        "gaps": [float(f"{gap:.3g}") for gap in _gaps(centres, shape)],
+    }
+    if dataset.classes:
+        facts["labels"] = _labels(dataset.take(rows), space.points[rows], centres, winners)
+        votes = one_hot(winner, facts["labels"], len(dataset.classes))
+        extras = [(Result("unit"), winner), (measured, distance)]
+        labelled = replace(dataset, task="classify")
+        model = heads.classifier(labelled, grid.inputs.scaled, votes, extras=extras)
+    else:
+        program = Program(grid.inputs.scaled, Join([winner, distance]))
+        model = Model(
+            program,
+            "cluster",
+            dataset.features,
+            (Result("unit"),),
+            (),
+            (measured,),
+            image=dataset.image,
+        )
+    # A unit that wins a single row lies on it.
+    training = {"map": facts, "holds_rows": 1 in facts["hits"]}
+    return Fit(replace(model, training=training), (space.note,))
+
+
+def organise(
+    points: Matrix,
+    shape: tuple[int, ...],
+    radius: float,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Matrix:
+    """Kohonen's batch rule: each unit moves to the mean of the rows that it and its neighbours win.
+
+    The map starts flat, along the principal axes, so it needs few epochs to come into order.
+    """
+    places = _places(shape)
+    apart = np.square(places[:, None] - places).sum(axis=2)
+    axes, variances = principal_axes(points[some_rows(len(points), _MOST_ROWS, rng)], 2)
+    sides = np.argsort(shape, kind="stable")[::-1][: len(axes)]
+    across = (2 * (places + 0.5) / shape - 1)[:, sides]
+    # Without a nudge, units that start alike for want of a second axis would stay alike.
+    across += rng.normal(0, _NUDGE, across.shape)
+    centres: Matrix = (points.mean(axis=0) + across * np.sqrt(variances) @ axes).astype(np.float32)
+    for epoch, reach in enumerate(np.geomspace(max(max(shape) / 3, radius), radius, _EPOCHS)):
+        progress("Organising the map", epoch, _EPOCHS)
+        batch = points[some_rows(len(points), _MOST_ROWS, rng)]
+        sums, hits = totals(batch, closeness(batch, centres).argmax(axis=1), len(centres))
+        # Seen from each unit, the nearest winner has a pull of 1, so none is left behind.
+        farther = (apart - apart[:, hits > 0].min(axis=1, keepdims=True)).clip(0)
+        pull = np.exp(np.maximum(farther / (-2 * reach**2), -30))
+        centres = (pull @ sums / (pull @ hits)[:, None]).astype(np.float32)
+    return centres
+
+
+def _places(shape: tuple[int, ...]) -> Floats:
+    return np.indices(shape, np.float64).reshape(2, -1).T
+
+
+def _gaps(centres: Matrix, shape: tuple[int, ...]) -> Floats:
+    """Each unit's mean distance to the units beside it: the U-matrix."""
+    places = _places(shape)
+    beside = np.abs(places[:, None] - places).sum(axis=2) == 1
+    gaps: Floats = np.sqrt(2 * half_squares(centres, centres)).mean(axis=1, where=beside)
+    return gaps
+
+
+def _labels(dataset: Dataset, points: Matrix, centres: Matrix, winners: Rows) -> list[int]:
+    """The commonest class among the rows that each unit wins. Its nearest row settles a tie."""
+    answers = np.asarray(dataset.answers)
+    votes = np.zeros((len(centres), len(dataset.classes)))
+    np.add.at(votes, (winners, answers), 1)
+    votes[np.arange(len(centres)), answers[closeness(centres, points).argmax(axis=1)]] += 0.5
+    labels: list[int] = votes.argmax(axis=1).tolist()
+    return labels
+
+
+def _distance(half_square: Value) -> Value:
+    """The distance in eighths of a step, from a table whose entries are spaced by octaves."""
+
+    def root(companded: Floats) -> Floats:
+        return _ROOT_GAIN * np.sqrt(2 * expanded(companded, _ROOT_PRECISION))
+
+    return tabulate(Compand(Rescale(half_square, 0, LIMIT), _ROOT_PRECISION), root, 128)
+
+
+def score(model: Model, split: Split) -> dict[str, Any]:
+    """The integer map's errors: the mean distance to the winner, and how often the runner-up is
+    not one of its eight neighbours. A labelled map also has a classifier's scores."""
+    rows, shape = split.test, model.training["map"]["shape"]
+    raw = model.encode(rows.readings[:: (len(rows) - 1) // _MOST_ROWS + 1])
+    near, outputs = simulator.trace([model.program.layers[-1], model.program.output], raw)
+    first = near.argmax(axis=1)
+    near[np.arange(len(near)), first] = -LIMIT
+    places = _places(shape)
+    broken = float(np.mean(np.abs(places[first] - places[near.argmax(axis=1)]).max(axis=1) > 1))
+    distances = outputs[:, -1] * model.extras[-1].scale
+    figures: dict[str, Any] = {
+        "quantisation_error": float(distances.mean()),
+        "topographic_error": broken,
+        "rows": len(rows),
+        "scored_on": split.how,
+        "summary": [
+            f"Map of {shape[0]} x {shape[1]} units, of which {len(np.unique(first))} win on "
+            f"{split.how}; topographic error {broken:.1%}.",
+            f"Distance to the winner: {distances.mean():.4g} on average (the quantisation error), "
+            f"and up to {np.quantile(distances, 0.99):.4g} for 99% of the rows.",
+        ],
+    }
+    return figures | (scores.score(model, rows, split.how) if model.classes else {})

@@ -1,0 +1,65 @@
+"""The multilayer perceptron, with weights from the genetic algorithm: `--trainer ga`."""
+
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from mcutrain.data.dataset import Dataset
+from mcutrain.families.catalogue import Fit
+from mcutrain.families.genetic import evolution
+from mcutrain.families.genetic.fitness import TableCost
+from mcutrain.families.genetic.genome import ACTIVATIONS, Genome
+from mcutrain.families.supervised import objective_for
+from mcutrain.nn.backprop import Curve, curve_rows
+from mcutrain.options import option
+from mcutrain.progress import Progress
+from mcutrain.quantise import heads
+from mcutrain.quantise.heads import HeadOptions
+from mcutrain.quantise.scaling import Scaling, ScalingOptions
+
+BITS = (8, 4)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvolutionOptions:
+    """The shape of the network, and the size of the run."""
+
+    hidden: tuple[int, ...] = option(
+        (16,), 'Units in each hidden layer, or "none".', low=1, high=1024
+    )
+    activation: str = option("relu", "The hidden units.", choices=tuple(ACTIVATIONS))
+    bits: tuple[int, ...] = option((8,), "Bits per weight, or per layer.", choices=BITS)
+    generations: int = option(2000, "Generations to breed.", low=1, high=1_000_000)
+    population: int = option(64, "Networks in each generation.", low=8, high=1024)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(EvolutionOptions, HeadOptions, ScalingOptions):
+    """The options of `--trainer ga`."""
+
+
+def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
+    """Evolve the integer weights. Nothing is quantised afterwards."""
+    options.check(dataset)
+    scaling = Scaling(dataset.features, dataset.readings, components=options.pca)
+    inputs = scaling.inputs()
+    objective, targets, notes = objective_for(dataset)
+
+    widths = (*options.hidden, objective.outputs)
+    usual = inputs.fixed.samples
+    genome = Genome(inputs.fixed.value, usual, widths, options.activation, options.bits)
+    rng = np.random.default_rng(seed)
+    cost = TableCost(genome, inputs.integers(dataset.readings), targets, rng)
+    evolved = evolution.run(
+        genome.layout, cost, options.generations, options.population, rng, progress
+    )
+    outputs, scale = genome.lower(cost.best(evolved.finalists)), 1 / genome.output_one
+    reals = inputs.fixed.then(outputs, scale)
+    model = heads.for_objective(dataset, inputs.scaled, reals, objective, options)
+
+    some = curve_rows(len(usual))
+    past = genome.forward(np.stack([*evolved.milestones.values()]), genome.inputs(usual[some]))
+    wanted = targets[scaling.sample_rows[some]]
+    errors = [objective.error(np.asarray(each.T * scale, np.float32), wanted) for each in past]
+    curve = Curve([*evolved.milestones], errors)
+    return Fit(replace(model, training={"curve": asdict(curve)}), (*scaling.notes, *notes))

@@ -1,0 +1,1 @@
+"""The multilayer perceptron, trained by backprop, and its default recipe."""

@@ -1,0 +1,67 @@
+"""The options of a series model, and the family that learns from its windows."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from mcutrain.data.dataset import Dataset
+from mcutrain.data.series.series import USUAL_WINDOW
+from mcutrain.families.catalogue import Family, Fit
+from mcutrain.options import option
+from mcutrain.progress import Progress
+
+MAX_WINDOW = 2048
+TRANSFORMS = ("none", "difference", "log", "cbrt", "logistic")
+
+
+@dataclass(frozen=True)
+class Learner:
+    """Any family that learns from a table, with the options that the user gave it."""
+
+    family: Family
+    given: dict[str, object]
+
+    @property
+    def is_usual(self) -> bool:
+        """Whether this is the multilayer perceptron, trained by backprop."""
+        return (self.family.model, self.family.trainer) == ("mlp", "backprop")
+
+    @property
+    def options(self) -> Any:
+        """The family's own options, checked."""
+        return self.family.parse(self.given)
+
+    def with_defaults(self, **defaults: object) -> "Learner":
+        """The same, with values for options that the user left out."""
+        return Learner(self.family, defaults | self.given)
+
+    def fit(self, table: Dataset, seed: int, progress: Progress) -> Fit:
+        """Train on `table`."""
+        return self.family.fit(table, self.options, seed, progress)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What is None is chosen from the data."""
+
+    window: int = option(
+        USUAL_WINDOW,
+        "Treat DATA as a series, and look at this many readings.",
+        low=1,
+        high=MAX_WINDOW,
+    )
+    horizon: int | None = option(None, "Forecast this many steps [1].", kind=int, low=1, high=256)
+    transform: str | None = option(
+        None, "What a forecast works on [by validation].", kind=str, choices=TRANSFORMS
+    )
+    anomaly: bool = option(False, "Also score each reading against its forecast.")
+    summarise: str | None = option(
+        None, "Classify from window features [by validation].", kind=str, choices=("yes", "no")
+    )
+    shift: int | None = option(
+        None,
+        "Also learn from windows up to this many readings off a recording [window / 8].",
+        kind=int,
+        low=0,
+        high=MAX_WINDOW,
+    )
+    learner: Learner = field(repr=False)

@@ -1,0 +1,108 @@
+"""A data set as backprop sees it, and the way back from a trained network to a model."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutrain.data.dataset import Dataset
+from mcutrain.errors import McutrainError, quoted
+from mcutrain.model.columns import Readings
+from mcutrain.model.model import Model
+from mcutrain.nn.backprop import Examples
+from mcutrain.nn.network import Network
+from mcutrain.nn.objectives import CrossEntropy, SquaredError
+from mcutrain.program.operations import Floats
+from mcutrain.quantise import heads
+from mcutrain.quantise.heads import HeadOptions
+from mcutrain.quantise.lowering import WIDE, Lowered
+from mcutrain.quantise.ranges import robust_ends
+from mcutrain.quantise.scaling import Scaling
+
+_LEAST_SHARE = 0.1  # of an even one
+_HEADROOM = 0.2  # a quantity goes on changing a little way past the readings seen
+_WILD = 20  # times the range of the other answers
+
+
+class Problem:
+    """The scaled rows of a data set, and what to minimise on them.
+
+    A very rare class is drawn more often than it occurs, so that it is learnt at all. With
+    `balance`, all classes are drawn equally often.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        smoothing: float = 0.0,
+        balance: bool = False,
+        components: int | None = None,
+        logarithms: bool = True,
+    ) -> None:
+        self.objective, targets, notes = objective_for(dataset, smoothing)
+        if dataset.task == "classify":
+            kinds, chances = targets, _chances(targets, balance)
+        else:
+            chances = None
+            kinds = np.abs(targets).max(axis=1).astype(np.int16)
+        self.dataset = dataset
+        headroom = 0.0 if dataset.classes else _HEADROOM
+        self.scaling = Scaling(
+            dataset.features, dataset.readings, logarithms, components, kinds, headroom
+        )
+        self.inputs = self.scaling.inputs(WIDE)
+        self.examples = Examples(self.inputs.matrix(dataset.readings), targets, chances)
+        self.notes = (*self.scaling.notes, *notes)
+
+    @property
+    def sample_targets(self) -> NDArray[Any]:
+        """The targets of the rows that lowering calibrates on."""
+        return self.examples.targets[self.scaling.sample_rows]
+
+    def model(self, lowered: Lowered, options: HeadOptions, sharpness: float = 1.0) -> Model:
+        """The model around a lowered network. `sharpness` calibrates its confidence."""
+        scaled, outputs = lowered.inputs.scaled, lowered.outputs
+        return heads.for_objective(
+            self.dataset, scaled, outputs, self.objective, options, sharpness
+        )
+
+    def predict(self, network: Network, readings: Readings) -> NDArray[Any]:
+        """A float network's class indices or answers for rows in sensor units."""
+        return self.objective.answers(network.predict(self.inputs.matrix(readings)))
+
+
+def objective_for(
+    dataset: Dataset, smoothing: float = 0.0
+) -> tuple[CrossEntropy | SquaredError, NDArray[Any], list[str]]:
+    """What to minimise on a data set, each row's target under it, and notes for the user."""
+    if dataset.answers is None:
+        raise McutrainError(f"{dataset.name} has no answers to learn. Name them with --target.")
+    if dataset.task == "classify":
+        return CrossEntropy(len(dataset.classes), smoothing), dataset.answers, []
+    answers, notes = _tamed(dataset.answers, dataset.targets)
+    objective = SquaredError.of(answers)
+    return objective, objective.standardised(answers), notes
+
+
+def _chances(labels: NDArray[Any], balance: bool) -> NDArray[np.float64] | None:
+    counts = np.bincount(labels)
+    even = len(labels) / np.count_nonzero(counts)
+    drawn = np.full(len(counts), even) if balance else np.maximum(counts, _LEAST_SHARE * even)
+    chances: NDArray[np.float64] = (drawn / np.maximum(counts, 1))[labels]
+    return None if (chances == 1).all() else chances
+
+
+def _tamed(answers: NDArray[Any], names: tuple[str, ...]) -> tuple[Floats, list[str]]:
+    """The answers with wild ones pulled in, since a single one would decide a squared error."""
+    pulled_in, notes = answers.astype(np.float64), []
+    for name, column in zip(names, pulled_in.T, strict=False):
+        low, high = robust_ends(np.sort(column))
+        margin = _WILD * (high - low)
+        wild = (column < low - margin) | (column > high + margin)
+        if 0 < wild.sum() <= max(2, len(column) // 1000):  # more than that are real events
+            column[wild] = column[wild].clip(low, high)
+            notes.append(
+                f"Wild values of {quoted(name)}, learnt as if they were within "
+                f"{low:.4g} to {high:.4g}: {wild.sum():,}."
+            )
+    return pulled_in, notes

@@ -1,0 +1,88 @@
+"""How an imported model compares with its original, which is run by its own library."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutrain.data.dataset import Dataset
+from mcutrain.data.splits import Split
+from mcutrain.errors import McutrainError
+from mcutrain.importers.foreign import Foreign, as_labels
+from mcutrain.importers.signals import Indices, log_odds
+from mcutrain.metrics.scores import score
+from mcutrain.model.model import Model
+from mcutrain.program.operations import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Original:
+    """A foreign model that takes rows as the imported one does. Arrays have one item a feature."""
+
+    foreign: Foreign
+    inputs: Indices
+    mean: Floats
+    spread: Floats
+    usual: Floats
+
+    def predict(self, dataset: Dataset) -> NDArray[Any]:
+        """The class index, or the row of quantities, for each row."""
+        answers = self.foreign.run(self._table(dataset))
+        if answers.dtype.kind == "f" and not (answers < np.inf).all():
+            raise McutrainError(f"{self.foreign.name} gives NaN or infinity on this data.")
+        if dataset.task == "regress":
+            return answers.reshape(len(dataset), -1).astype(np.float64)
+        if answers.ndim == 1:
+            labels = self.foreign.classes or range(len(dataset.classes))
+            places = {label: place for place, label in enumerate(labels)}
+            return np.array([places[label] for label in as_labels(answers.tolist())])
+        if answers.shape[1] == 1:
+            middle = 0.0 if log_odds(self.foreign.outputs) is None else 0.5
+            return (answers[:, 0] > middle).astype(np.intp)
+        best: NDArray[np.intp] = answers.argmax(axis=1)
+        return best
+
+    def _table(self, dataset: Dataset) -> NDArray[Any]:
+        entry, readings = self.foreign.entry, dataset.readings
+        gaps = np.isnan(readings) & ~np.isin(self.inputs, list(entry.fills))
+        table = np.zeros((len(dataset), entry.size), object if entry.labels else np.float64)
+        table[:, self.inputs] = (np.where(gaps, self.usual, readings) - self.mean) / self.spread
+        for index, feature, codes in zip(self.inputs, dataset.features, readings.T, strict=True):
+            if feature.categories:
+                labels = np.array([*feature.categories, ""], object)
+                table[:, index] = labels[np.nan_to_num(codes, nan=-1).astype(np.intp)]
+        return table
+
+
+def compare(model: Model, original: Original, parts: Split) -> dict[str, Any]:
+    """The model's scores on the test rows, the original's, and how far the two agree.
+
+    `agreement` is the share of equal classes, and `difference` the RMS difference of quantities.
+    """
+    rows = parts.test
+    theirs, outputs = original.predict(rows), model.run(rows.readings)
+    how = parts.how.replace("training", "calibration")
+    figures: dict[str, Any] = {"rows": len(rows), "scored_on": how}
+    if rows.answers is not None:
+        figures = score(model, rows, how)
+    if model.task == "classify":
+        same = outputs[:, : len(model.classes)].argmax(axis=1) == theirs
+        figures["agreement"] = float(same.mean())
+        line = f"The same class as the original on {same.mean():.2%} of {how}."
+        if rows.answers is not None:
+            figures["float_accuracy"] = float(np.mean(theirs == rows.answers))
+    else:
+        difference = _rms(model.decode(outputs).reshape(theirs.shape) - theirs)
+        figures["difference"] = difference
+        line = (
+            f"Differs from the original by {difference:.3g} (RMS) on {how}; "
+            f"its answers spread by {_rms(theirs - theirs.mean(axis=0)):.4g}."
+        )
+        if rows.answers is not None:
+            figures["float_rmse"] = _rms(theirs - rows.answers)
+    return {**figures, "summary": [line]}
+
+
+def _rms(errors: NDArray[Any]) -> float:
+    return float(np.sqrt(np.square(errors).mean()))

@@ -1,0 +1,69 @@
+"""What an importer knows about a model before it sees any data."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutrain.importers.signals import Entry, Indices, Signal
+from mcutrain.model.model import Label, Task
+
+
+@dataclass(frozen=True, eq=False)
+class Foreign:
+    """`outputs` traces the model up to its softmax, or else to its end.
+
+    `task` is None where the model does not say, and `classes` is empty where it has no labels.
+    `shape` is that of one sample, and `names` names its columns if the model does.
+
+    `run` is the original itself, and owes nothing to the trace. It takes a table with a column for
+    each input, and gives a label or a row of outputs for each sample.
+    """
+
+    name: str
+    kind: str
+    outputs: Signal
+    shape: tuple[int, ...]
+    run: Callable[[NDArray[Any]], NDArray[Any]]
+    task: Task | None = None
+    classes: tuple[Label, ...] = ()
+    names: tuple[str, ...] = ()
+
+    @property
+    def entry(self) -> Entry:
+        """The model's inputs."""
+        entry = self.outputs.stages[0]
+        assert isinstance(entry, Entry)
+        return entry
+
+    @property
+    def first(self) -> Signal:
+        """What the first layer takes."""
+        signal = self.outputs
+        while not isinstance(signal.stage, Entry):
+            signal = signal.stage.source
+        return signal
+
+    @property
+    def used(self) -> Indices:
+        """The inputs that a device must be given. A named one that is ignored is left out."""
+        if not self.names:
+            return np.arange(self.entry.size)
+        index, texts = self.first.index, [column for column, _ in self.entry.labels]
+        return np.unique(np.array([*index[index < self.entry.size], *texts], np.intp))
+
+
+def brief(error: Exception) -> str:
+    """Another library's complaint, on one short line."""
+    return " ".join(str(error).split())[:120].rstrip(".") or type(error).__name__
+
+
+def as_labels(labels: Iterable[Any]) -> tuple[Label, ...]:
+    """Another library's class labels as mcutrain's. Whole numbers stay numbers."""
+    plain = [label.item() if isinstance(label, np.generic) else label for label in labels]
+    return tuple(
+        int(label) if isinstance(label, int | float) and label % 1 == 0 else str(label)
+        for label in plain
+    )

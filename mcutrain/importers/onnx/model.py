@@ -1,0 +1,73 @@
+"""An ONNX file as a foreign model."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from mcutrain.errors import McutrainError, needs_extra, quoted
+from mcutrain.importers.foreign import Foreign
+from mcutrain.importers.onnx.file import read_onnx
+from mcutrain.importers.onnx.graph import Tracer
+from mcutrain.importers.onnx.operators import Decision
+from mcutrain.importers.onnx.reference import Feed, run
+from mcutrain.importers.signals import Entry, Signal
+from mcutrain.nn.network import MAX_VALUES
+
+with needs_extra("onnx"):
+    import onnx
+
+_MOST_FED_VALUES = 2**24
+
+
+def trace_onnx(path: Path) -> Foreign:
+    """The model in an ONNX file."""
+    model = read_onnx(path)
+    constants = {tensor.name for tensor in model.graph.initializer}
+    feeds = [_feed(path, each) for each in model.graph.input if each.name not in constants]
+    sizes = [math.prod(feed.shape) for feed in feeds]
+    if not 0 < sum(sizes) <= MAX_VALUES or sum(sizes) * feeds[0].batch > _MOST_FED_VALUES:
+        raise McutrainError(f"{path} must have from 1 to {MAX_VALUES:,} inputs, in a small batch.")
+    if odd := [feed.name for feed in feeds if feed.batch != feeds[0].batch]:
+        raise McutrainError(
+            f"{path} takes {quoted(odd[0])} as an input, but it seems to be a constant whose "
+            "values the exporter left out. "
+            "If it is Keras's Normalization, export without that layer and give --mean and --std."
+        )
+    outputs = Tracer(model, _signals(feeds, sizes), feeds[0].batch).trace(str(path))
+    # skl2onnx gives each column of a data frame an input of its own.
+    names = tuple(feed.name for feed in feeds) if len(feeds) == sum(sizes) > 1 else ()
+    shape = feeds[0].shape if len(feeds) == 1 else (sum(sizes),)
+    original = partial(run, model, feeds)
+    if not isinstance(outputs, Decision):
+        return Foreign(str(path), "ONNX", outputs, shape, original, names=names)
+    scores, labels = outputs.scores, outputs.labels
+    return Foreign(str(path), "ONNX", scores, shape, original, "classify", labels, names)
+
+
+def _feed(path: Path, value: onnx.ValueInfoProto) -> Feed:
+    tensor = value.type.tensor_type
+    sides = [dimension.dim_value for dimension in tensor.shape.dim]
+    has_batch = len(sides) > 1 or sides == [0]
+    shape = tuple(sides[has_batch:])
+    known = tensor.elem_type in onnx.helper.get_all_tensor_dtypes()
+    if not sides or min(shape, default=1) < 1 or sides[0] < 0 or not known:
+        raise McutrainError(
+            f"{path}: the input {quoted(value.name)} has no fixed shape and type. "
+            "Export the model with only its batch axis dynamic."
+        )
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+    return Feed(value.name, shape, dtype, sides[0] if has_batch else 1, has_batch)
+
+
+def _signals(feeds: Sequence[Feed], sizes: list[int]) -> dict[str, Signal]:
+    inputs = Signal.of(Entry(sum(sizes)), [sum(sizes)])
+    places = np.split(inputs.index, np.cumsum(sizes)[:-1])
+    return {
+        feed.name: inputs.moved(
+            partial(np.take, indices=own.reshape([1] * feed.has_batch + [*feed.shape]))
+        )
+        for feed, own in zip(feeds, places, strict=True)
+    }

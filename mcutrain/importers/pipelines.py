@@ -1,0 +1,188 @@
+"""A fitted scikit-learn estimator or pipeline as a foreign model."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutrain.errors import McutrainError, needs_extra
+from mcutrain.importers.foreign import Foreign, as_labels, brief
+from mcutrain.importers.signals import (
+    USUAL_FUNCTIONS,
+    Entry,
+    Signal,
+    UnsupportedError,
+)
+
+with needs_extra("sklearn"):
+    from sklearn.base import BaseEstimator, is_classifier, is_regressor
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+_LINKED = ("PoissonRegressor", "GammaRegressor", "TweedieRegressor")
+_ONE_AGAINST_ONE = ("SVC", "NuSVC")
+
+
+def trace_pipeline(pipeline: Any) -> Foreign:
+    """The model that a fitted estimator or pipeline is."""
+    name = f"the {type(pipeline).__name__}"
+    if not isinstance(pipeline, BaseEstimator) or not (
+        is_classifier(pipeline) or is_regressor(pipeline)
+    ):
+        raise McutrainError(f"{name} is not a scikit-learn classifier or regressor.")
+    try:
+        check_is_fitted(pipeline)
+    except NotFittedError as error:
+        raise McutrainError(f"{name} is not fitted. Call its fit method first.") from error
+    if not hasattr(pipeline, "n_features_in_"):
+        raise McutrainError(f"{name} does not say how many inputs it takes.")
+    size, names = pipeline.n_features_in_, tuple(getattr(pipeline, "feature_names_in_", ()))
+    outputs = _through(pipeline, Signal.of(Entry(size), [size]))
+    run = partial(_predict, pipeline, names)
+    if is_regressor(pipeline):
+        return Foreign(name, "scikit-learn", outputs, (size,), run, "regress", (), names)
+    classes = as_labels(pipeline.classes_)
+    return Foreign(name, "scikit-learn", outputs, (size,), run, "classify", classes, names)
+
+
+def _predict(pipeline: Any, names: tuple[str, ...], table: NDArray[Any]) -> NDArray[Any]:
+    if names:
+        with needs_extra("sklearn"):
+            import pandas
+
+        table = pandas.DataFrame(table, columns=names).infer_objects()
+    try:
+        return np.asarray(pipeline.predict(table))
+    except ValueError as error:
+        raise McutrainError(f"the pipeline refuses these rows: {brief(error)}.") from error
+
+
+def _through(step: Any, signal: Signal) -> Signal:
+    """The signal after a step, which is matched by its exact class: a subclass may do anything."""
+    if step is None or (isinstance(step, str) and step == "passthrough"):
+        return signal
+    name, own = type(step).__name__, type(step).__module__.startswith("sklearn.")
+    try:
+        if own and name in _STEPS:
+            return _STEPS[name](step, signal)
+        if own and hasattr(step, "best_estimator_"):
+            return _through(step.best_estimator_, signal)
+        if own and hasattr(step, "get_support"):
+            return signal.moved(lambda array: array[step.get_support()])
+        if own and hasattr(step, "coef_") and hasattr(step, "intercept_") and name not in _LINKED:
+            return _linear(step, signal)
+        raise UnsupportedError("it is no MLP, linear model, scaler or PCA. Try mcutrain.train")
+    except UnsupportedError as error:
+        raise McutrainError(f"the step {name} cannot be imported: {error}.") from error
+
+
+def _pipeline(pipeline: Any, signal: Signal) -> Signal:
+    for _, step in pipeline.steps:
+        signal = _through(step, signal)
+    return signal
+
+
+def _columns(transformer: Any, signal: Signal) -> Signal:
+    parts = []
+    for name, step, _ in transformer.transformers_:
+        # The public list keeps the columns as they were asked for: names, masks or callables.
+        columns = transformer._transformer_to_input_indices[name]
+        if len(columns) and not (isinstance(step, str) and step == "drop"):
+            part = _through(step, signal.moved(partial(np.take, indices=columns)))
+            parts.append(part.scaled((transformer.transformer_weights or {}).get(name, 1.0)))
+    return Signal.joined(parts)
+
+
+def _function(step: Any, signal: Signal) -> Signal:
+    if step.func is not None:
+        raise UnsupportedError("it runs Python code")
+    return signal
+
+
+def _divided(signal: Signal, centre: Any, scale: Any) -> Signal:
+    centred = signal if centre is None else signal.scaled(shift=-centre)
+    return centred if scale is None else centred.scaled(1 / scale)
+
+
+def _clipped(step: Any, signal: Signal, low: float, high: float) -> Signal:
+    is_clipped = getattr(step, "clip", False)
+    return signal.activated(lambda values: values.clip(low, high)) if is_clipped else signal
+
+
+def _imputer(step: Any, signal: Signal) -> Signal:
+    if step.add_indicator or any(isinstance(fill, str) for fill in step.statistics_):
+        raise UnsupportedError("it fills text, or adds indicator columns")
+    if not (isinstance(step.missing_values, float) and np.isnan(step.missing_values)):
+        raise UnsupportedError("only NaN can stand for a missing value")
+    fills = step.statistics_.astype(np.float64)
+    kept = ~np.isnan(fills)
+    return signal.moved(lambda array: array[kept]).filled(fills[kept])
+
+
+def _one_hot(step: Any, signal: Signal) -> Signal:
+    if step.min_frequency or step.max_categories:
+        raise UnsupportedError("it groups rare categories")
+    parts = []
+    for place, labels in enumerate(step.categories_):
+        ones = signal.moved(partial(np.take, indices=[place])).one_hot(labels.tolist())
+        dropped = None if step.drop_idx_ is None else step.drop_idx_[place]
+        parts.append(ones if dropped is None else ones.moved(partial(np.delete, obj=dropped)))
+    return Signal.joined(parts)
+
+
+def _projection(step: Any, signal: Signal) -> Signal:
+    projected = _divided(signal, getattr(step, "mean_", None), None).weighted(step.components_)
+    if getattr(step, "whiten", False):
+        spread = np.sqrt(step.explained_variance_)
+        return projected.scaled(1 / spread.clip(np.finfo(spread.dtype).eps))
+    return projected
+
+
+def _linear(step: Any, signal: Signal) -> Signal:
+    if type(step).__name__ in _ONE_AGAINST_ONE and len(step.classes_) > 2:
+        raise UnsupportedError("it votes on each pair of classes. Use LinearSVC")
+    if not (is_classifier(step) or is_regressor(step)) or type(step).__name__.startswith("PLS"):
+        raise UnsupportedError("it is not a plain linear model")
+    weights = step.coef_.toarray() if hasattr(step.coef_, "toarray") else step.coef_
+    return signal.weighted(weights, step.intercept_)
+
+
+def _mlp(step: Any, signal: Signal) -> Signal:
+    if step.out_activation_ == "exp" or (
+        step.out_activation_ == "logistic" and step.n_outputs_ > 1
+    ):
+        raise UnsupportedError("it has a Poisson loss, or several labels for each row")
+    for number, (weights, bias) in enumerate(zip(step.coefs_, step.intercepts_, strict=True)):
+        if number and step.activation != "identity":
+            signal = signal.activated(USUAL_FUNCTIONS[step.activation])
+        signal = signal.weighted(weights.T, bias)
+    return signal
+
+
+def _scaled_target(step: Any, signal: Signal) -> Signal:
+    answers = _through(step.regressor_, signal)
+    scaling = _through(step.transformer_, Signal.of(Entry(answers.index.size), answers.shape))
+    if not isinstance(scaling.stage, Entry):
+        raise UnsupportedError("its transformer is not a scaler")
+    return _divided(answers, scaling.shift, scaling.gain)
+
+
+_STEPS: dict[str, Callable[[Any, Signal], Signal]] = {
+    "Pipeline": _pipeline,
+    "ColumnTransformer": _columns,
+    "FunctionTransformer": _function,
+    "TransformedTargetRegressor": _scaled_target,
+    "StandardScaler": lambda s, x: _divided(x, s.mean_ if s.with_mean else None, s.scale_),
+    "RobustScaler": lambda s, x: _divided(x, s.center_, s.scale_),
+    "MaxAbsScaler": lambda s, x: _clipped(s, _divided(x, None, s.scale_), -1, 1),
+    "MinMaxScaler": lambda s, x: _clipped(s, x.scaled(s.scale_, s.min_), *s.feature_range),
+    "SimpleImputer": _imputer,
+    "OneHotEncoder": _one_hot,
+    "PCA": _projection,
+    "IncrementalPCA": _projection,
+    "TruncatedSVD": _projection,
+    "MLPClassifier": _mlp,
+    "MLPRegressor": _mlp,
+}

@@ -1,0 +1,1 @@
+"""`Model`: an integer program with names and units, and its file."""

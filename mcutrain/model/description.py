@@ -1,0 +1,90 @@
+"""What a model is made of, for people and for scripts."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from mcutrain.model.model import Model
+from mcutrain.model.modelfile import ModelLike, load
+from mcutrain.program.graph import Program
+from mcutrain.program.operations import Ints
+
+
+@dataclass(frozen=True)
+class LayerWidths:
+    """The size of one step with weights, and the bits that its numbers need."""
+
+    operation: str
+    inputs: int
+    outputs: int
+    weights: int
+    input_bits: int
+    weight_bits: int
+
+
+def layer_widths(program: Program) -> list[LayerWidths]:
+    """Each step of a run that has weights."""
+    return [
+        LayerWidths(
+            layer.operation,
+            layer.source.size,
+            layer.size,
+            layer.weights.size,
+            int((layer.source.bounds.high - layer.source.bounds.low).max()).bit_length(),
+            _weight_bits(layer.weights),
+        )
+        for layer in program.layers
+    ]
+
+
+def _weight_bits(weights: Ints) -> int:
+    if np.isin(weights, (-3, -1, 1, 3)).all():
+        return 2
+    needed = int(max(weights.max(), ~weights.min())).bit_length() + 1
+    return next(bits for bits in (4, 8, 12, 16) if needed <= bits)
+
+
+def is_denoiser(model: Model) -> bool:
+    """Whether a model's answer is an image like its input."""
+    sizes = [target.size for target in model.targets]
+    return model.task == "regress" and bool(model.image) and sizes == [len(model.features)]
+
+
+def shape_line(model: Model) -> str:
+    """The family and its size."""
+    family, layers = model.training.get("model", "model"), layer_widths(model.program)
+    if not layers:
+        return f"{family}, with no weights"
+    sizes = "-".join(map(str, [layers[0].inputs, *(layer.outputs for layer in layers)]))
+    if model.horizon:  # the linear path lies beside the network, not before it
+        hidden = "".join(f"{layer.outputs}-" for layer in layers[1:-1])
+        sizes = f"{layers[0].inputs}-{hidden}{layers[0].outputs}"
+        family = f"linear path and {family}" if len(layers) > 1 else "linear path"
+    elif "shape" in model.training:
+        sizes = model.training["shape"]
+    elif "rules" in model.training:
+        sizes = f"with {len(model.training['rules'])} rules"
+    elif model.task == "recall":
+        sizes = f"of {layers[0].inputs} units"
+    bits = " and ".join(map(str, sorted({layer.weight_bits for layer in layers})))
+    return f"{family} {sizes}, {model.program.weight_count:,} weights of {bits} bits"
+
+
+def info(model: ModelLike) -> dict[str, Any]:
+    """A model's inputs, outputs, layers, training and scores, as JSON."""
+    model = load(model)
+    return {
+        "task": model.task,
+        "hash": f"{model.hash:08x}",
+        "inputs": [asdict(feature) for feature in model.features],
+        "window": model.window,
+        "horizon": model.horizon,
+        "image": model.image,
+        "outputs": [asdict(result) | {"offset": at} for result, at in model.offsets.items()],
+        "classes": model.classes,
+        "weights": model.program.weight_count,
+        "layers": [asdict(layer) for layer in layer_widths(model.program)],
+        "training": dict(model.training),
+        "scores": dict(model.scores),
+    }

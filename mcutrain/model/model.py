@@ -1,0 +1,176 @@
+"""A model: an integer program, with the names and units that give its numbers meaning."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutrain.files import PathLike
+from mcutrain.model import columns
+from mcutrain.model.columns import Feature
+from mcutrain.program import listing, simulator
+from mcutrain.program.graph import Program
+from mcutrain.program.operations import Ints
+from mcutrain.program.operations.value import checked_size, require, whole
+
+Label = str | int
+Task = Literal["classify", "regress", "cluster", "recall"]
+REJECTED = -1
+
+
+@dataclass(frozen=True)
+class Result:
+    """`size` consecutive outputs. Each, times `scale`, is a quantity in the user's units."""
+
+    name: str
+    size: int = 1
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        checked_size(self.size)
+        require(isinstance(self.name, str), "names must be text.")
+        require(0 < float(self.scale) < math.inf, "a result's scale must be positive.")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What training gives and every later step takes.
+
+    The outputs are `targets` and then `extras`. A classifier has one target, named after its label
+    column, with a score for each of `classes`. A regression has one for each target column, and in
+    a forecast each holds `horizon` steps. Extras have mcutrain's own names, which become C macros:
+    "class" (an index or `REJECTED`; it overrides the highest score), "confidence" and so on.
+
+    The inputs are `window` readings of `features`, oldest first. `image` is the (height, width,
+    channels) of inputs that are pixels. `training` and `scores` are JSON that only describes.
+    """
+
+    program: Program
+    task: Task
+    features: tuple[Feature, ...]
+    targets: tuple[Result, ...]
+    classes: tuple[Label, ...] = ()
+    extras: tuple[Result, ...] = ()
+    window: int = 1
+    horizon: int = 0
+    image: tuple[int, ...] = ()
+    training: Mapping[str, Any] = field(default_factory=dict)
+    scores: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        inputs, push = self.program.input.size, self.program.push
+        require(self.task in get_args(Task), f"{self.task!r} is not a task.")
+        whole("the window", self.window, 1, inputs)
+        whole("the horizon", self.horizon, 0, self.program.output.size)
+        require(len(self.features) * self.window == inputs, "the columns do not fit the inputs.")
+        require(not push or push.parameter.size == len(self.features), "push needs each column.")
+        require(not self.image or math.prod(self.image) == inputs, "the image has another size.")
+        require(len(self.image) in (0, 3), "an image has a height, a width and channels.")
+        for side in self.image:
+            whole("an image's side", side, 1, inputs)
+        require(not self.horizon or (push and self.task == "regress"), "a forecast needs push.")
+        steps = {target.size for target in self.targets}
+        require(not self.horizon or steps == {self.horizon}, "a forecast has each step ahead.")
+        sizes = [result.size for result in self.targets + self.extras]
+        require(self.targets and sum(sizes) == self.program.output.size, "outputs lack names.")
+        require(all(extra.name.isidentifier() for extra in self.extras), "an extra is misnamed.")
+        require(all(isinstance(label, Label) for label in self.classes), "a label is not text.")
+        scored = sizes[0] if self.task == "classify" else 0
+        require(len(set(self.classes)) == len(self.classes) == scored, "classes lack scores.")
+        is_index = all(extra.scale == 1 for extra in self.extras if extra.name == "class")
+        require(is_index, "the chosen class has no scale.")
+
+    def __repr__(self) -> str:
+        from mcutrain.model.display import as_line
+
+        return as_line(self)
+
+    def _repr_html_(self) -> str:
+        from mcutrain.model.display import as_table
+
+        return as_table(self)
+
+    @cached_property
+    def hash(self) -> int:
+        """32 bits that identify the program. Firmware reports them, so a stale one is noticed."""
+        return int(listing.digest(listing.to_json(self.program))[:8], 16)
+
+    @cached_property
+    def offsets(self) -> dict[Result, int]:
+        """Where each target and extra starts among the outputs."""
+        results = self.targets + self.extras
+        starts = np.cumsum([0, *(result.size for result in results)]).tolist()
+        return dict(zip(results, starts, strict=False))
+
+    def _readings(self, table: Any) -> columns.Readings:
+        return columns.as_readings(self.features, table, self.window)
+
+    def encode(self, table: Any) -> Ints:
+        """The raw inputs that a device takes for rows in sensor units (see `predict`)."""
+        return columns.encode(self.features, self._readings(table))
+
+    def run(self, table: Any) -> Ints:
+        """The raw outputs that a device gives for rows in sensor units."""
+        return self._in_batches(table, lambda outputs: outputs)
+
+    def predict(self, table: Any) -> NDArray[Any]:
+        """A label (None if rejected) or the target values for each row, as a device finds them.
+
+        `table` is an array or lists in the order of `features`, or a data frame or dict, whose
+        columns are matched by name. NaN is a missing reading.
+        """
+        return self._in_batches(table, self.decode)
+
+    def _in_batches(self, table: Any, finish: Callable[[Ints], NDArray[Any]]) -> NDArray[Any]:
+        """Beside `table`, only what `finish` makes of the raw outputs is kept for every row."""
+        readings, program = self._readings(table), self.program
+        results = finish(np.empty((0, program.output.size), np.int32))
+        results = np.empty((len(readings), *results.shape[1:]), results.dtype)
+        for batch in simulator.batches(len(readings), [program.input, program.output]):
+            results[batch] = finish(simulator.run(program, self._encoder(readings[batch])))
+        return results
+
+    @cached_property
+    def _encoder(self) -> columns.Encoder:
+        return columns.Encoder(self.features, self.program.input.size)
+
+    def decode(self, outputs: Ints) -> NDArray[Any]:
+        """The predictions that raw outputs stand for; one-dimensional if each is one number."""
+        if self.task == "classify":
+            return self._labels[self.class_indices(outputs)]
+        scales = np.repeat([each.scale for each in self.targets], [t.size for t in self.targets])
+        values = outputs[:, : len(scales)] * (scales if self.task == "regress" else 1)
+        return values[:, 0] if len(scales) == 1 else values
+
+    @cached_property
+    def _labels(self) -> NDArray[Any]:
+        mixed = len({type(label) for label in self.classes}) > 1
+        plain = not mixed and all(extra.name != "class" for extra in self.extras)
+        return np.array(self.classes) if plain else np.array([*self.classes, None], object)
+
+    def class_indices(self, outputs: Ints) -> Ints:
+        """Each row's index in `classes`, or `REJECTED`. On a tie the lowest index wins."""
+        decided = self.extra("class", outputs)
+        if decided is not None:
+            return decided[:, 0].astype(np.int64)
+        best: Ints = outputs[:, : len(self.classes)].argmax(axis=1)
+        return best
+
+    def extra(self, name: str, outputs: Ints) -> NDArray[np.float64] | None:
+        """The named extra result in its own units, (rows, size), or None if there is none."""
+        for extra in self.extras:
+            if extra.name == name:
+                start = self.offsets[extra]
+                return outputs[:, start : start + extra.size] * np.float64(extra.scale)
+        return None
+
+    def save(self, path: PathLike) -> Path:
+        """Write the model file, atomically."""
+        from mcutrain.model.modelfile import save
+
+        return save(self, path)

@@ -1,0 +1,1 @@
+"""Floating-point networks: their nodes, losses and optimiser."""

@@ -1,0 +1,1 @@
+"""From readings and float networks to the integer program."""

@@ -1,0 +1,155 @@
+"""The last steps of every model: from a family's outputs to classes or to the target's units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutrain.data.dataset import Dataset
+from mcutrain.errors import UsageError
+from mcutrain.model.model import REJECTED, Model, Result
+from mcutrain.nn.fixed import Fixed
+from mcutrain.nn.objectives import Objective, SquaredError
+from mcutrain.options import option
+from mcutrain.program.fixedpoint import rescale
+from mcutrain.program.graph import Program
+from mcutrain.program.operations import (
+    LIMIT,
+    Combine,
+    Constant,
+    Dense,
+    Floats,
+    Join,
+    Lookup,
+    Normalise,
+    Reduce,
+    Value,
+    Where,
+)
+
+Extras = Sequence[tuple[Result, Value]]
+
+_STEPS_PER_NAT = 256
+_NATS = 12  # a class this far behind the best has no share left
+_TABLE_SHIFT = 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeadOptions:
+    """Options for a family whose class scores are log odds."""
+
+    confidence: bool = option(False, "Also give the best class's probability.")
+    reject: float | None = option(
+        None, "Answer class -1 when the probability is below this.", kind=float, low=0, high=1
+    )
+
+    @property
+    def wants_confidence(self) -> bool:
+        """Whether the model needs probabilities."""
+        return self.confidence or self.reject is not None
+
+    def check(self, dataset: Dataset) -> None:
+        """Refuse these options for data that has no classes."""
+        if self.wants_confidence and dataset.task != "classify":
+            raise UsageError("--confidence and --reject need classes. Try --task classify.")
+
+
+def for_objective(
+    dataset: Dataset,
+    scaled: Value,
+    outputs: Fixed,
+    objective: Objective,
+    options: HeadOptions,
+    sharpness: float = 1.0,
+) -> Model:
+    """The model whose `outputs` were fitted under `objective`. `sharpness` multiplies log odds."""
+    if isinstance(objective, SquaredError):
+        return regressor(dataset, scaled, outputs, objective.mean, objective.spread)
+    return classifier(dataset, scaled, outputs.value, outputs.scale[0] * sharpness, options)
+
+
+def classifier(
+    dataset: Dataset,
+    scaled: Value,
+    scores: Value,
+    scale: float = 1.0,
+    options: HeadOptions | None = None,
+    extras: Extras = (),
+    known: Value | None = None,
+    probabilities: Value | None = None,
+) -> Model:
+    """A model whose `scores`, times `scale`, are log odds, unless it has `probabilities` of its
+    own. Two classes may have one score. Where `known` is 0, the answer is `REJECTED`."""
+    if scores.size == 1 and len(dataset.classes) == 2:
+        scores = Join([Constant([0]), scores])
+    accepted = known
+    if options and options.wants_confidence:
+        confidence = Reduce("max", probabilities or softmax(scores, scale))
+        extras = [(Result("confidence", scale=1 / Normalise.ONE), confidence), *extras]
+        if options.reject is not None:
+            least = Constant([np.ceil(options.reject * Normalise.ONE)])
+            sure = Combine("at_least", confidence, least)
+            accepted = Combine("min", sure, known) if known else sure
+    if accepted:
+        decided = Where(accepted, Reduce("argmax", scores), Constant([REJECTED]))
+        extras = [*extras, (Result("class"), decided)]
+    targets = (Result(dataset.targets[0], scores.size, float(scale)),)
+    return _model(dataset, scaled, scores, targets, extras)
+
+
+def softmax(scores: Value, scale: float) -> Normalise:
+    """Each class's probability, where `scores * scale` are log odds."""
+    if scores.bounds.magnitude > LIMIT // 2:
+        scores, scale = rescale(scores, 1 / 4, -LIMIT // 2, LIMIT // 2), scale * 4
+    reach = _NATS * _STEPS_PER_NAT
+    behind = Combine("subtract", Reduce("max", scores), scores)
+    nats = np.arange(0, reach + 1, 1 << _TABLE_SHIFT) / _STEPS_PER_NAT
+    table = np.rint((Normalise.ONE - 1) * np.exp(-nats))
+    steps = rescale(behind, scale * _STEPS_PER_NAT, 0, reach)
+    return Normalise(Lookup(steps, table, 0, _TABLE_SHIFT))
+
+
+def regressor(
+    dataset: Dataset,
+    scaled: Value,
+    outputs: Fixed,
+    mean: Floats | float = 0.0,
+    spread: Floats | float = 1.0,
+    extras: Extras = (),
+) -> Model:
+    """A model whose answers are the real `outputs`, times `spread`, plus `mean`."""
+    offset = outputs.element_offset * spread + mean
+    value, scales = without_offset(outputs.value, outputs.element_scale * spread, offset)
+    targets = tuple(
+        Result(name, 1, scale) for name, scale in zip(dataset.targets, scales.tolist(), strict=True)
+    )
+    return _model(dataset, scaled, value, targets, extras)
+
+
+def without_offset(value: Value, scale: Floats, offset: Floats) -> tuple[Value, Floats]:
+    """A value and its scales whose product alone is `value * scale + offset`."""
+    zero = np.rint(offset / scale)
+    peak = np.maximum(-value.bounds.low, value.bounds.high) + np.abs(zero)
+    if not zero.any():
+        return value, scale
+    if isinstance(value, Dense) and peak.max() <= LIMIT // 4:
+        return Dense(value.source, value.weights, value.bias + zero), scale
+    factor = 2.0 ** -np.ceil(np.log2(peak / (LIMIT // 2))).clip(0)
+    zero = np.rint(zero * factor)
+    reach = 3 * LIMIT // 4
+    return rescale(value, factor, -reach, reach, zero_point=zero), scale / factor
+
+
+def _model(
+    dataset: Dataset, scaled: Value, value: Value, targets: tuple[Result, ...], extras: Extras
+) -> Model:
+    output = Join([value, *(extra for _, extra in extras)]) if extras else value
+    return Model(
+        program=Program(scaled, output),
+        task=dataset.task,
+        features=dataset.features,
+        targets=targets,
+        classes=dataset.classes,
+        extras=tuple(result for result, _ in extras),
+        image=dataset.image,
+    )

@@ -1,0 +1,1 @@
+"""What code is made for: cores, chips and boards."""

@@ -1,1 +1,0 @@
-"""From a `Dataset` to a `Model`: trainers, quantisation and the model families."""

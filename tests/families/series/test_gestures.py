@@ -1,0 +1,106 @@
+"""Classes of movement, from recordings and from labelled logs."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+import mcutrain
+from mcutrain.families.series.levels import computed
+from mcutrain.families.series.summaries import summarise
+from mcutrain.model import columns
+from mcutrain.program import simulator
+from mcutrain.program.operations import Rescale
+
+QUICK = {"steps": 300, "hidden": 8}
+
+
+def activity_log(seed=0, bouts=6):
+    """Two axes that shake at one of three rates."""
+    rng = np.random.default_rng(seed)
+    labels = np.tile(np.repeat(["still", "walk", "run"], 80), bouts)
+    rates = np.tile(np.repeat([0, 0.4, 1.5], 80), bouts)
+    phase = np.cumsum(rates)
+    x, y = np.stack([np.sin(phase), np.cos(phase)]) * (rates > 0) + rng.normal(
+        0, 0.1, (2, len(rates))
+    )
+    return {"x": x, "y": y, "activity": labels}
+
+
+@cache
+def activities():
+    return mcutrain.train(activity_log(), window=24, **QUICK)
+
+
+def test_a_labelled_log_trains_a_classifier_of_windows():
+    assert activities().classes == ("run", "still", "walk")
+    assert activities().scores["accuracy"] > 0.97
+    assert mcutrain.evaluate(activities(), activity_log(1))["accuracy"] > 0.97
+
+
+def test_replaying_a_log_with_gaps_equals_pushing_it():
+    log = activity_log(1, bouts=1)
+    log["x"][[0, 1, 2, 50, 51]] = log["y"][[0, 30, 50]] = np.nan
+    raw = columns.encode(activities().features, np.column_stack([log["x"], log["y"]]))
+    outputs, ready = simulator.Streamer(activities().program).push(raw)
+    replayed = mcutrain.simulate(activities(), log)
+    assert [each is not None for each in replayed.columns["prediction"]] == ready.tolist()
+    assert ready.argmax() == 24
+    assert np.array_equal(replayed.outputs[ready], outputs[ready])
+
+
+def test_summaries_are_the_statistics_that_they_are_named_after():
+    windows = np.random.default_rng(0).integers(-999, 999, (20, 16, 2))
+    found = computed(lambda value: summarise(scaled(value), 2), windows.reshape(20, -1))
+    total, above, least, most, band = found.reshape(20, -1, 2).transpose(1, 0, 2)[:5]
+    assert np.array_equal([total, least, most], [windows.sum(1), windows.min(1), windows.max(1)])
+    assert np.array_equal(band, np.abs(windows[:, ::2] - windows[:, 1::2]).sum(axis=1))
+    spread = np.abs(windows - windows.mean(axis=1, keepdims=True)).sum(axis=1)
+    assert 2 * above == pytest.approx(spread, abs=20)
+
+
+def scaled(value):
+    return Rescale(value, -2047, 2047)
+
+
+def pulses(offset, seed):
+    """An up-down pulse and a down-up one, `offset` readings off the middle."""
+    rng = np.random.default_rng(seed)
+    labels = np.arange(40) % 2
+    recordings = rng.normal(0, 0.05, (40, 32, 1))
+    recordings[:, 14 + offset : 18 + offset, 0] += np.outer(2 * labels - 1, [1, 1, -1, -1])
+    return recordings, labels
+
+
+def test_shifted_windows_teach_a_gesture_that_comes_late():
+    accuracies = [
+        mcutrain.evaluate(
+            mcutrain.train(*pulses(0, 0), window=32, summarise="no", shift=shift, **QUICK),
+            *pulses(2, 1),
+        )["accuracy"]
+        for shift in (0, 4)
+    ]
+    assert accuracies[0] < 0.7
+    assert accuracies[1] > 0.95
+
+
+def test_validation_keeps_whole_windows_where_summaries_lose_the_difference():
+    recordings, labels = pulses(0, 0)
+    recordings = np.roll(recordings, 4, axis=1)  # the whole pulse lies in one segment
+    recordings[:, 18:22] = recordings[:, [18, 20, 19, 21]]
+    model = mcutrain.train(recordings, labels, window=32, shift=0, **QUICK)
+    assert model.scores["accuracy"] == 1
+
+
+def test_a_window_longer_than_a_classes_recordings_is_refused():
+    with pytest.raises(mcutrain.McutrainError, match='no recording of "run" with 90 readings'):
+        mcutrain.train(activity_log(), window=90)
+
+
+def test_a_folder_of_gestures_becomes_verified_firmware_in_one_command(cli, shared):
+    result = cli(
+        "deploy", shared / "data" / "gestures", "--board", "pico", "--emulate", "--samples", 40
+    )
+    assert result.exit_code == 0
+    assert "Windows of 119 readings" in result.stdout
+    assert "Accuracy 100.0%" in result.stdout
