@@ -97,8 +97,22 @@ class Model:
 
     @cached_property
     def hash(self) -> int:
-        """32 bits that identify the program. Firmware reports them, so a stale one is noticed."""
-        return int(listing.digest(listing.to_json(self.program))[:8], 16)
+        """32 bits that identify the program and all that its numbers mean.
+
+        Firmware reports them, so a stale one is noticed. What only describes is left out.
+        """
+        meaning = {
+            "program": listing.to_json(self.program),
+            "task": self.task,
+            "features": [
+                (each.name, int(each.exponent), each.categories) for each in self.features
+            ],
+            "targets": [(each.name, int(each.size), float(each.scale)) for each in self.targets],
+            "extras": [(each.name, int(each.size), float(each.scale)) for each in self.extras],
+            "classes": self.classes,
+            "shape": [int(size) for size in (self.window, self.horizon, *self.image)],
+        }
+        return int(listing.digest(meaning)[:8], 16)
 
     @cached_property
     def offsets(self) -> dict[Result, int]:

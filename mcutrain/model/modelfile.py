@@ -10,13 +10,13 @@ import numpy as np
 from mcutrain.errors import McutrainError
 from mcutrain.files import PathLike, read_file, refuse_overwriting, refuse_unwritable, write_file
 from mcutrain.model.columns import Feature
+from mcutrain.model.migrations import VERSION, migrate
 from mcutrain.model.model import Model, Result
 from mcutrain.model.records import without_malformed_records
 from mcutrain.program import listing
 from mcutrain.program.operations.value import require, whole
 
 FORMAT = "mcutrain-model"
-VERSION = 1
 MAX_BYTES = 64 * 2**20
 
 ModelLike = Model | PathLike
@@ -75,7 +75,7 @@ def load(path: ModelLike) -> Model:
         if whole("its version", document["version"], 1, 2**31) <= VERSION:
             intact = document.pop("checksum") == listing.digest(document)
             require(intact, "its content does not match its checksum.")
-            return without_malformed_records(_model(document))
+            return without_malformed_records(_model(migrate(document)))
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         cause = error if isinstance(error, McutrainError) else "a part is missing or malformed."
         raise McutrainError(f"{path} is damaged: {cause} Restore it or train again.") from error

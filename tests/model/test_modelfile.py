@@ -57,7 +57,7 @@ def test_bounds_are_proved_again_on_loading(tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     path = random_network(0).save(tmp_path / "model.json")
-    path.write_text(path.read_text().replace('"version": 1', '"version": 99'))
+    path.write_text(path.read_text().replace('"version": 2', '"version": 99'))
     with pytest.raises(McutrainError, match=r"format 99.*Upgrade"):
         load(path)
 

@@ -16,13 +16,12 @@ EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 def test_an_old_file_gives_the_outputs_that_it_gave_when_saved(name):
     model, expected = load(FOLDER / f"{name}.json"), EXPECTED[name]
     found = {
-        "hash": model.hash,
         "outputs": model.run(expected["rows"]).tolist(),
         "predictions": model.predict(expected["rows"]).tolist(),
     }
     if "readings" in expected:
         found["pushed"] = Streamer(model.program).push(expected["readings"])[0].tolist()
-    for key in expected.keys() - {"rows", "readings"}:
+    for key in expected.keys() - {"rows", "readings", "hash"}:
         assert found[key] == expected[key]
 
 
@@ -32,3 +31,13 @@ def test_an_old_file_opens_whole_and_is_described(name, cli):
     model, saved = load(path), json.loads(path.read_text())
     assert (model.training, model.scores) == (saved["training"], saved["scores"])
     assert model.features[0].name in cli("info", path).stdout
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_an_old_file_saved_again_is_the_same_model_in_the_current_format(name, tmp_path):
+    old, rows = load(FOLDER / f"{name}.json"), EXPECTED[name]["rows"]
+    path = old.save(tmp_path / "model.json")
+    new = load(path)
+    assert json.loads(path.read_text())["version"] == 2
+    assert (new.hash, new.training, new.scores) == (old.hash, old.training, old.scores)
+    assert new.run(rows).tolist() == EXPECTED[name]["outputs"]

@@ -1,0 +1,21 @@
+"""Bringing the JSON of an older model file up to the current format, one version at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+Document = dict[str, Any]
+
+
+def _from_format_1(document: Document) -> Document:
+    return document
+
+
+_STEPS: dict[int, Callable[[Document], Document]] = {1: _from_format_1}
+VERSION = max(_STEPS) + 1
+
+
+def migrate(document: Document) -> Document:
+    """A document of any released format, as the current one would hold it."""
+    for version in range(document["version"], VERSION):
+        document = _STEPS[version](document) | {"version": version + 1}
+    return document
