@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from mcutrain.errors import UsageError, quoted
+from mcutrain.targets.cores import CORES, PORTABLE, InstructionSet
 
 GOALS = ("speed", "size")
 
@@ -11,7 +12,7 @@ GOALS = ("speed", "size")
 class Target:
     """A core, its memories (None for no limit) and a goal. Results never depend on these."""
 
-    core: str = "portable"
+    core: str = PORTABLE
     flash_bytes: int | None = None
     ram_bytes: int | None = None
     code_in_ram: bool = False
@@ -21,3 +22,8 @@ class Target:
     def __post_init__(self) -> None:
         if self.optimize not in GOALS:
             raise UsageError(f"cannot optimize for {quoted(self.optimize)}. Choose speed or size.")
+
+    @property
+    def instructions(self) -> InstructionSet | None:
+        """The core's instruction set, or None where the code must suit any core."""
+        return CORES[self.core].instructions if self.core in CORES else None

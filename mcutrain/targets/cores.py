@@ -1,17 +1,22 @@
-"""The processor cores that mcutrain compiles for, and how each compiler names them."""
+"""The processor cores that mcutrain compiles for. Every fact about a core stands in its record."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from mcutrain.errors import McutrainError, quoted
 
 PORTABLE = "portable"
 """Stands for any core: plain C that is emitted but never compiled here."""
 
+InstructionSet = Literal["armv6m", "armv7em", "rv32", "avr"]
+"""What kernels are written for. "armv7em" is Thumb-2 with the DSP extension."""
+
 
 @dataclass(frozen=True)
 class Core:
-    """The flags that select one core."""
+    """What a core can run, how the compilers select it, and what emulates it."""
 
+    instructions: InstructionSet
     clang_target: str
     flags: tuple[str, ...]
     """For clang and gcc alike."""
@@ -24,27 +29,43 @@ class Core:
     """Of stack that entering a handler takes: on a Cortex-M, eight registers and alignment."""
     library_bytes: int = 160
     """Of stack allowed for a routine of the run-time library, whose assembly is not seen."""
+    c_cycles: int = 1
+    c_bytes: int = 1
+    """The cycles and the code of compiled C, as multiples of those on a Cortex-M0+."""
+    unicorn_model: str | None = None
+    """Unicorn's name for the core, if it can run there with no chip around it."""
+
+    @property
+    def is_thumb(self) -> bool:
+        """Whether it is a Cortex-M."""
+        return self.instructions in ("armv6m", "armv7em")
 
 
-def _cortex(cpu: str, zig_cpu: str) -> Core:
+def _cortex(instructions: InstructionSet, cpu: str, zig_cpu: str, unicorn_model: str) -> Core:
     return Core(
+        instructions,
         "arm-none-eabi",
         (f"-mcpu={cpu}", "-mthumb", "-mfloat-abi=soft"),
         ("-target", "thumb-freestanding-eabi", f"-mcpu={zig_cpu}"),
+        unicorn_model=unicorn_model,
     )
 
 
 CORES = {
-    "cortex-m0": _cortex("cortex-m0", "cortex_m0"),
-    "cortex-m0plus": _cortex("cortex-m0plus", "cortex_m0plus"),
-    "cortex-m4": _cortex("cortex-m4", "cortex_m4"),
-    "cortex-m33": _cortex("cortex-m33", "cortex_m33+dsp"),
+    "cortex-m0": _cortex("armv6m", "cortex-m0", "cortex_m0", "CORTEX_M0"),
+    # Unicorn has no M0+, whose instructions are the M0's.
+    "cortex-m0plus": _cortex("armv6m", "cortex-m0plus", "cortex_m0plus", "CORTEX_M0"),
+    "cortex-m4": _cortex("armv7em", "cortex-m4", "cortex_m4", "CORTEX_M4"),
+    "cortex-m33": _cortex("armv7em", "cortex-m33", "cortex_m33+dsp", "CORTEX_M33"),
     "rv32imc": Core(
+        "rv32",
         "riscv32-none-elf",
         ("-march=rv32imc", "-mabi=ilp32"),
         ("-target", "riscv32-freestanding-none", "-mcpu=generic_rv32+m+c"),
+        unicorn_model="BASE32",
     ),
     "avr": Core(
+        "avr",
         "avr",
         ("-mmcu=atmega328p",),
         zig_flags=(),
@@ -52,6 +73,8 @@ CORES = {
         call_bytes=2,
         interrupt_bytes=0,
         library_bytes=24,
+        c_cycles=4,
+        c_bytes=3,
     ),
 }
 

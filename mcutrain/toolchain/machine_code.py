@@ -9,9 +9,6 @@ from mcutrain.model.model import Model
 from mcutrain.toolchain import elf
 from mcutrain.toolchain.compiler import compile_c
 
-NEEDS_DSP = {"cortex-m0": False, "cortex-m0plus": False, "cortex-m4": True, "cortex-m33": True}
-"""The cores that run Thumb code, and whether theirs needs more than Armv6-M."""
-
 ACTIONS = ("run", "reset", "push")
 _TRAMPOLINE_STACK_BYTES = 24
 
@@ -56,7 +53,7 @@ def machine_code_engine(model: Model, target: Target, cc: str | None = None) -> 
         code=compiled.code,
         arena_bytes=compiled.arena_bytes,
         core=target.core,
-        needs_dsp=NEEDS_DSP[target.core],
+        needs_dsp=target.instructions == "armv7em",
         actions=ACTIONS,
         streams=bool(model.program.push),
     )

@@ -56,7 +56,7 @@ def kernel_cases(kernel, monkeypatch, seed, count):
 
 
 @pytest.mark.parametrize(
-    "kernel", choice.KERNELS["cortex-m0"], ids=lambda each: f"{each.__module__}.{each.__name__}"
+    "kernel", choice.KERNELS["armv6m"], ids=lambda each: f"{each.__module__}.{each.__name__}"
 )
 def test_a_kernel_is_exact_on_the_worst_inputs(kernel, monkeypatch):
     cases = kernel_cases(kernel, monkeypatch, seed=0, count=14)

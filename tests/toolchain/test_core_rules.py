@@ -53,7 +53,11 @@ def broken_rules(monkeypatch):
 
 @pytest.mark.parametrize(
     ("core", "kernel"),
-    [(core, kernel) for core in ("cortex-m0", "cortex-m4") for kernel in choice.KERNELS[core]],
+    [
+        (core, kernel)
+        for core, instructions in (("cortex-m0", "armv6m"), ("cortex-m4", "armv7em"))
+        for kernel in choice.KERNELS[instructions]
+    ],
     ids=lambda each: each if isinstance(each, str) else f"{each.__module__}.{each.__name__}",
 )
 def test_a_kernel_keeps_both_rules(core, kernel, broken_rules, monkeypatch):

@@ -23,6 +23,7 @@ from unicorn import (
 
 from mcutrain.device.transport import LinkError
 from mcutrain.targets.boards import Board
+from mcutrain.targets.cores import CORES
 from mcutrain.toolchain import image_file
 from mcutrain.toolchain.chips import chip_of
 
@@ -36,19 +37,12 @@ _NOWHERE = 0xF000_0000
 _WAIT_FOR_EVENT = b"\x20\xbf"
 _INTERRUPT_FRAME_BYTES = 32
 _BAUD_TOLERANCE = 0.02
-# UC_MODE_MCLASS would make every one a Cortex-M33. Unicorn has no M0+, whose instructions are M0's.
-_CORTEX_MODELS = {
-    "cortex-m0": arm_const.UC_CPU_ARM_CORTEX_M0,
-    "cortex-m0plus": arm_const.UC_CPU_ARM_CORTEX_M0,
-    "cortex-m4": arm_const.UC_CPU_ARM_CORTEX_M4,
-    "cortex-m33": arm_const.UC_CPU_ARM_CORTEX_M33,
-}
 
 
 def cortex(name: str) -> Uc:
     """One of the Cortex-M cores, with no memory yet."""
-    core = Uc(UC_ARCH_ARM, UC_MODE_THUMB)
-    core.ctl_set_cpu_model(_CORTEX_MODELS[name])
+    core = Uc(UC_ARCH_ARM, UC_MODE_THUMB)  # UC_MODE_MCLASS would make every one a Cortex-M33
+    core.ctl_set_cpu_model(getattr(arm_const, f"UC_CPU_ARM_{CORES[name].unicorn_model}"))
     return core
 
 
@@ -104,12 +98,14 @@ class Processor:
         self.description = peripherals.description.format(core=board.core)
         self._now_s = 0.0
         self._fault: LinkError | None = None
-        self._thumb = board.core in _CORTEX_MODELS
+        self._thumb = CORES[board.core].is_thumb
         if self._thumb:
             self.core = cortex(board.core)
             self._pc, self._sp = arm_const.UC_ARM_REG_PC, arm_const.UC_ARM_REG_SP
         else:
             self.core = Uc(UC_ARCH_RISCV, UC_MODE_RISCV32)
+            model = getattr(riscv_const, f"UC_CPU_RISCV32_{CORES[board.core].unicorn_model}")
+            self.core.ctl_set_cpu_model(model)
             self._pc, self._sp = riscv_const.UC_RISCV_REG_PC, riscv_const.UC_RISCV_REG_SP
         self._flash = image_file.unpack(board, image)
         self._return_address = origin = chip_of(board).flash_origin  # where there is no code

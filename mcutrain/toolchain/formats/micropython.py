@@ -15,10 +15,11 @@ from mcutrain.codegen.micropython.module import (
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.model.model import Model
 from mcutrain.targets.boards import Board
+from mcutrain.targets.cores import CORES
 from mcutrain.toolchain.firmware import require_room
 from mcutrain.toolchain.formats.catalogue import Options
 from mcutrain.toolchain.image import Image
-from mcutrain.toolchain.machine_code import NEEDS_DSP, machine_code_engine
+from mcutrain.toolchain.machine_code import machine_code_engine
 
 _TIERS = {
     "micropython-plain": PLAIN,
@@ -62,7 +63,7 @@ def choose_tier(format: str, board: Board) -> Tier:
 
     No 32-bit MicroPython with viper is among the tests, so viper has to be asked for.
     """
-    thumb = board.core in NEEDS_DSP
+    thumb = board.core in CORES and CORES[board.core].is_thumb
     tier = _TIERS.get(format, MACHINE_CODE if thumb else PLAIN)
     if tier is MACHINE_CODE and not thumb:
         raise McutrainError(

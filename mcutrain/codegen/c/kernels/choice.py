@@ -14,6 +14,7 @@ from mcutrain.codegen.rescaling import Rescaling
 from mcutrain.codegen.spelling import CType
 from mcutrain.codegen.target import Target
 from mcutrain.program.operations import Rescale
+from mcutrain.targets.cores import CORES, InstructionSet
 
 _ARMV6M: tuple[Kernel, ...] = (
     pairs.plans,
@@ -24,17 +25,12 @@ _ARMV6M: tuple[Kernel, ...] = (
 )
 _ARMV7EM: tuple[Kernel, ...] = (armv7em.plans, armv7em.armv6m_plans)
 
-KERNELS: dict[str, tuple[Kernel, ...]] = {
-    "cortex-m0": _ARMV6M,
-    "cortex-m0plus": _ARMV6M,
-    "cortex-m4": _ARMV7EM,
-    "cortex-m33": _ARMV7EM,
+KERNELS: dict[InstructionSet | None, tuple[Kernel, ...]] = {
+    "armv6m": _ARMV6M,
+    "armv7em": _ARMV7EM,
     "avr": (avr.plans,),
 }
-"""The tuned kernels of each core. Every core also has the portable one."""
-
-# The cycles and code of compiled C, as multiples of those on a Cortex-M0+, where they differ.
-_C_COSTS = {"avr": (4, 3)}
+"""The tuned kernels of each instruction set. Every core also has the portable one."""
 
 # A byte of flash is spent where it saves this many cycles.
 _CYCLES_WORTH_A_BYTE = {"speed": 0.03, "size": 2.0}
@@ -65,18 +61,18 @@ def choose_scaling(
     name: str, rescale: Rescale, types: tuple[CType, CType], target: Target
 ) -> Plan | None:
     """The kernel for a `Rescale` that no layer absorbs, where one is better than C."""
-    if target.core == "avr":
+    if target.instructions == "avr":
         return avr_rescale.plan(name, rescale, types)
-    if target.optimize == "speed" and target.core in KERNELS:
+    if target.optimize == "speed" and target.instructions in ("armv6m", "armv7em"):
         return armv6m_rescale.plan(name, Rescaling.of(rescale), rescale.size, types)
     return None
 
 
 def _offers(layer: Layer, target: Target) -> list[Plan]:
     layer = replace(layer, is_compact=target.optimize == "size")
-    tuned = [plan for kernel in KERNELS.get(target.core, ()) for plan in kernel(layer)]
-    plain, (slower, larger) = portable.plan(layer), _C_COSTS.get(target.core, (1, 1))
-    return [
-        *tuned,
-        replace(plain, cycles=round(plain.cycles * slower), code_bytes=plain.code_bytes * larger),
-    ]
+    tuned = [plan for kernel in KERNELS.get(target.instructions, ()) for plan in kernel(layer)]
+    plain = portable.plan(layer)
+    if core := CORES.get(target.core):
+        cycles, code_bytes = plain.cycles * core.c_cycles, plain.code_bytes * core.c_bytes
+        plain = replace(plain, cycles=round(cycles), code_bytes=code_bytes)
+    return [*tuned, plain]
