@@ -1,6 +1,6 @@
 """The rows that a model learns from or is scored on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from mcutrain.model.columns import Feature, Readings
 from mcutrain.model.model import Label, Task
+from mcutrain.model.schema import Schema
 
 Rows = NDArray[np.intp]
 """Positions of rows in a data set."""
@@ -24,6 +25,8 @@ class Dataset:
     `times` is in seconds. Rows with one number in `recordings` were recorded together. `image` is
     (height, width, channels), and `files` has each row's picture. `test` holds rows that the
     source itself sets aside for scoring. `notes` are sentences for the user, on what was decided.
+    Rows with one number in `groups` stay on one side of every split. `schema` says how the source
+    was read.
     """
 
     name: str
@@ -39,6 +42,8 @@ class Dataset:
     files: tuple[str, ...] = ()
     test: "Dataset | None" = None
     notes: tuple[str, ...] = ()
+    groups: NDArray[np.intp] | None = None
+    schema: Schema = field(default_factory=Schema)
 
     def __len__(self) -> int:
         return len(self.readings)
@@ -51,6 +56,7 @@ class Dataset:
             answers=None if self.answers is None else self.answers[rows],
             times=None if self.times is None else self.times[rows],
             recordings=None if self.recordings is None else self.recordings[rows],
+            groups=None if self.groups is None else self.groups[rows],
             files=tuple(np.array(self.files, object)[rows]) if self.files else (),
             test=None,
         )

@@ -25,7 +25,8 @@ _BATCH_CELLS = 2**16
 class Feature:
     """One input column. The device takes `reading * 2**exponent`, or an index in `categories`.
 
-    `low` and `high` are the usual range in sensor units. They describe, and clamp nothing.
+    `low` and `high` are the usual range in sensor units. They describe, and clamp nothing. A
+    reading that is one of the codes in `missing`, such as a probe's -127, counts as a missing one.
     """
 
     name: str
@@ -33,12 +34,14 @@ class Feature:
     low: float = 0.0
     high: float = 1.0
     categories: tuple[str, ...] = ()
+    missing: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         whole("a column's exponent", self.exponent, -_MAX_EXPONENT, _MAX_EXPONENT)
         texts = (self.name, *self.categories)
         require(all(isinstance(text, str) for text in texts), "names must be text.")
         require(-math.inf < self.low <= self.high < math.inf, "a column's range must be finite.")
+        require(all(map(math.isfinite, self.missing)), "a code for a missing value must be finite.")
 
     @classmethod
     def of_numbers(cls, name: str, readings: ArrayLike) -> "Feature":

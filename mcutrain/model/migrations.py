@@ -7,7 +7,9 @@ Document = dict[str, Any]
 
 
 def _from_format_1(document: Document) -> Document:
-    return document
+    # Format 1 knew no codes for missing readings, and of its data only the features' names.
+    features = [feature | {"missing": []} for feature in document["features"]]
+    return document | {"features": features, "schema": {"fields": []}}
 
 
 _STEPS: dict[int, Callable[[Document], Document]] = {1: _from_format_1}

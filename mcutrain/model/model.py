@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from mcutrain.files import PathLike
 from mcutrain.model import columns
 from mcutrain.model.columns import Feature
+from mcutrain.model.schema import Schema
 from mcutrain.program import listing, simulator
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import Ints
@@ -47,7 +48,8 @@ class Model:
     "class" (an index or `REJECTED`; it overrides the highest score), "confidence" and so on.
 
     The inputs are `window` readings of `features`, oldest first. `image` is the (height, width,
-    channels) of inputs that are pixels. `training` and `scores` are JSON that only describes.
+    channels) of inputs that are pixels. `schema` says how the training data was read, and so how
+    later files are. `training` and `scores` are JSON that only describes.
     """
 
     program: Program
@@ -61,6 +63,7 @@ class Model:
     image: tuple[int, ...] = ()
     training: Mapping[str, Any] = field(default_factory=dict)
     scores: Mapping[str, Any] = field(default_factory=dict)
+    schema: Schema = field(default_factory=Schema)
 
     def __post_init__(self) -> None:
         inputs, push = self.program.input.size, self.program.push
@@ -95,6 +98,11 @@ class Model:
 
         return as_table(self)
 
+    @property
+    def sample_period(self) -> float | None:
+        """The seconds between the readings of a series, or None if its data did not tell."""
+        return self.schema.sample_period
+
     @cached_property
     def hash(self) -> int:
         """32 bits that identify the program and all that its numbers mean.
@@ -105,12 +113,14 @@ class Model:
             "program": listing.to_json(self.program),
             "task": self.task,
             "features": [
-                (each.name, int(each.exponent), each.categories) for each in self.features
+                (each.name, int(each.exponent), each.categories, list(map(float, each.missing)))
+                for each in self.features
             ],
             "targets": [(each.name, int(each.size), float(each.scale)) for each in self.targets],
             "extras": [(each.name, int(each.size), float(each.scale)) for each in self.extras],
             "classes": self.classes,
             "shape": [int(size) for size in (self.window, self.horizon, *self.image)],
+            "sample_period": self.sample_period and float(self.sample_period),
         }
         return int(listing.digest(meaning)[:8], 16)
 

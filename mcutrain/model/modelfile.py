@@ -13,6 +13,7 @@ from mcutrain.model.columns import Feature
 from mcutrain.model.migrations import VERSION, migrate
 from mcutrain.model.model import Model, Result
 from mcutrain.model.records import without_malformed_records
+from mcutrain.model.schema import Schema
 from mcutrain.program import listing
 from mcutrain.program.operations.value import require, whole
 
@@ -36,6 +37,7 @@ def save(model: Model, path: PathLike) -> Path:
         "window": model.window,
         "horizon": model.horizon,
         "image": model.image,
+        "schema": asdict(model.schema),
         "training": dict(model.training),
         "scores": dict(model.scores),
         "program": listing.to_json(model.program),
@@ -103,7 +105,7 @@ def _model(document: dict[str, Any]) -> Model:
         program=listing.from_json(document["program"]),
         task=document["task"],
         features=tuple(
-            Feature(**each | {"categories": tuple(each["categories"])})
+            Feature(**each | {key: tuple(each[key]) for key in ("categories", "missing")})
             for each in document["features"]
         ),
         targets=tuple(Result(**each) for each in document["targets"]),
@@ -114,4 +116,5 @@ def _model(document: dict[str, Any]) -> Model:
         image=tuple(document["image"]),
         training=dict(document["training"]),
         scores=dict(document["scores"]),
+        schema=Schema.from_json(document["schema"]),
     )
