@@ -1,0 +1,1 @@
+"""The meters and stand-in hosts that the benchmarks and the tests both use."""
