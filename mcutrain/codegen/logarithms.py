@@ -21,14 +21,14 @@ from mcutrain.program.operations import (
 _CONSTANTS = ("low", "high", "offset", "pre_shift", "multiplier", "shift", "zero_point")
 
 
-class Scatter(Value):
+class Scatter(Value, saved=False):
     """`base` with the elements at `indices` replaced by `source`, in place."""
 
     def __init__(self, base: Value, source: Value, indices: Ints) -> None:
         self.base, self.source, self.indices = base, source, indices
         low, high = base.bounds.low.copy(), base.bounds.high.copy()
         low[indices], high[indices] = source.bounds.low, source.bounds.high
-        super().__init__((base, source), low, high)
+        super().__init__(low, high)
 
     def compute(self, *operands: Ints) -> Ints:
         result = operands[0].copy()

@@ -110,7 +110,7 @@ class Model:
         Firmware reports them, so a stale one is noticed. What only describes is left out.
         """
         meaning = {
-            "program": listing.to_json(self.program),
+            "program": listing.to_json(self.program, labels=False),
             "task": self.task,
             "features": [
                 (each.name, int(each.exponent), each.categories, list(map(float, each.missing)))

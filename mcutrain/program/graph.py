@@ -7,10 +7,10 @@ from mcutrain.program.operations import Conv, Dense, Infer, Input, State, Sweep,
 from mcutrain.program.operations.value import require, saturated
 
 
-def in_order(results: Iterable[Value], given: Value | None = None) -> tuple[Value, ...]:
+def in_order(results: Iterable[Value], *given: Value | None) -> tuple[Value, ...]:
     """`results` and all that they are made from, sources first, as far back as `given`."""
     ordered: list[Value] = []
-    seen = {given}
+    seen = set(given)
     pending = [(result, False) for result in results][::-1]
     while pending:
         value, sources_done = pending.pop()
@@ -54,7 +54,7 @@ class Program:
         self.scale = _from_input(scaled)
         self.input = self.scale.parameter
         require(scaled.size == self.input.size, "scaling must give one number for each input.")
-        self.infer = Stage(scaled, in_order([output], given=scaled), output)
+        self.infer = Stage(scaled, in_order([output], scaled), output)
         for step in self.steps:
             require(
                 not isinstance(step, Input | State | Window | Infer),
@@ -66,6 +66,13 @@ class Program:
     def steps(self) -> tuple[Value, ...]:
         """The steps of a whole run."""
         return self.scale.steps + self.infer.steps
+
+    @property
+    def results(self) -> tuple[Value, ...]:
+        """The values that entry points deliver or store, which no pass may drop."""
+        stream = self.stream
+        pushed = (stream.output, stream.ready, *stream.updates.values()) if stream else ()
+        return (self.scaled, self.output, *pushed)
 
     @property
     def layers(self) -> tuple[Dense | Conv | Sweep, ...]:

@@ -13,12 +13,9 @@ from mcutrain.program.operations.value import require, whole
 MAX_VALUES = 10_000
 MAX_ELEMENTS = 2**24
 
-# The constructor parameters that hold operands; all others hold constants.
-_OPERANDS = {"source", "left", "right", "condition", "chosen", "otherwise", "scaled", "output"}
 
-
-def to_json(program: Program) -> dict[str, Any]:
-    """The `program` member of a model file."""
+def to_json(program: Program, labels: bool = True) -> dict[str, Any]:
+    """The `program` member of a model file. Without `labels`, it is what the hash covers."""
     values = [program.input, *program.steps]
     if program.push:
         values += [program.push.parameter, *program.push.steps]
@@ -32,8 +29,10 @@ def to_json(program: Program) -> dict[str, Any]:
         return item.tolist() if isinstance(item, np.ndarray) else item
 
     def entry(value: Value) -> dict[str, object]:
-        arguments = {name: spell(each) for name, each in value.arguments.items()}
-        return {"operation": value.operation} | arguments
+        members = {"operation": value.operation} | value.arguments
+        if labels and value.label:
+            members["label"] = value.label
+        return {name: spell(each) for name, each in members.items()}
 
     listing = {
         "values": [entry(value) for value in places],
@@ -59,13 +58,12 @@ def from_json(listing: dict[str, Any]) -> Program:
 
     elements = 0
     for entry in listing["values"]:
-        arguments: dict[str, Any] = {
-            name: earlier(it) if name in _OPERANDS else it for name, it in entry.items()
-        }
-        if "parts" in arguments:
-            arguments["parts"] = [earlier(place) for place in entry["parts"]]
-        del arguments["operation"]
-        values.append(OPERATIONS[entry["operation"]](**arguments))
+        arguments = dict(entry)
+        operation, label = OPERATIONS[arguments.pop("operation")], arguments.pop("label", "")
+        for name in operation.operand_names:
+            given = arguments[name]
+            arguments[name] = [*map(earlier, given)] if isinstance(given, list) else earlier(given)
+        values.append(operation(**arguments).labelled(label))
         elements += values[-1].size
         require(elements <= MAX_ELEMENTS, f"its values hold over {MAX_ELEMENTS:,} numbers.")
 

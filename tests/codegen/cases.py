@@ -80,6 +80,19 @@ def _pooled_convolutions():
     return Program(scaled, Reduce("max", second, 3, 5))
 
 
+def _grouped_convolutions():
+    """Depthwise with a multiplier, two groups, and padding that the source's type cannot hold."""
+    rng = np.random.default_rng(0)
+    scaled = Rescale(Input(5 * 4 * 3), 0, 255)
+    weights = rng.integers(-127, 128, (6, 3, 3, 1))
+    value = Conv(scaled, weights, np.arange(6), (5, 4), (2, 1), (1, 1, 1, 1), 3, padding_value=7)
+    value = fixedpoint.rescale(value, rng.uniform(0.001, 0.003, 6), 0, 255)
+    value = Conv(value, rng.integers(-9, 9, (4, 1, 2, 3)), -5, (3, 4), groups=2)
+    value = fixedpoint.rescale(value, 0.05, 0, 255)
+    weights = rng.integers(-127, 128, (2, 2, 2, 4))
+    return Program(scaled, Conv(value, weights, 0, (3, 3), padding=(1, 0, 0, 1), padding_value=-99))
+
+
 def _columns_of_every_size():
     """Spans from 10 to 10^9, so that every constant differs by channel."""
     spans = 10.0 ** np.arange(1, 10)
@@ -106,7 +119,7 @@ def cases():
     models |= {f"operations{seed}": random_model(seed) for seed in range(2)}
     models |= {f"stream{seed}": random_stream(seed) for seed in range(2)}
     corners = _nothing_to_infer, _slice_of_a_constant_layer, _states_that_swap, _pooled_convolutions
-    corners += (_columns_of_every_size, _a_few_logarithms)
+    corners += (_grouped_convolutions, _columns_of_every_size, _a_few_logarithms)
     models |= {build.__name__.lstrip("_"): as_model(build()) for build in corners}
     return [
         Case(name, model, random_inputs(model.program.input.size, 24))

@@ -90,6 +90,8 @@ class Function:
         elements = value.size
         if isinstance(value, Conv) and self.layer:
             elements = self.layer.calls * (self.layer.columns + 3)
+        elif isinstance(value, Conv):
+            each += _COSTS["sweep"][0] * value.weights[0].size
         elif isinstance(value, Lookup) and not value.shift:
             each = _DIRECT_LOOKUP_CYCLES
         elif isinstance(value, Sweep):
@@ -118,7 +120,9 @@ def function_of(prefix: str, step: Step, takes_images: bool, spare_bytes: int) -
     tables = {key: Table.of(f"{name}_{key}", numbers) for key, numbers in _arrays(value).items()}
     rescaling = Rescaling.of(value) if isinstance(value, Rescale) else None
     layer = None
-    if isinstance(value, Dense | Conv):
+    if isinstance(value, Conv) and value.groups > 1:
+        rescaling = Rescaling.of(step.result) if isinstance(step.result, Rescale) else None
+    elif isinstance(value, Dense | Conv):
         layer = _layer(name, step, value, operands[0], _density(step, takes_images))
     return Function(step, operands, tables, rescaling, layer)
 
@@ -149,7 +153,7 @@ def _operand(function: str, name: str, source: Value, place: Place | None) -> Op
 
 
 def _arrays(value: Value) -> dict[str, np.ndarray]:
-    if isinstance(value, Sweep):
+    if isinstance(value, Sweep) or (isinstance(value, Conv) and value.groups > 1):
         return {"weights": value.weights, "bias": value.bias}
     if isinstance(value, Lookup):
         # The last entry is repeated, so that interpolation needs no test for the end.
@@ -169,12 +173,15 @@ def _arrays(value: Value) -> dict[str, np.ndarray]:
 
 def _layer(name: str, step: Step, value: Dense | Conv, source: Operand, density: float) -> Layer:
     rows = len(value.weights)
+    input_type = source.type
+    if isinstance(value, Conv) and value.padding_value and any(value.padding):
+        input_type = narrowest(value.patch_bounds)
     return Layer(
         name=f"{name}_patch" if isinstance(value, Conv) else name,
         weights=value.weights.reshape(rows, -1),
         bias=value.bias,
         inputs=value.patch_bounds if isinstance(value, Conv) else value.source.bounds,
-        input_type=source.type,
+        input_type=input_type,
         output_type=step.place.type,
         rescale=step.result if isinstance(step.result, Rescale) else None,
         calls=value.size // rows,
@@ -192,5 +199,6 @@ def _density(step: Step, takes_images: bool) -> float:
     """About half of all rectified values, flags and pixels are 0, but hardly any readings."""
     source, place = step.value.sources[0], step.operands[0]
     is_reading = place and place.base == "scaled" and not takes_images
-    is_rectified = not source.bounds.low.any() and not isinstance(source, Lookup)
+    inputs = step.value.patch_bounds if isinstance(step.value, Conv) else source.bounds
+    is_rectified = not inputs.low.any() and not isinstance(source, Lookup)
     return 0.5 if is_rectified and (source.bounds.high.max() == 1 or not is_reading) else 1.0

@@ -223,11 +223,13 @@ class _Planner:
         self.plan.weights.append(weights)
         source, result = self._vector(layer.source), self._vector(layer)
         operation, per_patch = layer.operation, isinstance(layer, op.Conv)
-        if per_patch:
+        if isinstance(layer, op.Conv):
             size = layer.weights[0].size
             patch = Vector(self._new_buffer(size), size, signed=True)
             self.plan.steps.append(Step(name, operation, layer, {"source": source}, patch))
             name, operation, source = f"{name}_patch", "dense", patch
+            if layer.groups > 1:
+                operation = "group"
         self._pad(source, weights.blocks * weights.width)
         operands = {"source": source, "bias": self._constant(name, "bias", layer.bias)}
         self.plan.steps.append(Step(name, operation, layer, operands, result, weights, per_patch))
@@ -269,13 +271,15 @@ def _pack(name: str, layer: op.Dense | op.Conv | op.Sweep, viper: bool) -> Weigh
     matrix = layer.weights.reshape(len(layer.weights), -1)
     columns = matrix.shape[1]
     widest = _WIDEST_VIPER_BLOCK if viper else _WIDEST_PLAIN_BLOCK
-    blocks = 1 if isinstance(layer, op.Sweep) else -(-columns // widest)
+    in_one_block = isinstance(layer, op.Sweep) or (isinstance(layer, op.Conv) and layer.groups > 1)
+    blocks = 1 if in_one_block else -(-columns // widest)
     width = -(-columns // blocks)
 
     excess = max(-int(matrix.min()), 0)
     narrow = matrix.max() + excess <= _BYTE_SPAN
     # Viper may wrap on the way to a sum. Plain Python would allocate a long integer instead.
-    if not viper and (not narrow or _BYTE_SPAN * width * layer.source.bounds.magnitude > LIMIT):
+    inputs = layer.patch_bounds if isinstance(layer, op.Conv) else layer.source.bounds
+    if not viper and (not narrow or _BYTE_SPAN * width * inputs.magnitude > LIMIT):
         narrow, excess = False, 0
     padded = np.pad(matrix + excess, ((0, 0), (0, blocks * width - columns)))
     stored = padded.astype("u1" if narrow else "<u2").reshape(len(matrix), blocks, width)

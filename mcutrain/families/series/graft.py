@@ -1,11 +1,9 @@
 """Continuing one integer program with another, so that any family can learn from windows."""
 
-from collections.abc import Sequence
-from typing import Any
-
 from mcutrain.model.columns import Feature, numbered
 from mcutrain.program.graph import Program
-from mcutrain.program.operations import Ints, Value
+from mcutrain.program.operations import Ints, Rescale, Value
+from mcutrain.program.rewriting import rewrite_values
 
 
 def whole_number_features(rows: Ints) -> tuple[Feature, ...]:
@@ -17,16 +15,9 @@ def whole_number_features(rows: Ints) -> tuple[Feature, ...]:
 
 def graft(program: Program, source: Value) -> Value:
     """The output of `program`, with `source` in the place of its raw input."""
-    copies = {program.input: source}
 
-    def copied(argument: Any) -> Any:
-        if isinstance(argument, Sequence) and isinstance(argument[0], Value):
-            return [copies[part] for part in argument]
-        return copies[argument] if isinstance(argument, Value) else argument
+    def never_missing(step: Value) -> Value | None:
+        """Only a raw input can be missing, so the device need not look."""
+        return step.replace(missing=None) if isinstance(step, Rescale) else None
 
-    for step in program.steps:
-        arguments = step.arguments
-        # Only a raw input can be missing, so the device need not look.
-        arguments.pop("missing", None)
-        copies[step] = type(step)(**{name: copied(each) for name, each in arguments.items()})
-    return copies[program.output]
+    return rewrite_values([program.output], never_missing, {program.input: source})[program.output]

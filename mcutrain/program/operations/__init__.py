@@ -6,6 +6,7 @@ from mcutrain.program.operations.state import Infer, State, Window
 from mcutrain.program.operations.value import (
     LIMIT,
     MISSING,
+    OPERATIONS,
     Bounds,
     BoundsError,
     Constant,
@@ -15,14 +16,6 @@ from mcutrain.program.operations.value import (
     Value,
 )
 from mcutrain.program.operations.vectors import Combine, Join, Reduce, Take, Where
-
-OPERATIONS: dict[str, type[Value]] = {
-    operation.__name__.lower(): operation
-    for operation in (
-        *(Input, Constant, Dense, Conv, Sweep, Rescale, Lookup, Compand, Normalise),
-        *(Combine, Where, Reduce, Take, Join, State, Window, Infer),
-    )
-}
 
 __all__ = [
     "LIMIT",

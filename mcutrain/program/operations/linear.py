@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from mcutrain.program.operations.value import (
+    LIMIT,
     Bounds,
     Floats,
     Ints,
@@ -27,18 +28,23 @@ FLOAT32_IS_EXACT = 2**24
 
 
 class _Product:
-    """`weights @ x + bias` for any x within `bounds`, by BLAS in a float type that is exact."""
+    """`weights @ x + bias` for any x within `bounds`, by BLAS in a float type that is exact.
+
+    The weights may be a stack of matrices. The other arguments then have that first axis too.
+    """
 
     def __init__(self, weights: Ints, bias: Ints, bounds: Bounds) -> None:
         require(
-            weights.shape[1] == len(bounds.low),
-            f"weights for {weights.shape[1]} inputs were given {len(bounds.low)}.",
+            weights.shape[-1] == bounds.low.shape[-1],
+            f"weights for {weights.shape[-1]} inputs were given {bounds.low.shape[-1]}.",
         )
         # float64 is exact up to 2^53, and anything near that is refused.
         positive, negative = np.maximum(weights, 0.0), np.minimum(weights, 0.0)
 
         def extremes(of: Bounds) -> tuple[Floats, Floats]:
-            return positive @ of.low + negative @ of.high, positive @ of.high + negative @ of.low
+            low, high = of.low[..., None], of.high[..., None]
+            least, most = positive @ low + negative @ high, positive @ high + negative @ low
+            return least[..., 0], most[..., 0]
 
         # A kernel may add the terms in any order, so every partial sum must fit too.
         least, most = extremes(bounds.with_zero())
@@ -47,7 +53,7 @@ class _Product:
         low, high = extremes(bounds)
         self.low, self.high = (low + bias).astype(np.int64), (high + bias).astype(np.int64)
         self._type: type[np.floating] = np.float32 if peak.max() <= FLOAT32_IS_EXACT else np.float64
-        self._weights, self._bias = weights.astype(self._type), bias.astype(self._type)[:, None]
+        self._weights, self._bias = weights.astype(self._type), bias.astype(self._type)[..., None]
 
     def __call__(self, inputs: Ints) -> Ints:
         sums: Floats = self._weights @ inputs.astype(self._type, copy=False)
@@ -67,7 +73,7 @@ class Dense(Value):
         self.source = source
         self.weights, self.bias = _weights_and_bias(weights, bias, 2)
         self._product = _Product(self.weights, self.bias, saturated(source))
-        super().__init__((source,), self._product.low, self._product.high)
+        super().__init__(self._product.low, self._product.high)
 
     def compute(self, *operands: Ints) -> Ints:
         return self._product(operands[0])
@@ -77,7 +83,9 @@ class Conv(Value):
     """A dense layer over each patch of an image. Images are (height, width, channel), flattened.
 
     `weights` is (filter, height, width, channel). `shape` is the source's height and width,
-    `stride` is (down, across), and `padding` adds zeros at the (top, left, bottom, right).
+    `stride` is (down, across), and `padding` adds `padding_value` at the (top, left, bottom,
+    right). With `groups`, channels and filters are cut into that many runs, and a filter reads only
+    its own run of channels. A depthwise layer has as many groups as its source has channels.
     """
 
     def __init__(
@@ -88,10 +96,16 @@ class Conv(Value):
         shape: Sequence[int],
         stride: Sequence[int] = (1, 1),
         padding: Sequence[int] = (0, 0, 0, 0),
+        groups: int = 1,
+        padding_value: int = 0,
     ) -> None:
         self.source = source
         self.weights, self.bias = _weights_and_bias(weights, bias, 4)
-        filters, patch_height, patch_width, channels = self.weights.shape
+        filters, patch_height, patch_width, group_channels = self.weights.shape
+        self.groups = whole("groups", groups, 1, filters)
+        require(filters % self.groups == 0, f"{groups} groups do not divide {filters} filters.")
+        self.channels = channels = group_channels * self.groups
+        self.padding_value = whole("padding_value", padding_value, -LIMIT, LIMIT)
         self.shape = height, width = [whole("shape", n, 1, source.size) for n in shape]
         self.stride = down, across = [whole("stride", n, 1, _MAX_SIDE) for n in stride]
         self.padding = top, left, bottom, right = [
@@ -111,25 +125,28 @@ class Conv(Value):
         size = checked_size(self.output_shape[0] * self.output_shape[1] * filters)
 
         pixel = saturated(source).per_channel(channels)
-        pixel = pixel.with_zero() if any(self.padding) else pixel
-        matrix = self.weights.reshape(filters, -1)
-        self.patch_bounds = Bounds(
-            repeated(pixel.low, matrix.shape[1]), repeated(pixel.high, matrix.shape[1])
-        )
-        self._product = _Product(matrix, self.bias, self.patch_bounds)
+        if any(self.padding):
+            pixel = pixel.including(self.padding_value)
+        taps = patch_height * patch_width
+        self.patch_bounds = Bounds(np.tile(pixel.low, taps), np.tile(pixel.high, taps))
+        by_group = (np.tile(end.reshape(self.groups, -1), taps) for end in (pixel.low, pixel.high))
+        matrices = self.weights.reshape(self.groups, filters // self.groups, -1)
+        self._product = _Product(matrices, self.bias.reshape(self.groups, -1), Bounds(*by_group))
         super().__init__(
-            (source,), repeated(self._product.low, size), repeated(self._product.high, size)
+            repeated(self._product.low.ravel(), size), repeated(self._product.high.ravel(), size)
         )
 
     def compute(self, *operands: Ints) -> Ints:
         rows = operands[0].shape[1]
         top, left, bottom, right = self.padding
-        image = operands[0].reshape(*self.shape, self.weights.shape[3], rows)
-        image = np.pad(image, ((top, bottom), (left, right), (0, 0), (0, 0)))
+        image = operands[0].reshape(*self.shape, self.groups, -1, rows)
+        margins = ((top, bottom), (left, right), (0, 0), (0, 0), (0, 0))
+        image = np.pad(image, margins, constant_values=self.padding_value)
         patches = sliding_window_view(image, self.weights.shape[1:3], axis=(0, 1))
-        patches = patches[:: self.stride[0], :: self.stride[1]].transpose(0, 4, 5, 2, 1, 3)
+        patches = patches[:: self.stride[0], :: self.stride[1]].transpose(0, 2, 5, 6, 3, 1, 4)
         # One line of the output at a time keeps the copied patches small.
-        lines = [self._product(line.reshape(self.weights[0].size, -1)) for line in patches]
+        shape = self.groups, self.weights[0].size, -1
+        lines = [self._product(line.reshape(shape)) for line in patches]
         sums = np.stack(lines).reshape(len(lines), len(self.weights), -1, rows)
         return sums.transpose(0, 2, 1, 3).reshape(self.size, rows)
 
@@ -150,7 +167,7 @@ class Sweep(Value):
         require(source.bounds.magnitude <= 1, "a sweep starts from units within -1 to 1.")
         ones = np.ones(source.size, np.int64)
         _Product(self.weights, self.bias, Bounds(-ones, ones))  # proves that no field overflows
-        super().__init__((source,), -ones, ones)
+        super().__init__(-ones, ones)
 
     def compute(self, *operands: Ints) -> Ints:
         units, weights = operands[0].astype(np.float64), self.weights.astype(np.float64)

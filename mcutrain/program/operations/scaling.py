@@ -66,7 +66,7 @@ class Rescale(Value):
         self.zero_point = per_channel("zero_point", zero_point)
         self.missing = None if missing is None else per_channel("missing", missing)
         require((self.low <= self.high).all(), "a clamp's low end is above its high end.")
-        super().__init__((source,), *self._prove())
+        super().__init__(*self._prove())
 
     @property
     def scale(self) -> Floats:
@@ -140,7 +140,7 @@ class Lookup(Value):
         within_limit("a table lookup", self.end, self.end - self.start, steepest)
         saturated(source)
         low, high = np.full(source.size, self.table.min()), np.full(source.size, self.table.max())
-        super().__init__((source,), low, high)
+        super().__init__(low, high)
 
     def compute(self, *operands: Ints) -> Ints:
         position = operands[0].clip(self.start, self.end) - self.start
@@ -168,7 +168,7 @@ class Compand(Value):
         self.precision = constants("precision", precision, 0, MAX_SHIFT)
         bounds = saturated(source)
         ends = self.compute(np.stack([bounds.low, bounds.high], axis=1))
-        super().__init__((source,), ends[:, 0], ends[:, 1])
+        super().__init__(ends[:, 0], ends[:, 1])
 
     def compute(self, *operands: Ints) -> Ints:
         precision = column(repeated(self.precision, self.source.size))
@@ -194,7 +194,7 @@ class Normalise(Value):
         self.source = source
         require(source.bounds.low.min() >= 0, "only values that are never negative have shares.")
         within_limit("a sum to normalise by", source.bounds.high.sum())
-        super().__init__((source,), np.zeros(source.size), np.full(source.size, self.ONE))
+        super().__init__(np.zeros(source.size), np.full(source.size, self.ONE))
 
     def compute(self, *operands: Ints) -> Ints:
         total = operands[0].sum(axis=0, dtype=np.int32)

@@ -24,7 +24,7 @@ class State(Value):
         self.low = constants("low", low, -LIMIT, 0)
         self.high = constants("high", high, 0, LIMIT)
         require(len(self.low) == len(self.high), "a state needs both bounds for each element.")
-        super().__init__((), self.low, self.high)
+        super().__init__(self.low, self.high)
 
 
 class Window(Value):
@@ -35,7 +35,7 @@ class Window(Value):
         self.length = whole("length", length, 1, MAX_SIZE)
         size = checked_size(self.length * source.size)
         bounds = saturated(source).with_zero()
-        super().__init__((source,), repeated(bounds.low, size), repeated(bounds.high, size))
+        super().__init__(repeated(bounds.low, size), repeated(bounds.high, size))
 
 
 class Infer(Value):
@@ -50,4 +50,5 @@ class Infer(Value):
         given, proved = source.bounds, scaled.bounds
         if np.any(given.low < proved.low) or np.any(given.high > proved.high):
             raise BoundsError("infer is given values outside the bounds that it was proved for.")
-        super().__init__((source,), output.bounds.low, output.bounds.high)
+        super().__init__(output.bounds.low, output.bounds.high)
+        self.sources = (source,)  # the other operands only name the stage

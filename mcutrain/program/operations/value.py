@@ -1,8 +1,11 @@
 """A value is a vector of integers, made by one operation, with bounds that hold for any input."""
 
 import inspect
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -45,31 +48,86 @@ class Bounds:
 
     def with_zero(self) -> "Bounds":
         """These bounds, widened to hold 0."""
-        return Bounds(np.minimum(self.low, 0), np.maximum(self.high, 0))
+        return self.including(0)
+
+    def including(self, number: int) -> "Bounds":
+        """These bounds, widened to hold `number`."""
+        return Bounds(np.minimum(self.low, number), np.maximum(self.high, number))
+
+
+OPERATIONS: dict[str, type["Value"]] = {}
+"""Every operation that a model file may hold, by name. Defining one adds it."""
 
 
 class Value:
     """One step of a program. Its constructor checks the operands and proves the bounds.
 
-    Each constructor parameter is kept in an attribute of the same name, which is how the model
-    file stores it. A constant or an operand shorter than the result is repeated to fill it, so one
-    number serves all elements and one number per channel serves an image or a window.
+    The constructor's signature is the operation's one declaration. A parameter annotated `Value`
+    or `Sequence[Value]` is an operand, and any other is an attribute. The constructor keeps each
+    under the same name before it calls `super().__init__`. An attribute at its default is not
+    saved, so an operation can gain one without disturbing any saved model or hash.
+
+    A constant or an operand shorter than the result is repeated to fill it, so one number serves
+    all elements and one number per channel serves an image or a window.
     """
 
-    def __init__(self, sources: tuple["Value", ...], low: ArrayLike, high: ArrayLike) -> None:
-        self.sources = sources
+    operation: ClassVar[str]
+    """The name in model files and templates: the class's, in snake case."""
+    operand_names: ClassVar[tuple[str, ...]]
+    defaults: ClassVar[dict[str, Any]]
+    """The default of each attribute, or `inspect.Parameter.empty` where it has none."""
+
+    label = ""
+    """What the value means, in a few words. It names generated code, and is no part of the hash."""
+
+    def __init_subclass__(cls, saved: bool = True) -> None:
+        """`saved=False` marks an operation that only the compiler's passes make."""
+        parameters = inspect.signature(cls, eval_str=True).parameters
+        kinds = (Value, Sequence[Value])
+        cls.operation = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cls.__name__).lower()
+        cls.operand_names = tuple(n for n, each in parameters.items() if each.annotation in kinds)
+        cls.defaults = {n: p.default for n, p in parameters.items() if n not in cls.operand_names}
+        if saved:
+            OPERATIONS[cls.operation] = cls
+
+    def __init__(self, low: ArrayLike, high: ArrayLike) -> None:
         self.bounds = Bounds(np.asarray(low, np.int64), np.asarray(high, np.int64))
         self.size = checked_size(len(self.bounds.low))
 
     @property
-    def operation(self) -> str:
-        """The operation's name in model files and templates."""
-        return type(self).__name__.lower()
+    def operands(self) -> dict[str, Any]:
+        """Each operand by name: a value, or a tuple of values."""
+        return {name: getattr(self, name) for name in self.operand_names}
+
+    @cached_property
+    def sources(self) -> tuple["Value", ...]:
+        """The values that `compute` is given, in order."""
+        groups = (each if isinstance(each, Sequence) else [each] for each in self.operands.values())
+        return tuple(value for group in groups for value in group)
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """Each attribute that is not at its default, by name."""
+        return {
+            name: getattr(self, name)
+            for name, default in self.defaults.items()
+            if not _is_default(getattr(self, name), default)
+        }
 
     @property
     def arguments(self) -> dict[str, Any]:
         """What the constructor takes to make this step again."""
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+        return self.operands | self.attributes
+
+    def replace(self, **changes: Any) -> Self:
+        """The same operation, with some operands or attributes changed, proved anew."""
+        return type(self)(**self.arguments | changes).labelled(self.label)
+
+    def labelled(self, label: str) -> Self:
+        """This value, once it has been given a label such as "forecast error"."""
+        require(isinstance(label, str), "a label must be text.")
+        self.label = label
+        return self
 
     def compute(self, *operands: Ints) -> Ints:
         """The arithmetic itself, on int32 arrays of shape (size, rows). Operands stay unchanged."""
@@ -85,7 +143,7 @@ class Input(Value):
     """Raw readings: any int32, `MISSING` among them. Only `Rescale` and `Take` accept these."""
 
     def __init__(self, size: int) -> None:
-        super().__init__((), np.full(checked_size(size), MISSING), np.full(size, -MISSING - 1))
+        super().__init__(np.full(checked_size(size), MISSING), np.full(size, -MISSING - 1))
 
 
 class Constant(Value):
@@ -93,10 +151,16 @@ class Constant(Value):
 
     def __init__(self, values: ArrayLike) -> None:
         self.values = constants("values", values)
-        super().__init__((), self.values, self.values)
+        super().__init__(self.values, self.values)
 
     def compute(self, *operands: Ints) -> Ints:
         return column(self.values)
+
+
+def _is_default(given: object, default: object) -> bool:
+    if default is inspect.Parameter.empty or default is None:
+        return given is default
+    return bool(np.all(np.asarray(given) == default))
 
 
 def require(condition: object, problem: str) -> None:

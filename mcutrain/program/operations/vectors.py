@@ -50,7 +50,7 @@ class Combine(Value):
         elif kind == "multiply" and left is right:
             low = np.maximum(low, 0)
         within_limit(f'the result of "{kind}"', low, high)
-        super().__init__((left, right), low, high)
+        super().__init__(low, high)
 
     def compute(self, *operands: Ints) -> Ints:
         result: Ints = _COMBINATIONS[self.kind](*(repeated(each, self.size) for each in operands))
@@ -65,7 +65,7 @@ class Where(Value):
         size = max(condition.size, chosen.size, otherwise.size)
         _ends(condition, size)
         ends = [*_ends(chosen, size), *_ends(otherwise, size)]
-        super().__init__((condition, chosen, otherwise), np.min(ends, axis=0), np.max(ends, axis=0))
+        super().__init__(np.min(ends, axis=0), np.max(ends, axis=0))
 
     def compute(self, *operands: Ints) -> Ints:
         condition, chosen, otherwise = (repeated(each, self.size) for each in operands)
@@ -95,7 +95,7 @@ class Reduce(Value):
             within_limit("a sum", self._reduce(np.stack([partial.low, partial.high], axis=1)))
         elif kind in ("argmin", "argmax"):
             ends[:] = 0, self.length - 1
-        super().__init__((source,), ends[:, 0], ends[:, 1])
+        super().__init__(ends[:, 0], ends[:, 1])
 
     def _reduce(self, source: Ints) -> Ints:
         grouped = source.reshape(self.groups, self.length, self.channels, -1)
@@ -112,9 +112,7 @@ class Take(Value):
     def __init__(self, source: Value, indices: ArrayLike) -> None:
         self.source = source
         self.indices = constants("indices", indices, 0, source.size - 1)
-        super().__init__(
-            (source,), source.bounds.low[self.indices], source.bounds.high[self.indices]
-        )
+        super().__init__(source.bounds.low[self.indices], source.bounds.high[self.indices])
 
     @property
     def is_slice(self) -> bool:
@@ -133,7 +131,7 @@ class Join(Value):
         checked_size(sum(part.size for part in self.parts))
         bounds = [saturated(part) for part in self.parts]
         low = np.concatenate([each.low for each in bounds])
-        super().__init__(self.parts, low, np.concatenate([each.high for each in bounds]))
+        super().__init__(low, np.concatenate([each.high for each in bounds]))
 
     def compute(self, *operands: Ints) -> Ints:
         return np.concatenate(operands)
