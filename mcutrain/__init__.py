@@ -1,5 +1,6 @@
 """mcutrain: a CSV goes in, verified microcontroller firmware comes out."""
 
+import logging
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -67,6 +68,8 @@ _HOMES = {
     "from_sklearn": "mcutrain.importers.front",
 }
 __all__ = sorted(_HOMES)
+
+logging.getLogger(__name__).addHandler(logging.NullHandler())  # a library does not print
 
 
 def __getattr__(name: str) -> object:

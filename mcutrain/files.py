@@ -10,7 +10,18 @@ from mcutrain.errors import McutrainError
 
 PathLike = str | os.PathLike[str]
 
-_NEVER_DATA = (".json", ".html", ".svg", ".uf2", ".hex", ".bin", ".elf")
+_MODEL_OPENING = b'{\n"format": "mcutrain-model"'
+_NEVER_DATA = (".html", ".svg", ".uf2", ".hex", ".bin", ".elf")
+
+
+def destination(path: PathLike) -> Path:
+    """The file that writing to `path` would reach, through links and folders yet to be made.
+
+    Every check on an output must look there: `new/../data.csv` names nothing, and reaches a file.
+    """
+    if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113
+        return Path(path)  # what /dev/stdout links to cannot be opened by its own name
+    return Path(os.path.realpath(path))
 
 
 def write_file(path: PathLike, content: str | bytes) -> Path:
@@ -26,15 +37,14 @@ def write_files(contents: Mapping[Path, str | bytes]) -> None:
         for path, content in contents.items():
             refuse_unwritable(path)  # replacing a file would get round its being read-only
             data = content.encode() if isinstance(content, str) else content
-            if path.exists() and not path.is_file():  # a pipe or /dev/null must not be replaced
-                path.write_bytes(data)
+            reached = destination(path)
+            if reached.exists() and not reached.is_file():  # never replace a pipe or /dev/null
+                reached.write_bytes(data)
             else:
-                drafts[path] = Path(os.path.realpath(path)).with_name(
-                    f".mcutrain-{secrets.token_hex(4)}"
-                )
-                _write_draft(drafts[path], data, replacing=path)
+                drafts[path] = reached.with_name(f".mcutrain-{secrets.token_hex(4)}")
+                _write_draft(drafts[path], data, replacing=reached)
         for path, draft in drafts.items():
-            draft.replace(os.path.realpath(path))
+            draft.replace(destination(path))
     except OSError as error:
         raise McutrainError(f"cannot write {path}: {error.strerror}.") from error
     finally:
@@ -59,12 +69,12 @@ def printable(name: str) -> str:
 
 def refuse_unwritable(output: PathLike) -> None:
     """Raise now if writing `output` is bound to fail, and not after long work."""
-    path = Path(output)
+    path = destination(output)
     nearest = next(filter(os.path.exists, (path, *path.absolute().parents)))
     if nearest.is_dir() == (nearest == path):
         cause = "it is a folder" if nearest == path else f"{nearest} is not a folder"
         raise McutrainError(f"cannot write {output}: {cause}.")
-    for needed in (nearest, nearest.resolve().parent) if nearest.is_file() else (nearest,):
+    for needed in (nearest, nearest.parent) if nearest.is_file() else (nearest,):
         if not os.access(needed, os.W_OK):
             raise McutrainError(f"cannot write {output}: {needed} is read-only.")
 
@@ -74,14 +84,19 @@ def refuse_overwriting(output: PathLike, *inputs: object) -> None:
 
     Inputs that are not paths are passed over, and "-" is the file behind standard input.
     """
-    if not Path(output).is_file():
+    written = destination(output)
+    if not written.is_file():
         return
-    written = Path(output).resolve()
     paths = (each for each in inputs if isinstance(each, str | os.PathLike))
     for source in (Path("/dev/stdin" if each == "-" else each) for each in paths):
-        inside = written.is_relative_to(source.resolve()) and written.suffix not in _NEVER_DATA
+        inside = written.is_relative_to(source.resolve()) and _may_be_data(written)
         if inside or (source.exists() and written.samefile(source)):
             raise McutrainError(f"{output} is also an input. Choose another name for the output.")
+
+
+def _may_be_data(path: Path) -> bool:
+    """Models and firmware are often kept in the folder of their data, and made again there."""
+    return path.suffix not in _NEVER_DATA and read_file(path, len(_MODEL_OPENING)) != _MODEL_OPENING
 
 
 def read_file(path: PathLike, most_bytes: int = -1, role: str = "") -> bytes:

@@ -5,6 +5,7 @@ import pytest
 
 from mcutrain import McutrainError
 from mcutrain.files import refuse_overwriting, write_file, write_files
+from tests.programs import random_network
 
 
 @pytest.mark.parametrize(
@@ -39,7 +40,8 @@ def test_an_input_is_not_overwritten_under_another_spelling(tmp_path):
 
 
 def test_a_file_in_a_folder_of_inputs_is_kept_but_an_earlier_model_is_replaced(tmp_path):
-    picture, model = write_file(tmp_path / "5" / "0.png", ""), write_file(tmp_path / "m.json", "")
+    model = random_network(0).save(tmp_path / "m.json")
     refuse_overwriting(model, tmp_path)
-    with pytest.raises(McutrainError, match="also an input"):
-        refuse_overwriting(picture, tmp_path)
+    for data in (write_file(tmp_path / "5" / "0.png", ""), write_file(tmp_path / "a.json", "{}")):
+        with pytest.raises(McutrainError, match="also an input"):
+            refuse_overwriting(data, tmp_path)

@@ -3,9 +3,13 @@
 import atexit
 import gc
 import io
+import logging
 import os
+import signal
 import sys
+from contextlib import suppress
 from difflib import get_close_matches
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -41,6 +45,53 @@ _COMMANDS: dict[str, tuple[str, str]] = {
 }
 
 
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        origin = "" if record.levelno >= logging.WARNING else f"{record.name}: "
+        click.echo(origin + record.getMessage(), err=True)
+
+
+def _set_verbosity(ctx: click.Context, _: click.Parameter, verbose: bool) -> None:
+    """Show the library's log until the command ends. The flag may stand before or after it."""
+    logger, root = logging.getLogger("mcutrain"), ctx.find_root()
+    if ctx is root:
+        handler = _ToStandardError()
+        logger.addHandler(handler)
+        root.call_on_close(partial(logger.removeHandler, handler))
+        root.call_on_close(partial(logger.setLevel, logger.level))
+    if verbose:
+        logger.setLevel(logging.DEBUG)
+
+
+_VERBOSE = click.Option(
+    ["-v", "--verbose"],
+    is_flag=True,
+    expose_value=False,
+    callback=_set_verbosity,
+    help="Trace the tools that are run, and the frames on the serial link.",
+)
+
+
+def _buffer_standard_output() -> None:
+    """Unbuffered, as under PYTHONUNBUFFERED, a write may stop short on a full disk with no error.
+
+    click flushes after each message, so output is as prompt as before.
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper) and isinstance(sys.stdout.buffer, io.RawIOBase):
+        sys.stdout = open(  # noqa: SIM115
+            sys.stdout.fileno(), "w", buffering=1, encoding=sys.stdout.encoding, closefd=False
+        )
+
+
+def _drop_refused_output() -> None:
+    """Python would try it again at exit, and report the failure a second time."""
+    try:
+        click.echo(nl=False)
+    except OSError:
+        with suppress(OSError):
+            sys.stdout.close()
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -50,6 +101,8 @@ class _Commands(click.Group):
             return None
         module = import_module(f"{__name__}.{_COMMANDS[cmd_name][0]}")
         command: click.Command = getattr(module, f"{cmd_name}_command")
+        if _VERBOSE not in command.params:
+            command.params.append(_VERBOSE)
         return with_completion(command) if ctx.resilient_parsing else command
 
     def resolve_command(
@@ -77,6 +130,9 @@ class _Commands(click.Group):
         # Searching the modules for garbage, as they load and again at exit, takes up to 0.15 s.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
+        # Leave as after Ctrl-C, which removes half-written files and stops other processes.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        _buffer_standard_output()
         return super().__call__(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> object:
@@ -89,6 +145,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has seen enough
         except OSError as error:
+            _drop_refused_output()
             where = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(f"{where}{error.strerror or error}.") from error
         except MemoryError as error:
@@ -97,6 +154,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
+    params=[_VERBOSE],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Example: mcutrain deploy digits5x7 --board pico --emulate",
 )

@@ -16,7 +16,7 @@ from mcutrain.data.tables.writing import csv_text
 from mcutrain.device.serial_port import SerialPort
 from mcutrain.device.transport import LinkError, Transport
 from mcutrain.errors import McutrainError
-from mcutrain.files import PathLike
+from mcutrain.files import PathLike, destination
 from mcutrain.progress import Progress, silent
 
 _LABEL_COLUMN = "label"
@@ -101,7 +101,7 @@ class _Log:
 
     def __init__(self, path: Path, label: str | None) -> None:
         self.rows = self.skipped = 0
-        self._path = path
+        self._path = destination(path)
         self._label = [] if label is None else [label]
         self._file: BinaryIO | None = None
         self._header = self._existing_header()

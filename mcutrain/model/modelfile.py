@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 
 from mcutrain.errors import McutrainError
-from mcutrain.files import PathLike, read_file, refuse_overwriting, refuse_unwritable, write_file
+from mcutrain.files import (
+    PathLike,
+    destination,
+    read_file,
+    refuse_overwriting,
+    refuse_unwritable,
+    write_file,
+)
 from mcutrain.model.columns import Feature
 from mcutrain.model.migrations import VERSION, migrate
 from mcutrain.model.model import Model, Result
@@ -58,9 +65,9 @@ def check_destination(path: PathLike, *inputs: object) -> None:
     """
     refuse_overwriting(path, *inputs)
     refuse_unwritable(path)
-    if Path(path).is_file() and Path(path).suffix.lower() != ".json":
-        with Path(path).open("rb") as file:
-            is_json = file.read(1) in b"{"
+    reached = destination(path)
+    if reached.is_file() and reached.suffix.lower() != ".json":
+        is_json = read_file(reached, 1) in b"{"
         require(is_json, f"{path} exists, and is not a model. Choose another name for the output.")
 
 

@@ -1,12 +1,21 @@
 """`emit` and `build`: a model as source files, or as a board's firmware, in any format."""
 
+import logging
 import re
 from importlib import import_module
 from pathlib import Path
 from typing import Protocol, cast
 
+from mcutrain.codegen.seal import is_sealed, sealed
 from mcutrain.errors import McutrainError, UsageError, quoted
-from mcutrain.files import PathLike, refuse_overwriting, write_file, write_files
+from mcutrain.files import (
+    PathLike,
+    destination,
+    read_file,
+    refuse_overwriting,
+    write_file,
+    write_files,
+)
 from mcutrain.model.model import Model
 from mcutrain.model.modelfile import ModelLike, load
 from mcutrain.targets.boards import Board, BoardLike, find_board
@@ -15,8 +24,11 @@ from mcutrain.toolchain.chips import BARE, no_image_error
 from mcutrain.toolchain.formats.catalogue import FORMATS, Options
 from mcutrain.toolchain.image import Image
 
-_SIGNATURE, _TOP_BYTES = b"mcutrain", 200
+_log = logging.getLogger(__name__)
+
 _MODEL_NAME = re.compile(rb'(?:The model "|^name=)(\w+)', re.MULTILINE)
+_NAMED_WITHIN_BYTES = 300
+_EXAMPLES = "examples/"  # sketches to start from, which users are meant to edit
 
 
 class _Format(Protocol):
@@ -38,14 +50,28 @@ def emit(
 
     `name` starts each file name and symbol. With `harness`, the serial harness is written too, so
     that `verify` can check the model inside your own firmware.
+
+    A file is replaced only if it is still as mcutrain wrote it. An edited example sketch is kept,
+    and any other file in the way is an error, before anything is written.
     """
     found = find_board(board)
     options = Options(name, format, optimize, harness=harness)
     texts = _find_format(format, found).emit(load(model), found, options)
-    files = {Path(output, file_name): text for file_name, text in texts.items()}
-    for path, text in files.items():
+    files = {}
+    for file_name, text in texts.items():
+        path, content = Path(output, file_name), sealed(file_name, text)
         refuse_overwriting(path, model, board)
-        _refuse_replacing_own_work(path, text)
+        old = read_file(destination(path)) if destination(path).is_file() else b""
+        if not old or is_sealed(old):
+            _refuse_taking_over(path, old, content.encode())
+            files[path] = content
+        elif file_name.startswith(_EXAMPLES):
+            _log.warning("Kept %s, which has been edited. Delete it to get a new one.", path)
+        else:
+            raise McutrainError(
+                f"{path} exists, and mcutrain did not write it as it is now. "
+                "Move or delete it, or choose another --name or folder."
+            )
     write_files(files)
     return tuple(files)
 
@@ -93,20 +119,10 @@ def _find_format(name: str, board: Board) -> _Format:
     return cast(_Format, import_module(FORMATS[name]))
 
 
-def _refuse_replacing_own_work(path: Path, text: str) -> None:
-    """Emitted files name mcutrain at their top, so one that does not is the user's own.
-
-    A project file, such as `CMakeLists.txt`, may also be that of another model.
-    """
-    new_top = text.encode()[:_TOP_BYTES]
-    if not path.is_file() or _SIGNATURE not in new_top:
-        return
-    top = path.read_bytes()[:_TOP_BYTES]
-    if top and _SIGNATURE not in top:
-        raise McutrainError(
-            f"{path} exists, and mcutrain did not write it. Choose another --name or folder."
-        )
-    old, new = _MODEL_NAME.search(top), _MODEL_NAME.search(new_top)
+def _refuse_taking_over(path: Path, old_content: bytes, new_content: bytes) -> None:
+    """A project file, such as `CMakeLists.txt`, may be that of another model."""
+    old = _MODEL_NAME.search(old_content[:_NAMED_WITHIN_BYTES])
+    new = _MODEL_NAME.search(new_content[:_NAMED_WITHIN_BYTES])
     if old and new and old[1] != new[1]:
         raise McutrainError(
             f"{path} belongs to the model {quoted(old[1].decode())}. "

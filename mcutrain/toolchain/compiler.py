@@ -1,20 +1,27 @@
 """Compiling and linking freestanding C, with the clang inside ziglang or with a user's gcc."""
 
+import logging
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files as package_files
 from pathlib import Path
 
+import platformdirs
+
 from mcutrain.errors import McutrainError, quoted
 from mcutrain.targets.cores import Core, find_core
 from mcutrain.toolchain import stack
+
+_log = logging.getLogger(__name__)
 
 _C_FLAGS = (
     *("-O2", "-ffreestanding", "-ffunction-sections", "-fdata-sections", "-fomit-frame-pointer"),
@@ -74,14 +81,24 @@ def zig_program() -> Path:
     return Path(str(package_files("ziglang")), "zig")
 
 
+def clang(target: str) -> list[str]:
+    """The built-in compiler, with no headers but its own. Unlike `zig cc`, it keeps no cache."""
+    headers = zig_program().parent / "lib" / "include"
+    return [
+        str(zig_program()),
+        "clang",
+        f"--target={target}",
+        "-nostdinc",
+        "-isystem",
+        str(headers),
+    ]
+
+
 class _Zig:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._zig = str(zig_program())
-        self.driver = [
-            *(self._zig, "clang", f"--target={core.clang_target}", *core.flags),
-            *("-nostdinc", "-isystem", str(zig_program().parent / "lib" / "include")),
-        ]
+        self.driver = [*clang(core.clang_target), *core.flags]
 
     def link(self, arguments: Sequence[str], folder: Path) -> None:
         try:
@@ -98,7 +115,20 @@ class _Zig:
             # It would also put its own entry point in place of the script's.
             entries = re.findall(r"ENTRY\((\w+)\)", next(folder.glob("*.ld")).read_text("latin-1"))
             driver = [self._zig, "cc", *self._core.zig_flags, "-Os", "-g", "-Wl,--gc-sections"]
-            run_tool([*driver, *(f"-Wl,-e,{entry}" for entry in entries), *arguments], folder)
+            run_tool(
+                [*driver, *(f"-Wl,-e,{entry}" for entry in entries), *arguments],
+                folder,
+                {"ZIG_GLOBAL_CACHE_DIR": str(_zig_cache(folder))},
+            )
+
+
+def _zig_cache(scratch: Path) -> Path:
+    """Where zig keeps compiler-rt: in the user's cache, or with a read-only home, in `scratch`."""
+    with suppress(OSError):
+        cache = platformdirs.user_cache_path("mcutrain", ensure_exists=True)
+        if os.access(cache, os.W_OK):
+            return cache
+    return scratch
 
 
 class _Gcc:
@@ -117,9 +147,19 @@ class _Gcc:
         )
 
 
-def run_tool(command: Sequence[str], folder: Path) -> None:
+def run_tool(command: Sequence[str], folder: Path, environment: Mapping[str, str] = {}) -> None:
     """Run a compiler or linker, and turn its failure into one line."""
-    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    _log.debug("%s", shlex.join(command))
+    result = subprocess.run(
+        command,
+        cwd=folder,
+        env={**os.environ, **environment},
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    if result.stderr:
+        _log.debug("%s", result.stderr.rstrip())
     if result.returncode:
         lines = result.stderr.splitlines() or [f"exit status {result.returncode}"]
         cause = next(

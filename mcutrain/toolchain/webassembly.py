@@ -6,9 +6,10 @@ from pathlib import Path
 from mcutrain.codegen.c import Target, emit_c
 from mcutrain.codegen.templates import render
 from mcutrain.model.model import Model
-from mcutrain.toolchain.compiler import run_tool, zig_program
+from mcutrain.toolchain.compiler import clang, run_tool, zig_program
 
-_FLAGS = ("-target", "wasm32-freestanding", "-mcpu=generic+bulk_memory", "-nostdlib", "-Os")
+_FLAGS = ("-mcpu=generic", "-mbulk-memory", "-ffreestanding", "-Os")
+_STACK_BYTES = 2**20
 
 
 def webassembly(model: Model) -> bytes:
@@ -20,6 +21,8 @@ def webassembly(model: Model) -> bytes:
         for name, text in files.items():
             (folder / name).write_text(text, encoding="utf-8")
         sources = [name for name in files if name.endswith(".c")]
-        driver = [str(zig_program()), "cc", *_FLAGS]
-        run_tool([*driver, "-Wl,--no-entry", "-s", *sources, "-o", "a.wasm"], folder)
+        run_tool([*clang("wasm32"), *_FLAGS, "-c", *sources], folder)
+        objects = [f"{name.removesuffix('.c')}.o" for name in sources]
+        linker = [str(zig_program()), "wasm-ld", "--no-entry", "--stack-first", "-s"]
+        run_tool([*linker, "-z", f"stack-size={_STACK_BYTES}", *objects, "-o", "a.wasm"], folder)
         return (folder / "a.wasm").read_bytes()

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pytest
 
@@ -79,6 +80,23 @@ def test_no_command_writes_over_any_of_its_inputs(command, folder, cli):
         output.unlink()
 
 
+@pytest.mark.parametrize(
+    ("line", "victim", "said"),
+    [
+        ("train classes.csv", "classes.csv", "also an input"),
+        ("train classes.csv", "series.csv", "is not a model"),
+        ("simulate model.json classes.csv", "classes.csv", "also an input"),
+        ("fill series.csv", "series.csv", "also an input"),
+    ],
+)
+def test_a_path_through_a_folder_that_does_not_exist_fools_no_guard(
+    line, victim, said, folder, cli
+):
+    before = contents(folder)
+    assert_refused(cli(*line.split(), "-o", f"nope/../{victim}"), said)
+    assert contents(folder) == before
+
+
 def test_standard_input_and_data_that_was_not_named_are_not_overwritten(folder, cli):
     before = contents(folder)
     with Path("series.csv").open() as series:
@@ -123,6 +141,34 @@ def test_a_read_only_folder_is_refused_before_the_data_is_read(command, folder, 
         Path(name).unlink()
     monkeypatch.setattr(os, "access", lambda path, mode: Path(path) != folder)  # root may write
     assert_refused(cli(*WRITERS[command].split()), "read-only")
+
+
+def test_a_short_write_to_unbuffered_output_is_an_error(folder):
+    with Path("answers.csv").open("wb") as answers:
+        process = spawn(
+            "simulate model.json classes.csv",
+            stdout=answers,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50)),
+            env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1"},
+        )
+        (line,) = process.communicate()[1].splitlines()
+    assert process.returncode == 1 and b"File too large" in line
+
+
+def test_a_home_that_cannot_be_written_stops_no_report(folder):
+    environment = {key: it for key, it in os.environ.items() if not key.startswith("XDG_")}
+    environment |= {"HOME": os.devnull, "MPLCONFIGDIR": matplotlib.get_cachedir()}
+    process = spawn("report model.json -o page.html", env=environment)
+    assert process.communicate()[1] == b"" and process.returncode == 0
+    assert "WebAssembly" in Path("page.html").read_text()
+
+
+def test_verbose_traces_the_compiler_and_the_link_and_only_when_asked(folder, cli):
+    words = ["verify", "model.json", "--board", "cortex-m4", "--emulate", "--samples", 2]
+    for line in (["-v", *words], [*words, "--verbose"]):
+        trace = cli(*line).stderr
+        assert all(each in trace for each in ("-mcpu=cortex-m4", "sent IDENTIFY", "received tag"))
+    assert cli(*words).stderr == ""
 
 
 def test_a_closed_pipe_ends_a_command_quietly(folder):

@@ -155,3 +155,30 @@ def test_a_second_model_does_not_take_over_the_project_file_of_the_first(tmp_pat
     with pytest.raises(McutrainError, match='belongs to the model "fan"'):
         mcutrain.emit(two_layers(), tmp_path, format=form)
     assert {path for path in tmp_path.rglob("*") if path.is_file()} == set(written)
+
+
+@pytest.mark.parametrize("form", ["c", "cmake", "arduino", "micropython"])
+def test_only_a_file_that_is_still_as_it_was_written_is_replaced(tmp_path, form):
+    def emit(model):
+        return mcutrain.emit(model, tmp_path, format=form, harness=True)
+
+    for path in emit(two_layers()):
+        written = path.read_bytes()
+        for own in (written + b"\n", b"// Written by mcutrain, then by me\n"):
+            path.write_bytes(own)
+            if path.suffix == ".ino":
+                assert path not in emit(two_layers())
+            else:
+                with pytest.raises(McutrainError, match="did not write it"):
+                    emit(random_stream(1))
+            assert path.read_bytes() == own
+        path.write_bytes(written.replace(b"\n", b"\r\n"))
+    assert len(emit(random_stream(1))) == sum(path.is_file() for path in tmp_path.rglob("*"))
+
+
+def test_an_edited_sketch_is_named_and_its_library_is_still_updated(tmp_path, cli):
+    library, model = tmp_path / "library", random_stream(1).save(tmp_path / "new.json")
+    mcutrain.emit(two_layers(), library, format="arduino")
+    (library / "examples/Predict/Predict.ino").write_text("void setup() {}")
+    assert "Kept" in cli("emit", model, "--format", "arduino", "-o", library).stderr
+    assert "model_push" in (library / "src/model.h").read_text()

@@ -1,5 +1,7 @@
 """Flashing through Arduino's serial boot loader, with avrdude."""
 
+import logging
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -13,6 +15,8 @@ from mcutrain.device.transport import LinkError
 from mcutrain.errors import UsageError
 from mcutrain.targets.boards import Board
 from mcutrain.toolchain.image import Image
+
+_log = logging.getLogger(__name__)
 
 _IMAGE_FILE = "image.hex"  # named without its folder, since avrdude splits -U at a drive's colon
 _LONGEST_S = 90  # ten tries to reach a silent boot loader take about 55 s
@@ -52,6 +56,7 @@ def _upload(program: str, port: str, image: Image) -> str:
 
 
 def _failure(command: list[str], folder: str) -> str | None:
+    _log.debug("%s", shlex.join(command))
     try:
         result = subprocess.run(
             command,

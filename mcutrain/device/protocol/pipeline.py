@@ -7,6 +7,7 @@ proof. A slow device is therefore never handed the same work twice.
 
 import heapq
 import itertools
+import logging
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -16,6 +17,8 @@ from mcutrain.codegen.harness import Kind, Refusal
 from mcutrain.device.protocol import frames
 from mcutrain.device.transport import LinkError, Transport
 from mcutrain.errors import quoted
+
+_log = logging.getLogger(__name__)
 
 _TAGS = range(64, 8192)  # those that take two bytes
 _PROBES_PER_PATIENCE = 16
@@ -103,6 +106,7 @@ class Pipeline:
 
     def _queue(self, request: Request, index: int | None, after_noise: bool) -> None:
         tag = next(self._tags)
+        _log.debug("sent %s, tag %d: %s", request.kind.name, tag, request.values)
         lead = frames.DELIMITER if after_noise else b""
         self._outgoing = lead + frames.encode([request.kind, tag, *request.values])
         self._under_way.append(_Sent(tag, index, self._written + len(self._outgoing)))
@@ -127,6 +131,7 @@ class Pipeline:
         return []
 
     def _probe(self) -> None:
+        _log.debug("no reply yet; bytes of an unfinished frame: %r", self._incoming)
         # A frame that is half out is cut short by the probe, and will start again.
         if self._outgoing and (cut := self._under_way.pop().index) is not None:
             heapq.heappush(self._unsent, cut)
@@ -140,7 +145,10 @@ class Pipeline:
             message = frames.decode(frame)
             if message and len(message) >= 2 and message[0] <= 0:
                 self._last_frame_s = self._transport.now_s()
+                _log.debug("received tag %d, status %d: %s", message[1], message[0], message[2:])
                 yield message[1], message[0], message[2:]
+            elif frame:
+                _log.debug("received bytes that are no reply: %r", frame)
 
     def _settle(
         self, tag: int, status: int, values: list[int]

@@ -13,7 +13,8 @@ from pathlib import Path
 from mpremote.transport import TransportError, TransportExecError
 from mpremote.transport_serial import SerialTransport
 
-from mcutrain.codegen.micropython.module import MACHINE_CODE, SEAL, emit_harness
+from mcutrain.codegen.micropython.module import MACHINE_CODE, emit_harness
+from mcutrain.codegen.seal import SEAL
 from mcutrain.codegen.templates import render
 from mcutrain.device import discovery
 from mcutrain.device.emulators.micropython import ANNOUNCE, UnixPort, last_line

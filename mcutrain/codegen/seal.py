@@ -1,0 +1,23 @@
+"""The first line of each emitted file, which tells an untouched one from a user's own work."""
+
+import zlib
+from pathlib import PurePath
+
+_WORDS = "Written by mcutrain. CRC-32 of the lines below: %08x"
+SEAL = f"# {_WORDS}\n"
+_C_SEAL = f"/* {_WORDS} */\n"
+_C_SUFFIXES = (".c", ".h", ".cpp", ".ino")
+
+
+def sealed(file_name: str, text: str) -> str:
+    """`text` with its seal, as a comment in the language of the file."""
+    if is_sealed(text.encode()):
+        return text
+    line = _C_SEAL if PurePath(file_name).suffix in _C_SUFFIXES else SEAL
+    return line % zlib.crc32(text.encode()) + text
+
+
+def is_sealed(content: bytes) -> bool:
+    """Whether a file is as mcutrain wrote it, but for the line endings that git may change."""
+    first, newline, rest = content.replace(b"\r\n", b"\n").partition(b"\n")
+    return any(first + newline == (line % zlib.crc32(rest)).encode() for line in (SEAL, _C_SEAL))
