@@ -20,7 +20,7 @@ from mcutrain.quantise.ranges import robust_ends
 from mcutrain.quantise.scaling import Scaling
 
 _LEAST_SHARE = 0.1  # of an even one
-_HEADROOM = 0.2  # a quantity goes on changing a little way past the readings seen
+_HEADROOM = 0.5  # spans past the readings seen that a trend is followed for; it costs inputs a bit
 _WILD = 20  # times the range of the other answers
 
 

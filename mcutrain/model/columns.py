@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ Readings = NDArray[np.floating[Any]]
 
 _FLOAT32_BITS = 24
 _MAX_EXPONENT = 100  # 2^exponent must be a float32 on the device
+_BITS_FOR_CODES = 10  # of those 24, that a column gives up so that its codes fit
 _SAMPLED_ROWS = 100_000
 _BATCH_CELLS = 2**16
 
@@ -58,6 +59,17 @@ class Feature:
             exponent = _FLOAT32_BITS - math.frexp(usual)[1]
         exponent = max(-_MAX_EXPONENT, min(exponent, _MAX_EXPONENT))
         return cls(name, exponent, float(values.min()), float(values.max()))
+
+    def with_missing(self, codes: Sequence[float]) -> "Feature":
+        """The column with these codes, and with an exponent that keeps them apart as raw inputs."""
+        exponent = self.exponent
+        if exponent == 0 and any(code % 1 for code in codes):
+            exponent = max(_FLOAT32_BITS - math.frexp(max(-self.low, self.high, 1))[1], 0)
+        # Past that much room, a code saturates, and so does any reading as absurd as it is.
+        fitting = LIMIT.bit_length() - math.frexp(max(map(abs, codes), default=0))[1]
+        if exponent > 0 and exponent - _BITS_FOR_CODES <= fitting < exponent:
+            exponent = fitting
+        return replace(self, exponent=exponent, missing=tuple(map(float, codes)))
 
     @classmethod
     def of_categories(cls, name: str, categories: Sequence[str]) -> "Feature":

@@ -43,7 +43,8 @@ class Schema:
     """`fields` has every column of the source, in its order. Data that is no table has none.
 
     Without a header the columns are not `named`, and go by number from 1. `sample_period` is the
-    seconds between the readings of a series, if its source tells.
+    seconds between the readings of a series, if its source tells. Where the unit of its clock is
+    not known, `clock_step` has the period in that unit.
     """
 
     fields: tuple[Field, ...] = ()
@@ -51,12 +52,13 @@ class Schema:
     labels: Labels = "none"
     recording: Recording = "none"
     sample_period: float | None = None
+    clock_step: float | None = None
 
     def __post_init__(self) -> None:
         require(self.labels in get_args(Labels), f"{self.labels!r} is no source of labels.")
         require(self.recording in get_args(Recording), f"{self.recording!r} is no recording.")
-        period = self.sample_period
-        require(period is None or 0 < period < math.inf, "the sample period must be positive.")
+        for period in (self.sample_period, self.clock_step):
+            require(period is None or 0 < period < math.inf, "the sample period must be positive.")
 
     @classmethod
     def from_json(cls, members: Mapping[str, Any]) -> "Schema":

@@ -129,3 +129,38 @@ def test_a_built_in_series_takes_its_periods():
     assert load_series("sines:8").readings[[2, 6], 0] == pytest.approx([1, -1])
     with pytest.raises(McutrainError, match="periods of sines"):
         load_series("sines:fast")
+
+
+@pytest.mark.parametrize(
+    ("times", "name", "seconds"),
+    [
+        (np.arange(300) * 10, "millis", 0.01),
+        (np.delete(np.arange(300) * 250, range(40, 55)), "micros", 0.00025),
+        (np.arange(3000) * 1000 // 104, "millis", 1 / 104),
+        (1.7e9 + np.arange(3000) // 10, "time", 0.1),
+        (np.arange("2001-01-01", "2001-06-01", dtype="datetime64[D]"), "date", 86_400),
+    ],
+    ids=["even", "a gap", "rounded", "coarse", "days"],
+)
+def test_the_clock_tells_the_sample_period(times, name, seconds):
+    assert log(times, name).schema.sample_period == pytest.approx(seconds, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("stretches", "period", "rows"),
+    [
+        ([(1000, 600), (100, 400)], 1000, 640),
+        ([(20, 500), (200, 60), (20, 300)], 20, 800),
+        ([(10, 600), (20, 500)], 20, 800),
+        ([(16, 500), (10, 320)], 16, 700),
+    ],
+    ids=["faster", "slower", "the slower keeps more rows", "no whole ratio"],
+)
+def test_a_log_whose_rate_changes_is_brought_to_one_period(stretches, period, rows):
+    times = np.cumsum(np.concatenate([np.full(count, step) for step, count in stretches]))
+    series = log(times)
+    kept = times[series.rows[series.rows >= 0]]
+    assert series.schema.sample_period == pytest.approx(period / 1000, rel=0.01)
+    assert len(kept) == pytest.approx(rows, abs=2)
+    assert np.count_nonzero(np.abs(np.diff(kept) / period - 1) > 0.4) <= 2
+    assert any("The sample period changes" in note for note in series.notes)

@@ -13,15 +13,17 @@ LONGEST_GAP = 500
 BREAK = 0
 _COARSE_SHARE = 0.1  # of the rows, repeating the time of the row before
 _JITTER_REACH = 6  # in median deviations from the usual step
+_STEADY_SHARE = 0.95  # of the steps: if so many are equal, that is the period exactly
+_PERIOD_DIGITS = 5  # more would be the noise of subtracting timestamps
 
 
 @dataclass(frozen=True)
 class Ticks:
-    """For each row after the first, how many ticks later it is than the row before, or `BREAK`."""
+    """For each row after the first, how many ticks later it is than the row before, or `BREAK`.
+    `step` is the length of a tick in the clock's units, or 0 if the clock does not tell."""
 
     advances: NDArray[np.intp]
     step: float
-    backward: int = 0
 
 
 def runs_backward(times: Floats) -> bool:
@@ -52,7 +54,11 @@ def count_ticks(times: Floats) -> Ticks:
     missed = np.where(late, np.rint(lateness / usual).clip(None, 2 * LONGEST_GAP), 0)
     broken = (steps < 0) | (missed > _longest_bridged(missed, len(times)))
     advances[known[1:] - 1] = np.where(broken, BREAK, 1 + missed.clip(0))
-    return Ticks(advances, usual, int(np.count_nonzero(steps < 0)))
+    # A clock of whole milliseconds shows 104 Hz as steps of 9 and 10, so only the mean is true.
+    plain = (steps >= 0) & ~late
+    if np.mean(rising == usual) < _STEADY_SHARE and steps[plain].any():
+        usual = float(steps[plain].sum() / rows_between[plain].sum())
+    return Ticks(advances, float(f"{usual:.{_PERIOD_DIGITS}g}"))
 
 
 def _longest_bridged(missed: Floats, rows: int) -> float:

@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.data.series.clock import BREAK, LONGEST_GAP, count_ticks, runs_backward
-from mcutrain.data.tables.clocks import time_column
+from mcutrain.data.series.periods import Periods, spoken
+from mcutrain.data.tables.clocks import seconds_per_unit, time_column
 from mcutrain.data.tables.roles import Unused, why_unused
 from mcutrain.data.tables.table import Column, Table
+from mcutrain.errors import McutrainError
 from mcutrain.model.columns import Readings
+from mcutrain.model.schema import Schema
 
 USUAL_WINDOW = 16
 NO_ROW = -1
@@ -26,7 +29,8 @@ _Number = TypeVar("_Number", bound=np.number[Any])
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Series(Dataset):
     """One row of `readings` per tick, NaN where the source has none. `rows` is each tick's row in
-    the source, or `NO_ROW`. A new number in `recordings` means that the past no longer counts.
+    the source, which has `source_rows`, or `NO_ROW`. A new number in `recordings` means that the
+    past no longer counts.
 
     In a forecast, `targets` name features and there are no `answers`. Otherwise `answers` holds
     each tick's class, or `UNLABELLED`. The first `lead` ticks only fill the window.
@@ -34,6 +38,7 @@ class Series(Dataset):
 
     recordings: NDArray[np.intp]
     rows: Rows
+    source_rows: int = 0
     lead: int = 0
 
     @property
@@ -50,6 +55,7 @@ class Series(Dataset):
             self,
             readings=self.readings[ticks],
             answers=None if self.answers is None else self.answers[ticks],
+            groups=None if self.groups is None else self.groups[ticks],
             recordings=numbered_runs(parted)[: len(ticks)],
             rows=self.rows[ticks],
             lead=0,
@@ -67,9 +73,13 @@ def runs(numbers: NDArray[np.intp]) -> Iterator[slice]:
     return (slice(start, stop) for start, stop in pairwise(borders))
 
 
-def on_ticks(dataset: Dataset, table: Table) -> Series:
-    """`dataset`, which has every row of `table`, in time order and with a row for each tick."""
-    order, advances, notes = _timeline(table, labelled=dataset.task == "classify")
+def on_ticks(dataset: Dataset, table: Table, resample: bool = True) -> Series:
+    """`dataset`, which has every row of `table`, in time order and with a row for each tick.
+
+    If its schema has a period, which is a model's, the rows must be at that one. Otherwise the
+    schema gets theirs. With `resample`, rows at another period are thinned or left out.
+    """
+    order, advances, schema, notes = _timeline(dataset, table, resample)
     ticks = np.concatenate([[0], np.cumsum(np.maximum(advances, 1))])
     rows = np.full(ticks[-1] + 1, NO_ROW)
     rows[ticks] = order
@@ -84,8 +94,11 @@ def on_ticks(dataset: Dataset, table: Table) -> Series:
         targets=dataset.targets,
         classes=dataset.classes,
         answers=None if dataset.answers is None else dataset.answers[order][latest],
+        groups=None if dataset.groups is None else dataset.groups[order][latest],
         recordings=numbered_runs(advances == BREAK)[latest],
         rows=rows,
+        source_rows=len(table),
+        schema=schema,
         notes=(*dataset.notes, *notes),
     )
 
@@ -101,28 +114,69 @@ def clock_of(table: Table) -> Column | None:
     return time_column(table) or next(counters, None)
 
 
-def _timeline(table: Table, labelled: bool) -> tuple[Rows, Rows, list[str]]:
-    """The rows from the oldest on, the ticks from each to the next, and notes on both."""
-    order, clock = np.arange(len(table)), clock_of(table)
+def _timeline(
+    dataset: Dataset, table: Table, resample: bool
+) -> tuple[Rows, Rows, Schema, list[str]]:
+    """The rows from the oldest on, the ticks from each to the next, the schema, and notes."""
+    order, clock, schema = np.arange(len(table)), clock_of(table), dataset.schema
     advances = _blank_line_advances(table)
     if clock is None:
-        return order, advances, []
-    times, notes = table.values(clock), []
+        return order, advances, schema, []
+    times, blocks, notes = table.values(clock), numbered_runs(advances == BREAK), []
     if runs_backward(times):
-        order, times, advances = order[::-1], times[::-1], advances[::-1]
+        order = order[::-1]
         notes.append("The newest row comes first, so the rows are taken in reverse.")
-    ticks = count_ticks(times)
+    unit_s = seconds_per_unit(clock)
+    if resample:
+        kept, remarks = _at_one_period(Periods(times[order]), schema, unit_s, dataset.name)
+        order, notes = order[kept], notes + remarks
+    ticks, parted = count_ticks(times[order]), np.diff(blocks[order]) != 0
+    if ticks.step and not (schema.sample_period or schema.clock_step):
+        period_s = unit_s and float(f"{ticks.step * unit_s:.12g}")
+        schema = replace(schema, sample_period=period_s, clock_step=None if unit_s else ticks.step)
     # The clock knows better than a blank line whether a log goes on, but not a labelled example.
-    ended = (advances == BREAK) | (ticks.advances > _LONGEST_PAUSE)
-    advances = np.where(labelled & ended, BREAK, ticks.advances)
+    ended = parted | (ticks.advances > _LONGEST_PAUSE)
+    advances = np.where(ended & (dataset.task == "classify"), BREAK, ticks.advances)
     if missed := int((advances - 1).clip(0).sum()):
         notes.append(f"Ticks with no row, which count as missing readings: {missed:,}.")
-    if breaks := np.count_nonzero(ticks.advances == BREAK):
+    if (breaks := (ticks.advances == BREAK) & ~parted).any():
+        backward = np.count_nonzero(breaks & (np.diff(times[order]) < 0))
         notes.append(
-            f"No window spans a break in the clock (steps back: {ticks.backward:,}; "
-            f"long silences: {breaks - ticks.backward:,})."
+            f"No window spans a break in the clock (steps back: {backward:,}; "
+            f"long silences: {np.count_nonzero(breaks) - backward:,})."
         )
-    return order, advances, notes
+    return order, advances, schema, notes
+
+
+def _at_one_period(
+    periods: Periods, schema: Schema, unit_s: float | None, name: str
+) -> tuple[NDArray[np.bool_] | slice, list[str]]:
+    """The rows to keep, and notes on the others."""
+
+    def said(step: float) -> str:
+        return spoken(step * unit_s) if unit_s else f"{step:.4g} units of the clock"
+
+    own = periods.best()
+    if own is None:
+        return slice(None), []
+    wanted = schema.clock_step
+    if unit_s:
+        wanted = schema.sample_period and schema.sample_period / unit_s
+    if wanted and not periods.has(wanted):
+        raise McutrainError(
+            f"{name} has a reading every {said(own)}, and the model takes one every "
+            f"{said(wanted)}. Record at the model's rate, or train on readings at this one."
+        )
+    period = wanted or own
+    found = periods.resampled(period)
+    notes = []
+    if found.thinned:
+        notes.append(f"Rows left out to thin faster stretches: {found.thinned:,}.")
+    if found.dropped:
+        notes.append(f"Rows of slower stretches, left out: {found.dropped:,}.")
+    if notes:
+        notes.insert(0, f"The sample period changes, and {said(period)} is used throughout.")
+    return found.kept, notes
 
 
 def _blank_line_advances(table: Table) -> Rows:

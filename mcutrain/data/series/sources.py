@@ -95,7 +95,7 @@ def every_column(table: Table) -> Series:
         or (column.labels and not why_unused(table, column))
     ]
     dataset = _unlabelled(table, inputs, "regress", (), "")
-    return on_ticks(replace(dataset, notes=table.sentences), table)
+    return on_ticks(replace(dataset, notes=table.sentences), table, resample=False)
 
 
 def _default_target(table: Table, usable: list[Column], task: Task | None) -> list[Column]:
