@@ -18,6 +18,8 @@ class Target:
     code_in_ram: bool = False
     """Flash is slow, so kernels and weights go to SRAM if they fit there."""
     optimize: str = "speed"
+    cache_bytes: int | None = None
+    """The cache through which code and constants come from flash. Inner loops should fit it."""
 
     def __post_init__(self) -> None:
         if self.optimize not in GOALS:

@@ -74,6 +74,8 @@ class Board(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     ram_bytes: _Positive | None = None
     code_in_ram: bool = False
     """Flash is slow, so kernels and weights belong in RAM where they fit."""
+    instruction_cache_bytes: _Positive | None = None
+    """The cache in front of a slow flash, which the inner loops of kernels should fit."""
     formats: tuple[str, ...] = _C_FORMATS
     arduino_fqbn: str | None = None
     """Arduino's name for the board, where mcutrain can build a sketch for it."""

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mcutrain.codegen import spelling
 from mcutrain.codegen.c.functions import Function, function_of
@@ -16,7 +16,7 @@ from mcutrain.codegen.templates import render
 from mcutrain.errors import UsageError, quoted
 from mcutrain.model.model import Model
 from mcutrain.program.graph import Program
-from mcutrain.program.operations import Conv, Rescale, Value, Window
+from mcutrain.program.operations import Rescale, Value, Window
 
 __all__ = ["Estimate", "Sources", "StepCost", "Target", "emit_c", "estimate"]
 
@@ -149,9 +149,9 @@ def _cost(function: Function, plan: Plan | None) -> StepCost:
     cycles, size, kernel = function.cycles, function.code_bytes + function.weight_bytes, ""
     if plan:
         layer = function.layer
-        cycles = cycles + plan.cycles * layer.calls if layer else plan.cycles
+        cycles = cycles + plan.cycles if layer else plan.cycles
         size = size + plan.flash_bytes if layer else plan.flash_bytes
-        kernel = plan.template.rpartition("/")[2].partition(".")[0]
+        kernel = plan.kernel
     return StepCost(function.step.name, function.step.result, kernel, cycles, size)
 
 
@@ -161,8 +161,6 @@ def _variable_bytes(program: Program, routines: Schedule) -> int:
     for step in routines.steps:
         if isinstance(step.value, Window):
             total += 2 * step.value.size * step.place.type.size
-        elif isinstance(step.value, Conv):
-            total += step.value.weights[0].size * spelling.narrowest(step.value.patch_bounds).size
     updates = routines.push.updates if routines.push else []
     return total + sum(state.size * place.type.size for state, place, _ in updates)
 
@@ -184,7 +182,7 @@ def _design(model: Model, name: str, target: Target) -> _Design:
     plans = choose(list(layers.values()), target, min(room, sram) if sram > 0 else room)
     in_sram = sum(plan.flash_bytes for plan in plans) <= sram
     if sram > 0 and not in_sram:  # behind a small cache, the compact layouts are the fast ones
-        plans = choose(list(layers.values()), Target(target.core, optimize="size"), room)
+        plans = choose(list(layers.values()), replace(target, optimize="size"), room)
     chosen = dict(zip(layers, plans, strict=True))
     return _Design(routines, functions, chosen | scalings, in_sram)
 

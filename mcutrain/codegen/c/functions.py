@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mcutrain.codegen.c.kernels.layer import COPY_CYCLES, Layer, Lines
+from mcutrain.codegen.c.kernels.layer import Layer
 from mcutrain.codegen.logarithms import Scatter
 from mcutrain.codegen.rescaling import Rescaling
 from mcutrain.codegen.schedule import Place, Step
@@ -33,7 +33,7 @@ _BYTES_WORTH_A_DIRECT_LOOKUP = 260
 _COSTS = {
     "constant": (9, 20),
     "dense": (0, 0),
-    "conv": (COPY_CYCLES, 200),
+    "conv": (0, 0),
     "sweep": (11, 90),
     "rescale": (0, 70),
     "lookup": (28, 70),
@@ -88,11 +88,7 @@ class Function:
         value = self.step.value
         each = self.rescaling.cycles if self.rescaling else _COSTS[value.operation][0]
         elements = value.size
-        if isinstance(value, Conv) and self.layer:
-            elements = self.layer.calls * (self.layer.columns + 3)
-        elif isinstance(value, Conv):
-            each += _COSTS["sweep"][0] * value.weights[0].size
-        elif isinstance(value, Lookup) and not value.shift:
+        if isinstance(value, Lookup) and not value.shift:
             each = _DIRECT_LOOKUP_CYCLES
         elif isinstance(value, Sweep):
             elements = value.weights.size * min(value.sweeps, 3)  # recall mostly settles by then
@@ -120,10 +116,9 @@ def function_of(prefix: str, step: Step, takes_images: bool, spare_bytes: int) -
     tables = {key: Table.of(f"{name}_{key}", numbers) for key, numbers in _arrays(value).items()}
     rescaling = Rescaling.of(value) if isinstance(value, Rescale) else None
     layer = None
-    if isinstance(value, Conv) and value.groups > 1:
-        rescaling = Rescaling.of(step.result) if isinstance(step.result, Rescale) else None
-    elif isinstance(value, Dense | Conv):
-        layer = _layer(name, step, value, operands[0], _density(step, takes_images))
+    if isinstance(value, Dense | Conv):
+        types = operands[0].type, step.place.type
+        layer = Layer.of(name, value, step.result, types, _density(step, takes_images))
     return Function(step, operands, tables, rescaling, layer)
 
 
@@ -153,7 +148,7 @@ def _operand(function: str, name: str, source: Value, place: Place | None) -> Op
 
 
 def _arrays(value: Value) -> dict[str, np.ndarray]:
-    if isinstance(value, Sweep) or (isinstance(value, Conv) and value.groups > 1):
+    if isinstance(value, Sweep):
         return {"weights": value.weights, "bias": value.bias}
     if isinstance(value, Lookup):
         # The last entry is repeated, so that interpolation needs no test for the end.
@@ -169,30 +164,6 @@ def _arrays(value: Value) -> dict[str, np.ndarray]:
         breaks = np.flatnonzero(np.diff(value.indices) != 1) + 1
         return {"starts": value.indices[:: np.gcd.reduce([*breaks, value.size])]}
     return {}
-
-
-def _layer(name: str, step: Step, value: Dense | Conv, source: Operand, density: float) -> Layer:
-    rows = len(value.weights)
-    input_type = source.type
-    if isinstance(value, Conv) and value.padding_value and any(value.padding):
-        input_type = narrowest(value.patch_bounds)
-    return Layer(
-        name=f"{name}_patch" if isinstance(value, Conv) else name,
-        weights=value.weights.reshape(rows, -1),
-        bias=value.bias,
-        inputs=value.patch_bounds if isinstance(value, Conv) else value.source.bounds,
-        input_type=input_type,
-        output_type=step.place.type,
-        rescale=step.result if isinstance(step.result, Rescale) else None,
-        calls=value.size // rows,
-        density=density,
-        lines=_lines(value) if isinstance(value, Conv) else None,
-    )
-
-
-def _lines(conv: Conv) -> Lines | None:
-    _, _, width, channels = conv.weights.shape
-    return None if any(conv.padding) else Lines(width * channels, conv.shape[1] * channels)
 
 
 def _density(step: Step, takes_images: bool) -> float:

@@ -57,6 +57,7 @@ def target_of(board: Board, optimize: str) -> Target:
         ram_bytes=board.ram_bytes,
         code_in_ram=board.code_in_ram,
         optimize=optimize,
+        cache_bytes=board.instruction_cache_bytes,
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mcutrain.codegen.c.kernels import portable
+from mcutrain.codegen.c.kernels import adapters, portable
 from mcutrain.codegen.c.kernels.armv6m import chains, packed, pairs, slots
 from mcutrain.codegen.c.kernels.armv6m import rescale as armv6m_rescale
 from mcutrain.codegen.c.kernels.armv7em import dense as armv7em
@@ -30,23 +30,33 @@ KERNELS: dict[InstructionSet | None, tuple[Kernel, ...]] = {
     "armv7em": _ARMV7EM,
     "avr": (avr.plans,),
 }
-"""The tuned kernels of each instruction set. Every core also has the portable one."""
+"""Kernels for one vector of inputs, with no `geometry` or `requantise`. `adapters` adds those."""
+
+LAYER_KERNELS: dict[InstructionSet | None, tuple[Kernel, ...]] = {
+    "armv6m": (),
+    "armv7em": (),
+}
+"""Kernels that are shown each layer as it is. Every core also has the portable ones."""
 
 # A byte of flash is spent where it saves this many cycles.
 _CYCLES_WORTH_A_BYTE = {"speed": 0.03, "size": 2.0}
+# Boards have about this many times as much flash as RAM, so a byte of scratch is that much dearer.
+_FLASH_BYTES_WORTH_ONE_OF_RAM = 8
 
 
 def choose(layers: Sequence[Layer], target: Target, room: float) -> list[Plan]:
     """The best plan for each layer, giving up the least speed that brings all within `room`."""
     offers = [_offers(layer, target) for layer in layers]
     price = _CYCLES_WORTH_A_BYTE[target.optimize]
-    chosen = [
-        min(plans, key=lambda plan: plan.cycles * layer.calls + price * plan.flash_bytes)
-        for layer, plans in zip(layers, offers, strict=True)
-    ]
+
+    def cost(plan: Plan) -> float:
+        memory = plan.flash_bytes + _FLASH_BYTES_WORTH_ONE_OF_RAM * plan.scratch_bytes
+        return plan.cycles + price * memory
+
+    chosen = [min(plans, key=cost) for plans in offers]
     while (excess := sum(plan.flash_bytes for plan in chosen) - room) > 0:
         savings = [
-            ((plan.cycles - now.cycles) * layers[index].calls / min(saved, excess), index, plan)
+            ((plan.cycles - now.cycles) / min(saved, excess), index, plan)
             for index, now in enumerate(chosen)
             for plan in offers[index]
             if (saved := now.flash_bytes - plan.flash_bytes) > 0
@@ -69,10 +79,13 @@ def choose_scaling(
 
 
 def _offers(layer: Layer, target: Target) -> list[Plan]:
-    layer = replace(layer, is_compact=target.optimize == "size")
-    tuned = [plan for kernel in KERNELS.get(target.instructions, ()) for plan in kernel(layer)]
+    layer = replace(layer, is_compact=target.optimize == "size", cache_bytes=target.cache_bytes)
+    kernels = [
+        *(adapters.adapted(kernel) for kernel in KERNELS.get(target.instructions, ())),
+        *LAYER_KERNELS.get(target.instructions, ()),
+    ]
     plain = portable.plan(layer)
     if core := CORES.get(target.core):
         cycles, code_bytes = plain.cycles * core.c_cycles, plain.code_bytes * core.c_bytes
         plain = replace(plain, cycles=round(cycles), code_bytes=code_bytes)
-    return [*tuned, plain]
+    return [*(plan for kernel in kernels for plan in kernel(layer)), plain]

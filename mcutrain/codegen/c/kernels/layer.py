@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from mcutrain.codegen.c.kernels.geometry import Geometry
 from mcutrain.codegen.rescaling import Rescaling
 from mcutrain.codegen.spelling import CType
-from mcutrain.program.operations import Bounds, Ints, Rescale
+from mcutrain.program.operations import Bounds, Conv, Dense, Ints, Rescale, Value
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,43 +29,93 @@ class Lines:
     pitch: int
 
 
-COPY_CYCLES = 5
-"""To copy one input of a convolution's patch."""
-
 _CODINGS = (Coding(2, 2, -3), Coding(2, 1, -2), Coding(4, 1, -8), Coding(8, 1, -128))
 
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """The job of the C function `void NAME(const input_type *input, output_type *output)`:
-    `weights @ input + bias`, then `rescale` if there is one. A convolution calls it per patch.
+    """The job of one C function: `weights @ input + bias`, then `rescale` or `requantise`.
 
-    A kernel may not assume that either pointer is aligned beyond its type.
+        void NAME(const input_type *input, output_type *output)
+
+    With a `geometry` that is done for each patch of an image, and the function computes `count`
+    rows of the output from row `first` on:
+
+        void NAME(const input_type *input, output_type *output, unsigned first, unsigned count)
+
+    `input` then points at `geometry.first_line(first)`, and `output` at row `first`. A call reads
+    only the lines that its rows need, writes only its rows, and keeps nothing for the next call.
+
+    A plan with `scratch_bytes` takes `uint32_t *scratch` last. A kernel may not assume that any
+    pointer is aligned beyond its type.
     """
 
     name: str
     weights: Ints
+    """A row for each output of a patch: (line, pixel, channel of its group), flattened."""
     bias: Ints
     inputs: Bounds
+    """For each column of the weights, padding included. With groups, for each row and column."""
     input_type: CType
     output_type: CType
     rescale: Rescale | None
-    calls: int = 1
+    geometry: Geometry | None = None
     density: float = 1.0
     """The expected share of inputs that are not 0. It steers the choice, never the result."""
     lines: Lines | None = None
-    """How every patch lies in the image, if a convolution has no padding."""
+    """If this is one patch of a convolution without padding, how it lies in the image."""
     is_compact: bool = False
     """The goal is size."""
+    cache_bytes: int | None = None
+    """If given, the code and constants of an inner loop should fit an instruction cache."""
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        value: Dense | Conv,
+        result: Value,
+        types: tuple[CType, CType],
+        density: float,
+    ) -> "Layer":
+        """`result` is `value` or what is fused with it. `types` are of input and output."""
+        rows, inputs, geometry = len(value.weights), value.source.bounds, None
+        if isinstance(value, Conv):
+            inputs, geometry = _patch_bounds(value), Geometry.of(value)
+        return cls(
+            name,
+            value.weights.reshape(rows, -1),
+            value.bias,
+            inputs,
+            *types,
+            rescale=result if isinstance(result, Rescale) else None,
+            geometry=geometry,
+            density=density,
+        )
+
+    @property
+    def pixels(self) -> int:
+        """How many times the weights are used."""
+        return self.geometry.pixels if self.geometry else 1
+
+    @property
+    def lead(self) -> int | None:
+        """`Plan.lead` for a convolution that finishes each row before it starts the next."""
+        if not (image := self.geometry):
+            return None
+        line = image.line * self.input_type.size
+        row = image.output_width * self.rows * self.output_type.size
+        ends = ((y + 1) * row - image.first_line(y) * line for y in range(image.output_height))
+        return max(ends)
 
     @property
     def rows(self) -> int:
-        """The number of outputs."""
+        """The number of outputs of a patch."""
         return int(self.weights.shape[0])
 
     @property
     def columns(self) -> int:
-        """The number of inputs."""
+        """The number of inputs that each output depends on."""
         return int(self.weights.shape[1])
 
     @cached_property
@@ -103,6 +154,23 @@ class Layer:
         ends = self.weights * self.inputs.low, self.weights * self.inputs.high
         return Bounds(np.minimum(*ends), np.maximum(*ends))
 
+    @cached_property
+    def sums(self) -> Bounds:
+        """The bounds of each row's sum, with its bias."""
+        low, high = self.products.low.sum(axis=1), self.products.high.sum(axis=1)
+        return Bounds(low + self.bias, high + self.bias)
+
+
+def _patch_bounds(conv: Conv) -> Bounds:
+    if conv.groups == 1:
+        return conv.patch_bounds
+
+    def by_row(end: Ints) -> Ints:
+        by_group = end.reshape(-1, conv.groups, conv.weights.shape[3]).swapaxes(0, 1)
+        return by_group.reshape(conv.groups, -1).repeat(len(conv.weights) // conv.groups, axis=0)
+
+    return Bounds(by_row(conv.patch_bounds.low), by_row(conv.patch_bounds.high))
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:
@@ -111,7 +179,7 @@ class Plan:
     template: str
     context: Mapping[str, object]
     cycles: int
-    """For one call."""
+    """For the whole layer."""
     code_bytes: int
     weight_bytes: int
     """All constants: weights, biases and those of the fused rescale."""
@@ -119,7 +187,21 @@ class Plan:
     condition: str = ""
     """The preprocessor test for the code to apply. Where it fails, portable C is compiled."""
     in_place: bool = False
-    """The input is read from the layer's `lines`. `cycles` is then less the copy that is saved."""
+    """The input is read from the layer's `lines`."""
+    scratch_bytes: int = 0
+    """Working memory from the arena, for the length of a call."""
+    lead: int | None = None
+    """A call for all rows is still right if its output starts this many bytes before its input,
+    or more by whole pixels of the input. None if the two may not overlap."""
+    inner: "tuple[Layer, Plan] | None" = None
+    """The simpler layer that this code calls, with its plan."""
+
+    @property
+    def kernel(self) -> str:
+        """The name of the template that does the multiplying."""
+        if self.inner:
+            return self.inner[1].kernel
+        return self.template.rpartition("/")[2].partition(".")[0]
 
     @property
     def flash_bytes(self) -> int:

@@ -1,12 +1,16 @@
 """The kernel in plain C, for any core and any layer."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from mcutrain.codegen.c.kernels import adapters
 from mcutrain.codegen.c.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import INT8, UINT8, Table
 
 _UNROLLED = 4
 _FOLDED_COLUMNS = 16
+_MOST_WRITTEN_OUT = 32  # products of a filter with groups
 
 
 def is_folded(layer: Layer) -> bool:
@@ -14,7 +18,34 @@ def is_folded(layer: Layer) -> bool:
     return layer.rows == 1 and layer.columns <= _FOLDED_COLUMNS
 
 
-def plan(layer: Layer) -> Plan:
+def plan(layer: Layer, replaced: Plan | None = None) -> Plan:
+    """The plan for any layer. To stand in for another plan, it takes the same parameters."""
+    if layer.geometry and layer.geometry.groups > 1:
+        plain = _grouped(layer)
+    else:
+        (plain,) = adapters.by_patch(lambda patch: [_dense(patch)])(layer)
+    return replace(plain, scratch_bytes=replaced.scratch_bytes) if replaced else plain
+
+
+def _grouped(layer: Layer) -> Plan:
+    """Filters one after another, for each patch."""
+    weights = Table.of(f"{layer.name}_weights", layer.weights)
+    bias = Table.of(f"{layer.name}_bias", layer.bias)
+    writes_out = layer.columns <= _MOST_WRITTEN_OUT
+    rescaling = layer.rescaling
+    each = (9 if writes_out else 16) * layer.columns + 12 + (rescaling.cycles if rescaling else 0)
+    return Plan(
+        "c/kernels/portable_grouped.c.j2",
+        {"weights": weights, "bias": bias, "writes_out": writes_out},
+        cycles=layer.pixels * layer.rows * each,
+        code_bytes=300 + (10 * layer.columns if writes_out else 0),
+        weight_bytes=weights.bytes + bias.bytes + (rescaling.bytes if rescaling else 0),
+        stack_bytes=64,
+        lead=layer.lead,
+    )
+
+
+def _dense(layer: Layer) -> Plan:
     """Rows one after another. Weights of 2 and 4 bits are packed, each row from a new byte."""
     coding = layer.coding if layer.is_low_bit else None
     if coding:

@@ -15,7 +15,7 @@ import numpy as np
 
 from mcutrain.codegen.c.kernels.armv6m import core
 from mcutrain.codegen.c.kernels.armv6m.core import Finish
-from mcutrain.codegen.c.kernels.layer import COPY_CYCLES, Layer, Lines, Plan
+from mcutrain.codegen.c.kernels.layer import Layer, Lines, Plan
 from mcutrain.codegen.spelling import Table
 from mcutrain.program.operations import Ints
 
@@ -165,8 +165,7 @@ def _plan(layout: Layout, in_place: bool) -> Plan:
         "c/kernels/armv6m_slots.c.j2",
         {"layout": layout, "unrolled": _UNROLLED},
         cycles=core.call_cycles(max(block.words for block in blocks))
-        + round(sum(map(layout.cycles, blocks)))
-        - in_place * COPY_CYCLES * layer.columns,
+        + round(sum(map(layout.cycles, blocks))),
         code_bytes=40 + sum(map(layout.code_bytes, blocks)),
         weight_bytes=4 * (words + finish.table_words(len(blocks))),
         stack_bytes=core.STACK_BYTES,
