@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,13 @@ _ACCEPTED: dict[type, tuple[type, ...]] = {
     float: (Real, str),
     bool: (bool, np.bool_),
 }
+
+
+class _Dataclass(Protocol):
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+
+
+_Options = TypeVar("_Options", bound=_Dataclass)
 
 
 @dataclass(frozen=True)
@@ -76,7 +83,7 @@ def option(
     low: float = -math.inf,
     high: float = math.inf,
 ) -> _Value:
-    """A field of a family's `Options`. `kind` is needed where the default is None or empty."""
+    """A field of a family. `kind` is needed where the default is None or empty."""
     example = default[0] if isinstance(default, tuple) and default else default
     rule = Rule(help, kind or type(example), isinstance(default, tuple), choices, low, high)
     return field(default=default, metadata={"rule": rule})
@@ -92,7 +99,7 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def parse(options_class: type[Any], given: Mapping[str, object], family: str) -> Any:
+def parse(options_class: type[_Options], given: Mapping[str, object], family: str) -> _Options:
     """A family's options from keyword arguments. One that it does not have is refused."""
     rules = {each.name: rule_of(each) for each in fields(options_class)}
     values = {}
@@ -112,6 +119,6 @@ def per_layer(bits: Sequence[int], layers: int) -> list[int]:
     return list(bits) * (layers // len(bits))
 
 
-def record(options: Any) -> dict[str, object]:
+def record(options: _Dataclass) -> dict[str, object]:
     """The options as a model file keeps them."""
     return {each.name: getattr(options, each.name) for each in fields(options) if rule_of(each)}

@@ -37,13 +37,13 @@ def import_command(as_json: bool, **options: Any) -> None:
     """
     with progress_bar() as progress:
         model = mcutrain.import_onnx(progress=progress, **options)
-    notes = model.training["notes"]
+    notes = model.training.notes or []
     if as_json:
         facts = {"task": model.task, "weights": model.program.weight_count, "notes": notes}
         print_json({**model.scores, **facts, "model": options["output"]})
         return
     for note in notes:
         click.echo(note)
-    click.echo(f"Calibrated on {model.training['rows']:,} rows: {shape_line(model)}.")
+    click.echo(f"Calibrated on {model.training.rows:,} rows: {shape_line(model)}.")
     print_model_scores(model)
     click.echo(f"Wrote {options['output']}")

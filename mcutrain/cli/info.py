@@ -1,7 +1,5 @@
 """The `info` command."""
 
-from typing import Any
-
 import click
 
 import mcutrain
@@ -10,6 +8,7 @@ from mcutrain.cli.scores import print_model_scores
 from mcutrain.errors import quoted
 from mcutrain.model.columns import Feature
 from mcutrain.model.description import shape_line
+from mcutrain.model.records import Training
 
 
 @click.command("info", epilog="Example: mcutrain info model.json")
@@ -23,8 +22,8 @@ def info_command(path: str, as_json: bool) -> None:
         print_json(facts)
         return
     click.echo(f"{shape_line(model)}; task {model.task}; hash {facts['hash']}")
-    if "data" in model.training and model.training.get("rows") != 0:
-        click.echo(f"Trained on {quoted(model.training['data'])}{_how(facts['training'])}")
+    if model.training.data is not None and model.training.rows != 0:
+        click.echo(f"Trained on {quoted(model.training.data)}{_how(model.training)}")
     if model.window > 1:
         click.echo(f"Window of {model.window} readings; horizon {model.horizon}")
     click.echo()
@@ -52,10 +51,11 @@ def info_command(path: str, as_json: bool) -> None:
     print_model_scores(model)
 
 
-def _how(training: dict[str, Any]) -> str:
-    usual = ("trainer", "backprop")  # which the families that have their own rule also carry
-    keys = [k for k in ("rows", "trainer", "seed") if k in training and (k, training[k]) != usual]
-    return "".join(f", {key} {training[key]}" for key in keys)
+def _how(training: Training) -> str:
+    # The families that have a rule of their own also carry "backprop".
+    trainer = None if training.trainer == "backprop" else training.trainer
+    facts = {"rows": training.rows, "trainer": trainer, "seed": training.seed}
+    return "".join(f", {name} {value}" for name, value in facts.items() if value is not None)
 
 
 def _input_row(feature: Feature) -> tuple[str, str, str]:

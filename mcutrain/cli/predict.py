@@ -9,6 +9,9 @@ import mcutrain
 from mcutrain.cli.console import json_option, print_json
 from mcutrain.cli.scores import print_scores
 from mcutrain.files import refuse_overwriting, write_file
+from mcutrain.model.records import (
+    Scores,
+)
 
 
 @click.command("simulate", epilog="Example: mcutrain simulate digits.json digits5x7")
@@ -56,7 +59,7 @@ def evaluate_command(model: str, data: str, as_json: bool) -> None:
         print_json(scores)
     else:
         _print_notes(scores.get("notes", ()))
-        print_scores(scores)
+        print_scores(Scores.from_json(scores))
 
 
 def _print_notes(notes: Iterable[str]) -> None:

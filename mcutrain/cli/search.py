@@ -1,7 +1,6 @@
 """The `search` command."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
 import click
@@ -14,6 +13,10 @@ from mcutrain.cli.train import source_options
 from mcutrain.errors import quoted
 from mcutrain.families.catalogue import TRAINERS
 from mcutrain.model.description import shape_line
+from mcutrain.model.records import (
+    Search,
+    SearchPoint,
+)
 
 _MOST_NAMES = 12
 
@@ -61,51 +64,52 @@ def search_command(as_json: bool, **options: Any) -> None:
     given = {name: value for name, value in options.items() if value is not None}
     with progress_bar() as progress:
         model = mcutrain.search(progress=progress, **given)
-    record, output = model.training["search"], options["output"]
-    chosen = next(point for point in record["front"] if point["chosen"])
+    record, output = model.training.search, options["output"]
+    assert record is not None
+    chosen = next(point for point in record.front if point.chosen)
     if as_json:
-        cost = {key: chosen[key] for key in record["budget"]}
+        cost = {key: chosen[key] for key in record.budget}
         print_json({**model.scores, **cost, "search": record, "model": output})
         return
     _print_front(record)
     click.echo(f"Chosen: {shape_line(model)}.")
-    if ignored := record["ignored"]:
+    if ignored := record.ignored:
         more = f" and {len(ignored) - _MOST_NAMES} more" * (len(ignored) > _MOST_NAMES)
         click.echo(f"It ignores the columns {', '.join(map(quoted, ignored[:_MOST_NAMES]))}{more}.")
     speed = "at most {:,} cycles in the emulator"
-    if not record["timed"]:
+    if not record.timed:
         speed = "an estimated {:,} cycles as C"
     click.echo(
-        f"Built for {record['board']} with --format {record['format']} "
-        f"--optimize {record['optimize']}: "
-        f"{chosen['flash_bytes']:,} bytes of flash, {chosen['ram_bytes']:,} of RAM, "
-        f"{speed.format(chosen['cycles'])}."
+        f"Built for {record.board} with --format {record.format} "
+        f"--optimize {record.optimize}: "
+        f"{chosen.flash_bytes:,} bytes of flash, {chosen.ram_bytes:,} of RAM, "
+        f"{speed.format(chosen.cycles)}."
     )
     print_model_scores(model)
     click.echo(f"Wrote {output}" if output else "Nothing was written. Add -o MODEL to keep it.")
 
 
-def _print_front(record: Mapping[str, Any]) -> None:
-    stopped = "Stopped early. " if record["interrupted"] else ""
+def _print_front(record: Search) -> None:
+    stopped = "Stopped early. " if record.interrupted else ""
     click.echo(
-        f"{stopped}The front of {record['tried']} structures, each scored on "
-        f"{record['validation_rows']:,} validation rows (~ marks a model not built):"
+        f"{stopped}The front of {record.tried} structures, each scored on "
+        f"{record.validation_rows:,} validation rows (~ marks a model not built):"
     )
-    classes = record["metric"] == "accuracy"
+    classes = record.metric == "accuracy"
     header = ("Inputs", "Hidden", "Bits", "Weights", "Flash", "RAM", "Cycles")
     print_table(
         ("Accuracy" if classes else "RMSE", *header, ""),
-        ((format(it["score"], ".1%" if classes else ".4g"), *_cells(it)) for it in record["front"]),
+        ((format(it.score, ".1%" if classes else ".4g"), *_cells(it)) for it in record.front),
     )
 
 
-def _cells(point: Mapping[str, Any]) -> tuple[str, ...]:
+def _cells(point: SearchPoint) -> tuple[str, ...]:
     hidden, bits = (",".join(map(str, point[key])) for key in ("hidden", "bits"))
-    about = "" if point["measured"] else "~"
+    about = "" if point.measured else "~"
     remarks = [key for key in ("chosen", "default") if point[key]]
     return (
-        *(str(point["inputs"]), f"{hidden} {point['activation']}" if hidden else "none", bits),
-        f"{point['weights']:,}",
+        *(str(point.inputs), f"{hidden} {point.activation}" if hidden else "none", bits),
+        f"{point.weights:,}",
         *(f"{about}{point[key]:,}" for key in ("flash_bytes", "ram_bytes", "cycles")),
-        ", ".join(remarks + ["over budget"] * (not point["fits"])),
+        ", ".join(remarks + ["over budget"] * (not point.fits)),
     )

@@ -9,14 +9,15 @@ import click
 
 from mcutrain.cli.console import json_option, print_json, progress_bar
 from mcutrain.cli.scores import print_model_scores
-from mcutrain.families.catalogue import FAMILIES, TRAINERS, Family, model_names
+from mcutrain.families.catalogue import FAMILIES, TRAINERS, model_names
+from mcutrain.families.family import Family
 from mcutrain.families.source import TASKS
 from mcutrain.model.description import shape_line
 from mcutrain.options import Rule, flag
 from mcutrain.workflows.train import Trained, run_training
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
-_Use = tuple[Family, Field[Any], Rule]
+_Use = tuple[type[Family], Field[Any], Rule]
 
 _SOURCE = (
     click.option("--target", metavar="COL", help="The column or columns to predict [the last]."),
@@ -89,7 +90,7 @@ def train_options(command: _Command) -> _Command:
     """Add the keyword options of `run_training`: the common ones, then every family's."""
     uses: dict[str, list[_Use]] = {}
     for family in FAMILIES:
-        for field, rule in family.rules:
+        for field, rule in family.flags():
             uses.setdefault(field.name, []).append((family, field, rule))
     for add in reversed([*_SOURCE, *_FAMILY, *map(_family_option, uses.values())]):
         command = add(command)
@@ -101,10 +102,10 @@ def _family_option(uses: list[_Use]) -> Callable[[_Command], _Command]:
     first, field, rule = uses[0]
     users: dict[str, list[str]] = {}
     for family, its_field, its_rule in uses:
-        user = family.title.removeprefix("--model ").removeprefix("--trainer ")
+        user = family.title().removeprefix("--model ").removeprefix("--trainer ")
         users.setdefault(_with_default(its_rule.help, its_field.default), []).append(user)
     help = " ".join(f"({', '.join(names)}) {text}" for text, names in users.items())
-    section = _SECTIONS.get(first.module_name.partition(".")[0], first.title)
+    section = _SECTIONS.get(first.__module__.split(".")[2], first.title())
     option = partial(click.option, cls=_FamilyOption, section=section, help=help)
     if rule.kind is bool and not field.default:
         return option(flag(field.name), is_flag=True, default=None)
@@ -139,7 +140,7 @@ def print_training(trained: Trained) -> None:
     """What was decided, the model, and its scores."""
     for note in trained.notes:
         click.echo(note)
-    by_hand = trained.model.training.get("rows") == 0
+    by_hand = trained.model.training.rows == 0
     made = "Set by hand" if by_hand else f"Trained on {len(trained.split.train):,} rows"
     click.echo(f"{made}: {shape_line(trained.model)}.")
     print_model_scores(trained.model)

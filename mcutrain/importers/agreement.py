@@ -1,6 +1,6 @@
 """How an imported model compares with its original, which is run by its own library."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,12 @@ from mcutrain.data.splits import Split
 from mcutrain.errors import McutrainError
 from mcutrain.importers.foreign import Foreign, as_labels
 from mcutrain.importers.signals import Indices, log_odds
-from mcutrain.metrics.scores import score
+from mcutrain.metrics.quantities import rms
+from mcutrain.metrics.scores import score, with_float_score
 from mcutrain.model.model import Model
+from mcutrain.model.records import (
+    Scores,
+)
 from mcutrain.program.operations import Floats
 
 
@@ -55,7 +59,7 @@ class Original:
         return table
 
 
-def compare(model: Model, original: Original, parts: Split) -> dict[str, Any]:
+def compare(model: Model, original: Original, parts: Split) -> Scores:
     """The model's scores on the test rows, the original's, and how far the two agree.
 
     `agreement` is the share of equal classes, and `difference` the RMS difference of quantities.
@@ -63,26 +67,16 @@ def compare(model: Model, original: Original, parts: Split) -> dict[str, Any]:
     rows = parts.test
     theirs, outputs = original.predict(rows), model.run(rows.readings)
     how = parts.how.replace("training", "calibration")
-    figures: dict[str, Any] = {"rows": len(rows), "scored_on": how}
+    scores = Scores(rows=len(rows), scored_on=how)
     if rows.answers is not None:
-        figures = score(model, rows, how)
+        scores = with_float_score(score(model, rows, how), model, rows, theirs)
     if model.task == "classify":
-        same = outputs[:, : len(model.classes)].argmax(axis=1) == theirs
-        figures["agreement"] = float(same.mean())
-        line = f"The same class as the original on {same.mean():.2%} of {how}."
-        if rows.answers is not None:
-            figures["float_accuracy"] = float(np.mean(theirs == rows.answers))
-    else:
-        difference = _rms(model.decode(outputs).reshape(theirs.shape) - theirs)
-        figures["difference"] = difference
-        line = (
-            f"Differs from the original by {difference:.3g} (RMS) on {how}; "
-            f"its answers spread by {_rms(theirs - theirs.mean(axis=0)):.4g}."
-        )
-        if rows.answers is not None:
-            figures["float_rmse"] = _rms(theirs - rows.answers)
-    return {**figures, "summary": [line]}
-
-
-def _rms(errors: NDArray[Any]) -> float:
-    return float(np.sqrt(np.square(errors).mean()))
+        agreement = float(np.mean(outputs[:, : len(model.classes)].argmax(axis=1) == theirs))
+        line = f"The same class as the original on {agreement:.2%} of {how}."
+        return replace(scores, agreement=agreement, summary=[line])
+    difference = rms(model.decode(outputs).reshape(theirs.shape) - theirs)
+    line = (
+        f"Differs from the original by {difference:.3g} (RMS) on {how}; "
+        f"its answers spread by {rms(theirs - theirs.mean(axis=0)):.4g}."
+    )
+    return replace(scores, difference=difference, summary=[line])

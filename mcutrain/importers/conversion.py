@@ -1,13 +1,13 @@
 """From a foreign model and its data to an integer model, and how well the two agree."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.images.framing import Framing
+from mcutrain.data.images.framing import framing_of
 from mcutrain.data.splits import split
 from mcutrain.data.tables.roles import Target
 from mcutrain.errors import McutrainError, UsageError
@@ -22,6 +22,9 @@ from mcutrain.importers.mismatch import refuse_mismatched
 from mcutrain.importers.rows import Rows, load_rows
 from mcutrain.importers.signals import Signal, UnsupportedError, log_odds
 from mcutrain.model.model import Label, Model, Task
+from mcutrain.model.records import (
+    Training,
+)
 from mcutrain.nn.backprop import Examples, Recipe, descend
 from mcutrain.nn.convolution import ImageNetwork
 from mcutrain.nn.fixed import Matrix
@@ -78,14 +81,15 @@ def convert(
         raise McutrainError(f"{foreign.name} cannot be imported: {error}.") from error
     refuse_mismatched(original, rows.dataset)
     scores = compare(model, original, parts)
-    training = {
-        "model": f"imported {foreign.kind}",
-        "data": file_name(train.name),
-        "rows": len(train),
-        "seed": options.seed,
-        "notes": list(train.notes),
-        **({"framing": asdict(Framing.of(train))} if train.image else {}),
-    }
+    training = Training(
+        model=f"imported {foreign.kind}",
+        data=file_name(train.name),
+        rows=len(train),
+        seed=options.seed,
+        notes=list(train.notes),
+        holds_rows=False,
+        framing=framing_of(train) if train.image else None,
+    )
     return replace(model, training=training, scores=scores)
 
 

@@ -45,15 +45,9 @@ def _weight_bits(weights: Ints) -> int:
     return next(bits for bits in (4, 8, 12, 16) if needed <= bits)
 
 
-def is_denoiser(model: Model) -> bool:
-    """Whether a model's answer is an image like its input."""
-    sizes = [target.size for target in model.targets]
-    return model.task == "regress" and bool(model.image) and sizes == [len(model.features)]
-
-
 def shape_line(model: Model) -> str:
     """The family and its size."""
-    family, layers = model.training.get("model", "model"), layer_widths(model.program)
+    family, layers = model.training.model or "model", layer_widths(model.program)
     if not layers:
         return f"{family}, with no weights"
     sizes = "-".join(map(str, [layers[0].inputs, *(layer.outputs for layer in layers)]))
@@ -61,10 +55,10 @@ def shape_line(model: Model) -> str:
         hidden = "".join(f"{layer.outputs}-" for layer in layers[1:-1])
         sizes = f"{layers[0].inputs}-{hidden}{layers[0].outputs}"
         family = f"linear path and {family}" if len(layers) > 1 else "linear path"
-    elif "shape" in model.training:
-        sizes = model.training["shape"]
-    elif "rules" in model.training:
-        sizes = f"with {len(model.training['rules'])} rules"
+    elif model.training.shape:
+        sizes = model.training.shape
+    elif model.training.rules:
+        sizes = f"with {len(model.training.rules)} rules"
     elif model.task == "recall":
         sizes = f"of {layers[0].inputs} units"
     bits = " and ".join(map(str, sorted({layer.weight_bits for layer in layers})))

@@ -8,11 +8,6 @@ from mcutrain.model.columns import Feature
 from mcutrain.model.model import Model
 
 _MOST_LISTED = 12
-_SCORES = {
-    "accuracy": "accuracy {:.1%}",
-    "rmse": "RMSE {:.4g}",
-    "agreement": "agreement with the original {:.1%}",
-}
 
 
 def as_line(model: Model) -> str:
@@ -28,10 +23,10 @@ def as_table(model: Model) -> str:
     if model.image:
         inputs = [f"an image of {' x '.join(map(str, model.image))} (height, width, channels)"]
     layers = [f"{it.operation} {it.source.size:,} to {it.size:,}" for it in model.program.layers]
-    scores, scored_on = _scores(model), model.scores.get("scored_on")
+    scores, scored_on = _scores(model), model.scores.scored_on
     rows: dict[str, list[str]] = {
         "Task": [model.task],
-        "Family": [str(model.training.get("model", ""))],
+        "Family": [model.training.model or ""],
         "Inputs": inputs,
         "Window": [f"{model.window:,} readings"] * (model.window > 1),
         "Horizon": [f"{model.horizon:,} ahead"] * (model.horizon > 0),
@@ -59,8 +54,12 @@ def _input(feature: Feature) -> str:
 
 
 def _scores(model: Model) -> list[str]:
-    figures = {form: model.scores.get(key) for key, form in _SCORES.items()}
-    return [form.format(figure) for form, figure in figures.items() if isinstance(figure, float)]
+    figures = {
+        "accuracy {:.1%}": model.scores.accuracy,
+        "RMSE {:.4g}": model.scores.rmse,
+        "agreement with the original {:.1%}": model.scores.agreement,
+    }
+    return [form.format(figure) for form, figure in figures.items() if figure is not None]
 
 
 def _shortened(items: list[str]) -> list[str]:

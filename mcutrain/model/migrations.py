@@ -9,7 +9,11 @@ Document = dict[str, Any]
 def _from_format_1(document: Document) -> Document:
     # Format 1 knew no codes for missing readings, and of its data only the features' names.
     features = [feature | {"missing": []} for feature in document["features"]]
-    return document | {"features": features, "schema": {"fields": []}}
+    # Nor did it mark a denoiser, which alone had a target with a number for each pixel.
+    sizes = [target["size"] for target in document["targets"]]
+    is_regression = document["task"] == "regress"
+    gives_image = is_regression and bool(document["image"]) and sizes == [len(features)]
+    return document | {"gives_image": gives_image, "features": features, "schema": {"fields": []}}
 
 
 _STEPS: dict[int, Callable[[Document], Document]] = {1: _from_format_1}

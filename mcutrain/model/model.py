@@ -1,7 +1,7 @@
 """A model: an integer program, with the names and units that give its numbers meaning."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from mcutrain.files import PathLike
 from mcutrain.model import columns
 from mcutrain.model.columns import Feature
+from mcutrain.model.records import Scores, Training
 from mcutrain.model.schema import Schema
 from mcutrain.program import listing, simulator
 from mcutrain.program.graph import Program
@@ -21,6 +22,7 @@ from mcutrain.program.operations.value import checked_size, require, whole
 
 Label = str | int
 Task = Literal["classify", "regress", "cluster", "recall"]
+InputKind = Literal["table", "image", "series"]
 REJECTED = -1
 
 
@@ -48,8 +50,9 @@ class Model:
     "class" (an index or `REJECTED`; it overrides the highest score), "confidence" and so on.
 
     The inputs are `window` readings of `features`, oldest first. `image` is the (height, width,
-    channels) of inputs that are pixels. `schema` says how the training data was read, and so how
-    later files are. `training` and `scores` are JSON that only describes.
+    channels) of inputs that are pixels, and with `gives_image` the target is such an image too.
+    `schema` says how the training data was read, and so how later files are. `training` and
+    `scores` only describe.
     """
 
     program: Program
@@ -61,9 +64,10 @@ class Model:
     window: int = 1
     horizon: int = 0
     image: tuple[int, ...] = ()
-    training: Mapping[str, Any] = field(default_factory=dict)
-    scores: Mapping[str, Any] = field(default_factory=dict)
+    training: Training = field(default_factory=Training)
+    scores: Scores = field(default_factory=Scores)
     schema: Schema = field(default_factory=Schema)
+    gives_image: bool = False
 
     def __post_init__(self) -> None:
         inputs, push = self.program.input.size, self.program.push
@@ -81,6 +85,9 @@ class Model:
         require(not self.horizon or steps == {self.horizon}, "a forecast has each step ahead.")
         sizes = [result.size for result in self.targets + self.extras]
         require(self.targets and sum(sizes) == self.program.output.size, "outputs lack names.")
+        if self.gives_image:
+            is_alike = self.image and self.task == "regress" and sizes[0] == inputs
+            require(is_alike, "a cleaned image is as large as its input.")
         require(all(extra.name.isidentifier() for extra in self.extras), "an extra is misnamed.")
         require(all(isinstance(label, Label) for label in self.classes), "a label is not text.")
         scored = sizes[0] if self.task == "classify" else 0
@@ -97,6 +104,13 @@ class Model:
         from mcutrain.model.display import as_table
 
         return as_table(self)
+
+    @property
+    def input_kind(self) -> InputKind:
+        """What the model is given: rows, pictures, or readings that are pushed one at a time."""
+        if self.program.push:
+            return "series"
+        return "image" if self.image else "table"
 
     @property
     def sample_period(self) -> float | None:

@@ -19,7 +19,7 @@ from mcutrain.files import (
 from mcutrain.model.columns import Feature
 from mcutrain.model.migrations import VERSION, migrate
 from mcutrain.model.model import Model, Result
-from mcutrain.model.records import without_malformed_records
+from mcutrain.model.records import read_scores, read_training
 from mcutrain.model.schema import Schema
 from mcutrain.program import listing
 from mcutrain.program.operations.value import require, whole
@@ -44,6 +44,7 @@ def save(model: Model, path: PathLike) -> Path:
         "window": model.window,
         "horizon": model.horizon,
         "image": model.image,
+        "gives_image": model.gives_image,
         "schema": asdict(model.schema),
         "training": dict(model.training),
         "scores": dict(model.scores),
@@ -84,7 +85,7 @@ def load(path: ModelLike) -> Model:
         if whole("its version", document["version"], 1, 2**31) <= VERSION:
             intact = document.pop("checksum") == listing.digest(document)
             require(intact, "its content does not match its checksum.")
-            return without_malformed_records(_model(migrate(document)))
+            return _model(migrate(document))
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         cause = error if isinstance(error, McutrainError) else "a part is missing or malformed."
         raise McutrainError(f"{path} is damaged: {cause} Restore it or train again.") from error
@@ -108,8 +109,10 @@ def _read(path: PathLike) -> dict[str, Any]:
 
 
 def _model(document: dict[str, Any]) -> Model:
+    program = listing.from_json(document["program"])
+    training = read_training(document["training"], program, len(document["classes"]))
     return Model(
-        program=listing.from_json(document["program"]),
+        program=program,
         task=document["task"],
         features=tuple(
             Feature(**each | {key: tuple(each[key]) for key in ("categories", "missing")})
@@ -121,7 +124,8 @@ def _model(document: dict[str, Any]) -> Model:
         window=document["window"],
         horizon=document["horizon"],
         image=tuple(document["image"]),
-        training=dict(document["training"]),
-        scores=dict(document["scores"]),
+        gives_image=bool(document["gives_image"]),
+        training=training,
+        scores=read_scores(document["scores"], training),
         schema=Schema.from_json(document["schema"]),
     )

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.errors import McutrainError
+from mcutrain.model.records import (
+    Curve,
+)
 from mcutrain.nn.fixed import Matrix
 from mcutrain.nn.network import Network, Parameter
 from mcutrain.nn.objectives import Objective
@@ -65,15 +68,6 @@ class Recipe:
     pruned: float = 0.0
     patience: int | None = None
     target_error: float | None = None
-
-
-@dataclass
-class Curve:
-    """The errors at each check of a run."""
-
-    steps: list[int] = field(default_factory=list)
-    training: list[float] = field(default_factory=list)
-    validation: list[float] = field(default_factory=list)
 
 
 def curve_rows(rows: int) -> slice:
@@ -156,7 +150,7 @@ class _Monitor:
         self._examples, self._held = examples, held
         self._some = examples.take(curve_rows(len(examples)))
         self._least_loss, self._stale = math.inf, 0
-        self.curve = Curve()
+        self.curve = Curve(steps=[], training=[])
         self.best: Matrix | None = None
 
     def should_stop(self, step: int, weights: Matrix, recipe: Recipe) -> bool:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from mcutrain.model.description import is_denoiser
 from mcutrain.reporting.subject import Subject
 from mcutrain.toolchain.webassembly import webassembly
 
@@ -34,10 +33,10 @@ def description(subject: Subject) -> dict[str, Any]:
         "features": [] if model.image else [asdict(feature) for feature in model.features],
         "image": model.image,
         "paperAndInk": subject.paper_and_ink,
-        "answersWithImage": bool(model.image) and (model.task == "recall" or is_denoiser(model)),
+        "answersWithImage": bool(model.image) and (model.task == "recall" or model.gives_image),
         "window": model.window,
         "horizon": model.horizon,
-        "map": model.training.get("map", {}).get("shape"),
+        "map": model.training.map.shape if model.training.map else None,
         "classes": [str(name) for name in model.classes],
         "targets": placed(model.targets),
         "extras": placed(extras),

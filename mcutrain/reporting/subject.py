@@ -18,9 +18,11 @@ from mcutrain.families.series import scores as series_scores
 from mcutrain.files import file_name
 from mcutrain.metrics import scores
 from mcutrain.model.columns import Readings
-from mcutrain.model.description import is_denoiser
 from mcutrain.model.model import Model
 from mcutrain.model.modelfile import ModelLike, load
+from mcutrain.model.records import (
+    Scores,
+)
 from mcutrain.targets.boards import Board, BoardLike, find_board
 from mcutrain.toolchain.image import Image
 
@@ -82,26 +84,24 @@ class Subject:
         return self.samples[np.random.default_rng(0).permutation(len(self.samples))[:count]]
 
     @cached_property
-    def data_scores(self) -> dict[str, Any]:
+    def data_scores(self) -> Scores:
         """The scores on the rows given. Empty if there are none, or they have no answers."""
         model, rows = self.model, self.rows
         if rows is None or model.task not in ("classify", "regress"):
-            return {}
+            return Scores()
         name = file_name(rows.name)
-        if name == model.training.get("data") and name not in BUILT_IN:
+        if name == model.training.data and name not in BUILT_IN:
             name += " (training rows may be among them)"
-        if is_denoiser(model):
-            from mcutrain.families.images import denoiser
-
-            return denoiser.score_images(model, rows, f"{len(rows):,} images of {name}")
+        if model.gives_image:
+            return scores.score(model, rows, f"{len(rows):,} images of {name}")
         if rows.answers is None and not model.horizon:
-            return {}
+            return Scores()
         if isinstance(rows, Series):
             return series_scores.score(model, rows, name)
         return scores.score(model, rows, f"{len(rows):,} rows of {name}")
 
     @property
-    def scores(self) -> scores.Scores:
+    def scores(self) -> Scores:
         """Those on the rows given, or else those that training stored."""
         return self.data_scores or self.model.scores
 
@@ -122,8 +122,8 @@ class Subject:
     def weights_are_private(self) -> bool:
         """Whether the weights would give away training rows that are not to be shown."""
         facts = self.model.training
-        may_be_shown = self.show_training_rows or facts.get("data") in BUILT_IN
-        return bool(facts.get("holds_rows")) and not may_be_shown
+        may_be_shown = self.show_training_rows or facts.data in BUILT_IN
+        return bool(facts.holds_rows) and not may_be_shown
 
     @property
     def paper_and_ink(self) -> tuple[float, float]:
@@ -133,7 +133,7 @@ class Subject:
 
 
 def _read(model: Model, data: Any) -> Dataset:
-    if not model.program.push:
+    if model.input_kind != "series":
         return rows_for(model, data)
     try:
         return series_for(model, data)

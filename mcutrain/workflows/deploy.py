@@ -7,7 +7,7 @@ from typing import Any
 
 from mcutrain.device import connection, verification
 from mcutrain.device.comparison import Verification
-from mcutrain.families import catalogue as families
+from mcutrain.families.catalogue import FAMILIES
 from mcutrain.files import PathLike, refuse_overwriting
 from mcutrain.progress import Progress, silent
 from mcutrain.targets.boards import Board, BoardLike, find_board
@@ -89,8 +89,10 @@ def _fitted_to(
         except NoRoomError as error:
             facts = trained.model.training
             room = board.flash_bytes if error.memory == "flash" else board.ram_bytes
-            units = int(facts.get("units", 0) * _FILLED_SHARE * (room or 0) / error.needed)
-            thinnable = may_thin and families.choose(facts["model"], facts["trainer"]).thins
+            units = int((facts.units or 0) * _FILLED_SHARE * (room or 0) / error.needed)
+            thinnable = may_thin and any(
+                each.thins for each in FAMILIES if each.name == facts.model
+            )
             if not thinnable or units < max(len(trained.model.classes), 1):
                 raise
         thinned = train(units=units)

@@ -7,15 +7,17 @@ import numpy as np
 
 from mcutrain.data.images.boxes import read_boxes
 from mcutrain.data.images.datasets import black_and_white, from_bytes
-from mcutrain.data.images.framing import Framing
+from mcutrain.data.images.framing import framed
 from mcutrain.data.images.pictures import WHITE, png_bytes
 from mcutrain.data.images.sources import holds_images
 from mcutrain.data.matching import rows_for
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.files import PathLike, refuse_overwriting, write_files
-from mcutrain.model.description import is_denoiser
 from mcutrain.model.model import Label
 from mcutrain.model.modelfile import ModelLike, load
+from mcutrain.model.records import (
+    Framing,
+)
 
 EMPTY, UNSURE = "_", "?"
 
@@ -39,12 +41,12 @@ def read(model: ModelLike, picture: PathLike) -> Form:
     model = load(model)
     if model.task != "classify" or not model.image:
         raise McutrainError("reading boxes needs a model that classifies images.")
-    framing = Framing(**model.training.get("framing", {}))
+    framing = model.training.framing or Framing()
 
     def label(ink: np.ndarray | None) -> Label:
         if ink is None:
             return EMPTY
-        pixels = from_bytes(model.features, framing.frame(ink, model.image))
+        pixels = from_bytes(model.features, framed(ink, framing, model.image))
         answer: Label | None = model.predict(pixels.reshape(1, -1)).tolist()[0]
         return UNSURE if answer is None else answer
 
@@ -57,7 +59,7 @@ def denoise(model: ModelLike, data: PathLike, output: PathLike) -> list[Path]:
     Pictures are resized to the model's size first.
     """
     loaded, source, target = load(model), Path(data), Path(output)
-    if not is_denoiser(loaded):
+    if not loaded.gives_image:
         raise McutrainError("this model is not a denoiser. Train one with --model denoiser.")
     if not holds_images(str(source)):
         raise McutrainError(f"{source} is not a picture, a folder of pictures or an IDX file.")

@@ -10,21 +10,16 @@ from numpy.typing import NDArray
 from mcutrain.data.matching import rows_for
 from mcutrain.data.series.series import NO_ROW
 from mcutrain.data.series.sources import series_for
-from mcutrain.data.splits import Split
 from mcutrain.data.tables.writing import columns_text
-from mcutrain.errors import McutrainError, UsageError, quoted
-from mcutrain.families import catalogue as families
-from mcutrain.families.images import denoiser
+from mcutrain.errors import McutrainError, UsageError
 from mcutrain.families.series import scores as series_scores
 from mcutrain.families.series.playback import play
 from mcutrain.metrics.scores import score
-from mcutrain.model.description import is_denoiser
 from mcutrain.model.model import Model
 from mcutrain.model.modelfile import ModelLike, load
 from mcutrain.program.operations import Ints
 
 MAX_BEYOND = 10_000
-_OWN_SCORES = {"cluster": "som", "recall": "hopfield"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +46,7 @@ def simulate(model: ModelLike, data: Any, beyond: int = 0) -> Predictions:
         raise UsageError("--beyond is for forecasts only.")
     if not 0 <= beyond <= MAX_BEYOND:
         raise UsageError(f"--beyond must be from 0 to {MAX_BEYOND:,}.")
-    if model.program.push:
+    if model.input_kind == "series":
         return _along(model, data, beyond)
     rows = rows_for(model, data, labelled=False)
     found = predictions(model, model.run(rows.readings), rows.notes)
@@ -62,19 +57,10 @@ def simulate(model: ModelLike, data: Any, beyond: int = 0) -> Predictions:
 def evaluate(model: ModelLike, data: Any, y: Any = None) -> dict[str, Any]:
     """The scores of the integer model (see `score`) on rows that hold their answers, or on `y`."""
     model = load(model)
-    if model.program.push:
+    if model.input_kind == "series":
         series = series_for(model, data, y)
         return {**series_scores.score(model, series, series.name), "notes": list(series.notes)}
     rows = rows_for(model, data, y)
-    if is_denoiser(model):
-        return {**denoiser.score_images(model, rows), "notes": list(rows.notes)}
-    if model.task in _OWN_SCORES and model.training.get("model") == _OWN_SCORES[model.task]:
-        family = families.choose(_OWN_SCORES[model.task])
-        scores = family.score(model, Split(rows, rows, f"{len(rows):,} rows"))
-        return {**scores, "notes": list(rows.notes)}
-    if rows.answers is None and rows.targets:
-        names = " and ".join(map(quoted, rows.targets))
-        raise McutrainError(f"{rows.name} has no values of {names} to score against. Try simulate.")
     return {**score(model, rows), "notes": list(rows.notes)}
 
 

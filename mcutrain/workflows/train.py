@@ -1,24 +1,24 @@
 """The front door: data and options go in, and a scored integer model comes out."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.datasets import Size
-from mcutrain.data.images.framing import Framing
+from mcutrain.data.images.framing import framing_of
 from mcutrain.data.splits import Split
 from mcutrain.data.tables.roles import Target
 from mcutrain.errors import McutrainError
 from mcutrain.families import catalogue as families
-from mcutrain.families.catalogue import Family, Fit
+from mcutrain.families.family import Family, Fit
 from mcutrain.families.series import family as series
 from mcutrain.families.source import Source, check_task
 from mcutrain.files import PathLike, file_name
+from mcutrain.metrics.scores import with_float_score
 from mcutrain.model.model import Model, Task
 from mcutrain.model.modelfile import check_destination
-from mcutrain.options import Rule, record
+from mcutrain.model.records import Scores
+from mcutrain.options import Rule
 from mcutrain.progress import Progress, silent
 from mcutrain.threads import one_thread
 
@@ -61,13 +61,13 @@ def run_training(
     **options: Any,
 ) -> Trained:
     """`train`, giving the test rows and the notes too. An option that is None is left out."""
-    family, settings = configure(model, trainer, series.with_implied_window(data, options))
+    family = configure(model, trainer, series.with_implied_window(data, options))
     _SEED.parse("seed", seed)
     check_task(task)
     if output is not None:
         check_destination(output, data, test)
-    rows = family.prepare(Source(data, y, target, task, test, size), settings, seed)
-    fitted = _fit(family, rows.train, settings, seed, progress)
+    rows = family.prepare(Source(data, y, target, task, test, size), seed)
+    fitted = _fit(family, rows.train, seed, progress)
     scored = replace(fitted.model, scores=_scores(family, fitted, rows))
     if output is not None:
         scored.save(output)
@@ -84,44 +84,41 @@ def fit_model(
     **options: Any,
 ) -> Model:
     """An unscored model that has learnt from every row of `dataset`."""
-    family, settings = configure(model, trainer, options)
-    return _fit(family, dataset, settings, seed, progress).model
+    family = configure(model, trainer, options)
+    return _fit(family, dataset, seed, progress).model
 
 
-def configure(model: str, trainer: str, options: dict[str, Any]) -> tuple[Family, Any]:
-    """The family asked for, and its checked options."""
+def configure(model: str, trainer: str, options: dict[str, Any]) -> Family:
+    """The family asked for, with its checked options."""
     given = {name: value for name, value in options.items() if value is not None}
     family = families.choose(model, trainer)
     if "window" in given:
-        return series.configure(family, given)
-    return family, family.parse(given)
+        return series.Windowed.around(family, given)
+    return family.parse(given)
 
 
-def _fit(family: Family, dataset: Dataset, settings: Any, seed: int, progress: Progress) -> Fit:
+def _fit(family: Family, dataset: Dataset, seed: int, progress: Progress) -> Fit:
     if dataset.task == "classify" and len(dataset.classes) < 2:
         raise McutrainError(f"{dataset.name} has only one class. Name the labels with --target.")
-    fitted = family.fit(dataset, settings, seed, progress)
-    training = {
-        "model": family.model,
-        "trainer": family.trainer,
-        "data": file_name(dataset.name),
-        "rows": len(dataset),
-        "seed": int(seed),
-        "options": record(settings),
-        **({"framing": asdict(Framing.of(dataset))} if dataset.image else {}),
-        **fitted.model.training,
-    }
+    fitted = family.fit(dataset, seed, progress)
+    own, settings = fitted.model.training, family.settings()
+    training = replace(
+        own,
+        model=settings.model,
+        trainer=settings.trainer,
+        options=settings.options,
+        data=file_name(dataset.name),
+        rows=len(dataset) if own.rows is None else own.rows,
+        seed=int(seed),
+        framing=framing_of(dataset) if dataset.image else None,
+        # Weights are private unless their family says that they are not.
+        holds_rows=True if own.holds_rows is None else own.holds_rows,
+    )
     return replace(fitted, model=replace(fitted.model, training=training))
 
 
-def _scores(family: Family, fitted: Fit, rows: Split) -> dict[str, Any]:
-    figures = family.score(fitted.model, rows)
-    if fitted.unquantised and rows.test.answers is not None and not figures.get("rejected"):
-        predicted = fitted.unquantised(rows.test.readings)
-        if fitted.model.task == "classify":
-            labels = np.array(fitted.model.classes, object)[predicted]
-            truth = np.array(rows.test.classes, object)[rows.test.answers]
-            figures["float_accuracy"] = float(np.mean(labels == truth))
-        else:
-            figures["float_rmse"] = float(np.sqrt(np.square(predicted - rows.test.answers).mean()))
-    return figures
+def _scores(family: Family, fitted: Fit, rows: Split) -> Scores:
+    scores = family.score(fitted.model, rows)
+    if fitted.unquantised is None or rows.test.answers is None or scores.rejected:
+        return scores
+    return with_float_score(scores, fitted.model, rows.test, fitted.unquantised(rows.test.readings))

@@ -13,10 +13,13 @@ from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.errors import UsageError
-from mcutrain.families.catalogue import Fit
 from mcutrain.families.classic.clustering import some_rows
 from mcutrain.families.classic.space import one_hot
+from mcutrain.families.family import Family, Fit
 from mcutrain.model.columns import encode
+from mcutrain.model.records import (
+    Training,
+)
 from mcutrain.nn.network import NARROW
 from mcutrain.options import option
 from mcutrain.program.fixedpoint import step
@@ -35,10 +38,45 @@ _GIVEN_UP = 0.6  # of the members on the wrong side
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(ScalingOptions):
-    """The options of `--model constructive`."""
+class Constructive(ScalingOptions, Family):
+    """`--model constructive` and its options."""
+
+    name = "constructive"
 
     units: int = option(2000, "At most this many hyperplanes.", low=1, high=16_384)
+
+    def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
+        """Work on the device's own integers, so that what is learnt exactly stays exact."""
+        if dataset.task != "classify":
+            raise UsageError("--model constructive needs classes. Try --task classify.")
+        rng = np.random.default_rng(seed)
+        inputs, points, labels = _narrowest(dataset, self.pca)
+        top, total = max(inputs.fixed.value.bounds.magnitude, 127), len(points)
+        cuts: list[_Cut] = []
+        holds_rows = False
+        while np.ptp(labels) and len(cuts) < self.units:
+            progress("Adding hyperplanes", total - len(points), total)
+            directions = np.array(list(_directions(points, labels, top, rng)))
+            best = _rows_cut_off(points, labels, directions).argmax()
+            holds_rows |= bool(best == 0)  # the first direction is a row itself
+            cuts.append(_cut(points, labels, directions[best]))
+            points, labels = points[~cuts[-1].taken], labels[~cuts[-1].taken]
+        weights = [cut.weights for cut in cuts] or [np.zeros(points.shape[1], np.int64)]
+        fired = step(Dense(inputs.fixed.value, weights, [cut.bias for cut in cuts] or -1))
+        owners = [*(cut.label for cut in cuts), int(np.bincount(labels).argmax())]
+        first = Reduce("argmax", Join([fired, Constant([1])]))
+        model = heads.classifier(
+            dataset, inputs.scaled, one_hot(first, owners, len(dataset.classes))
+        )
+        wrong = np.count_nonzero(
+            model.class_indices(model.run(dataset.readings)) != dataset.answers
+        )
+        note = f"Hyperplanes: {len(cuts):,}. Training rows wrong: {wrong:,}."
+        if wrong:
+            note += " Try more --units." if np.ptp(labels) else " Equal rows differ in class."
+        return Fit(
+            replace(model, training=Training(units=len(cuts), holds_rows=holds_rows)), (note,)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,34 +87,6 @@ class _Cut:
     bias: int
     label: int
     taken: NDArray[np.bool_]
-
-
-def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
-    """Work on the device's own integers, so that what is learnt exactly stays exact."""
-    if dataset.task != "classify":
-        raise UsageError("--model constructive needs classes. Try --task classify.")
-    rng = np.random.default_rng(seed)
-    inputs, points, labels = _narrowest(dataset, options.pca)
-    top, total = max(inputs.fixed.value.bounds.magnitude, 127), len(points)
-    cuts: list[_Cut] = []
-    holds_rows = False
-    while np.ptp(labels) and len(cuts) < options.units:
-        progress("Adding hyperplanes", total - len(points), total)
-        directions = np.array(list(_directions(points, labels, top, rng)))
-        best = _rows_cut_off(points, labels, directions).argmax()
-        holds_rows |= bool(best == 0)  # the first direction is a row itself
-        cuts.append(_cut(points, labels, directions[best]))
-        points, labels = points[~cuts[-1].taken], labels[~cuts[-1].taken]
-    weights = [cut.weights for cut in cuts] or [np.zeros(points.shape[1], np.int64)]
-    fired = step(Dense(inputs.fixed.value, weights, [cut.bias for cut in cuts] or -1))
-    owners = [*(cut.label for cut in cuts), int(np.bincount(labels).argmax())]
-    first = Reduce("argmax", Join([fired, Constant([1])]))
-    model = heads.classifier(dataset, inputs.scaled, one_hot(first, owners, len(dataset.classes)))
-    wrong = np.count_nonzero(model.class_indices(model.run(dataset.readings)) != dataset.answers)
-    note = f"Hyperplanes: {len(cuts):,}. Training rows wrong: {wrong:,}."
-    if wrong:
-        note += " Try more --units." if np.ptp(labels) else " Equal rows differ in class."
-    return Fit(replace(model, training={"units": len(cuts), "holds_rows": holds_rows}), (note,))
 
 
 def _narrowest(dataset: Dataset, components: int | None) -> tuple[Inputs, Floats, Rows]:

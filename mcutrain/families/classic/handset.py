@@ -18,12 +18,16 @@ from mcutrain.data.matching import rows_for
 from mcutrain.data.splits import Split
 from mcutrain.data.tables.reading import read_text
 from mcutrain.errors import McutrainError, UsageError, quoted
-from mcutrain.families.catalogue import Fit
 from mcutrain.families.classic.decimals import whole_factor
+from mcutrain.families.family import Family, Fit
 from mcutrain.families.source import Source
 from mcutrain.metrics import scores
 from mcutrain.model.columns import Feature, Readings, encode
 from mcutrain.model.model import Model
+from mcutrain.model.records import (
+    Scores,
+    Training,
+)
 from mcutrain.nn.fixed import Fixed
 from mcutrain.nn.layers import ACTIVATIONS
 from mcutrain.program import simulator
@@ -64,8 +68,57 @@ class _Described(Dataset):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
-    """`--model handset` has no options."""
+class Handset(Family):
+    """`--model handset` takes its weights from a file, and has no options."""
+
+    name = "handset"
+    learns_windows = False
+
+    def prepare(self, source: Source, seed: int) -> Split:
+        """Read the network, and make rows on which to compare it with its integer form."""
+        if not isinstance(source.data, Mapping | str | os.PathLike):
+            raise UsageError(_NOT_ROWS)
+        name = "the network" if isinstance(source.data, Mapping) else str(source.data)
+        network = _read(name, source.data)
+        _check(name, network)
+        low, high = np.array(list(network.inputs.values())).T
+        grid = 10.0 ** np.array([_decimals(network, *ends) for ends in network.inputs.values()])
+        readings = np.random.default_rng(seed).uniform(low, high, (_ROWS, len(low)))
+        readings = (np.rint(readings * grid) / grid).clip(low, high)
+        features = tuple(
+            Feature(each, decimals and decimals + _SHIFT, *ends)
+            for each, ends in network.inputs.items()
+            for decimals in [_decimals(network, *ends)]
+        )
+        count = len(network.layers[-1].bias)
+        targets = network.outputs or [f"y{n + 1}" if count > 1 else "y" for n in range(count)]
+        answers = _on_paper(network, readings)
+        rows = _Described(
+            name, features, readings, "regress", tuple(targets), (), answers, network=network
+        )
+        if source.test is None:
+            return Split(rows, rows, f"{_ROWS:,} random inputs, against floating point")
+        test = rows_for(rows, source.test)
+        return Split(rows, test, f"{len(test):,} rows of {test.name}")
+
+    def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
+        """Nothing is learnt: the network is lowered as it stands."""
+        if not isinstance(dataset, _Described) or dataset.network is None:
+            raise UsageError(_NOT_ROWS)
+        network = dataset.network
+        scaled = values = _inputs(dataset, network)
+        for layer in network.layers:
+            values = _activated(_sums(values, layer), layer.activation)
+        model = heads.regressor(dataset, scaled.value, values)
+        return Fit(replace(model, training=Training(rows=0, holds_rows=False)))
+
+    def score(self, model: Model, rows: Split) -> Scores:
+        """The scores on `--test`, or else how far the integer network is from the one on paper."""
+        found = scores.score(model, rows.test, rows.how)
+        if rows.held_out:
+            return found
+        summary = f"RMSE {found.rmse:.3g} on {rows.how}."
+        return Scores(rmse=found.rmse, scored_on=rows.how, summary=[summary])
 
 
 _ON_PAPER: dict[str, Callable[[Floats], Floats]] = {
@@ -74,34 +127,6 @@ _ON_PAPER: dict[str, Callable[[Floats], Floats]] = {
     "logistic": lambda sums: 0.5 + 0.5 * np.tanh(sums / 2),
     "linear": lambda sums: sums,
 }
-
-
-def prepare(source: Source, options: Options, seed: int) -> Split:
-    """Read the network, and make rows on which to compare it with its integer form."""
-    if not isinstance(source.data, Mapping | str | os.PathLike):
-        raise UsageError(_NOT_ROWS)
-    name = "the network" if isinstance(source.data, Mapping) else str(source.data)
-    network = _read(name, source.data)
-    _check(name, network)
-    low, high = np.array(list(network.inputs.values())).T
-    grid = 10.0 ** np.array([_decimals(network, *ends) for ends in network.inputs.values()])
-    readings = np.random.default_rng(seed).uniform(low, high, (_ROWS, len(low)))
-    readings = (np.rint(readings * grid) / grid).clip(low, high)
-    features = tuple(
-        Feature(each, decimals and decimals + _SHIFT, *ends)
-        for each, ends in network.inputs.items()
-        for decimals in [_decimals(network, *ends)]
-    )
-    count = len(network.layers[-1].bias)
-    targets = network.outputs or [f"y{n + 1}" if count > 1 else "y" for n in range(count)]
-    answers = _on_paper(network, readings)
-    rows = _Described(
-        name, features, readings, "regress", tuple(targets), (), answers, network=network
-    )
-    if source.test is None:
-        return Split(rows, rows, f"{_ROWS:,} random inputs, against floating point")
-    test = rows_for(rows, source.test)
-    return Split(rows, test, f"{len(test):,} rows of {test.name}")
 
 
 def _read(name: str, given: Any) -> _Network:
@@ -153,18 +178,6 @@ def _on_paper(network: _Network, readings: Readings) -> Floats:
     return values
 
 
-def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
-    """Nothing is learnt: the network is lowered as it stands."""
-    if not isinstance(dataset, _Described) or dataset.network is None:
-        raise UsageError(_NOT_ROWS)
-    network = dataset.network
-    scaled = values = _inputs(dataset, network)
-    for layer in network.layers:
-        values = _activated(_sums(values, layer), layer.activation)
-    model = heads.regressor(dataset, scaled.value, values)
-    return Fit(replace(model, training={"rows": 0}))
-
-
 def _inputs(dataset: Dataset, network: _Network) -> Fixed:
     """`reading * 10^d` is `raw * 5^d >> shift`, since raw is `reading * 2^(d + shift)`."""
     low, high = np.array(list(network.inputs.values())).T
@@ -205,12 +218,3 @@ def _activated(sums: Fixed, activation: str) -> Fixed:
         coarser = 10.0 ** np.ceil(np.log10(np.maximum(peaks / _TOP, 1)))
         return sums.on_grid(sums.scale * coarser, -_TOP, _TOP) if peaks.max() > _TOP else sums
     return sums.then(step(sums.value, below=0 if activation == "step" else -1), 1.0)
-
-
-def score(model: Model, split: Split) -> dict[str, Any]:
-    """The scores on `--test`, or else how far the integer network is from the one on paper."""
-    figures = scores.score(model, split.test, split.how)
-    if split.held_out:
-        return figures
-    summary = f"RMSE {figures['rmse']:.3g} on {split.how}."
-    return {"rmse": figures["rmse"], "scored_on": split.how, "summary": [summary]}

@@ -5,20 +5,21 @@ Weights are symmetric with a zero diagonal, and units change one at a time, so t
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.sources import load_dataset
 from mcutrain.data.splits import Split
 from mcutrain.errors import McutrainError, quoted
-from mcutrain.families.catalogue import Fit
 from mcutrain.families.classic.decimals import whole_factor
+from mcutrain.families.family import Family, Fit
 from mcutrain.families.source import Source, split_source
 from mcutrain.model.columns import Feature
 from mcutrain.model.model import Model, Result
+from mcutrain.model.records import (
+    Training,
+)
 from mcutrain.options import option
 from mcutrain.program.fixedpoint import step
 from mcutrain.program.graph import Program
@@ -39,8 +40,7 @@ from mcutrain.program.operations.linear import MAX_SWEEPS, MAX_WEIGHT
 from mcutrain.progress import Progress
 
 MAX_UNITS = 1024
-_NOISE_LEVELS = (0.05, 0.1, 0.2)
-_TRIALS = 1000
+_STARTS = 1000
 _STEPS = (300, 1200)
 _STEPS_TIMES_UNITS = 100_000
 _BATCH = 256
@@ -48,8 +48,11 @@ _LEARNT_NOISE = 0.15
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
-    """The options of `--model hopfield`."""
+class Hopfield(Family):
+    """`--model hopfield` and its options."""
+
+    name = "hopfield"
+    learns_windows = False
 
     rule: str = option(
         "margin",
@@ -59,32 +62,38 @@ class Options:
     )
     sweeps: int = option(16, "The most passes over the units.", low=1, high=MAX_SWEEPS)
 
+    def prepare(self, source: Source, seed: int) -> Split:
+        """Every row is learnt from. An energy is tried from random states."""
+        dataset = load_dataset(source.data, source.target, "recall", source.answers)
+        if self.rule != "energy":
+            return split_source(replace(source, data=dataset, answers=None, task="recall"), seed)
+        starts = np.random.default_rng(seed).integers(0, 2, (_STARTS, len(dataset.features)))
+        return Split(dataset, replace(dataset, readings=starts * 1.0), f"{_STARTS:,} random states")
 
-def prepare(source: Source, options: Options, seed: int) -> Split:
-    """Every row is learnt from. An energy is tried from random states."""
-    dataset = load_dataset(source.data, source.target, "recall", source.answers)
-    if options.rule != "energy":
-        return split_source(replace(source, data=dataset, answers=None, task="recall"), seed)
-    starts = np.random.default_rng(seed).integers(0, 2, (_TRIALS, len(dataset.features)))
-    return Split(dataset, replace(dataset, readings=starts * 1.0), f"{_TRIALS:,} random states")
-
-
-def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
-    """Store the rows, or one pattern for each class if they have labels."""
-    if len(dataset.features) > MAX_UNITS:
-        raise McutrainError(f"a Hopfield network has up to {MAX_UNITS:,} units, one per column.")
-    if options.rule == "energy":
-        return Fit(_minimiser(dataset, options.sweeps))
-    off, on = _levels(dataset)
-    patterns = _patterns(dataset, (off + on) / 2)
-    if options.rule == "hebb":
-        weights, bias = _whole(patterns.T @ patterns, np.zeros(patterns.shape[1]), 127)
-    else:
-        weights, bias = _whole(*_by_margin(patterns, np.random.default_rng(seed), progress), 127)
-    model = network(dataset, weights, bias, options.sweeps, off, on)
-    stored = ["".join("01"[int(unit > 0)] for unit in pattern) for pattern in patterns]
-    notes = ["Each class is stored as its commonest pixels."] if dataset.classes else []
-    return Fit(replace(model, training={"patterns": stored, "holds_rows": True}), tuple(notes))
+    def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
+        """Store the rows, or one pattern for each class if they have labels."""
+        if len(dataset.features) > MAX_UNITS:
+            raise McutrainError(
+                f"a Hopfield network has up to {MAX_UNITS:,} units, one per column."
+            )
+        if self.rule == "energy":
+            return Fit(
+                replace(_minimiser(dataset, self.sweeps), training=Training(holds_rows=False))
+            )
+        off, on = _levels(dataset)
+        patterns = _patterns(dataset, (off + on) / 2)
+        if self.rule == "hebb":
+            weights, bias = _whole(patterns.T @ patterns, np.zeros(patterns.shape[1]), 127)
+        else:
+            weights, bias = _whole(
+                *_by_margin(patterns, np.random.default_rng(seed), progress), 127
+            )
+        model = network(dataset, weights, bias, self.sweeps, off, on)
+        stored = ["".join("01"[int(unit > 0)] for unit in pattern) for pattern in patterns]
+        notes = ["Each class is stored as its commonest pixels."] if dataset.classes else []
+        return Fit(
+            replace(model, training=Training(patterns=stored, holds_rows=True)), tuple(notes)
+        )
 
 
 def network(
@@ -189,42 +198,3 @@ def _minimiser(dataset: Dataset, sweeps: int) -> Model:
     energy = Reduce("sum", Combine("multiply", Dense(state, upper), state))
     program = Program(model.program.scaled, Join([state, energy]))
     return replace(model, program=program, extras=(Result("energy", scale=1 / factor),))
-
-
-def score(model: Model, split: Split) -> dict[str, Any]:
-    """What the integer network makes of the rows, and of noisy copies of its patterns."""
-    rows = split.test.readings[: 10 * _TRIALS]
-    if "patterns" not in model.training:
-        outputs = model.run(rows)
-        best = outputs[outputs[:, -1].argmin()]
-        energy, share = best[-1] * model.extras[0].scale, np.mean(outputs[:, -1] == best[-1])
-        line = f"Lowest energy found: {energy:g}, from {share:.1%} of {split.how}, as in the state"
-        return {"energy": float(energy), "summary": [f"{line} {''.join(map(str, best[:-1]))}."]}
-    patterns = np.array([list(each) for each in model.training["patterns"]]) == "1"
-    off, on = model.features[0].low, model.features[0].high
-
-    def recall(states: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        recalled: NDArray[np.bool_] = model.run(np.where(states, on, off)) == on
-        return recalled
-
-    stable = int((recall(patterns) == patterns).all(axis=1).sum())
-    settled = float(np.mean(_differences(model.run(rows) == on, patterns).min(axis=1) == 0))
-    summary = [
-        f"Stored {stable} of {len(patterns)} patterns; {settled:.1%} of {split.how} end at one."
-    ]
-    rng, levels = np.random.default_rng(0), []
-    sources = np.arange(_TRIALS) % len(patterns)
-    for flipped in _NOISE_LEVELS:
-        noisy = patterns[sources] ^ (rng.random((_TRIALS, patterns.shape[1])) < flipped)
-        exact = float((recall(noisy) == patterns[sources]).all(axis=1).mean())
-        nearest = float(np.mean(_differences(noisy, patterns).argmin(axis=1) == sources))
-        levels.append({"flipped": flipped, "exact": exact, "nearest": nearest})
-        summary.append(
-            f"  With {flipped:.0%} flipped, {exact:.1%} are recalled exactly; "
-            f"the nearest pattern is right for {nearest:.1%}."
-        )
-    return {"stored": stable, "settled": settled, "recall_under_noise": levels, "summary": summary}
-
-
-def _differences(states: NDArray[np.bool_], patterns: NDArray[np.bool_]) -> Floats:
-    return states @ (1.0 - patterns).T + (1.0 - states) @ patterns.T

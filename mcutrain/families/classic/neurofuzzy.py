@@ -12,11 +12,14 @@ from itertools import product
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.families.catalogue import Fit
 from mcutrain.families.classic import gaussians
 from mcutrain.families.classic.clustering import prototypes
 from mcutrain.families.classic.rule_text import describe_rules
+from mcutrain.families.family import Family, Fit
 from mcutrain.families.supervised import Problem
+from mcutrain.model.records import (
+    Training,
+)
 from mcutrain.nn.backprop import Examples, Recipe, descend
 from mcutrain.nn.fixed import Fixed, Matrix
 from mcutrain.nn.layers import Dense
@@ -44,12 +47,36 @@ _FIRING = 0.01
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(HeadOptions, ScalingOptions):
-    """The options of `--model neurofuzzy`."""
+class NeuroFuzzy(HeadOptions, ScalingOptions, Family):
+    """`--model neurofuzzy` and its options."""
+
+    name = "neurofuzzy"
 
     rules: int | None = option(
         None, "The number of rules [by validation].", kind=int, low=1, high=MAX_RULES
     )
+
+    def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
+        """Place the rules by k-means, and tune memberships and conclusions together."""
+        self.check(dataset)
+        rng = np.random.default_rng(seed)
+        problem = Problem(dataset, components=self.pca, logarithms=False)
+        rules, prior = _choose(problem, self, rng, progress)
+        system = _train(problem, problem.examples, rules, prior, _STEPS, rng, progress)
+        outputs = system.lower(problem.inputs.fixed)
+        if dataset.task == "classify" and outputs.value.size > 1:
+            outputs = outputs.on_grid(outputs.scale.max() * 2**8, -LIMIT // 4, LIMIT // 4)
+        model = problem.model(Lowered(problem.inputs, outputs), self)
+        layer = system.conclusions
+        text = describe_rules(
+            problem,
+            self.pca,
+            system.centres.values,
+            np.abs(system.sharpnesses),
+            np.column_stack([layer.weights.values, layer.bias.values]),
+        )
+        model = replace(model, training=Training(rules=text, holds_rows=False))
+        return Fit(model, problem.notes, partial(problem.predict, Network([system])))
 
 
 class Sugeno(Layer):
@@ -133,29 +160,6 @@ class Sugeno(Layer):
         return Dense(weights, bias, 16, shared=True).lower(both)
 
 
-def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
-    """Place the rules by k-means, and tune memberships and conclusions together."""
-    options.check(dataset)
-    rng = np.random.default_rng(seed)
-    problem = Problem(dataset, components=options.pca, logarithms=False)
-    rules, prior = _choose(problem, options, rng, progress)
-    system = _train(problem, problem.examples, rules, prior, _STEPS, rng, progress)
-    outputs = system.lower(problem.inputs.fixed)
-    if dataset.task == "classify" and outputs.value.size > 1:
-        outputs = outputs.on_grid(outputs.scale.max() * 2**8, -LIMIT // 4, LIMIT // 4)
-    model = problem.model(Lowered(problem.inputs, outputs), options)
-    layer = system.conclusions
-    text = describe_rules(
-        problem,
-        options.pca,
-        system.centres.values,
-        np.abs(system.sharpnesses),
-        np.column_stack([layer.weights.values, layer.bias.values]),
-    )
-    model = replace(model, training={"rules": text})
-    return Fit(model, problem.notes, partial(problem.predict, Network([system])))
-
-
 def _train(
     problem: Problem,
     examples: Examples,
@@ -176,7 +180,7 @@ def _train(
 
 
 def _choose(
-    problem: Problem, options: Options, rng: np.random.Generator, progress: Progress
+    problem: Problem, options: NeuroFuzzy, rng: np.random.Generator, progress: Progress
 ) -> tuple[int, float]:
     """The fewest rules that validate about as well as any, and their weight decay."""
     designs = list(product([options.rules] if options.rules else _RULES, _PRIORS))

@@ -7,9 +7,12 @@ import numpy as np
 
 from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.errors import UsageError
-from mcutrain.families.catalogue import Fit
+from mcutrain.families.family import Family, Fit
 from mcutrain.families.supervised import Problem
-from mcutrain.nn.backprop import Curve
+from mcutrain.model.records import (
+    Curve,
+    Training,
+)
 from mcutrain.nn.fixed import Matrix
 from mcutrain.nn.layers import Dense
 from mcutrain.nn.network import NARROW, Network
@@ -26,44 +29,47 @@ _TOLERANCE = 1.02
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(ScalingOptions):
-    """The options of `--model perceptron`."""
+class Perceptron(ScalingOptions, Family):
+    """`--model perceptron` and its options."""
+
+    name = "perceptron"
 
     passes: int = option(50, "The most passes over the rows.", low=1, high=100_000)
 
-
-def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
-    """The perceptron rule. If it does not converge, its mean or its best weights are kept."""
-    if dataset.task != "classify":
-        raise UsageError("--model perceptron needs classes. Try --task classify, or --hidden none.")
-    problem = Problem(dataset, components=options.pca)
-    inputs, labels = problem.examples.inputs, problem.examples.targets
-    rng = np.random.default_rng(seed)
-    weights, errors, converged = _learn(problem, options.passes, rng, progress)
-    layer = Dense(weights[:, :-1], weights[:, -1], shared=True)
-    allowed = problem.objective.error(layer.forward(inputs, None), labels) * _TOLERANCE
-    for layer.width in (NARROW, WIDE):
-        scaled = problem.scaling.inputs(layer.width)
-        lowered = Lowered(scaled, layer.lower(scaled.fixed))
-        model = problem.model(lowered, HeadOptions())
-        wrong = np.count_nonzero(model.class_indices(model.run(dataset.readings)) != labels)
-        if wrong <= allowed * len(labels):
-            break
-    if converged:
-        note = f"The perceptron rule converged in pass {len(errors)}."
-    else:
-        note = (
-            f"The perceptron rule did not converge in {len(errors)} passes; {wrong:,} of "
-            f"{len(labels):,} training rows are wrong. If no plane parts the classes, they need a "
-            "hidden layer: try --model mlp or --model constructive."
-        )
-    every = -(-len(errors) // _CURVE_POINTS)
-    curve = Curve(list(range(1, len(errors) + 1, every)), errors[::every])
-    # A unit that was corrected only once is the row that corrected it.
-    holds_rows = any((abs(inputs) == abs(unit[:-1])).all(axis=1).any() for unit in weights)
-    training = {"converged": converged, "curve": vars(curve), "holds_rows": holds_rows}
-    model = replace(model, training=training)
-    return Fit(model, (*problem.notes, note), partial(problem.predict, Network([layer])))
+    def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
+        """The perceptron rule. If it does not converge, its mean or its best weights are kept."""
+        if dataset.task != "classify":
+            raise UsageError(
+                "--model perceptron needs classes. Try --task classify, or --hidden none."
+            )
+        problem = Problem(dataset, components=self.pca)
+        inputs, labels = problem.examples.inputs, problem.examples.targets
+        rng = np.random.default_rng(seed)
+        weights, errors, converged = _learn(problem, self.passes, rng, progress)
+        layer = Dense(weights[:, :-1], weights[:, -1], shared=True)
+        allowed = problem.objective.error(layer.forward(inputs, None), labels) * _TOLERANCE
+        for layer.width in (NARROW, WIDE):
+            scaled = problem.scaling.inputs(layer.width)
+            lowered = Lowered(scaled, layer.lower(scaled.fixed))
+            model = problem.model(lowered, HeadOptions())
+            wrong = np.count_nonzero(model.class_indices(model.run(dataset.readings)) != labels)
+            if wrong <= allowed * len(labels):
+                break
+        if converged:
+            note = f"The perceptron rule converged in pass {len(errors)}."
+        else:
+            note = (
+                f"The perceptron rule did not converge in {len(errors)} passes; {wrong:,} of "
+                f"{len(labels):,} training rows are wrong. If no plane parts the classes, they "
+                "need a hidden layer: try --model mlp or --model constructive."
+            )
+        every = -(-len(errors) // _CURVE_POINTS)
+        curve = Curve(steps=list(range(1, len(errors) + 1, every)), training=errors[::every])
+        # A unit that was corrected only once is the row that corrected it.
+        holds_rows = any((abs(inputs) == abs(unit[:-1])).all(axis=1).any() for unit in weights)
+        training = Training(curve=curve, holds_rows=holds_rows, details={"converged": converged})
+        model = replace(model, training=training)
+        return Fit(model, (*problem.notes, note), partial(problem.predict, Network([layer])))
 
 
 def _learn(

@@ -6,11 +6,14 @@ import numpy as np
 
 from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.errors import UsageError
-from mcutrain.families.catalogue import Fit
 from mcutrain.families.classic import gaussians
 from mcutrain.families.classic.clustering import Prototypes, closeness, prototypes, spacing
 from mcutrain.families.classic.space import Space
+from mcutrain.families.family import Family, Fit
 from mcutrain.model.columns import Readings
+from mcutrain.model.records import (
+    Training,
+)
 from mcutrain.nn.fixed import Matrix
 from mcutrain.nn.network import NARROW
 from mcutrain.program.operations import (
@@ -34,45 +37,49 @@ _LEAST_WIDTH_IN_STEPS = 2.5
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(gaussians.GaussianOptions):
-    """The options of `--model pnn`."""
+class Pnn(gaussians.GaussianOptions, Family):
+    """`--model pnn` and its options."""
 
+    name = "pnn"
+    thins = True
 
-def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
-    """Store the rows, or means of them that each count for several, and choose the width."""
-    if dataset.task != "classify":
-        raise UsageError("--model pnn needs classes. Try --task classify, or --model rbf.")
-    rng = np.random.default_rng(seed)
-    space, labels = Space(dataset, options, options.unknown), np.asarray(dataset.answers)
-    units, classes = options.units or DEFAULT_UNITS, len(dataset.classes)
-    progress("Choosing the width", 0, 1)
-    found = prototypes(space.points, labels, units, rng)
-    width = options.width or _choose_width(dataset, space.points, units, rng)
+    def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
+        """Store the rows, or means of them that each count for several, and choose the width."""
+        if dataset.task != "classify":
+            raise UsageError("--model pnn needs classes. Try --task classify, or --model rbf.")
+        rng = np.random.default_rng(seed)
+        space, labels = Space(dataset, self, self.unknown), np.asarray(dataset.answers)
+        units, classes = self.units or DEFAULT_UNITS, len(dataset.classes)
+        progress("Choosing the width", 0, 1)
+        found = prototypes(space.points, labels, units, rng)
+        width = self.width or _choose_width(dataset, space.points, units, rng)
 
-    grid = space.grid(NARROW)
-    if width < _LEAST_WIDTH_IN_STEPS * grid.step:
-        grid = space.grid(WIDE)
-    bonus = (np.log(found.counts) * width**2).clip(None, grid.step**2 * LIMIT / 8)
-    near = grid.closeness(found.centres, bonus)
-    # Relative to the nearest unit, the input's norm cancels and the sums never vanish.
-    behind = Combine("subtract", Reduce("max", near), near)
-    sums = _class_sums(gaussians.gaussians(behind, width / grid.step, _TOP), found.labels, classes)
-    known = None
-    if options.unknown:
-        bonuses = Constant(near.bias - grid.closeness(found.centres).bias)
-        known = gaussians.is_known(space, grid, Combine("subtract", near, bonuses), found)
-    scaled, shares = grid.inputs.scaled, Normalise(sums)
-    model = heads.classifier(dataset, scaled, sums, 1 / _TOP, options, (), known, shares)
+        grid = space.grid(NARROW)
+        if width < _LEAST_WIDTH_IN_STEPS * grid.step:
+            grid = space.grid(WIDE)
+        bonus = (np.log(found.counts) * width**2).clip(None, grid.step**2 * LIMIT / 8)
+        near = grid.closeness(found.centres, bonus)
+        # Relative to the nearest unit, the input's norm cancels and the sums never vanish.
+        behind = Combine("subtract", Reduce("max", near), near)
+        sums = _class_sums(
+            gaussians.gaussians(behind, width / grid.step, _TOP), found.labels, classes
+        )
+        known = None
+        if self.unknown:
+            bonuses = Constant(near.bias - grid.closeness(found.centres).bias)
+            known = gaussians.is_known(space, grid, Combine("subtract", near, bonuses), found)
+        scaled, shares = grid.inputs.scaled, Normalise(sums)
+        model = heads.classifier(dataset, scaled, sums, 1 / _TOP, self, (), known, shares)
 
-    def unquantised(readings: Readings) -> Rows:
-        near = closeness(space.fine.matrix(readings), found.centres)
-        indices: Rows = _probabilities(near, found, width, classes).argmax(axis=1)
-        return indices
+        def unquantised(readings: Readings) -> Rows:
+            near = closeness(space.fine.matrix(readings), found.centres)
+            indices: Rows = _probabilities(near, found, width, classes).argmax(axis=1)
+            return indices
 
-    kept = len(found.centres)
-    note = f"{kept:,} prototypes stand for {len(dataset):,} rows; width {width:.3g}."
-    training = {"units": kept, "width": width, "holds_rows": True}
-    return Fit(replace(model, training=training), (space.note, note), unquantised)
+        kept = len(found.centres)
+        note = f"{kept:,} prototypes stand for {len(dataset):,} rows; width {width:.3g}."
+        training = Training(units=kept, holds_rows=True, details={"width": width})
+        return Fit(replace(model, training=training), (space.note, note), unquantised)
 
 
 def _class_sums(units: Value, labels: Rows, classes: int) -> Value:

@@ -8,13 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.families.catalogue import Fit
 from mcutrain.families.classic import gaussians
 from mcutrain.families.classic.clustering import half_squares, prototypes, some_rows, spacing
 from mcutrain.families.classic.space import Grid, Space
+from mcutrain.families.family import Family, Fit
 from mcutrain.families.supervised import objective_for
 from mcutrain.model.columns import Readings, encode
 from mcutrain.model.model import Model
+from mcutrain.model.records import (
+    Training,
+)
 from mcutrain.nn.fixed import Fixed, Matrix
 from mcutrain.nn.layers import Dense
 from mcutrain.nn.network import NARROW
@@ -40,12 +43,62 @@ _NEGLIGIBLE_LOSS = {"classify": 0.004, "regress": 1e-6}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(gaussians.GaussianOptions):
-    """The options of `--model rbf`."""
+class Rbf(gaussians.GaussianOptions, Family):
+    """`--model rbf` and its options."""
+
+    name = "rbf"
+    thins = True
 
     ridge: float | None = option(
         None, "Smoothing; 0 interpolates [by validation].", kind=float, low=0, high=1e9
     )
+
+    def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
+        """Choose the design on validation rows, and lower it as narrowly as its loss allows."""
+        self.check(dataset)
+        rng = np.random.default_rng(seed)
+        space, task = Space(dataset, self, self.unknown), _Task(dataset)
+        design, sharpness = _choose(dataset, space.points, task, self, rng, progress)
+        found = prototypes(space.points, task.labels, design.units, rng)
+        rows = some_rows(len(dataset), _MOST_ROWS, rng)
+        overlaps = _units(found.centres, found.centres, design.width)
+        units = _units(space.points[rows], found.centres, design.width)
+        weights, bias = _LeastSquares(units, task.goals[rows], overlaps).solve(design.ridge)
+        best = task.loss(units @ weights + bias, rows)
+
+        raw = encode(dataset.features, dataset.readings[rows])
+        for bits, table_bits, output_bits in _PRECISIONS:
+            grid = space.grid(bits)
+            closeness = grid.closeness(found.centres)
+            halves = grid.half_squares(closeness)
+            value = gaussians.gaussians(halves, design.width / grid.step, _TOP, table_bits)
+            hidden = Fixed(
+                value, np.full(1, 1 / _TOP), np.zeros(1), simulator.trace([value], raw)[0]
+            )
+            lowered, offset = weights, bias
+            if bits == WIDE:  # nothing is wider, so let the weights make up for the rounded centres
+                refitted = _LeastSquares(hidden.reals, task.goals[rows], overlaps)
+                lowered, offset = refitted.solve(design.ridge)
+            outputs = Dense(lowered.T, offset, output_bits, task.labels is not None).lower(hidden)
+            if task.matches(task.loss(outputs.reals, rows), best):
+                break
+
+        def unquantised(readings: Readings) -> NDArray[Any]:
+            sums = _units(space.fine.matrix(readings), found.centres, design.width) @ weights + bias
+            return task.objective.answers(sums)
+
+        known = gaussians.is_known(space, grid, closeness, found) if self.unknown else None
+        model = _model(dataset, grid, outputs, task, sharpness, known, self)
+        design = replace(design, units=len(found.centres))
+        note = (
+            f"{design.units:,} Gaussian units of width {design.width:.3g}; ridge {design.ridge:g}."
+        )
+        training = Training(
+            units=design.units,
+            holds_rows=True,
+            details={"width": design.width, "ridge": design.ridge},
+        )
+        return Fit(replace(model, training=training), (space.note, *task.notes, note), unquantised)
 
 
 @dataclass(frozen=True)
@@ -81,46 +134,6 @@ class _Task:
         return loss <= best * _TOLERANCE + self.negligible
 
 
-def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
-    """Choose the design on validation rows, and lower it as narrowly as its loss allows."""
-    options.check(dataset)
-    rng = np.random.default_rng(seed)
-    space, task = Space(dataset, options, options.unknown), _Task(dataset)
-    design, sharpness = _choose(dataset, space.points, task, options, rng, progress)
-    found = prototypes(space.points, task.labels, design.units, rng)
-    rows = some_rows(len(dataset), _MOST_ROWS, rng)
-    overlaps = _units(found.centres, found.centres, design.width)
-    units = _units(space.points[rows], found.centres, design.width)
-    weights, bias = _LeastSquares(units, task.goals[rows], overlaps).solve(design.ridge)
-    best = task.loss(units @ weights + bias, rows)
-
-    raw = encode(dataset.features, dataset.readings[rows])
-    for bits, table_bits, output_bits in _PRECISIONS:
-        grid = space.grid(bits)
-        closeness = grid.closeness(found.centres)
-        halves = grid.half_squares(closeness)
-        value = gaussians.gaussians(halves, design.width / grid.step, _TOP, table_bits)
-        hidden = Fixed(value, np.full(1, 1 / _TOP), np.zeros(1), simulator.trace([value], raw)[0])
-        lowered, offset = weights, bias
-        if bits == WIDE:  # nothing is wider, so let the weights make up for the rounded centres
-            refitted = _LeastSquares(hidden.reals, task.goals[rows], overlaps)
-            lowered, offset = refitted.solve(design.ridge)
-        outputs = Dense(lowered.T, offset, output_bits, task.labels is not None).lower(hidden)
-        if task.matches(task.loss(outputs.reals, rows), best):
-            break
-
-    def unquantised(readings: Readings) -> NDArray[Any]:
-        sums = _units(space.fine.matrix(readings), found.centres, design.width) @ weights + bias
-        return task.objective.answers(sums)
-
-    known = gaussians.is_known(space, grid, closeness, found) if options.unknown else None
-    model = _model(dataset, grid, outputs, task, sharpness, known, options)
-    design = replace(design, units=len(found.centres))
-    note = f"{design.units:,} Gaussian units of width {design.width:.3g}; ridge {design.ridge:g}."
-    training = {**vars(design), "holds_rows": True}
-    return Fit(replace(model, training=training), (space.note, *task.notes, note), unquantised)
-
-
 def _model(
     dataset: Dataset,
     grid: Grid,
@@ -128,7 +141,7 @@ def _model(
     task: _Task,
     sharpness: float,
     known: Value | None,
-    options: Options,
+    options: Rbf,
 ) -> Model:
     scaled, objective = grid.inputs.scaled, task.objective
     if isinstance(objective, SquaredError):
@@ -162,7 +175,7 @@ def _choose(
     dataset: Dataset,
     points: Matrix,
     task: _Task,
-    options: Options,
+    options: Rbf,
     rng: np.random.Generator,
     progress: Progress,
 ) -> tuple[_Design, float]:

@@ -1,7 +1,6 @@
 """The Kohonen map: a line or a grid of units, in which neighbours learn to answer like inputs."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -9,15 +8,19 @@ from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.data.sources import load_dataset
 from mcutrain.data.splits import Split
 from mcutrain.errors import UsageError, quoted
-from mcutrain.families.catalogue import Fit
 from mcutrain.families.classic.clustering import closeness, half_squares, some_rows, totals
 from mcutrain.families.classic.space import Space, SpaceOptions, one_hot
+from mcutrain.families.family import Family, Fit
 from mcutrain.families.source import Source, split_source
-from mcutrain.metrics import scores
+from mcutrain.metrics.maps import map_scores, unit_places
 from mcutrain.model.model import Model, Result, Task
+from mcutrain.model.records import (
+    KohonenMap,
+    Scores,
+    Training,
+)
 from mcutrain.nn.fixed import Matrix
 from mcutrain.options import option
-from mcutrain.program import simulator
 from mcutrain.program.fixedpoint import expanded, tabulate
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import LIMIT, Compand, Floats, Join, Reduce, Rescale, Value
@@ -29,14 +32,17 @@ MAX_UNITS = 2500
 _LONGEST_SIDE = 10
 _EPOCHS = 40
 _NUDGE = 0.02
-_MOST_ROWS = 10_000  # for an epoch, for naming the units, and for the errors
+_MOST_ROWS = 10_000  # for an epoch, and for naming the units
 _ROOT_PRECISION = 8
 _ROOT_GAIN = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(SpaceOptions):
-    """The options of `--model som`."""
+class Som(SpaceOptions, Family):
+    """`--model som` and its options."""
+
+    name = "som"
+    learns_windows = False
 
     grid: tuple[int, ...] = option(
         (), "The map's length, or its rows and columns [up to 10,10].", kind=int, low=1
@@ -51,57 +57,62 @@ class Options(SpaceOptions):
         ):
             raise UsageError(f"--grid takes one or two sizes, for 2 to {MAX_UNITS:,} units.")
 
+    def prepare(self, source: Source, seed: int) -> Split:
+        """Labelled rows are split as a classifier's are, and others are all learnt from."""
+        dataset = load_dataset(source.data, source.target, "cluster", source.answers)
+        if not dataset.classes:
+            last = quoted(dataset.features[-1].name)
+            note = f"To name the units by a column: --target {last}."
+            dataset = replace(dataset, notes=(*dataset.notes, f"Every column is an input. {note}"))
+        task: Task = "classify" if dataset.classes else "cluster"
+        return split_source(Source(dataset, task=task, test=source.test), seed)
 
-def prepare(source: Source, options: Options, seed: int) -> Split:
-    """Rows with labels are split as a classifier's are, and those without are all learnt from."""
-    dataset = load_dataset(source.data, source.target, "cluster", source.answers)
-    if not dataset.classes:
-        note = f"To name the units by a column: --target {quoted(dataset.features[-1].name)}."
-        dataset = replace(dataset, notes=(*dataset.notes, f"Every column is an input. {note}"))
-    task: Task = "classify" if dataset.classes else "cluster"
-    return split_source(Source(dataset, task=task, test=source.test), seed)
+    def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
+        """Organise the map without the labels, and name its units afterwards."""
+        rng = np.random.default_rng(seed)
+        side = int(np.clip(round(np.sqrt(5 * np.sqrt(len(dataset)))), 2, _LONGEST_SIDE))
+        shape = (1, *(self.grid or (side, side)))[-2:]
+        space = Space(dataset, self, headroom=True)
+        centres = organise(space.points, shape, self.radius, rng, progress)
 
-
-def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
-    """Organise the map without the labels, and name its units afterwards."""
-    rng = np.random.default_rng(seed)
-    side = int(np.clip(round(np.sqrt(5 * np.sqrt(len(dataset)))), 2, _LONGEST_SIDE))
-    shape = (1, *(options.grid or (side, side)))[-2:]
-    space = Space(dataset, options, headroom=True)
-    centres = organise(space.points, shape, options.radius, rng, progress)
-
-    grid = space.grid()
-    near = grid.closeness(centres)
-    winner = Reduce("argmax", near)
-    distance = _distance(grid.half_squares(Reduce("max", near)))
-    measured = Result("distance", scale=grid.step / _ROOT_GAIN)
-    rows = some_rows(len(dataset), _MOST_ROWS, rng)
-    winners = closeness(space.points[rows], centres).argmax(axis=1)
-    facts: dict[str, Any] = {
-        "shape": list(shape),
-        "hits": np.bincount(winners, minlength=len(centres)).tolist(),
-        "gaps": [float(f"{gap:.3g}") for gap in _gaps(centres, shape)],
-    }
-    if dataset.classes:
-        facts["labels"] = _labels(dataset.take(rows), space.points[rows], centres, winners)
-        votes = one_hot(winner, facts["labels"], len(dataset.classes))
-        extras = [(Result("unit"), winner), (measured, distance)]
-        labelled = replace(dataset, task="classify")
-        model = heads.classifier(labelled, grid.inputs.scaled, votes, extras=extras)
-    else:
-        program = Program(grid.inputs.scaled, Join([winner, distance]))
-        model = Model(
-            program,
-            "cluster",
-            dataset.features,
-            (Result("unit"),),
-            (),
-            (measured,),
-            image=dataset.image,
+        grid = space.grid()
+        near = grid.closeness(centres)
+        winner = Reduce("argmax", near)
+        distance = _distance(grid.half_squares(Reduce("max", near)))
+        measured = Result("distance", scale=grid.step / _ROOT_GAIN)
+        rows = some_rows(len(dataset), _MOST_ROWS, rng)
+        winners = closeness(space.points[rows], centres).argmax(axis=1)
+        labels = None
+        if dataset.classes:
+            labels = _labels(dataset.take(rows), space.points[rows], centres, winners)
+            votes = one_hot(winner, labels, len(dataset.classes))
+            extras = [(Result("unit"), winner), (measured, distance)]
+            labelled = replace(dataset, task="classify")
+            model = heads.classifier(labelled, grid.inputs.scaled, votes, extras=extras)
+        else:
+            program = Program(grid.inputs.scaled, Join([winner, distance]))
+            model = Model(
+                program,
+                "cluster",
+                dataset.features,
+                (Result("unit"),),
+                (),
+                (measured,),
+                image=dataset.image,
+            )
+        units = KohonenMap(
+            shape=list(shape),
+            hits=np.bincount(winners, minlength=len(centres)).tolist(),
+            gaps=[float(f"{gap:.3g}") for gap in _gaps(centres, shape)],
+            labels=labels,
         )
-    # A unit that wins a single row lies on it.
-    training = {"map": facts, "holds_rows": 1 in facts["hits"]}
-    return Fit(replace(model, training=training), (space.note,))
+        # A unit that wins a single row lies on it.
+        training = Training(map=units, holds_rows=1 in units.hits)
+        return Fit(replace(model, training=training), (space.note,))
+
+    def score(self, model: Model, rows: Split) -> Scores:
+        """A labelled map is scored as a map too."""
+        return map_scores(model, rows.test, rows.how)
 
 
 def organise(
@@ -115,7 +126,7 @@ def organise(
 
     The map starts flat, along the principal axes, so it needs few epochs to come into order.
     """
-    places = _places(shape)
+    places = unit_places(shape)
     apart = np.square(places[:, None] - places).sum(axis=2)
     axes, variances = principal_axes(points[some_rows(len(points), _MOST_ROWS, rng)], 2)
     sides = np.argsort(shape, kind="stable")[::-1][: len(axes)]
@@ -134,13 +145,9 @@ def organise(
     return centres
 
 
-def _places(shape: tuple[int, ...]) -> Floats:
-    return np.indices(shape, np.float64).reshape(2, -1).T
-
-
 def _gaps(centres: Matrix, shape: tuple[int, ...]) -> Floats:
     """Each unit's mean distance to the units beside it: the U-matrix."""
-    places = _places(shape)
+    places = unit_places(shape)
     beside = np.abs(places[:, None] - places).sum(axis=2) == 1
     gaps: Floats = np.sqrt(2 * half_squares(centres, centres)).mean(axis=1, where=beside)
     return gaps
@@ -163,29 +170,3 @@ def _distance(half_square: Value) -> Value:
         return _ROOT_GAIN * np.sqrt(2 * expanded(companded, _ROOT_PRECISION))
 
     return tabulate(Compand(Rescale(half_square, 0, LIMIT), _ROOT_PRECISION), root, 128)
-
-
-def score(model: Model, split: Split) -> dict[str, Any]:
-    """The integer map's errors: the mean distance to the winner, and how often the runner-up is
-    not one of its eight neighbours. A labelled map also has a classifier's scores."""
-    rows, shape = split.test, model.training["map"]["shape"]
-    raw = model.encode(rows.readings[:: (len(rows) - 1) // _MOST_ROWS + 1])
-    near, outputs = simulator.trace([model.program.layers[-1], model.program.output], raw)
-    first = near.argmax(axis=1)
-    near[np.arange(len(near)), first] = -LIMIT
-    places = _places(shape)
-    broken = float(np.mean(np.abs(places[first] - places[near.argmax(axis=1)]).max(axis=1) > 1))
-    distances = outputs[:, -1] * model.extras[-1].scale
-    figures: dict[str, Any] = {
-        "quantisation_error": float(distances.mean()),
-        "topographic_error": broken,
-        "rows": len(rows),
-        "scored_on": split.how,
-        "summary": [
-            f"Map of {shape[0]} x {shape[1]} units, of which {len(np.unique(first))} win on "
-            f"{split.how}; topographic error {broken:.1%}.",
-            f"Distance to the winner: {distances.mean():.4g} on average (the quantisation error), "
-            f"and up to {np.quantile(distances, 0.99):.4g} for 99% of the rows.",
-        ],
-    }
-    return figures | (scores.score(model, rows, split.how) if model.classes else {})

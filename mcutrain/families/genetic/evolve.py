@@ -16,6 +16,9 @@ from mcutrain.families.genetic.family import EvolutionOptions
 from mcutrain.families.genetic.genome import Genome
 from mcutrain.model.columns import Feature
 from mcutrain.model.model import Model
+from mcutrain.model.records import (
+    Training,
+)
 from mcutrain.options import parse, record
 from mcutrain.program.operations import Floats
 from mcutrain.progress import Progress, silent
@@ -93,9 +96,16 @@ def evolve(
     ).finalists
     costs = np.mean([cost(finalists) for _ in range(_FINAL_ROUNDS)], axis=0)
     reals = source.then(genome.lower(finalists[costs.argmin()]), 1 / genome.output_one)
-    training = {"model": "mlp", "trainer": "ga", "seed": seed, "options": record(settings)}
+    training = Training(
+        model="mlp",
+        trainer="ga",
+        seed=seed,
+        options=record(settings),
+        holds_rows=False,
+        details={"fitness": -float(costs.min())},
+    )
     model = heads.regressor(ranges, scaled.scaled, reals)
-    return replace(model, training={**training, "fitness": -float(costs.min())})
+    return replace(model, training=training)
 
 
 def _spanning(inputs: Mapping[str, tuple[float, float]], outputs: tuple[str, ...]) -> Dataset:

@@ -1,16 +1,17 @@
 """The multilayer perceptron, with weights from the genetic algorithm: `--trainer ga`."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.families.catalogue import Fit
+from mcutrain.families.family import Family, Fit
 from mcutrain.families.genetic import evolution
 from mcutrain.families.genetic.fitness import TableCost
 from mcutrain.families.genetic.genome import ACTIVATIONS, Genome
 from mcutrain.families.supervised import objective_for
-from mcutrain.nn.backprop import Curve, curve_rows
+from mcutrain.model.records import Curve, Training
+from mcutrain.nn.backprop import curve_rows
 from mcutrain.options import option
 from mcutrain.progress import Progress
 from mcutrain.quantise import heads
@@ -34,32 +35,37 @@ class EvolutionOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(EvolutionOptions, HeadOptions, ScalingOptions):
-    """The options of `--trainer ga`."""
+class EvolvedMlp(EvolutionOptions, HeadOptions, ScalingOptions, Family):
+    """`--trainer ga` and its options."""
 
+    name = "mlp"
+    trainer = "ga"
 
-def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
-    """Evolve the integer weights. Nothing is quantised afterwards."""
-    options.check(dataset)
-    scaling = Scaling(dataset.features, dataset.readings, components=options.pca)
-    inputs = scaling.inputs()
-    objective, targets, notes = objective_for(dataset)
+    def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
+        """Evolve the integer weights. Nothing is quantised afterwards."""
+        self.check(dataset)
+        scaling = Scaling(dataset.features, dataset.readings, components=self.pca)
+        inputs = scaling.inputs()
+        objective, targets, notes = objective_for(dataset)
 
-    widths = (*options.hidden, objective.outputs)
-    usual = inputs.fixed.samples
-    genome = Genome(inputs.fixed.value, usual, widths, options.activation, options.bits)
-    rng = np.random.default_rng(seed)
-    cost = TableCost(genome, inputs.integers(dataset.readings), targets, rng)
-    evolved = evolution.run(
-        genome.layout, cost, options.generations, options.population, rng, progress
-    )
-    outputs, scale = genome.lower(cost.best(evolved.finalists)), 1 / genome.output_one
-    reals = inputs.fixed.then(outputs, scale)
-    model = heads.for_objective(dataset, inputs.scaled, reals, objective, options)
+        widths = (*self.hidden, objective.outputs)
+        usual = inputs.fixed.samples
+        genome = Genome(inputs.fixed.value, usual, widths, self.activation, self.bits)
+        rng = np.random.default_rng(seed)
+        cost = TableCost(genome, inputs.integers(dataset.readings), targets, rng)
+        evolved = evolution.run(
+            genome.layout, cost, self.generations, self.population, rng, progress
+        )
+        outputs, scale = genome.lower(cost.best(evolved.finalists)), 1 / genome.output_one
+        reals = inputs.fixed.then(outputs, scale)
+        model = heads.for_objective(dataset, inputs.scaled, reals, objective, self)
 
-    some = curve_rows(len(usual))
-    past = genome.forward(np.stack([*evolved.milestones.values()]), genome.inputs(usual[some]))
-    wanted = targets[scaling.sample_rows[some]]
-    errors = [objective.error(np.asarray(each.T * scale, np.float32), wanted) for each in past]
-    curve = Curve([*evolved.milestones], errors)
-    return Fit(replace(model, training={"curve": asdict(curve)}), (*scaling.notes, *notes))
+        some = curve_rows(len(usual))
+        past = genome.forward(np.stack([*evolved.milestones.values()]), genome.inputs(usual[some]))
+        wanted = targets[scaling.sample_rows[some]]
+        errors = [objective.error(np.asarray(each.T * scale, np.float32), wanted) for each in past]
+        curve = Curve(steps=[*evolved.milestones], training=errors)
+        return Fit(
+            replace(model, training=Training(curve=curve, holds_rows=False)),
+            (*scaling.notes, *notes),
+        )

@@ -8,7 +8,7 @@ import numpy as np
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.errors import UsageError
-from mcutrain.families.catalogue import Fit
+from mcutrain.families.family import Family, Fit
 from mcutrain.families.images.fitting import Recognition, require_small
 from mcutrain.families.images.normalising import EvenRelu, Normalised
 from mcutrain.families.images.options import RecogniserOptions
@@ -23,8 +23,11 @@ _SIDE_TO_POOL = {1: 8, 2: 16}  # after each stride
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(RecogniserOptions):
-    """The options of `--model cnn`. Kernels, strides and pooling left out suit the image."""
+class Cnn(RecogniserOptions, Family):
+    """`--model cnn` and its options. Kernels, strides and pooling left out suit the image."""
+
+    name = "cnn"
+    learns_windows = False
 
     filters: tuple[int, ...] = option((12, 16, 24), "Filters of each convolution.", low=1, high=512)
     kernel: tuple[int, ...] = option((), "The side of each one's patch.", kind=int, low=1, high=15)
@@ -41,23 +44,22 @@ class Options(RecogniserOptions):
                     "convolutions of --filters."
                 )
 
-
-def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
-    """Train a convolutional network."""
-    problem, rng = Recognition(dataset, options), np.random.default_rng(seed)
-    widths = options.widths(len(options.filters) + len(options.hidden) + 1)
-    shape = dataset.image
-    layers: list[Layer] = []
-    for index in range(len(options.filters)):
-        conv, pool = _stage(shape, options, index, widths.pop(0), rng)
-        layers += [Normalised(conv), EvenRelu(), *([pool] if max(pool.size) > 1 else [])]
-        shape = pool.output_shape
-    layers += problem.last_layers(math.prod(shape), options.hidden, widths, rng)
-    return problem.fit(layers, rng, progress)
+    def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
+        """Train a convolutional network."""
+        problem, rng = Recognition(dataset, self), np.random.default_rng(seed)
+        widths = self.widths(len(self.filters) + len(self.hidden) + 1)
+        shape = dataset.image
+        layers: list[Layer] = []
+        for index in range(len(self.filters)):
+            conv, pool = _stage(shape, self, index, widths.pop(0), rng)
+            layers += [Normalised(conv), EvenRelu(), *([pool] if max(pool.size) > 1 else [])]
+            shape = pool.output_shape
+        layers += problem.last_layers(math.prod(shape), self.hidden, widths, rng)
+        return problem.fit(layers, rng, progress)
 
 
 def _stage(
-    shape: Shape, options: Options, index: int, width: int, rng: np.random.Generator
+    shape: Shape, options: Cnn, index: int, width: int, rng: np.random.Generator
 ) -> tuple[Conv, Pool]:
     """A convolution and its pooling. Neither has a window larger than what is left of the image.
 

@@ -1,8 +1,6 @@
 """An image goes in and a cleaned one comes out, through a few padded convolutions."""
 
 from dataclasses import dataclass, replace
-from pathlib import PurePath
-from typing import Any
 
 import numpy as np
 
@@ -11,8 +9,8 @@ from mcutrain.data.images.datasets import black_and_white, with_even_pixels
 from mcutrain.data.matching import rows_for
 from mcutrain.data.sources import load_dataset
 from mcutrain.data.splits import Split, split
-from mcutrain.errors import McutrainError, UsageError, listed
-from mcutrain.families.catalogue import Fit
+from mcutrain.errors import McutrainError, UsageError
+from mcutrain.families.family import Family, Fit
 from mcutrain.families.images.augmentation import Augmentation
 from mcutrain.families.images.cnn import random_conv
 from mcutrain.families.images.fitting import require_images, train_and_lower
@@ -20,8 +18,11 @@ from mcutrain.families.images.normalising import EvenRelu, Normalised
 from mcutrain.families.images.options import TrainingOptions
 from mcutrain.families.images.pixels import scale_pixels
 from mcutrain.families.source import Source
-from mcutrain.metrics import scores
+from mcutrain.metrics.denoising import DEFAULT_NOISE, noisy_pairs
 from mcutrain.model.model import Model, Result, Task
+from mcutrain.model.records import (
+    Training,
+)
 from mcutrain.nn.backprop import Examples
 from mcutrain.nn.convolution import ImageNetwork
 from mcutrain.nn.network import Layer
@@ -30,77 +31,83 @@ from mcutrain.options import option
 from mcutrain.program.graph import Program
 from mcutrain.progress import Progress
 
-_TARGET = "pixel"
-_NOISE = 0.15
 _LEVELS = 255  # of pixels that are not whole numbers
 _BATCH_SIZE = 32
 _QUIET_START = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(TrainingOptions):
-    """The options of `--model denoiser`."""
+class Denoiser(TrainingOptions, Family):
+    """`--model denoiser` and its options."""
+
+    name = "denoiser"
+    learns_windows = False
 
     filters: tuple[int, ...] = option((8, 8), "Filters of each convolution.", low=1, high=512)
     noise: float = option(
-        _NOISE, "The noise to remove, as a share of the range.", low=0.001, high=1
+        DEFAULT_NOISE, "The noise to remove, as a share of the range.", low=0.001, high=1
     )
 
     def __post_init__(self) -> None:
         self.widths(len(self.filters) + 1)
 
+    def prepare(self, source: Source, seed: int) -> Split:
+        """Images with no answers are clean ones. Classes play no part."""
+        if source.task == "classify":
+            raise UsageError("a denoiser gives images, not classes. Leave out --task.")
+        task: Task = "regress" if np.ndim(source.answers) > 1 else "cluster"
+        dataset = load_dataset(source.data, source.target, task, source.answers, source.size)
+        require_images(dataset)
+        if source.test is not None:
+            return Split(
+                dataset, test := rows_for(dataset, source.test), f"{len(test):,} test images"
+            )
+        return split(noisy_pairs(dataset) or dataset, seed=seed)
 
-def prepare(source: Source, options: Options, seed: int) -> Split:
-    """Images with no answers are clean ones. Classes play no part."""
-    if source.task == "classify":
-        raise UsageError("a denoiser gives images, not classes. Leave out --task.")
-    task: Task = "regress" if np.ndim(source.answers) > 1 else "cluster"
-    dataset = load_dataset(source.data, source.target, task, source.answers, source.size)
-    require_images(dataset)
-    if source.test is not None:
-        return Split(dataset, test := rows_for(dataset, source.test), f"{len(test):,} test images")
-    return split(_pairs(dataset) or dataset, seed=seed)
-
-
-def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
-    """Learn from pairs of images, or else from clean ones with fresh noise in each batch."""
-    pairs, rng = _pairs(dataset), np.random.default_rng(seed)
-    dataset = with_even_pixels(pairs or dataset)
-    clean = dataset.answers if pairs else dataset.readings
-    assert clean is not None
-    if np.isnan(clean).any():
-        raise McutrainError(f"{dataset.name} has missing pixels. A denoiser needs whole images.")
-    black, white = black_and_white(dataset.features)
-    features = tuple(replace(each, low=black, high=white) for each in dataset.features)
-    inputs = scale_pixels(replace(dataset, features=features))
-    objective = SquaredError(np.array([black]), np.array([white - black]))
-    augment = None if pairs else Augmentation(dataset.image, noise=options.noise)
-    examples = Examples(
-        inputs.matrix(dataset.readings), objective.standardised(clean), None, augment
-    )
-    pixels = inputs.fixed
-    if augment:  # layers must have room for the noise
-        noisy = np.rint(augment(pixels.reals, rng) / pixels.scale).astype(np.int32)
-        pixels = replace(pixels, samples=noisy)
-    recipe = replace(options, batch_size=options.batch_size or _BATCH_SIZE).recipe(len(dataset))
-    network = _network(dataset.image, float(examples.targets.mean()), options, rng)
-    shares, curve = train_and_lower(network, pixels, objective, examples, recipe, rng, progress)
-    step = (white - black) / _LEVELS if features[0].exponent else 1.0
-    readings = replace(shares, scale=shares.scale * (white - black), offset=shares.offset + black)
-    image = readings.on_grid(step, min(round(black / step), 0), max(round(white / step), 0))
-    model = Model(
-        Program(inputs.scaled, image.value),
-        "regress",
-        features,
-        (Result(_TARGET, len(features), step),),
-        image=dataset.image,
-        training={"recipe": vars(recipe), "curve": vars(curve)},
-    )
-    return Fit(model)
+    def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
+        """Learn from pairs of images, or else from clean ones with fresh noise in each batch."""
+        pairs, rng = noisy_pairs(dataset), np.random.default_rng(seed)
+        dataset = with_even_pixels(pairs or dataset)
+        clean = dataset.answers if pairs else dataset.readings
+        assert clean is not None
+        if np.isnan(clean).any():
+            raise McutrainError(
+                f"{dataset.name} has missing pixels. A denoiser needs whole images."
+            )
+        black, white = black_and_white(dataset.features)
+        features = tuple(replace(each, low=black, high=white) for each in dataset.features)
+        inputs = scale_pixels(replace(dataset, features=features))
+        objective = SquaredError(np.array([black]), np.array([white - black]))
+        augment = None if pairs else Augmentation(dataset.image, noise=self.noise)
+        examples = Examples(
+            inputs.matrix(dataset.readings), objective.standardised(clean), None, augment
+        )
+        pixels = inputs.fixed
+        if augment:  # layers must have room for the noise
+            noisy = np.rint(augment(pixels.reals, rng) / pixels.scale).astype(np.int32)
+            pixels = replace(pixels, samples=noisy)
+        recipe = replace(self, batch_size=self.batch_size or _BATCH_SIZE).recipe(len(dataset))
+        network = _network(dataset.image, float(examples.targets.mean()), self, rng)
+        shares, curve = train_and_lower(network, pixels, objective, examples, recipe, rng, progress)
+        step = (white - black) / _LEVELS if features[0].exponent else 1.0
+        readings = replace(
+            shares, scale=shares.scale * (white - black), offset=shares.offset + black
+        )
+        image = readings.on_grid(step, min(round(black / step), 0), max(round(white / step), 0))
+        model = Model(
+            Program(inputs.scaled, image.value),
+            "regress",
+            features,
+            (Result("pixel", len(features), step),),
+            image=dataset.image,
+            gives_image=True,
+            training=Training(holds_rows=False, curve=curve, details={"recipe": vars(recipe)}),
+        )
+        return Fit(model)
 
 
 def _network(
-    shape: tuple[int, ...], mean: float, options: Options, rng: np.random.Generator
+    shape: tuple[int, ...], mean: float, options: Denoiser, rng: np.random.Generator
 ) -> ImageNetwork:
     """Untrained, it gives about the `mean` everywhere, which saves many steps."""
     counts = (*options.filters, shape[2])
@@ -112,41 +119,3 @@ def _network(
     conv.weights.values *= _QUIET_START
     conv.bias.values[:] = mean
     return ImageNetwork([*layers[:-2], conv])
-
-
-def score(model: Model, rows: Split) -> dict[str, Any]:
-    """The scores on the test images."""
-    return score_images(model, rows.test, rows.how)
-
-
-def score_images(model: Model, images: Dataset, how: str = "") -> dict[str, Any]:
-    """The RMSE before and after cleaning. Images without a noisy twin get seeded noise."""
-    pairs = _pairs(images)
-    if pairs is None:
-        noise = model.training.get("options", {}).get("noise", _NOISE)
-        black, white = black_and_white(model.features)
-        errors = np.random.default_rng(0).normal(0, noise * (white - black), images.readings.shape)
-        noisy = (images.readings + errors).clip(black, white)
-        noisy = noisy if model.features[0].exponent else np.rint(noisy)
-        pairs = replace(images, readings=noisy, answers=images.readings)
-        how = f"{how or f'{len(images):,} images'}, with {noise:.0%} noise added"
-    figures = scores.score(model, replace(pairs, targets=(_TARGET,)), how)
-    assert pairs.answers is not None
-    before = float(np.sqrt(np.square(pairs.readings - pairs.answers).mean()))
-    return figures | {"noisy_rmse": before}
-
-
-def _pairs(images: Dataset) -> Dataset | None:
-    """Noisy images with clean ones as answers: as given, or from folders of those two names."""
-    if images.answers is not None and images.answers.shape == images.readings.shape:
-        return images
-    rows: dict[str, dict[str, int]] = {}
-    for row, path in enumerate(map(PurePath, images.files)):
-        rows.setdefault(path.parent.name.lower(), {})[path.stem] = row
-    if rows.keys() != {"noisy", "clean"}:
-        return None
-    if alone := sorted(rows["noisy"].keys() ^ rows["clean"].keys()):
-        raise McutrainError(f"{images.name}: {listed(alone)} must be in both noisy and clean.")
-    clean = images.readings[[rows["clean"][name] for name in rows["noisy"]]]
-    noisy = images.take(np.array(list(rows["noisy"].values())))
-    return replace(noisy, classes=(), answers=clean)

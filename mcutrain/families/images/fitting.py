@@ -7,12 +7,16 @@ import numpy as np
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.datasets import with_even_pixels
 from mcutrain.errors import McutrainError
-from mcutrain.families.catalogue import Fit
+from mcutrain.families.family import Fit
 from mcutrain.families.images.normalising import EvenRelu, Normalised
 from mcutrain.families.images.options import RecogniserOptions
 from mcutrain.families.images.pixels import scale_pixels
 from mcutrain.families.supervised import objective_for
-from mcutrain.nn.backprop import Curve, Examples, Recipe, descend
+from mcutrain.model.records import (
+    Curve,
+    Training,
+)
+from mcutrain.nn.backprop import Examples, Recipe, descend
 from mcutrain.nn.convolution import ImageNetwork
 from mcutrain.nn.fixed import Fixed
 from mcutrain.nn.layers import Dense
@@ -116,5 +120,5 @@ class Recognition:
             ImageNetwork(layers), inputs.fixed, objective, examples, recipe, rng, progress
         )
         model = heads.for_objective(dataset, inputs.scaled, outputs, objective, options)
-        training = {"recipe": vars(recipe), "curve": vars(curve)}
+        training = Training(curve=curve, holds_rows=False, details={"recipe": vars(recipe)})
         return Fit(replace(model, training=training), tuple(self._notes))

@@ -8,7 +8,7 @@ import numpy as np
 
 from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.errors import McutrainError, UsageError
-from mcutrain.families.catalogue import Fit
+from mcutrain.families.family import Family, Fit
 from mcutrain.families.images.fitting import Recognition, require_small
 from mcutrain.families.images.options import RecogniserOptions
 from mcutrain.nn.convolution import Shape
@@ -21,8 +21,11 @@ from mcutrain.progress import Progress
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(RecogniserOptions):
-    """The options of `--model tiled`."""
+class Tiled(RecogniserOptions, Family):
+    """`--model tiled` and its options."""
+
+    name = "tiled"
+    learns_windows = False
 
     tiles: int = option(3, "Tiles along each side of the image.", low=1, high=8)
     tile_hidden: tuple[int, ...] = option((8,), "Units in each tile's layers.", low=1, high=1024)
@@ -32,6 +35,23 @@ class Options(RecogniserOptions):
         if not self.tile_hidden:
             raise UsageError("--tile-hidden needs at least one layer.")
         self.widths(len(self.tile_hidden) + len(self.hidden) + 1)
+
+    def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
+        """Train the tiles' networks and the one that joins them, all together."""
+        problem, rng = Recognition(dataset, self), np.random.default_rng(seed)
+        depth = len(self.tile_hidden)
+        widths = self.widths(depth + len(self.hidden) + 1)
+        pixels = _cut(dataset.image, self.tiles)
+        require_small(len(dataset.features) * self.tile_hidden[0], 0)
+        branches = [_branch((len(each), *self.tile_hidden), widths, rng) for each in pixels]
+        verdicts = len(pixels) * self.tile_hidden[-1]
+        joining = problem.last_layers(verdicts, self.hidden, widths[depth:], rng)
+        fitted = problem.fit([Tiles(pixels, branches), *joining], rng, progress)
+        last = fitted.model.program.layers[-1 - len(self.hidden) :]
+        sizes = "-".join(map(str, [last[0].source.size, *(layer.size for layer in last)]))
+        shape = f"{self.tiles} x {self.tiles}, joined by {sizes}"
+        training = replace(fitted.model.training, shape=shape)
+        return replace(fitted, model=replace(fitted.model, training=training))
 
 
 class Tiles(Layer):
@@ -71,24 +91,6 @@ class Tiles(Layer):
         scale = np.concatenate([part.element_scale for part in parts])
         samples = np.hstack([part.samples for part in parts])
         return Fixed(Join([part.value for part in parts]), scale, np.zeros_like(scale), samples)
-
-
-def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
-    """Train the tiles' networks and the one that joins them, all together."""
-    problem, rng = Recognition(dataset, options), np.random.default_rng(seed)
-    depth = len(options.tile_hidden)
-    widths = options.widths(depth + len(options.hidden) + 1)
-    pixels = _cut(dataset.image, options.tiles)
-    require_small(len(dataset.features) * options.tile_hidden[0], 0)
-    branches = [_branch((len(each), *options.tile_hidden), widths, rng) for each in pixels]
-    verdicts = len(pixels) * options.tile_hidden[-1]
-    joining = problem.last_layers(verdicts, options.hidden, widths[depth:], rng)
-    fitted = problem.fit([Tiles(pixels, branches), *joining], rng, progress)
-    last = fitted.model.program.layers[-1 - len(options.hidden) :]
-    sizes = "-".join(map(str, [last[0].source.size, *(layer.size for layer in last)]))
-    shape = f"{options.tiles} x {options.tiles}, joined by {sizes}"
-    training = {**fitted.model.training, "shape": shape}
-    return replace(fitted, model=replace(fitted.model, training=training))
 
 
 def _cut(shape: Shape, tiles: int) -> list[Rows]:

@@ -10,12 +10,16 @@ import numpy as np
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.splits import folds
 from mcutrain.errors import McutrainError, UsageError
-from mcutrain.families.catalogue import Fit
+from mcutrain.families.family import Family, Fit
 from mcutrain.families.mlp import recipes
 from mcutrain.families.mlp.recipes import BackpropOptions, Plan
 from mcutrain.families.mlp.trials import needs_width
 from mcutrain.families.supervised import Problem
-from mcutrain.nn.backprop import Curve, Recipe, descend
+from mcutrain.model.records import (
+    Curve,
+    Training,
+)
+from mcutrain.nn.backprop import Recipe, descend
 from mcutrain.nn.layers import ACTIVATIONS, Dense, Dropout
 from mcutrain.nn.network import MAX_WEIGHTS, NARROW, Layer, Network
 from mcutrain.options import option, per_layer
@@ -41,43 +45,40 @@ class _Shape:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(BackpropOptions, HeadOptions, ScalingOptions, _Shape):
-    """The options of `--model mlp`."""
+class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Family):
+    """`--model mlp` and its options."""
+
+    name = "mlp"
 
     def __post_init__(self) -> None:
         if len(self.hidden) > MAX_HIDDEN_LAYERS:
             raise UsageError(f"--hidden takes at most {MAX_HIDDEN_LAYERS} layers.")
         per_layer(self.bits, len(self.hidden) + 1)
 
-
-def fit(dataset: Dataset, options: Options, seed: int, progress: Progress) -> Fit:
-    """Choose a recipe, train in floating point, and then train on with the device's weights."""
-    options.check(dataset)
-    if options.balance and dataset.task != "classify":
-        raise UsageError("--balance needs classes. Try --task classify.")
-    rng = np.random.default_rng(seed)
-    problem = Problem(dataset, _LABEL_SMOOTHING, options.balance, options.pca)
-    build = partial(_network, problem, options)
-    plan = recipes.plan(problem, build, options, options.wants_confidence, rng, progress)
-    network = build(rng, plan.dropout)
-    curve = _train(network, problem, plan, rng, progress)
-    network.layers = [layer for layer in network.layers if not isinstance(layer, Dropout)]
-    unquantised = deepcopy(network)
-    removed = remove_idle_units(network, problem.inputs.fixed.reals)
-    lowered = _quantise(network, problem, plan, rng, progress)
-    model = problem.model(lowered, options, plan.sharpness)
-    is_distilled = plan.examples.origin is not None
-    training = {
-        "recipe": vars(plan.recipe) | {"dropout": plan.dropout, "distilled": is_distilled},
-        "curve": vars(curve),
-    }
-    notes = (*problem.notes, *_notes(plan.recipe, curve, removed))
-    return Fit(replace(model, training=training), notes, partial(problem.predict, unquantised))
+    def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
+        """Choose a recipe, train in floating point, and then train on with the device's weights."""
+        self.check(dataset)
+        if self.balance and dataset.task != "classify":
+            raise UsageError("--balance needs classes. Try --task classify.")
+        rng = np.random.default_rng(seed)
+        problem = Problem(dataset, _LABEL_SMOOTHING, self.balance, self.pca)
+        build = partial(_network, problem, self)
+        plan = recipes.plan(problem, build, self, self.wants_confidence, rng, progress)
+        network = build(rng, plan.dropout)
+        curve = _train(network, problem, plan, rng, progress)
+        network.layers = [layer for layer in network.layers if not isinstance(layer, Dropout)]
+        unquantised = deepcopy(network)
+        removed = remove_idle_units(network, problem.inputs.fixed.reals)
+        lowered = _quantise(network, problem, plan, rng, progress)
+        model = problem.model(lowered, self, plan.sharpness)
+        is_distilled = plan.examples.origin is not None
+        recipe = vars(plan.recipe) | {"dropout": plan.dropout, "distilled": is_distilled}
+        training = Training(curve=curve, holds_rows=False, details={"recipe": recipe})
+        notes = (*problem.notes, *_notes(plan.recipe, curve, removed))
+        return Fit(replace(model, training=training), notes, partial(problem.predict, unquantised))
 
 
-def _network(
-    problem: Problem, options: Options, rng: np.random.Generator, dropout: float
-) -> Network:
+def _network(problem: Problem, options: Mlp, rng: np.random.Generator, dropout: float) -> Network:
     sizes = (problem.inputs.fixed.value.size, *options.hidden, problem.objective.outputs)
     weights = sum(inputs * units for inputs, units in pairwise(sizes))
     if weights > MAX_WEIGHTS:

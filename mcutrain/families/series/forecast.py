@@ -9,7 +9,8 @@ import numpy as np
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.series.series import Series
 from mcutrain.errors import McutrainError
-from mcutrain.families.catalogue import Fit
+from mcutrain.families.family import Fit
+from mcutrain.families.mlp.family import Mlp
 from mcutrain.families.series import anomaly
 from mcutrain.families.series.examples import (
     NEGLIGIBLE_LOSS,
@@ -25,6 +26,9 @@ from mcutrain.families.series.options import Learner, Options
 from mcutrain.families.series.push import forecasting_program
 from mcutrain.model.columns import numbered
 from mcutrain.model.model import Model, Result
+from mcutrain.model.records import (
+    Training,
+)
 from mcutrain.program import simulator
 from mcutrain.program.fixedpoint import rescale
 from mcutrain.program.operations import Combine, Floats, Input, Ints, Value
@@ -119,9 +123,10 @@ def _choose_learner(
 ) -> Learner | None:
     """What is left of a real series is mostly noise, so a restrained network is tried first. The
     family's own recipe follows if that found much, and none is kept unless it helps."""
-    if not learner.is_usual:
+    family = learner.configured
+    if not isinstance(family, Mlp):
         return learner
-    if not learner.options.hidden:
+    if not family.hidden:
         return None
     earlier, later = next(examples.folds(*_NETWORK_BORDERS))
     inputs, linear = examples.inputs[later], _fit_linear(examples, earlier)
@@ -189,7 +194,7 @@ def _lower(
         extras=anomaly.EXTRAS if limits else (),
         window=history.window,
         horizon=history.horizon,
-        training=network.training if network else {},
+        training=network.training if network else Training(holds_rows=False),
     )
 
 

@@ -8,7 +8,7 @@ from mcutrain.data.dataset import Dataset
 from mcutrain.data.series.series import Series, held
 from mcutrain.data.series.splits import recordings_by_class, split_recordings
 from mcutrain.errors import McutrainError, UsageError, quoted
-from mcutrain.families.catalogue import Fit
+from mcutrain.families.family import Fit
 from mcutrain.families.series import scores
 from mcutrain.families.series.graft import graft, whole_number_features
 from mcutrain.families.series.options import Options
@@ -54,7 +54,7 @@ def _summaries_do(series: Series, options: Options, seed: int, progress: Progres
 
     def accuracy(summarised: bool) -> float:
         model = _fit(train, options, summarised, seed, progress).model
-        return float(scores.score(model, test, "")["accuracy"])
+        return scores.score(model, test, "").accuracy or 0.0
 
     to_beat = accuracy(True) + _WORTH_ACCURACY
     return to_beat >= 1 or accuracy(False) <= to_beat

@@ -1,11 +1,10 @@
 """The options of a series model, and the family that learns from its windows."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.series.series import USUAL_WINDOW
-from mcutrain.families.catalogue import Family, Fit
+from mcutrain.families.family import Family, Fit
 from mcutrain.options import option
 from mcutrain.progress import Progress
 
@@ -17,17 +16,12 @@ TRANSFORMS = ("none", "difference", "log", "cbrt", "logistic")
 class Learner:
     """Any family that learns from a table, with the options that the user gave it."""
 
-    family: Family
+    family: type[Family]
     given: dict[str, object]
 
     @property
-    def is_usual(self) -> bool:
-        """Whether this is the multilayer perceptron, trained by backprop."""
-        return (self.family.model, self.family.trainer) == ("mlp", "backprop")
-
-    @property
-    def options(self) -> Any:
-        """The family's own options, checked."""
+    def configured(self) -> Family:
+        """The family with its options, checked."""
         return self.family.parse(self.given)
 
     def with_defaults(self, **defaults: object) -> "Learner":
@@ -36,7 +30,7 @@ class Learner:
 
     def fit(self, table: Dataset, seed: int, progress: Progress) -> Fit:
         """Train on `table`."""
-        return self.family.fit(table, self.options, seed, progress)
+        return self.configured.fit(table, seed, progress)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,5 @@
 """How well a series model does, beside what a user could do without one."""
 
-from typing import Any
-
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
@@ -20,13 +18,14 @@ from mcutrain.families.series.linear import Linear
 from mcutrain.families.series.playback import play
 from mcutrain.metrics import scores
 from mcutrain.model.model import Model
+from mcutrain.model.records import Scores, StepScores
 from mcutrain.program.operations import Floats, Ints
 
 _MOST_CELLS = 8_000_000
 
 
-def score(model: Model, series: Series, how: str, past: Series | None = None) -> dict[str, Any]:
-    """A classifier's scores are those of `training.scores`, over windows.
+def score(model: Model, series: Series, how: str, past: Series | None = None) -> Scores:
+    """A classifier's scores are those of `metrics.classes`, over windows.
 
     A forecast has `rmse`, `mae` and `target_rmse` over all its steps, the last value's RMSE as
     `baseline`, and `steps`: those figures for each target and step ahead. Given the `past` that it
@@ -52,23 +51,24 @@ def score(model: Model, series: Series, how: str, past: Series | None = None) ->
     overall = {name: float(np.sqrt(each.mean())) for name, each in squared.items()}
     by_target = np.sqrt(squared["rmse"].reshape(len(columns), -1).mean(axis=1))
     places = [(target, step + 1) for target in series.targets for step in range(model.horizon)]
-    figures = {
-        **overall,
-        "baseline": overall["last_value_rmse"],
-        "mae": float(np.abs(forecasts["rmse"] - truth).mean()),
-        "target_rmse": dict(zip(series.targets, by_target.tolist(), strict=True)),
-        "steps": [
-            {"target": target, "step": step}
-            | {name: float(np.sqrt(each[index])) for name, each in squared.items()}
-            for index, (target, step) in enumerate(places)
-        ],
-        "rows": len(ends),
-        "scored_on": f"{len(ends):,} forecasts over {how}",
-    }
+    by_step = {name: np.sqrt(each).tolist() for name, each in squared.items()}
     ready[: series.lead] = False
-    if (flags := model.extra("anomaly", outputs[ready])) is not None:
-        figures["flagged"] = float(flags.mean())
-    return figures
+    flags = model.extra("anomaly", outputs[ready])
+    return Scores(
+        rmse=overall["rmse"],
+        last_value_rmse=overall["last_value_rmse"],
+        linear_rmse=overall.get("linear_rmse"),
+        baseline=overall["last_value_rmse"],
+        mae=float(np.abs(forecasts["rmse"] - truth).mean()),
+        target_rmse=dict(zip(series.targets, by_target.tolist(), strict=True)),
+        steps=[
+            StepScores(target=target, step=step, **{name: by_step[name][at] for name in by_step})
+            for at, (target, step) in enumerate(places)
+        ],
+        flagged=None if flags is None else float(flags.mean()),
+        rows=len(ends),
+        scored_on=f"{len(ends):,} forecasts over {how}",
+    )
 
 
 def _some(model: Model, series: Series, ends: Ints) -> Ints:
@@ -90,7 +90,7 @@ def _autoregression(model: Model, past: Series, series: Series, ends: Ints, colu
     return np.vstack([linear(windows(readings, batch, model.window)) for batch in batches])
 
 
-def _class_scores(model: Model, series: Series, how: str) -> dict[str, Any]:
+def _class_scores(model: Model, series: Series, how: str) -> Scores:
     labels = np.full(len(series), UNLABELLED) if series.answers is None else series.answers
     ends = window_ends(labelled_runs(series), model.window)
     ends = _some(model, series, ends[labels[ends] != UNLABELLED])

@@ -35,10 +35,10 @@ _SHOWN_TICKS = 240
 def confusion(subject: Subject) -> Chart | None:
     """True against predicted classes."""
     scores = subject.scores
-    if "confusion" not in scores:
+    if scores.confusion is None:
         return None
-    counts = np.array(scores["confusion"])
-    names = [label(name, 14) for name in scores["classes"]]
+    counts = np.array(scores.confusion)
+    names = [label(name, 14) for name in scores.classes or ()]
     # The root keeps a rare confusion visible beside a full diagonal.
     shades = np.sqrt(counts / counts.sum(axis=1, keepdims=True).clip(1))
     hues = np.where(np.eye(len(names), dtype=bool)[..., None], rgb(BLUE), rgb(RED))
@@ -60,8 +60,8 @@ def confusion(subject: Subject) -> Chart | None:
         axes.tick_params(length=0)
         axes.spines[:].set_visible(True)
 
-    rejected = f" Rejected, so not shown: {scores['rejected']:.1%}." * bool(scores.get("rejected"))
-    return Chart("Confusion matrix", f"On {scores['scored_on']}.{rejected}", draw, 3.4)
+    rejected = f" Rejected, so not shown: {scores.rejected:.1%}." * bool(scores.rejected)
+    return Chart("Confusion matrix", f"On {scores.scored_on}.{rejected}", draw, 3.4)
 
 
 def fit(subject: Subject) -> Chart | None:
@@ -124,7 +124,7 @@ def forecast(subject: Subject) -> Chart | None:
 def horizon(subject: Subject) -> Chart | None:
     """How the error grows with the distance ahead."""
     scores, target = subject.scores, subject.model.targets[0].name
-    steps = [each for each in scores.get("steps", ()) if each["target"] == target]
+    steps = [each for each in (scores.steps or ()) if each.target == target]
     if len(steps) < 2:
         return None
     lines = (("rmse", "this model", BLUE), ("last_value_rmse", "last value", MUTED))
@@ -139,12 +139,12 @@ def horizon(subject: Subject) -> Chart | None:
         axes.grid(axis="y")
         legend(axes)
 
-    return Chart("Error by distance ahead", f"On {scores['scored_on']}.", draw)
+    return Chart("Error by distance ahead", f"On {scores.scored_on}.", draw)
 
 
 def noise(subject: Subject) -> Chart | None:
     """How much damage a Hopfield memory repairs."""
-    levels = subject.model.scores.get("recall_under_noise")
+    levels = subject.model.scores.recall_under_noise
     if not levels:
         return None
     kinds = (("exact", "recalled exactly", BLUE), ("nearest", "nearest pattern is right", MUTED))
@@ -155,7 +155,7 @@ def noise(subject: Subject) -> Chart | None:
             shares = [100 * each[key] for each in levels]
             bars = axes.bar(places + shift, shares, 0.36, color=ink, label=name)
             axes.bar_label(bars, fmt="{:.0f}%", padding=2)
-        axes.set_xticks(places, [f"{each['flipped']:.0%}" for each in levels])
+        axes.set_xticks(places, [f"{each.flipped:.0%}" for each in levels])
         axes.set(xlabel="units flipped", ylim=(0, 112), yticks=[])
         axes.spines["left"].set_visible(False)
         legend(axes)

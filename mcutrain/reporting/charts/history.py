@@ -14,15 +14,16 @@ if TYPE_CHECKING:
 def learning(subject: Subject) -> Chart | None:
     """The error at each check of training."""
     model = subject.model
-    curve = model.training.get("curve", {})
-    if len(curve.get("steps", ())) < 2:
+    curve = model.training.curve
+    if curve is None or len(curve.steps) < 2:
         return None
-    evolved, classes = model.training.get("trainer") == "ga", model.task == "classify"
-    lines = [(rows, curve[rows]) for rows in ("training", "validation") if curve.get(rows)]
+    evolved, classes = model.training.trainer == "ga", model.task == "classify"
+    lines = [("training", curve.training, BLUE), ("validation", curve.validation, ORANGE)]
 
     def draw(axes: Axes) -> None:
-        for (rows, errors), colour in zip(lines, (BLUE, ORANGE), strict=False):
-            axes.plot(curve["steps"], errors, color=colour, label=f"{rows} rows")
+        for rows, errors, colour in lines:
+            if errors:
+                axes.plot(curve.steps, errors, color=colour, label=f"{rows} rows")
         axes.set_xlabel("generation" if evolved else "step")
         axes.set_ylabel("misclassified" if classes else "RMSE")
         axes.set_ylim(bottom=0)
@@ -49,15 +50,15 @@ def search_cycles(subject: Subject) -> Chart | None:
 
 
 def _front(subject: Subject, cost: str, name: str, unit: str) -> Chart | None:
-    search = subject.model.training.get("search", {})
-    front = [each for each in search.get("front", ()) if each.get(cost) is not None]
-    if not front:
+    search = subject.model.training.search
+    if search is None or not search.front:
         return None
-    others = [each for each in front if not each["chosen"]]
+    front = search.front
+    others = [each for each in front if not each.chosen]
     groups = (
-        ("measured", [each for each in others if each["measured"]], BLUE, BLUE, 28),
-        ("estimated", [each for each in others if not each["measured"]], "white", MUTED, 28),
-        ("chosen", [each for each in front if each["chosen"]], GREEN, GREEN, 80),
+        ("measured", [each for each in others if each.measured], BLUE, BLUE, 28),
+        ("estimated", [each for each in others if not each.measured], "white", MUTED, 28),
+        ("chosen", [each for each in front if each.chosen], GREEN, GREEN, 80),
     )
 
     def draw(axes: Axes) -> None:
@@ -65,10 +66,10 @@ def _front(subject: Subject, cost: str, name: str, unit: str) -> Chart | None:
             if trials:
                 costs, scores = ([each[key] for each in trials] for key in (cost, "score"))
                 axes.scatter(costs, scores, size, face, edgecolors=edge, label=group)
-        budget = search["budget"].get(cost)
+        budget = search.budget.get(cost)
         if budget and budget < 2 * max(each[cost] for each in front):
             axes.axvline(budget, color=RED, linestyle="--", linewidth=1, label="budget")
-        accuracy = search["metric"] == "accuracy"
+        accuracy = search.metric == "accuracy"
         axes.set(xlabel=unit, ylabel=f"validation {'accuracy' if accuracy else 'RMSE'}")
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.locator_params(axis="x", nbins=5)
@@ -77,7 +78,7 @@ def _front(subject: Subject, cost: str, name: str, unit: str) -> Chart | None:
         axes.grid()
         legend(axes, 4)
 
-    caption = f"The best trade-offs among {search['tried']:,} networks tried for {search['board']}."
+    caption = f"The best trade-offs among {search.tried:,} networks tried for {search.board}."
     return Chart(f"Search: score against {name}", caption, draw)
 
 

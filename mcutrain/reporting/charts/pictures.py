@@ -10,7 +10,6 @@ import numpy as np
 
 from mcutrain.data.dataset import spread
 from mcutrain.model.columns import Readings
-from mcutrain.model.description import is_denoiser
 from mcutrain.model.model import REJECTED
 from mcutrain.program.operations import Floats
 from mcutrain.reporting.chart import INK, MUTED, Chart, label, rgb
@@ -61,7 +60,7 @@ def recall(subject: Subject) -> Chart | None:
 
 def denoised(subject: Subject) -> Chart | None:
     """Images above their cleaned versions."""
-    if not is_denoiser(subject.model) or not len(subject.samples):
+    if not subject.model.gives_image or not len(subject.samples):
         return None
     caption = "Images of the data, above the model's output."
     return _pairs(subject, "Denoised", caption, *_before_and_after(subject))
@@ -80,11 +79,11 @@ def _pairs(subject: Subject, title: str, caption: str, above: Readings, below: R
 def map(subject: Subject) -> Chart | None:
     """A Kohonen map's U-matrix, with each unit's class or its share of the rows."""
     model = subject.model
-    if (facts := model.training.get("map")) is None:
+    if (facts := model.training.map) is None:
         return None
-    height, width = facts["shape"]
-    gaps, hits = (np.reshape(facts[key], (height, width)) for key in ("gaps", "hits"))
-    named = "labels" in facts and max(height, width) <= _MOST_LABELLED_SIDE
+    height, width = facts.shape
+    gaps, hits = (np.reshape(each, (height, width)) for each in (facts.gaps, facts.hits))
+    named = facts.labels is not None and max(height, width) <= _MOST_LABELLED_SIDE
 
     def draw(axes: Axes) -> None:
         top = gaps.max() + 0.4 * np.ptp(gaps)  # dark text can be read on every shade
@@ -93,7 +92,7 @@ def map(subject: Subject) -> Chart | None:
         bar.ax.spines[:].set_visible(False)
         down, across = np.indices(gaps.shape).reshape(2, -1)
         if named:
-            for row, column, index in zip(down, across, facts["labels"], strict=True):
+            for row, column, index in zip(down, across, facts.labels or (), strict=True):
                 name = label(model.classes[index], max(36 // width, 2))
                 axes.text(column, row, name, ha="center", va="center", size=8.5)
         else:
@@ -108,7 +107,7 @@ def map(subject: Subject) -> Chart | None:
 def prototypes(subject: Subject) -> Chart | None:
     """The image that each unit of a map answers best."""
     model = subject.model
-    if "map" not in model.training or not model.image or subject.weights_are_private:
+    if model.training.map is None or not model.image or subject.weights_are_private:
         return None
     units = model.program.layers[-1]
     if len(model.program.layers) > 1 or units.weights.size > _MOST_MOSAIC_PIXELS:
@@ -118,7 +117,7 @@ def prototypes(subject: Subject) -> Chart | None:
     shares = (units.weights - low) / np.maximum(high - low, 1)
     least, most = np.array([(each.low, each.high) for each in model.features]).T
     pictures = _coloured(subject, least + shares * (most - least))
-    columns = model.training["map"]["shape"][1]
+    columns = model.training.map.shape[1]
     caption = "Each unit's centre, in its place on the map, with each pixel at full contrast."
     return Chart("Prototypes", caption, lambda axes: _mosaic(axes, pictures, columns), 3.4)
 

@@ -93,14 +93,14 @@ class Meter:
 
     def __init__(self, board: Board, options: BuildOptions, readings: Readings) -> None:
         self.timed = board.chip is not None
-        self._board, self._options = board, options
+        self.board, self.options = board, options
         self._readings = readings[:: len(readings) // _TIMED_ROWS + 1]
         self._anchors: list[tuple[Cost, Cost]] = []
 
     def rough(self, model: Model) -> Cost:
         """The cost of the model's own code, found without a compiler."""
-        found = estimate(model, target_of(self._board, self._options["optimize"]))
-        copied = found.flash_bytes if self._board.code_in_ram else 0
+        found = estimate(model, target_of(self.board, self.options["optimize"]))
+        copied = found.flash_bytes if self.board.code_in_ram else 0
         weights = model.program.weight_count
         return Cost(weights, found.flash_bytes, found.ram_bytes + copied, found.cycles)
 
@@ -125,7 +125,7 @@ class Meter:
         """
         rough = self.rough(model)
         try:
-            image = build(model, board=self._board, **self._options)
+            image = build(model, board=self.board, **self.options)
         except NoRoomError as error:
             return replace(rough, **{f"{error.memory.lower()}_bytes": error.needed})
         cycles = self._slowest_run(model, image) if self.timed else None
@@ -141,7 +141,7 @@ class Meter:
             samples.random_rows(model, _TIMED_ROWS, rng),
         )
         slowest = 0
-        with closing(start(model, image, None, self._options)) as device:
+        with closing(start(model, image, None, self.options)) as device:
             for row in np.vstack([model.encode(self._readings), *made_up]):
                 verdict = device.compare({"timed row": row[None]}, {})
                 if not verdict:

@@ -5,7 +5,6 @@ from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import chain, islice, zip_longest
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,10 @@ from mcutrain.families.catalogue import choose
 from mcutrain.families.genetic.structure import Breeder, Parent, Structure, pareto_ranks
 from mcutrain.families.mlp import family as mlp
 from mcutrain.model.model import Model
+from mcutrain.model.records import (
+    Search,
+    SearchPoint,
+)
 from mcutrain.progress import Progress
 from mcutrain.workflows.search.budget import Budget, Cost, Meter
 from mcutrain.workflows.search.trials import Learner, Trial, Validation, run_trial
@@ -93,36 +96,44 @@ class Exploration:
             raise self._budget.refusal(leader.measured)
         return leader
 
-    def record(self, chosen: Candidate) -> dict[str, Any]:
-        """The search as JSON. The front holds the default and the chosen structure too."""
+    def record(self, chosen: Candidate, asked: Budget, interrupted: bool) -> Search:
+        """The search's record. The front holds the default and the chosen structure too."""
         costs = [(each.trial.error, self._cost(each)) for each in self.candidates]
         ranks = pareto_ranks([(error, cost.flash_bytes, cost.cycles) for error, cost in costs])
         front = [
-            self._point(each) | {"chosen": each is chosen}
+            self._point(each, each is chosen)
             for each, rank in zip(self.candidates, ranks, strict=True)
             if not rank or each is chosen or each.trial.structure == self._breeder.default
         ]
         kept = set(chosen.trial.structure.inputs)
-        return {
-            "metric": "accuracy" if self._dataset.task == "classify" else "rmse",
-            "validation_rows": self._validation.rows,
-            "timed": self._meter.timed,
-            "tried": len(self.candidates),
-            "ignored": [it.name for at, it in enumerate(self._dataset.features) if at not in kept],
-            "front": sorted(front, key=lambda point: point["flash_bytes"]),
-        }
+        return Search(
+            board=self._meter.board.name,
+            format=self._meter.options["format"],
+            optimize=self._meter.options["optimize"],
+            budget=asdict(asked),
+            interrupted=interrupted,
+            metric="accuracy" if self._dataset.task == "classify" else "rmse",
+            validation_rows=self._validation.rows,
+            timed=self._meter.timed,
+            tried=len(self.candidates),
+            ignored=[it.name for at, it in enumerate(self._dataset.features) if at not in kept],
+            front=sorted(front, key=lambda point: point.flash_bytes),
+        )
 
-    def _point(self, candidate: Candidate) -> dict[str, Any]:
+    def _point(self, candidate: Candidate, is_chosen: bool) -> SearchPoint:
         structure, error = candidate.trial.structure, candidate.trial.error
-        return {
-            **asdict(structure),
-            "inputs": len(structure.inputs),
-            "score": 1 - error if self._dataset.task == "classify" else error,
+        return SearchPoint(
+            hidden=list(structure.hidden),
+            activation=structure.activation,
+            bits=list(structure.bits),
+            inputs=len(structure.inputs),
+            score=1 - error if self._dataset.task == "classify" else error,
             **asdict(self._cost(candidate)),
-            "measured": candidate.measured is not None,
-            "fits": not self._excess(candidate),
-            "default": structure == self._breeder.default,
-        }
+            measured=candidate.measured is not None,
+            fits=not self._excess(candidate),
+            default=structure == self._breeder.default,
+            chosen=is_chosen,
+        )
 
     def _parents(self) -> list[Parent]:
         """The best that fit, in turn with the better ones that miss the budget by least."""
@@ -154,7 +165,7 @@ class Exploration:
 
 def _breeder(dataset: Dataset, learner: Learner) -> Breeder:
     """It offers the activations and bits that the trainer's options do."""
-    choices = {each.name: rule.choices for each, rule in choose("mlp", learner.trainer).rules}
+    choices = {each.name: rule.choices for each, rule in choose("mlp", learner.trainer).flags()}
     activations, bits = choices["activation"], choices["bits"]
     varying = np.flatnonzero(np.fmin.reduce(dataset.readings) < np.fmax.reduce(dataset.readings))
     hidden = mlp.DEFAULT_HIDDEN

@@ -1,7 +1,7 @@
 """`search`: the best network that fits a board and a budget."""
 
 from concurrent.futures import BrokenExecutor, Executor
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from mcutrain.data.tables.roles import Target
@@ -76,11 +76,9 @@ def search(
         if not run.candidates:
             raise
         interrupted, chosen = True, run.choose(retrain=False)
-    setting = {"board": found.name, "format": format, "optimize": optimize}
-    record = {**setting, "budget": asdict(budget), "interrupted": interrupted, **run.record(chosen)}
     model = replace(
         chosen.model,
-        training={**chosen.model.training, "search": record},
+        training=replace(chosen.model.training, search=run.record(chosen, budget, interrupted)),
         scores=score(chosen.model, rows.test, rows.how),
     )
     if output is not None:

@@ -101,8 +101,13 @@ def run_trial(learner: Learner, validation: Validation, structure: Structure) ->
         except McutrainError:
             return None
         scores = score(model, dataset.take(held))
-        total += len(held) * (scores["rmse"] ** 2 if "rmse" in scores else 1 - scores["accuracy"])
-    error = (total / validation.rows) ** 0.5 if "rmse" in scores else round(total) / validation.rows
+        if scores.accuracy is not None:
+            total += round(len(held) * (1 - scores.accuracy))
+        elif scores.rmse is not None:
+            total += len(held) * scores.rmse**2
+    error = total / validation.rows
+    if dataset.task == "regress":
+        error **= 0.5
     probes = np.random.default_rng(learner.seed).permutation(learnt)[:_PROBE_ROWS]
     return Trial(structure, model, error, _importance(model, dataset.readings[probes]))
 

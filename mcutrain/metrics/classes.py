@@ -1,0 +1,31 @@
+"""The scores of a classifier."""
+
+import numpy as np
+
+from mcutrain.data.dataset import Dataset
+from mcutrain.model.model import REJECTED, Model
+from mcutrain.model.records import Scores
+
+
+def class_scores(model: Model, rows: Dataset, how: str) -> Scores:
+    """A rejected row, or one of a class that the model never met, counts as an error."""
+    classes = tuple(dict.fromkeys(model.classes + rows.classes))
+    truth = np.array([classes.index(label) for label in rows.classes])[rows.answers]
+    predicted = model.class_indices(model.run(rows.readings))
+    count = len(classes)
+    answered = predicted != REJECTED
+    pairs = truth[answered] * count + predicted[answered]
+    confusion = np.bincount(pairs, minlength=count * count).reshape(count, count)
+    totals = np.bincount(truth, minlength=count)
+    recall = confusion.diagonal() / np.maximum(totals, 1)
+    return Scores(
+        accuracy=float(confusion.trace() / len(truth)),
+        baseline=float(totals.max() / len(truth)),
+        balanced_accuracy=float(recall[totals > 0].mean()),
+        rejected=float(np.mean(~answered)),
+        classes=list(classes),
+        recall=[float(recall[index]) if totals[index] else None for index in range(count)],
+        confusion=confusion.tolist(),
+        rows=len(rows),
+        scored_on=how,
+    )
