@@ -15,10 +15,12 @@ from mcutrain.program.operations import (
     Constant,
     Conv,
     Dense,
+    Every,
     Infer,
     Input,
     Join,
     Lookup,
+    Mask,
     Normalise,
     Reduce,
     Rescale,
@@ -227,3 +229,31 @@ def random_stream(seed):
     return as_model(
         Program(scaled, output, Stream(pushed, ready, {forecast: pushed, count: counted}))
     )
+
+
+def random_hopping_stream(seed):
+    """A frame every few pushes, a decision every few frames, state at each rate, and two codes."""
+    rng = np.random.default_rng(seed)
+    channels, length = int(rng.integers(1, 4)), int(rng.integers(1, 6))
+    frame = int(rng.integers(2, 4))
+    hop, scale = frame * int(rng.integers(1, 4)), _scaling(rng, channels)
+    columns = rng.integers(channels, size=2)
+
+    def masked(size):
+        return Mask(Input(size), channels, columns, [-LIMIT, 40000])
+
+    scaled = scale(masked(channels * length))
+    output = _layers(rng, scaled, [3])
+
+    bounds = scaled.bounds.per_channel(channels)
+    count, total, last = State(0, 9), State([-500] * channels, [500] * channels), State(-99, 99)
+    counted = Combine("add", count, Constant(1))
+    steered = Combine("add", scale(masked(channels)), last)  # from the slowest block to the fastest
+    framed = Reduce("max", Every(Window(steered, 3), frame), channels=channels)
+    frames = Window(Rescale(framed, bounds.low, bounds.high), length)
+    decided = Infer(Every(frames, hop) if hop > frame else frames, scaled, output)
+    pushed = Combine("max", decided, Take(total, [0]))
+    updates = {count: counted, total: Combine("add", total, framed), last: Take(decided, [0])}
+    ready = Combine("at_least", counted, Constant(5))
+    stream = Stream(pushed, ready, updates, phase=int(rng.integers(9)), between={1: -1})
+    return as_model(Program(scaled, output, stream))

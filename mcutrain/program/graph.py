@@ -1,10 +1,22 @@
 """A program: the graph of values, cut into the entry points that a device offers."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
-from mcutrain.program.operations import Conv, Dense, Infer, Input, State, Sweep, Value, Window
-from mcutrain.program.operations.value import require, saturated
+from mcutrain.program.operations import (
+    LIMIT,
+    Conv,
+    Dense,
+    Every,
+    Infer,
+    Input,
+    State,
+    Sweep,
+    Value,
+    Window,
+)
+from mcutrain.program.operations.value import MAX_SIZE, require, saturated, whole
 
 
 def in_order(results: Iterable[Value], *given: Value | None) -> tuple[Value, ...]:
@@ -38,11 +50,32 @@ class Stream:
 
     `ready` is one number, 0 while `output` means nothing yet. After every step has run, each
     `State` in `updates` stores its value, clamped, for the next push; all do so at once.
+
+    What is made from an `Every` is computed only on the pushes whose number, from 1, is `phase`
+    plus a multiple of its period. A state is stored when its value is computed. If the output is
+    such a value, it and `ready` hold in between (as 0, at first), except that each output whose
+    place is in `between` then reads as the number given there.
     """
 
     output: Value
     ready: Value
     updates: Mapping[State, Value] = field(default_factory=dict)
+    phase: int = 0
+    between: Mapping[int, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """The steps of a push that run on every `period`-th push, and the states that they store.
+
+    Each block's period is a multiple of the one before, whose values it may read. The block that
+    `delivers` computes the stream's output and `ready`.
+    """
+
+    period: int
+    steps: tuple[Value, ...]
+    updates: Mapping[State, Value]
+    delivers: bool
 
 
 class Program:
@@ -57,15 +90,21 @@ class Program:
         self.infer = Stage(scaled, in_order([output], scaled), output)
         for step in self.steps:
             require(
-                not isinstance(step, Input | State | Window | Infer),
+                not isinstance(step, Input | State | Window | Every | Infer),
                 f"{step.operation} cannot be a step of scale or infer.",
             )
+        self.blocks = () if stream is None else _blocks(stream)
         self.push = None if stream is None else self._push_stage(stream)
 
     @property
     def steps(self) -> tuple[Value, ...]:
         """The steps of a whole run."""
         return self.scale.steps + self.infer.steps
+
+    @property
+    def hop(self) -> int:
+        """The pushes from one fresh output to the next."""
+        return next((block.period for block in self.blocks if block.delivers), 1)
 
     @property
     def results(self) -> tuple[Value, ...]:
@@ -99,7 +138,42 @@ class Program:
             if isinstance(step, Infer):
                 own = step.scaled is self.scaled and step.output is self.output
                 require(own, "push can only call its own program's infer.")
-        return stage
+        whole("the phase", stream.phase, 0, MAX_SIZE)
+        require(self.hop > 1 or not stream.between, "no push lies between two outputs.")
+        for place, number in stream.between.items():
+            whole("an output's place", place, 0, stream.output.size - 1)
+            whole("an output between hops", number, -LIMIT, LIMIT)
+        return replace(stage, steps=tuple(step for block in self.blocks for step in block.steps))
+
+
+def periods_of(values: Iterable[Value]) -> dict[Value, int]:
+    """How many pushes apart each of `values`, which are in order, changes."""
+    periods: dict[Value, int] = {}
+    for value in values:
+        periods[value] = max((periods[source] for source in value.sources), default=1)
+        if isinstance(value, Every):
+            require(value.period % periods[value] == 0, "a period must be a multiple of the last.")
+            periods[value] = value.period
+    return periods
+
+
+def _blocks(stream: Stream) -> tuple[Block, ...]:
+    """Each step goes into the slowest block that has it ready in time."""
+    periods = periods_of(in_order([stream.output, stream.ready, *stream.updates.values()]))
+    ladder = sorted(set(periods.values()))
+    nested = all(slower % faster == 0 for faster, slower in pairwise(ladder))
+    require(nested, "each period must be a multiple of the shorter ones.")
+    hop = max(periods[stream.output], periods[stream.ready])
+    placed: list[Value] = [value for value in periods if isinstance(value, Input)]
+    blocks = []
+    for period in ladder:
+        updates = {state: it for state, it in stream.updates.items() if periods[it] == period}
+        results = [stream.output, stream.ready] if period == hop else []
+        windows = [it for it in periods if isinstance(it, Window) and periods[it] == period]
+        steps = in_order([*results, *updates.values(), *windows], *placed)
+        blocks.append(Block(period, steps, updates, period == hop))
+        placed += steps
+    return tuple(blocks)
 
 
 def _from_input(result: Value, *side_results: Value) -> Stage:

@@ -34,7 +34,7 @@ def to_json(program: Program, labels: bool = True) -> dict[str, Any]:
             members["label"] = value.label
         return {name: spell(each) for name, each in members.items()}
 
-    listing = {
+    listing: dict[str, Any] = {
         "values": [entry(value) for value in places],
         "scaled": places[program.scaled],
         "output": places[program.output],
@@ -45,6 +45,11 @@ def to_json(program: Program, labels: bool = True) -> dict[str, Any]:
             "ready": places[stream.ready],
             "updates": spell(list(stream.updates.items())),
         }
+        if len(program.blocks) > 1:
+            listing["stream"] |= {
+                "phase": stream.phase,
+                "between": spell([*stream.between.items()]),
+            }
     return listing
 
 
@@ -71,7 +76,8 @@ def from_json(listing: dict[str, Any]) -> Program:
     if push := listing.get("stream"):
         pairs = [(earlier(state), earlier(value)) for state, value in push["updates"]]
         updates = {state: value for state, value in pairs if isinstance(state, State)}
-        stream = Stream(earlier(push["output"]), earlier(push["ready"]), updates)
+        phase, between = push.get("phase", 0), dict(push.get("between", ()))
+        stream = Stream(earlier(push["output"]), earlier(push["ready"]), updates, phase, between)
     return Program(earlier(listing["scaled"]), earlier(listing["output"]), stream)
 
 

@@ -1,8 +1,9 @@
 """Making a new graph from an old one. Values never change, so the old graph stays valid."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 
-from mcutrain.program.graph import Program, Stream, in_order
+from mcutrain.program.graph import Program, in_order
 from mcutrain.program.operations import State, Value
 
 Rule = Callable[[Value], Value | None]
@@ -15,7 +16,9 @@ def rewrite(program: Program, rule: Rule) -> Program:
     stream = program.stream
     if stream:
         updates = {_state(new[state]): new[value] for state, value in stream.updates.items()}
-        stream = Stream(new[stream.output], new[stream.ready], updates)
+        stream = replace(
+            stream, output=new[stream.output], ready=new[stream.ready], updates=updates
+        )
     return Program(new[program.scaled], new[program.output], stream)
 
 

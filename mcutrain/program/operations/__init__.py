@@ -1,8 +1,8 @@
 """Every operation of the integer program. docs/arithmetic.md gives each in a line."""
 
 from mcutrain.program.operations.linear import Conv, Dense, Sweep
-from mcutrain.program.operations.scaling import Compand, Lookup, Normalise, Rescale
-from mcutrain.program.operations.state import Infer, State, Window
+from mcutrain.program.operations.scaling import Compand, Lookup, Mask, Normalise, Rescale
+from mcutrain.program.operations.state import Every, Infer, State, Window
 from mcutrain.program.operations.value import (
     LIMIT,
     MISSING,
@@ -28,12 +28,14 @@ __all__ = [
     "Constant",
     "Conv",
     "Dense",
+    "Every",
     "Floats",
     "Infer",
     "Input",
     "Ints",
     "Join",
     "Lookup",
+    "Mask",
     "Normalise",
     "Reduce",
     "Rescale",

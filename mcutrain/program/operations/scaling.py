@@ -29,6 +29,27 @@ def bit_length(numbers: ArrayLike) -> Ints:
     return length
 
 
+class Mask(Value):
+    """Raw readings of `channels` values each, with `MISSING` wherever the value in `columns[i]`
+    equals `codes[i]`. This is how a sensor's error codes become missing readings."""
+
+    def __init__(self, source: Value, channels: int, columns: ArrayLike, codes: ArrayLike) -> None:
+        self.source = source
+        self.channels = whole("channels", channels, 1, source.size)
+        self.columns = constants("columns", columns, 0, self.channels - 1)
+        self.codes = constants("codes", codes)
+        require(source.size % self.channels == 0, "the channels do not divide the readings.")
+        require(len(self.columns) == len(self.codes), "each code needs a column.")
+        super().__init__(np.full(source.size, MISSING), np.full(source.size, -MISSING - 1))
+
+    def compute(self, *operands: Ints) -> Ints:
+        result = operands[0].copy()
+        for place, code in zip(self.columns.tolist(), self.codes.tolist(), strict=True):
+            readings = result[place :: self.channels]
+            readings[readings == code] = MISSING
+        return result
+
+
 class Rescale(Value):
     """Saturate, then scale, rounding halves up:
 

@@ -7,6 +7,7 @@ from mcutrain.program.operations.value import (
     LIMIT,
     MAX_SIZE,
     BoundsError,
+    Ints,
     Value,
     checked_size,
     constants,
@@ -36,6 +37,20 @@ class Window(Value):
         size = checked_size(self.length * source.size)
         bounds = saturated(source).with_zero()
         super().__init__(repeated(bounds.low, size), repeated(bounds.high, size))
+
+
+class Every(Value):
+    """The source, on every `period`-th push. Whatever is made from it is computed on those pushes
+    only, so a `Window` of it holds values that lie `period` pushes apart."""
+
+    def __init__(self, source: Value, period: int) -> None:
+        self.source = source
+        self.period = whole("period", period, 2, MAX_SIZE)
+        bounds = saturated(source)
+        super().__init__(bounds.low, bounds.high)
+
+    def compute(self, *operands: Ints) -> Ints:
+        return operands[0]
 
 
 class Infer(Value):
