@@ -39,7 +39,9 @@ class Scatter(Value, saved=False):
 def split_off_logarithms(stage: Stage) -> Stage:
     """A scale stage with the same result, which is faster if it has that form."""
     match stage.steps:
-        case (Rescale() as first, Compand() as compand, Rescale() as last):
+        case (*_, Rescale() as first, Compand() as compand, Rescale() as last) if (
+            compand.source is first and last.source is compand
+        ):
             try:
                 result = _split(first, compand, last)
             except BoundsError:

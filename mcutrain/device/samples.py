@@ -3,6 +3,7 @@
 import numpy as np
 
 from mcutrain.model.model import Model
+from mcutrain.model.raw_inputs import raw_codes
 from mcutrain.program.operations import LIMIT, MISSING, Ints
 
 _EXTREMES = (MISSING, MISSING + 1, -LIMIT, -1, 0, 1, LIMIT, 2**31 - 1)
@@ -11,9 +12,14 @@ _LONGEST_GAP = 5
 
 
 def range_ends(model: Model) -> Ints:
-    """Rows with all inputs at or just past an end of their usual range, extreme, or missing."""
+    """Rows with all inputs at or just past an end of their usual range, extreme, or missing,
+    and rows of the columns' error codes."""
     low, high = _usual_range(model)
     ends = [low, high, low - 1, high + 1, *(np.full_like(low, each) for each in _EXTREMES)]
+    codes = [raw_codes(feature) for feature in model.features] * model.window
+    for turn in range(max(map(len, codes))):
+        coded = np.array([own[turn % len(own)] if own else MISSING for own in codes])
+        ends += [coded, coded + 1]
     return np.array(ends, np.int32)
 
 
@@ -35,6 +41,9 @@ def random_series(model: Model, count: int, rng: np.random.Generator) -> Ints:
     readings = random_rows(model, count, rng)[:, : len(model.features)].copy()
     for start in rng.integers(count, size=count // 50):
         readings[start : start + rng.integers(1, _LONGEST_GAP + 1)] = MISSING
+    for column, feature in enumerate(model.features):
+        for code in raw_codes(feature):
+            readings[rng.integers(count, size=count // 50), column] = code
     return readings
 
 

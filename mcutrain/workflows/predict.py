@@ -7,28 +7,35 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mcutrain.data.dataset import Dataset
 from mcutrain.data.matching import rows_for
-from mcutrain.data.series.series import NO_ROW
+from mcutrain.data.series.series import NO_ROW, Series
 from mcutrain.data.series.sources import series_for
 from mcutrain.data.tables.writing import columns_text
-from mcutrain.errors import McutrainError, UsageError
+from mcutrain.errors import McutrainError, UsageError, listed
 from mcutrain.families.series import scores as series_scores
 from mcutrain.families.series.playback import play
 from mcutrain.metrics.scores import score
 from mcutrain.model.model import Model
 from mcutrain.model.modelfile import ModelLike, load
+from mcutrain.model.raw_inputs import saturated
 from mcutrain.program.operations import Ints
 
 MAX_BEYOND = 10_000
+_MOST_ROWS_NAMED = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """Columns with a value for each row, "prediction" among them, and the raw `outputs`."""
+    """Columns with a value for each row, "prediction" among them, and the raw `outputs`.
+
+    `saturated` numbers the rows, from 1, that have a reading beyond the model's range.
+    """
 
     columns: Mapping[str, NDArray[Any]]
     outputs: Ints
     notes: tuple[str, ...] = ()
+    saturated: tuple[int, ...] = ()
 
     def to_csv(self) -> str:
         """The columns under their names. A rejected row's prediction is empty."""
@@ -49,19 +56,45 @@ def simulate(model: ModelLike, data: Any, beyond: int = 0) -> Predictions:
     if model.input_kind == "series":
         return _along(model, data, beyond)
     rows = rows_for(model, data, labelled=False)
-    found = predictions(model, model.run(rows.readings), rows.notes)
+    beyond_range, notes = _saturation(model, rows)
+    found = predictions(model, model.run(rows.readings), notes)
     files = {"file": np.array(rows.files)} if rows.files else {}
-    return replace(found, columns={**files, **found.columns})
+    return replace(found, columns={**files, **found.columns}, saturated=beyond_range)
 
 
 def evaluate(model: ModelLike, data: Any, y: Any = None) -> dict[str, Any]:
-    """The scores of the integer model (see `score`) on rows that hold their answers, or on `y`."""
+    """The scores of the integer model (see `score`) on rows that hold their answers, or on `y`.
+
+    `saturated` numbers the rows, from 1, that have a reading beyond the model's range.
+    """
     model = load(model)
+    rows: Dataset
     if model.input_kind == "series":
-        series = series_for(model, data, y)
-        return {**series_scores.score(model, series, series.name), "notes": list(series.notes)}
-    rows = rows_for(model, data, y)
-    return {**score(model, rows), "notes": list(rows.notes)}
+        rows = series_for(model, data, y)
+        scores = series_scores.score(model, rows, rows.name)
+    else:
+        rows = rows_for(model, data, y)
+        scores = score(model, rows)
+    beyond_range, notes = _saturation(model, rows)
+    return {**scores, "saturated": list(beyond_range), "notes": list(notes)}
+
+
+def _saturation(model: Model, rows: Dataset) -> tuple[tuple[int, ...], tuple[str, ...]]:
+    """The numbers of the rows that saturate, and the data's notes with one on those rows."""
+    cells = saturated(model, rows.readings)
+    places = np.flatnonzero(cells.any(axis=1))
+    if not len(places):
+        return (), rows.notes
+    numbers = np.sort(rows.rows[places] if isinstance(rows, Series) else places) + 1
+    named = ", ".join(map(str, numbers[:_MOST_ROWS_NAMED]))
+    if len(numbers) > _MOST_ROWS_NAMED:
+        named += f" and {len(numbers) - _MOST_ROWS_NAMED:,} more"
+    columns = [model.features[column].name for column in np.flatnonzero(cells.any(axis=0))]
+    note = (
+        f"Rows that saturate, with {listed(columns)} beyond the range that the model follows: "
+        f"{named}."
+    )
+    return tuple(numbers.tolist()), (*rows.notes, note)
 
 
 def _along(model: Model, data: Any, beyond: int) -> Predictions:
@@ -73,13 +106,16 @@ def _along(model: Model, data: Any, beyond: int) -> Predictions:
             f"{series.name} {'does not end with' if ready.any() else 'never has'} the "
             f"{model.window:,} readings in a row that fill the model's window."
         )
-    ticks = np.argsort(series.rows)[np.count_nonzero(series.rows == NO_ROW) :]
+    ticks = np.full(series.source_rows, NO_ROW)
+    ticks[series.rows[series.rows != NO_ROW]] = np.flatnonzero(series.rows != NO_ROW)
     ticks = np.concatenate([ticks, len(series) + np.arange(beyond)])
-    found = predictions(model, outputs[ticks])
+    answered = ready[ticks] & (ticks != NO_ROW)
+    found = predictions(model, np.where(ticks[:, None] == NO_ROW, 0, outputs[ticks]))
     columns = {"row": np.arange(len(ticks)) + 1}
     for name, column in found.columns.items():
-        columns[name] = np.where(ready[ticks], column.astype(object), np.array(None))
-    return Predictions(columns, found.outputs, series.notes)
+        columns[name] = np.where(answered, column.astype(object), np.array(None))
+    beyond_range, notes = _saturation(model, series)
+    return Predictions(columns, found.outputs, notes, beyond_range)
 
 
 def predictions(model: Model, outputs: Ints, notes: tuple[str, ...] = ()) -> Predictions:

@@ -17,6 +17,7 @@ from mcutrain.files import PathLike, file_name
 from mcutrain.metrics.scores import with_float_score
 from mcutrain.model.model import Model, Task
 from mcutrain.model.modelfile import check_destination
+from mcutrain.model.raw_inputs import with_codes_masked
 from mcutrain.model.records import Scores
 from mcutrain.options import Rule
 from mcutrain.progress import Progress, silent
@@ -114,7 +115,8 @@ def _fit(family: Family, dataset: Dataset, seed: int, progress: Progress) -> Fit
         # Weights are private unless their family says that they are not.
         holds_rows=True if own.holds_rows is None else own.holds_rows,
     )
-    return replace(fitted, model=replace(fitted.model, training=training))
+    model = replace(fitted.model, training=training, schema=dataset.schema)
+    return replace(fitted, model=with_codes_masked(model))
 
 
 def _scores(family: Family, fitted: Fit, rows: Split) -> Scores:

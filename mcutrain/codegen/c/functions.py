@@ -36,6 +36,7 @@ _COSTS = {
     "conv": (0, 0),
     "sweep": (11, 90),
     "rescale": (0, 70),
+    "mask": (12, 50),
     "lookup": (28, 70),
     "compand": (10, 110),
     "normalise": (70, 130),

@@ -6,6 +6,7 @@ from itertools import groupby
 from mcutrain.codegen.spelling import float_literal, identifiers
 from mcutrain.model.columns import Feature
 from mcutrain.model.model import Model, Result
+from mcutrain.model.raw_inputs import limits
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ def interface(model: Model) -> dict[str, object]:
     decided = (each.offset for each in outputs[: len(model.extras)] if each.result.name == "class")
     return {
         "columns": [] if model.image else _columns(model.features),
+        "limits": limits(model),
+        "sample_period": model.sample_period and float_literal(model.sample_period),
         "factors": _factors(model.features),
         "outputs": sorted(outputs, key=lambda output: output.offset),
         "classes": dict(zip(identifiers(model.classes), model.classes, strict=True)),

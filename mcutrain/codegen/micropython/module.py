@@ -11,6 +11,7 @@ from mcutrain.codegen.micropython.plan import plan_program
 from mcutrain.codegen.templates import render
 from mcutrain.errors import UsageError, quoted
 from mcutrain.model.model import Model
+from mcutrain.model.raw_inputs import limits
 from mcutrain.program.operations import LIMIT, MISSING
 
 SEAL = "# Written by mcutrain. CRC-32 of the lines below: %08x\n"
@@ -24,7 +25,8 @@ _TAKEN_NAMES = {
 }
 # What the 32-bit heap takes, which it hands out in blocks of 16 bytes.
 _OBJECT_BYTES = 36
-_INTERFACE_BYTES = 2048
+_INTERFACE_BYTES = 2304
+_LIMIT_WORDS = 9  # a tuple of three numbers, and its place in another
 _BYTECODE_BYTES_PER_TOKEN, _VIPER_BYTES_PER_TOKEN = 4, 7
 
 
@@ -98,12 +100,14 @@ def emit_module(model: Model, name: str, engine: Engine) -> Module:
         engine=engine,
         tier=engine.tier,
         limit=LIMIT,
+        limits=limits(model),
         exponents=exponents if any(exponents) else None,
         categories={i: each.categories for i, each in enumerate(model.features) if each.categories},
         decided=bool(model.classes) and any(extra.name == "class" for extra in model.extras),
     )
     program = model.program
     words = program.input.size + program.output.size + len(exponents) + engine.state_words
+    words += _LIMIT_WORDS * len(limits(model))
     labels = [*model.classes, *(label for each in model.features for label in each.categories)]
     label_bytes = sum(len(str(label)) + _OBJECT_BYTES for label in labels)
     heap_bytes = engine.heap_bytes + 4 * words + label_bytes + _INTERFACE_BYTES

@@ -73,13 +73,13 @@ def runs(numbers: NDArray[np.intp]) -> Iterator[slice]:
     return (slice(start, stop) for start, stop in pairwise(borders))
 
 
-def on_ticks(dataset: Dataset, table: Table, resample: bool = True) -> Series:
+def on_ticks(dataset: Dataset, table: Table, clock: Column | None, resample: bool = True) -> Series:
     """`dataset`, which has every row of `table`, in time order and with a row for each tick.
 
     If its schema has a period, which is a model's, the rows must be at that one. Otherwise the
     schema gets theirs. With `resample`, rows at another period are thinned or left out.
     """
-    order, advances, schema, notes = _timeline(dataset, table, resample)
+    order, advances, schema, notes = _timeline(dataset, table, clock, resample)
     ticks = np.concatenate([[0], np.cumsum(np.maximum(advances, 1))])
     rows = np.full(ticks[-1] + 1, NO_ROW)
     rows[ticks] = order
@@ -115,10 +115,10 @@ def clock_of(table: Table) -> Column | None:
 
 
 def _timeline(
-    dataset: Dataset, table: Table, resample: bool
+    dataset: Dataset, table: Table, clock: Column | None, resample: bool
 ) -> tuple[Rows, Rows, Schema, list[str]]:
     """The rows from the oldest on, the ticks from each to the next, the schema, and notes."""
-    order, clock, schema = np.arange(len(table)), clock_of(table), dataset.schema
+    order, schema = np.arange(len(table)), dataset.schema
     advances = _blank_line_advances(table)
     if clock is None:
         return order, advances, schema, []

@@ -10,7 +10,7 @@ import numpy as np
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.matching import match_columns, readings_of
 from mcutrain.data.series.builtin import built_in_series, is_built_in_series
-from mcutrain.data.series.series import UNLABELLED, USUAL_WINDOW, Series, on_ticks, runs
+from mcutrain.data.series.series import UNLABELLED, USUAL_WINDOW, Series, clock_of, on_ticks, runs
 from mcutrain.data.tables.arrays import table_of, with_answers
 from mcutrain.data.tables.reading import read_table
 from mcutrain.data.tables.roles import (
@@ -65,7 +65,7 @@ def load_series(
     targets = targets or _default_target(table, usable, task)
     others = [column for column in usable if column not in targets]
     if task == "classify" or (task is None and others and _holds_labels(targets)):
-        return on_ticks(_labelled(table, others, targets), table)
+        return on_ticks(_labelled(table, others, targets), table, clock_of(table))
     for column in targets:
         if column.kind != "number":
             raise McutrainError(
@@ -74,7 +74,9 @@ def load_series(
             )
     inputs = [column for column in table.columns if column in others or column in targets]
     names = tuple(column.name for column in targets)
-    return on_ticks(_unlabelled(table, inputs, "regress", names, "To forecast"), table)
+    return on_ticks(
+        _unlabelled(table, inputs, "regress", names, "To forecast"), table, clock_of(table)
+    )
 
 
 def _is_reading(table: Table, column: Column) -> bool:
@@ -95,7 +97,7 @@ def every_column(table: Table) -> Series:
         or (column.labels and not why_unused(table, column))
     ]
     dataset = _unlabelled(table, inputs, "regress", (), "")
-    return on_ticks(replace(dataset, notes=table.sentences), table, resample=False)
+    return on_ticks(replace(dataset, notes=table.sentences), table, clock_of(table), resample=False)
 
 
 def _default_target(table: Table, usable: list[Column], task: Task | None) -> list[Column]:
@@ -152,6 +154,7 @@ def series_for(
     targets = tuple(each if isinstance(each, str) else each.name for each in model.targets)
     readings = readings_of(table, columns, model.features)
     dataset = Dataset(table.source, model.features, readings, model.task, targets, model.classes)
+    dataset = replace(dataset, schema=model.schema)
     if labelled and model.task == "classify":
         column = given[0] if given else table.find(targets[0])
         if column is None or column in columns:
@@ -159,7 +162,7 @@ def series_for(
         classes = Feature.of_categories(column.name, [str(label) for label in model.classes])
         codes = readings_of(table, [column], [classes])[:, 0]
         dataset = replace(dataset, answers=np.nan_to_num(codes, nan=UNLABELLED).astype(np.intp))
-    return on_ticks(dataset, table)
+    return on_ticks(dataset, table, clock_of(table))
 
 
 def implied_window(source: Any) -> int | None:
