@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from mcutrain.families.genetic.evolve import evolve as evolve
     from mcutrain.importers.front import from_sklearn as from_sklearn
     from mcutrain.importers.front import import_onnx as import_onnx
+    from mcutrain.importers.front import import_tflite as import_tflite
     from mcutrain.model.description import info as info
     from mcutrain.model.model import Model as Model
     from mcutrain.model.modelfile import load as load
@@ -65,6 +66,7 @@ _HOMES = {
     "plot": "mcutrain.reporting.plot",
     "report": "mcutrain.reporting.report",
     "import_onnx": "mcutrain.importers.front",
+    "import_tflite": "mcutrain.importers.front",
     "from_sklearn": "mcutrain.importers.front",
 }
 __all__ = sorted(_HOMES)

@@ -1,5 +1,6 @@
 """The `import` command."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -11,10 +12,8 @@ from mcutrain.model.description import shape_line
 
 
 @click.command("import", epilog="Example: mcutrain import net.onnx --data readings.csv -o net.json")
-@click.argument("path", metavar="FILE.onnx")
-@click.option(
-    "--data", required=True, metavar="DATA", help="Rows to calibrate on, with or without answers."
-)
+@click.argument("path", metavar="FILE")
+@click.option("--data", metavar="DATA", help="Rows to calibrate on, with or without answers.")
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
 @click.option(
     "--target", metavar="COL", help="The column or columns of answers [after the inputs]."
@@ -35,6 +34,12 @@ def import_command(as_json: bool, **options: Any) -> None:
 
     It is compared with the original on a fifth of the data, which calibrates nothing.
     """
+    from mcutrain.importers.tflite.file import is_tflite
+
+    if is_tflite(Path(options["path"])):
+        given = {key: options[key] for key in ("output", "task", "classes") if options[key]}
+        click.echo(shape_line(mcutrain.import_tflite(options["path"], **given)))
+        return
     with progress_bar() as progress:
         model = mcutrain.import_onnx(progress=progress, **options)
     notes = model.training.notes or []

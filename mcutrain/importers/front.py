@@ -1,11 +1,12 @@
-"""The two importers' public functions. Each imports its library only when it is called."""
+"""The importers' public functions. Each imports its library only when it is called."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from mcutrain.files import PathLike
-from mcutrain.importers.conversion import convert
-from mcutrain.model.model import Model
+from mcutrain.importers.conversion import _classes, convert
+from mcutrain.model.model import Model, Task
 from mcutrain.model.modelfile import check_destination
 from mcutrain.progress import Progress, silent
 
@@ -30,6 +31,23 @@ def import_onnx(
     if output is not None:
         check_destination(output, path, data)
     return _saved(convert(trace_onnx(Path(path)), data, y, options, progress), output)
+
+
+def import_tflite(
+    path: PathLike,
+    *,
+    output: PathLike | None = None,
+    task: Task | None = None,
+    classes: str | Iterable[Any] = (),
+    float_inputs: bool = False,
+) -> Model:
+    """The model of an int8 .tflite file, or of a C array of one."""
+    from mcutrain.importers.tflite.model import exact_model, read_model
+
+    if output is not None:
+        check_destination(output, path)
+    subgraphs = read_model(Path(path))
+    return _saved(exact_model(str(path), subgraphs, task, _classes(classes), float_inputs), output)
 
 
 def from_sklearn(

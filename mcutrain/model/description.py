@@ -76,6 +76,7 @@ def info(model: ModelLike) -> dict[str, Any]:
         "horizon": model.horizon,
         "sample_period": model.sample_period,
         "image": model.image,
+        "tensor": model.tensor and asdict(model.tensor),
         "outputs": [asdict(result) | {"offset": at} for result, at in model.offsets.items()],
         "classes": model.classes,
         "schema": asdict(model.schema),

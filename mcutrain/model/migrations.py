@@ -7,6 +7,7 @@ Document = dict[str, Any]
 
 
 def _from_format_1(document: Document) -> Document:
+    document = document | {"tensor": None}
     # Format 1 knew no codes for missing readings, and of its data only the features' names.
     features = [feature | {"missing": []} for feature in document["features"]]
     # Nor did it mark a denoiser, which alone had a target with a number for each pixel.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -15,6 +15,7 @@ from mcutrain.model import columns
 from mcutrain.model.columns import Feature
 from mcutrain.model.records import Scores, Training
 from mcutrain.model.schema import Schema
+from mcutrain.model.tensor import InputTensor
 from mcutrain.program import listing, simulator
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import Ints
@@ -28,14 +29,16 @@ REJECTED = -1
 
 @dataclass(frozen=True)
 class Result:
-    """`size` consecutive outputs. Each, times `scale`, is a quantity in the user's units."""
+    """`size` consecutive outputs. Each, less `zero_point` and times `scale`, is a quantity."""
 
     name: str
     size: int = 1
     scale: float = 1.0
+    zero_point: int = 0
 
     def __post_init__(self) -> None:
         checked_size(self.size)
+        whole("a result's zero point", self.zero_point, -128, 255)
         require(isinstance(self.name, str), "names must be text.")
         require(0 < float(self.scale) < math.inf, "a result's scale must be positive.")
 
@@ -51,6 +54,7 @@ class Model:
 
     The inputs are `window` readings of `features`, oldest first. `image` is the (height, width,
     channels) of inputs that are pixels, and with `gives_image` the target is such an image too.
+    `tensor` describes the inputs of an imported network, where they are no named columns.
     `schema` says how the training data was read, and so how later files are. `training` and
     `scores` only describe.
     """
@@ -68,6 +72,7 @@ class Model:
     scores: Scores = field(default_factory=Scores)
     schema: Schema = field(default_factory=Schema)
     gives_image: bool = False
+    tensor: InputTensor | None = None
 
     def __post_init__(self) -> None:
         inputs, push = self.program.input.size, self.program.push
@@ -77,6 +82,7 @@ class Model:
         require(len(self.features) * self.window == inputs, "the columns do not fit the inputs.")
         require(not push or push.parameter.size == len(self.features), "push needs each column.")
         require(not self.image or math.prod(self.image) == inputs, "the image has another size.")
+        require(not self.tensor or math.prod(self.tensor.shape) == inputs, "the tensor differs.")
         require(len(self.image) in (0, 3), "an image has a height, a width and channels.")
         for side in self.image:
             whole("an image's side", side, 1, inputs)
@@ -132,6 +138,8 @@ class Model:
             ],
             "targets": [(each.name, int(each.size), float(each.scale)) for each in self.targets],
             "extras": [(each.name, int(each.size), float(each.scale)) for each in self.extras],
+            "zero_points": [int(each.zero_point) for each in self.targets],
+            "tensor": self.tensor and astuple(self.tensor),
             "classes": self.classes,
             "shape": [int(size) for size in (self.window, self.horizon, *self.image)],
             "sample_period": self.sample_period and float(self.sample_period),
@@ -150,7 +158,16 @@ class Model:
 
     def encode(self, table: Any) -> Ints:
         """The raw inputs that a device takes for rows in sensor units (see `predict`)."""
-        return columns.encode(self.features, self._readings(table))
+        return self._encode(self._readings(table))
+
+    def encode_readings(self, table: Any) -> Ints:
+        """The raw inputs that `push` takes, for rows that each hold one reading."""
+        return self._encode(columns.as_readings(self.features, table))
+
+    def _encode(self, readings: columns.Readings) -> Ints:
+        if self.tensor and self.tensor.scale:
+            return self.tensor.quantise(readings)
+        return columns.encode(self.features, readings)
 
     def run(self, table: Any) -> Ints:
         """The raw outputs that a device gives for rows in sensor units."""
@@ -174,15 +191,21 @@ class Model:
         return results
 
     @cached_property
-    def _encoder(self) -> columns.Encoder:
+    def _encoder(self) -> Callable[[columns.Readings], Ints]:
+        if self.tensor and self.tensor.scale:
+            return self.tensor.quantise
         return columns.Encoder(self.features, self.program.input.size)
 
     def decode(self, outputs: Ints) -> NDArray[Any]:
         """The predictions that raw outputs stand for; one-dimensional if each is one number."""
         if self.task == "classify":
             return self._labels[self.class_indices(outputs)]
-        scales = np.repeat([each.scale for each in self.targets], [t.size for t in self.targets])
-        values = outputs[:, : len(scales)] * (scales if self.task == "regress" else 1)
+        sizes = [each.size for each in self.targets]
+        scales = np.repeat([each.scale for each in self.targets], sizes)
+        values = outputs[:, : len(scales)]
+        if any(each.zero_point for each in self.targets):
+            values = values - np.repeat([each.zero_point for each in self.targets], sizes)
+        values = values * (scales if self.task == "regress" else 1)
         return values[:, 0] if len(scales) == 1 else values
 
     @cached_property

@@ -21,6 +21,7 @@ from mcutrain.model.migrations import VERSION, migrate
 from mcutrain.model.model import Model, Result
 from mcutrain.model.records import read_scores, read_training
 from mcutrain.model.schema import Schema
+from mcutrain.model.tensor import InputTensor
 from mcutrain.program import listing
 from mcutrain.program.operations.value import require, whole
 
@@ -45,6 +46,7 @@ def save(model: Model, path: PathLike) -> Path:
         "horizon": model.horizon,
         "image": model.image,
         "gives_image": model.gives_image,
+        "tensor": model.tensor and asdict(model.tensor),
         "schema": asdict(model.schema),
         "training": dict(model.training),
         "scores": dict(model.scores),
@@ -111,6 +113,7 @@ def _read(path: PathLike) -> dict[str, Any]:
 def _model(document: dict[str, Any]) -> Model:
     program = listing.from_json(document["program"])
     training = read_training(document["training"], program, len(document["classes"]))
+    tensor = document["tensor"]
     return Model(
         program=program,
         task=document["task"],
@@ -125,6 +128,9 @@ def _model(document: dict[str, Any]) -> Model:
         horizon=document["horizon"],
         image=tuple(document["image"]),
         gives_image=bool(document["gives_image"]),
+        tensor=None
+        if tensor is None
+        else InputTensor(**tensor | {"shape": tuple(tensor["shape"])}),
         training=training,
         scores=read_scores(document["scores"], training),
         schema=Schema.from_json(document["schema"]),

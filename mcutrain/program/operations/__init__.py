@@ -1,6 +1,8 @@
 """Every operation of the integer program. docs/arithmetic.md gives each in a line."""
 
 from mcutrain.program.operations.linear import Conv, Dense, Sweep
+from mcutrain.program.operations.pooling import Pool
+from mcutrain.program.operations.quantised import Add, Requantise, Softmax
 from mcutrain.program.operations.scaling import Compand, Lookup, Mask, Normalise, Rescale
 from mcutrain.program.operations.state import Every, Infer, State, Window
 from mcutrain.program.operations.value import (
@@ -21,6 +23,7 @@ __all__ = [
     "LIMIT",
     "MISSING",
     "OPERATIONS",
+    "Add",
     "Bounds",
     "BoundsError",
     "Combine",
@@ -37,8 +40,11 @@ __all__ = [
     "Lookup",
     "Mask",
     "Normalise",
+    "Pool",
     "Reduce",
+    "Requantise",
     "Rescale",
+    "Softmax",
     "State",
     "Sweep",
     "Take",
