@@ -41,6 +41,7 @@ class Pool(Value):
         require(kind in get_args(Pooling), f"{kind!r} is not a way to pool.")
         self.kind, self.source = kind, source
         self.centre = whole("centre", centre, -LIMIT, LIMIT)
+        require(kind == "mean" or not self.centre, "only a mean has a centre.")
         self.shape = height, width = [whole("shape", n, 1, source.size) for n in shape]
         self.window = tall, wide = [whole("window", n, 1, _MAX_SIDE) for n in window]
         self.stride = down, across = [whole("stride", n, 1, _MAX_SIDE) for n in stride]
@@ -64,6 +65,13 @@ class Pool(Value):
         # Each kind is monotonic in every pixel.
         ends = self.compute(np.stack([bounds.low, bounds.high], axis=1))
         super().__init__(ends[:, 0], ends[:, 1])
+
+    @property
+    def mean_bits(self) -> int:
+        """The bits of a mean's distance from `centre`, each of which a device finds in one step."""
+        bounds = self.source.bounds
+        reach = max(bounds.high.max() - self.centre, self.centre - bounds.low.min(), 1)
+        return int(reach).bit_length()
 
     def _reduce(self, image: Ints, step: np.ufunc, neutral: int) -> Ints:
         top, left, bottom, right = self.padding

@@ -161,6 +161,7 @@ class Softmax(Value):
     """
 
     SUM_SHIFT = 12
+    NEWTON_START, NEWTON_SLOPE = q31.NEWTON_START, q31.NEWTON_SLOPE
 
     def __init__(self, source: Value, table: ArrayLike, length: int, zero_point: int = 0) -> None:
         self.source = source
