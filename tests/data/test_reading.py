@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from mcutrain import McutrainError, load_dataset
-from mcutrain.data.tables import bulk, reading, table
+from mcutrain.data.tables import bulk, delimited, reading, table
 from mcutrain.data.tables.reading import read_table
 
 HEADER = ["time", "temp °C", "pressure", "state"]
@@ -208,7 +208,7 @@ def test_an_archive_keeps_its_published_split_and_image_shape(tmp_path):
     ],
 )
 def test_the_bulk_reader_agrees_with_the_careful_one(save, monkeypatch, damage):
-    monkeypatch.setattr(reading, "_BULK_CHARACTERS", 0)
+    monkeypatch.setattr(delimited, "_BULK_CHARACTERS", 0)
     numbers = np.random.default_rng(0).normal(size=(600, 2)).tolist()
     rows = "".join(f"{a},{b},2026-01-01,{STATES[int(a) % 3]}\n" for a, b in numbers)
     path = save("Title\na,b,day,y\n" + rows + damage)
@@ -228,7 +228,7 @@ def assert_same_table(fast, careful):
 @pytest.mark.parametrize("blank", ["", "\n", "\r\n\r\n", " \n", "{0}{0}\n"])
 @pytest.mark.parametrize(("delimiter", "mark"), [",.", ";,", "\t,", " .", ",,"])
 def test_blank_lines_and_decimal_commas_are_read_in_bulk(save, monkeypatch, delimiter, mark, blank):
-    monkeypatch.setattr(reading, "_BULK_CHARACTERS", 0)
+    monkeypatch.setattr(delimited, "_BULK_CHARACTERS", 0)
     monkeypatch.setattr(bulk, "_BATCH_CELLS", 0)
     quote = '"{}"' if delimiter == mark else "{}"
     lines = [delimiter.join("aby") + "\n"]

@@ -3,7 +3,7 @@
 import pytest
 
 from mcutrain import McutrainError, load_dataset
-from mcutrain.data.tables import reading
+from mcutrain.data.tables import delimited
 from mcutrain.data.tables.reading import read_table
 
 ROWS = [(n / 4 - 3, 40 + n * n % 17) for n in range(60)]
@@ -50,8 +50,8 @@ def rows_of(table):
 @pytest.mark.parametrize("kind", [*NAMED, *BARE])
 def test_each_way_of_printing_gives_the_same_rows(tmp_path, monkeypatch, kind, bulk):
     if bulk:
-        monkeypatch.setattr(reading, "_BULK_CHARACTERS", 0)
-        monkeypatch.setattr(reading, "_BULK_HEAD_LINES", 20)
+        monkeypatch.setattr(delimited, "_BULK_CHARACTERS", 0)
+        monkeypatch.setattr(delimited, "_BULK_HEAD_LINES", 20)
     table = read_table(save(tmp_path / "log.txt", lines_of({**NAMED, **BARE}[kind])))
     assert rows_of(table) == ROWS
     if kind in NAMED:

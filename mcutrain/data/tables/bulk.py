@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.tables.cells import is_missing, to_column
-from mcutrain.data.tables.layout import why_not_data
+from mcutrain.data.tables.gathering import why_not_data
 from mcutrain.data.tables.table import Column, Table
 
 _BATCH_CELLS = 2**16
@@ -38,6 +38,8 @@ def extend(head: Table, lines: Iterator[str], line_count: int, finished: bool) -
     arrays = [array[:count] for array in arrays]
     if why_not_data(arrays[0], arrays[-1], finished):
         return None
+    if _marks_come_late(head, arrays):
+        return None
     columns = []
     for column, array in zip(head.columns, arrays, strict=True):
         if array.dtype == object:
@@ -49,6 +51,13 @@ def extend(head: Table, lines: Iterator[str], line_count: int, finished: bool) -
     numbers = first + np.flatnonzero(np.frombuffer(is_row, np.bool_))
     blocks = np.cumsum(np.diff(numbers, prepend=first) > 1).astype(np.intp)
     return replace(head, columns=tuple(columns), lines=numbers, blocks=blocks)
+
+
+def _marks_come_late(head: Table, arrays: list[NDArray[Any]]) -> bool:
+    """Whether the first points are below the head, which so cannot tell 1.716 from 1,716."""
+    if head.delimiter == "," or any((each.values % 1 > 0).any() for each in head.columns):
+        return False
+    return any((array % 1 > 0).any() for array in arrays if array.dtype != object)
 
 
 def _type_of(column: Column) -> type:

@@ -1,90 +1,76 @@
-"""Finding the table among a file's rows: past titles and units, and short of totals."""
+"""Finding the table among a file's rows: its header, below any titles and above any units."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, pairwise
 from unicodedata import normalize
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mcutrain.data.tables.cells import is_missing, is_value
+from mcutrain.data.tables.gathering import Gatherer, Outline, Row, is_blank
+from mcutrain.data.tables.grid import TEXT, Grid
 from mcutrain.data.tables.table import LABEL_NAMES, Note, check_size
+from mcutrain.data.tables.timestamps import is_time
 from mcutrain.errors import McutrainError
 from mcutrain.model.columns import numbered
 
-Row = tuple[int, list[str]]
-"""A line number and the cells on that line."""
+__all__ = ["TEXT", "find_grid"]
 
-TEXT = np.dtypes.StringDType()
 _HEAD_ROWS = 120
 _SAMPLED_ROWS = 12
-_LISTED_LINES = 6
-_BATCH_CELLS = 2**14
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
+_TIME_WORD = re.compile(r"time|date|millis|\b(year|month|day|hour|minute|ms|t)\b", re.IGNORECASE)
 
 
-@dataclass(frozen=True, eq=False)
-class Grid:
-    """The text of a table's cells, shape (rows, columns). The rest is as in `Table`."""
-
-    names: tuple[str, ...]
-    named: bool
-    cells: NDArray[np.generic]
-    lines: NDArray[np.intp]
-    blocks: NDArray[np.intp]
-    notes: tuple[Note, ...]
-    delimiter: str = ","
-
-
-def find_grid(source: str, rows: Iterator[Row], finished: bool = True) -> Grid:
+def find_grid(
+    source: str, rows: Iterator[Row], finished: bool = True, delimiter: str = ","
+) -> Grid:
     """The table in `rows`. If its last line is not `finished`, that may have been cut short."""
+    head, filled = _head(source, rows)
+    shape = _Shape([cells for _, cells in filled], delimiter)
+    header, first = shape.header_and_first_row()
+    if first == len(filled):
+        raise McutrainError(f"{source} has no rows of data.")
+    titles = [] if header is None else filled[header][1]
+    names = shape.names(titles, first)
+    if header is not None and len(names) < shape.used:
+        raise McutrainError(
+            f"{source}, line {filled[header][0]}: the header names {len(names)} columns, and the "
+            f"rows have {shape.used}. Give each column one name."
+        )
+    skipped = [str(line) for index, (line, _) in enumerate(filled[:first]) if index != header]
+    above = Note(f"Lines above the data, left out: {', '.join(skipped)}.", "title")
+    notes = [above] if skipped else []
+    if header is None:
+        notes.append(Note("There is no header, so columns go by number from 1."))
+    gatherer = Gatherer(source, Outline(titles, len(names), shape.width, shape.valued[0]), finished)
+    cells = gatherer.cells(chain((row for row in head if row[0] >= filled[first][0]), rows))
+    return Grid(
+        names,
+        cells,
+        named=header is not None,
+        lines=np.array(gatherer.lines),
+        blocks=gatherer.blocks(),
+        notes=(*notes, *gatherer.notes()),
+        delimiter=delimiter,
+    )
+
+
+def _head(source: str, rows: Iterator[Row]) -> tuple[list[Row], list[Row]]:
+    """The first rows, and those of them that hold anything."""
     head: list[Row] = []
     filled: list[Row] = []
     for line, cells in rows:
         head.append((line, cells))
-        if not _is_blank(cells):
+        if not is_blank(cells):
             check_size(source, 0, len(cells))
             filled.append((line, cells))
         if len(filled) == _HEAD_ROWS:
             break
     if not filled or (len(filled) == 1 and not any(map(is_value, filled[0][1]))):
         raise McutrainError(f"{source} has no rows of data.")
-    shape = _Shape([cells for _, cells in filled])
-    header, first = shape.header_and_first_row()
-    if first == len(filled):
-        raise McutrainError(f"{source} has no rows of data.")
-    titles = [] if header is None else filled[header][1]
-    names = shape.names(titles, first)
-    skipped = [str(line) for index, (line, _) in enumerate(filled[:first]) if index != header]
-    above = Note(f"Lines above the data, left out: {', '.join(skipped)}.", "title")
-    notes = [above] if skipped else []
-    if header is None:
-        notes.append(Note("There is no header, so columns go by number from 1."))
-    body = chain((row for row in head if row[0] >= filled[first][0]), rows)
-    collector = _Collector(source, titles, len(names), finished, shape.valued[0])
-    texts = collector.cells(body)
-    lines, blocks = np.array(collector.lines), collector.blocks()
-    notes += left_out_note(collector.messages) + collector.notes
-    return Grid(names, header is not None, texts, lines, blocks, tuple(notes))
-
-
-def left_out_note(lines: Sequence[int]) -> list[Note]:
-    """A note on the messages among a log's rows, if there were any."""
-    shown = ", ".join(map(str, lines[:_LISTED_LINES]))
-    more = f" and {len(lines) - _LISTED_LINES:,} more" * (len(lines) > _LISTED_LINES)
-    note = Note(f"Lines that are not readings, left out: {shown}{more}.", "messages")
-    return [note] if lines else []
-
-
-def _is_blank(cells: Sequence[str]) -> bool:
-    return not "".join(cells).strip()
-
-
-def _may_be_reading(cell: str) -> bool:
-    return cell.lstrip(" +-.")[:1].isdigit() or is_missing(cell)
+    return head, filled
 
 
 def _extent(cells: Sequence[str]) -> int:
@@ -93,43 +79,62 @@ def _extent(cells: Sequence[str]) -> int:
 
 
 class _Shape:
-    """What the rows of data look like, judged from the later of a file's first rows."""
+    """What the rows of data look like, judged from the later of a file's first rows.
 
-    def __init__(self, rows: list[list[str]]) -> None:
-        self.rows = rows
+    They have `width` cells, and most of them reach as far as the first `used`.
+    """
+
+    def __init__(self, rows: list[list[str]], delimiter: str) -> None:
+        self.rows, self.delimiter = rows, delimiter
         later = rows[len(rows) // 2 :]
-        self.width = Counter(map(len, later)).most_common(1)[0][0]
+        widths = Counter(map(len, later))
+        self.width = max(widths, key=lambda width: (widths[width], width))
         self.body = [row for row in later if len(row) == self.width]
-        self.used = max(map(_extent, self.body))
-        sample = self.body[:: len(self.body) // _SAMPLED_ROWS + 1]
+        self.extents = sorted(map(_extent, self.body))
+        self.used = self.extents[len(self.extents) // 2]
+        sample = [row[: self.used] for row in self.body[:: len(self.body) // _SAMPLED_ROWS + 1]]
         columns = [[c for c in each if not is_missing(c)] for each in zip(*sample, strict=True)]
         self.valued = [2 * sum(map(is_value, each)) >= max(len(each), 1) for each in columns]
 
     def header_and_first_row(self) -> tuple[int | None, int]:
-        """Which rows are the header and the first data. Of several headers the fullest wins."""
+        """Which rows are the header and the first data."""
         rows = range(len(self.rows))
         first = next((row for row in rows if self._is_data(row)), len(self.rows) - 1)
         headers = [row for row in range(first) if self._may_be_header(self.rows[row])]
         if not headers:
-            return (first, first + 1) if self._is_header_of_numbers(first) else (None, first)
-        header = max(headers, key=lambda row: len({cell.strip() for cell in self.rows[row]} - {""}))
-        return header, header + 1 + (header + 1 < first and self._is_units(self.rows[header + 1]))
+            if self._is_header_of_numbers(first):
+                return first, first + 1
+            short = first > 0 and self._is_short_header(self.rows[first - 1])
+            return (first - 1 if short else None), first
+        header = max(headers, key=lambda row: self._merit(self.rows[row]))
+        below = range(header + 1, first)
+        return header, next((row for row in below if not self._is_units(self.rows[row])), first)
 
     def names(self, header: Sequence[str], first: int) -> tuple[str, ...]:
-        """A name for each column."""
+        """A name for each column, or fewer if the header is short."""
         if not header:
-            return numbered(self.used)
+            return numbered(self.extents[-1])
         names = [normalize("NFC", cell.strip()) for cell in header]
-        # NumPy writes its header as a comment.
-        commented = names[0] == "#" and len(names) > self.used
-        names[:1] = [] if commented else [names[0].removeprefix("# ")]
-        starts = [row[0] for row in self.rows[first:]]
-        # R writes row names under no name at all.
-        numbering = len(set(starts)) == len(starts) and not any("." in each for each in starts)
-        if len(names) == self.used - 1 and numbering:
+        starts = [row[0].strip() for row in self.rows[first:] if len(row) >= self.width]
+        counts = _counts_rows(starts)
+        # NumPy and gnuplot write a header as a comment. To a HOBO logger, "#" names the row number.
+        if names[0] == "#" and _extent(names) == self.width + 1 and not self._hash_is_name(counts):
+            del names[0]
+        names[0] = names[0].removeprefix("# ")
+        if len(names) == self.used - 1 and (counts or self._has_row_names(names, starts)):
             names.insert(0, "")
-        names = names[: max(self.used, _extent(names))]
-        return tuple(name or f"unnamed {number}" for number, name in enumerate(names, 1))
+        # Past the columns that most rows fill, a blank in the header is the table's edge.
+        named = next((at for at in range(self.used, len(names)) if not names[at]), len(names))
+        return tuple(name or f"unnamed {number}" for number, name in enumerate(names[:named], 1))
+
+    def _hash_is_name(self, counts: bool) -> bool:
+        return self.delimiter in ",;" or (counts and self.delimiter != " ")
+
+    def _has_row_names(self, names: Sequence[str], starts: Sequence[str]) -> bool:
+        """R writes row names under no name at all, and a logger may so add a stamp."""
+        if _TIME_WORD.search(names[0]) and not is_time(self.body[0][1].strip()):
+            return False  # the first name fits the first column, so it is another that lacks one
+        return len(set(starts)) == len(starts) and all(is_time(s) or "." not in s for s in starts)
 
     def _is_data(self, row: int) -> bool:
         cells = self.rows[row]
@@ -154,11 +159,25 @@ class _Shape:
         short = len(cells) < self.used and any(map(is_value, cells))
         return len(cells) >= self.used - 1 and 2 * filled > self.used and not short
 
+    def _merit(self, header: Sequence[str]) -> tuple[int, bool]:
+        """Of several headers, the one with the most different words over the table wins."""
+        words = {cell.strip() for cell in header[: self.width] if not is_value(cell)} - {""}
+        return len(words), _extent(header) <= self.width
+
+    def _is_short_header(self, cells: Sequence[str]) -> bool:
+        """Names for only some of the columns. Between spaces, words are as likely a title."""
+        words = [cell for cell in cells if cell.strip()]
+        if len(words) < 2 or any(map(is_value, words)):
+            return False
+        if any(map(_TIME_WORD.fullmatch, words)):
+            return True
+        return self.delimiter != " " and (len(words) > 2 or 2 * len(words) >= self.used)
+
     def _is_units(self, cells: Sequence[str]) -> bool:
         units = [cell for cell, valued in zip(cells, self.valued, strict=False) if valued]
         if any(map(is_value, units)) or all(map(is_missing, units)):
             return False
-        return len(units) > 1 or units[0].strip().startswith(("(", "["))
+        return len(units) > 1 or units[0].strip().startswith(("(", "[", "-", "="))
 
     def _is_header_of_numbers(self, row: int) -> bool:
         """Names such as 0, 1, 2, or wavelengths beside a name that no label below it shares."""
@@ -168,81 +187,15 @@ class _Shape:
         decimals = not all(cell.strip().isdecimal() for cell in self.body[-1] if is_value(cell))
         if counting and len(numbers) >= max(self.used - 2, 3 if decimals else 6):
             return True
-        if len(self.body) < 10 or self.valued[self.used - 1] or self._repeats(row, self.used - 1):
+        if len(self.body) < 10 or self.valued[self.used - 1] or len(cells) < self.used:
+            return False
+        if self._repeats(row, self.used - 1):
             return False
         values = [float(number) for number in numbers]
         rising = len(values) == self.used - 1 >= 3 and values == sorted(set(values))
         return (rising and decimals) or cells[self.used - 1].lower() in (*LABEL_NAMES, "y")
 
 
-class _Collector:
-    """Gathers the rows of data, with their lines, the gaps between them and what was left out."""
-
-    def __init__(
-        self, source: str, header: list[str], width: int, finished: bool, starts_with_value: bool
-    ) -> None:
-        self.source, self.header, self.width, self.finished = source, header, width, finished
-        self.starts_with_value = starts_with_value
-        self.messages: list[int] = []
-        self.lines: list[int] = []
-        self.gaps: list[int] = []
-        self.notes: list[Note] = []
-
-    def cells(self, rows: Iterator[Row]) -> NDArray[np.generic]:
-        """Rows are packed in batches, so that few Python strings live at once."""
-        kept = self._rows_of_data(rows)
-        batches = []
-        while batch := list(islice(kept, _BATCH_CELLS // self.width + 1)):
-            batches.append(np.array(batch, TEXT))
-            check_size(self.source, len(self.lines), self.width)
-        if not batches:
-            raise McutrainError(f"{self.source} has no rows of data.")
-        cells = np.concatenate(batches)
-        if why := why_not_data(cells[:, 0], cells[:, -1], self.finished):
-            self._note_last_line(self.lines.pop(), why)
-            return cells[:-1]
-        return cells
-
-    def blocks(self) -> NDArray[np.intp]:
-        """For each row gathered, the number of gaps since the first."""
-        blocks = np.searchsorted(np.unique(self.gaps), np.arange(len(self.lines)), side="right")
-        return blocks - int(blocks[0])
-
-    def _note_last_line(self, line: int, why: str) -> None:
-        self.notes.append(Note(f"The last line, {line}, was left out: {why}.", "last line"))
-
-    def _rows_of_data(self, rows: Iterator[Row]) -> Iterator[list[str]]:
-        width = self.width
-        for line, cells in rows:
-            # Logs that were joined, or restarted, repeat their header.
-            if cells == self.header or ((not cells or not cells[0].strip()) and _is_blank(cells)):
-                self.gaps.append(len(self.lines))
-            elif len(cells) == width or (len(cells) > width and _is_blank(cells[width:])):
-                self.lines.append(line)
-                yield cells[:width]
-            elif cells[0].startswith(("#", "```")):
-                continue
-            elif self.starts_with_value and not any(map(_may_be_reading, cells)):
-                self.messages.append(line)  # such as a board's greeting after a reset
-            elif len(cells) < width and not self.finished and next(rows, None) is None:
-                self._note_last_line(line, "it is cut short")
-            else:
-                raise McutrainError(
-                    f"{self.source}, line {line}: the table has {width} columns, "
-                    f"and this line has {len(cells)}."
-                )
-
-
-def why_not_data(
-    first: NDArray[np.generic], last: NDArray[np.generic], finished: bool
-) -> str | None:
-    """What in the first and last columns shows the last row to be a summary, or cut short."""
-    if len(first) < 10:
-        return None
-    if _SUMMARY.fullmatch(str(first[-1]).strip()) and first[-1] not in first[:-1]:
-        return "it sums up the others"
-    if finished or is_value(str(last[-1])):
-        return None
-    others = set(last[:-1].tolist())
-    cut = last[-1] not in others and any(str(other).startswith(str(last[-1])) for other in others)
-    return "it is cut short" if cut else None
+def _counts_rows(cells: Sequence[str]) -> bool:
+    numbers = [float(cell) for cell in cells if cell.isdecimal()]
+    return 2 * sum(after - before == 1 for before, after in pairwise(numbers)) > len(cells)

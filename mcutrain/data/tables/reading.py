@@ -1,13 +1,9 @@
-"""Reading a text file, a workbook, or a folder of them into a `Table`."""
+"""From one file to a `Table`, whichever of the formats it is in."""
 
-import csv
-import io
+import logging
+import re
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,175 +11,90 @@ from numpy.typing import NDArray
 
 from mcutrain.data.builtin import BUILT_IN
 from mcutrain.data.series.builtin import SERIES
-from mcutrain.data.tables import bulk, serial_log
-from mcutrain.data.tables.cells import decimal_mark, to_column
-from mcutrain.data.tables.layout import TEXT, Grid, Row, find_grid
-from mcutrain.data.tables.table import Note, Table, check_size, folded
+from mcutrain.data.tables import delimited, serial_log
+from mcutrain.data.tables.formats import arff, documents, workbooks
+from mcutrain.data.tables.grid import TEXT, Grid, to_table
+from mcutrain.data.tables.table import Note, Table, folded
 from mcutrain.errors import McutrainError, listed
-from mcutrain.files import PathLike, printable
+from mcutrain.files import PathLike, printable, read_file
 
 MAX_FILE_BYTES = 4 * 10**9
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_SNIFFED_CHARACTERS = 20_000
-_SAMPLED_CELLS = 2_000
-_BULK_CHARACTERS = 10**6
-_BULK_HEAD_LINES = 500
+TABLE_SUFFIXES = (
+    *(".csv", ".tsv", ".arff", *workbooks.SUFFIXES),
+    *(".json", ".jsonl", ".ndjson", ".cbor", ".txt", ".dat", ".log"),
+)
+"""Those of the files that are looked for in a folder. A file that is named may have any."""
+
+_ENCODINGS = ["utf-8", "cp1252", "latin-1"]
+_CONTROL_CODE = re.compile(r"[\x01-\x08\x0e-\x1a\x1c-\x1f]")
+_MOST_CONTROL_CODES = 0.05  # random bytes have a tenth, and a log the few of a board's reset
+_SAMPLED_CHARACTERS = 20_000
+
+logging.getLogger("bs4").addHandler(logging.NullHandler())  # it would warn of an empty file
 
 
 def read_table(path: PathLike, keep_text: bool = False) -> Table:
-    """The table in a file, or in standard input for "-". `keep_text` promises `Column.cells`.
-
-    A folder holds a file, or a folder of files, for each class. Their rows are joined, with the
-    class in a last column named "label".
-    """
+    """The table in a file, or in standard input for "-". `keep_text` promises `Column.cells`."""
     if Path(path).is_dir():
         return _read_folder(Path(path))
-    if keep_text or is_workbook(path):
-        return _to_table(str(path), _read_grid(Path(path)))
-    return table_in(str(path), read_text(path))
+    if is_workbook(path) or str(path).lower().endswith(".cbor"):
+        return table_from_bytes(str(path), _content(path), keep_text)
+    return table_in(str(path), read_text(path), keep_text)  # the bytes are freed meanwhile
 
 
-def table_in(source: str, text: str) -> Table:
-    """The table in text that has been read already."""
-    text = serial_log.undressed(text)
-    table = _read_in_bulk(source, text) if len(text) > _BULK_CHARACTERS else None
-    return table or _to_table(source, _parse(source, text))
+def table_from_bytes(source: str, content: bytes, keep_text: bool = False) -> Table:
+    """The table in the content of a file named `source`, such as a member of a zip."""
+    if is_workbook(source):
+        return to_table(source, workbooks.read(source, content))
+    if source.lower().endswith(".cbor"):
+        return documents.read_cbor(source, content, keep_text)
+    return table_in(source, _decoded(source, content), keep_text)
 
 
-def _read_in_bulk(source: str, text: str) -> Table | None:
-    line_count = text.count("\n") + (not text.endswith("\n"))
-    check_size(source, line_count - 1, 1)
-    # NumPy does not take a quote after a space as the start of a quoted cell.
-    if line_count <= _BULK_HEAD_LINES or ' "' in text or serial_log.has_named_readings(text):
-        return None
-    lines = _lines(text)
-    try:
-        head = _to_table(source, _parse(source, "".join(islice(lines, _BULK_HEAD_LINES))))
-    except McutrainError:
-        return None  # the head may end inside a quoted cell
-    if any(note.left_out == "last line" for note in head.notes):
-        return None
-    check_size(source, line_count - 1, len(head.columns))
-    lines.seek(0)
-    return bulk.extend(head, lines, line_count, finished=text.endswith(("\n", "\r")))
-
-
-def _lines(text: str) -> io.TextIOWrapper:
-    """Unlike a StringIO, this does not hold four bytes for each character."""
-    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+def table_in(source: str, text: str, keep_text: bool = False) -> Table:
+    """The table in text that has been read already. Its format is told by how it starts."""
+    if arff.is_arff(text):
+        return to_table(source, arff.read(source, text))
+    table = documents.read_json(source, text, keep_text)
+    return table or delimited.read(source, text, keep_text)
 
 
 def read_text(path: PathLike) -> str:
     """A file's text, whether it was saved as UTF-8, UTF-16 or Windows-1252."""
-    import chardet
+    return _decoded(str(path), _content(path))
 
-    content = sys.stdin.buffer.read() if str(path) == "-" else _existing(Path(path)).read_bytes()
-    # Loggers that lose power leave NULs, and terminals colour codes. Neither makes a file binary.
-    plain = content.translate(None, b"\0\x1b")
-    found = chardet.detect(plain, max_bytes=len(plain) + 1, include_encodings=_ENCODINGS)
-    if found["encoding"] is None:
-        raise McutrainError(f"{path} is not text that can be read. Save it as CSV, in UTF-8.")
-    return content.decode(found["encoding"], "replace").replace("\0", "")
+
+def _decoded(source: str, content: bytes) -> str:
+    from bs4.dammit import UnicodeDammit
+
+    text = UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
+    start = text[:_SAMPLED_CHARACTERS]
+    if len(_CONTROL_CODE.findall(start)) > _MOST_CONTROL_CODES * len(start):
+        raise McutrainError(f"{source} is not text that can be read. Save it as CSV, in UTF-8.")
+    return text.replace("\0", "")  # which a logger leaves when it loses power
 
 
 def is_workbook(path: PathLike) -> bool:
     """Whether a file is named as a spreadsheet's own format."""
-    return Path(path).suffix.lower() in _WORKBOOKS
+    return Path(path).suffix.lower() in workbooks.SUFFIXES
 
 
-def _existing(path: Path) -> Path:
+def _content(name: PathLike) -> bytes:
+    if str(name) == "-":
+        return sys.stdin.buffer.read()
+    path = Path(name)
     if not path.exists():
         sets = "" if path.suffix else f" The built-in sets are {', '.join([*BUILT_IN, *SERIES])}."
         raise McutrainError(f"{path} does not exist.{sets}")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise McutrainError(f"{path} has over {MAX_FILE_BYTES:,} bytes, the limit. Use part of it.")
-    return path
+    return read_file(path)
 
 
 def _read_grid(path: Path) -> Grid:
     if is_workbook(path):
-        return _read_workbook(path)
-    return _parse(str(path), serial_log.undressed(read_text(path)))
-
-
-def _parse(source: str, text: str) -> Grid:
-    check_size(source, text.count("\n"), 1)
-    if serial_log.has_named_readings(text):
-        log = serial_log.NamedReadings(source, text)
-        grid = find_grid(source, log.rows(_lines(text)))
-        return replace(grid, notes=(*grid.notes, *log.notes))
-    delimiter = _delimiter(text)
-    lines = map(str.strip, _lines(text)) if delimiter == " " else _lines(text)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-
-    def rows() -> Iterator[Row]:
-        line = 1
-        try:
-            for cells in reader:
-                yield line, cells
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise McutrainError(
-                f"{source}, line {line}: a quote is misplaced or never closed."
-            ) from error
-
-    grid = find_grid(source, rows(), finished=text.endswith(("\n", "\r")))
-    return replace(grid, delimiter=delimiter)
-
-
-def _delimiter(text: str) -> str:
-    """The sniffer is shown rows of data only: no title, and no line that may be cut short."""
-    lines = [line for line in text[:_SNIFFED_CHARACTERS].splitlines() if line.strip(" ,;\t")]
-    whole = lines[:-1] if len(lines) > 2 else lines
-    sample = "\n".join(" ".join(filter(None, line.split(" "))) for line in whole[len(whole) // 3 :])
-    sniffer = csv.Sniffer()
-    sniffer.preferred = ["\t", ";", "|", ","]  # where two fit, the comma is a decimal mark
-    for candidates in ("\t;|,", " "):
-        with suppress(csv.Error):
-            return sniffer.sniff(sample, candidates).delimiter
-    return ","
-
-
-def _read_workbook(path: Path) -> Grid:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        workbook = CalamineWorkbook.from_path(_existing(path))
-        read_sheet = partial(workbook.get_sheet_by_name, load_merged_cells=False)
-        sheet = max(map(read_sheet, workbook.sheet_names), key=lambda each: each.height)
-        values = sheet.to_python(skip_empty_area=False)
-    except CalamineError as error:
-        raise McutrainError(f"{path} is not a workbook that can be read: {error}.") from error
-    margin = sheet.start[1] if sheet.start else 0
-    cells = ([_spelled(value) for value in row[margin:]] for row in values)
-    grid = find_grid(str(path), enumerate(cells, 1))
-    if len(workbook.sheet_names) == 1:
-        return grid
-    note = Note(f"Read the longest sheet, {listed([sheet.name])}.")
-    return replace(grid, notes=(note, *grid.notes))
-
-
-def _spelled(value: object) -> str:
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
-
-
-def _to_table(source: str, grid: Grid) -> Table:
-    step = grid.cells.size // _SAMPLED_CELLS + 1
-    mark = decimal_mark(grid.cells[::step].ravel().tolist())
-    columns = tuple(
-        to_column(name, cells, mark) for name, cells in zip(grid.names, grid.cells.T, strict=True)
-    )
-    return Table(
-        source,
-        columns,
-        named=grid.named,
-        lines=grid.lines,
-        blocks=grid.blocks,
-        delimiter=grid.delimiter,
-        decimal=mark or ".",
-        notes=grid.notes,
-    )
+        return workbooks.read(str(path), _content(path))
+    return delimited.parse(str(path), serial_log.undressed(read_text(path)))
 
 
 def _read_folder(folder: Path) -> Table:
@@ -201,6 +112,7 @@ def _read_folder(folder: Path) -> Table:
         label = printable(path.stem if path.parent == folder else path.parent.name)
         labels = np.full((len(grid.cells), 0 if labelled else 1), label, TEXT)
         cells.append(np.hstack([grid.cells[:, [keys.index(folded(n)) for n in names]], labels]))
+        assert grid.blocks is not None
         blocks.append(grid.blocks + (blocks[-1][-1] + 1 if blocks else 0))
         notes += [Note(f"{path.name}: {n.text}", n.left_out) for n in grid.notes if n.left_out]
     joined = replace(
@@ -212,7 +124,7 @@ def _read_folder(folder: Path) -> Table:
         notes=(Note(f"Joined {len(paths):,} files."), *notes),
     )
     files = np.repeat(np.array(paths, object), [len(grid.cells) for grid in grids])
-    return replace(_to_table(str(folder), joined), files=files)
+    return replace(to_table(str(folder), joined), files=files)
 
 
 def _data_files(folder: Path) -> list[Path]:
@@ -223,7 +135,7 @@ def _data_files(folder: Path) -> list[Path]:
         if not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
     ]
     # Beside CSV files, a .txt is a readme.
-    for suffixes in ((".csv", ".tsv", *_WORKBOOKS), (".txt", ".dat", ".log")):
+    for suffixes in ((".csv", ".tsv", *workbooks.SUFFIXES), (".txt", ".dat", ".log")):
         if paths := [path for path in visible if path.suffix.lower() in suffixes]:
             return paths
     raise McutrainError(f"{folder} holds no tables. Give it a CSV file for each class.")

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, takewhile
 from typing import NamedTuple
 
-from mcutrain.data.tables.layout import Row, left_out_note
+from mcutrain.data.tables.cells import is_value
+from mcutrain.data.tables.gathering import Row, left_out_note
 from mcutrain.data.tables.table import Note
 from mcutrain.errors import McutrainError, listed
 
@@ -14,7 +15,8 @@ _SAMPLED_CHARACTERS = 20_000
 _CLOCK = r"\d\d?:\d\d:\d\d(?:[.:]\d+)?"
 # As the Arduino IDE and PlatformIO stamp a line, and as minicom and Tera Term do.
 _STAMP = re.compile(rf"^(?:{_CLOCK} -?> ?|\[(?:[\d-]{{10}} )?{_CLOCK}\] ?)", re.MULTILINE)
-_BRACKETED = re.compile(r"^[(\[{](.*)[)\]}] ?\r?$", re.MULTILINE)  # a tuple, a list or JSON
+_BRACKETED = re.compile(r"^[(\[{](.*)[)\]}],? ?\r?$", re.MULTILINE)  # a tuple, a list or JSON
+_TERMINATOR = re.compile(r";(?=[ \t]*\r?$)", re.MULTILINE)
 _NUMBER = r"(?:0x[\da-f]++|[-+]?(?:\d++(?:{mark}\d*+)?|\.\d++)(?:e[-+]?\d++)?|nan)"
 _FIELD = r"""
     (?: >?["']? (?P<name>(?:[^\W\d]\w*+:[ ]++)??[^\W\d][^:=,;\t"']{{0,39}}?)
@@ -57,7 +59,7 @@ def fields_of(line: str) -> list[Field]:
 
 
 def undressed(text: str) -> str:
-    """`text` without the stamps and brackets that most of its lines have.
+    """`text` without the stamps, brackets and closing semicolons that most of its lines have.
 
     A stamp tells when the computer received a burst of lines, so it is no clock of the readings.
     """
@@ -65,7 +67,15 @@ def undressed(text: str) -> str:
         lines = _sample(text)
         if 2 * sum(bool(dress.match(line)) for line in lines) > len(lines):
             text = dress.sub(bare, text)
-    return text
+    lines = _sample(text)
+    terminated = 2 * sum(map(_is_terminated, lines)) > len(lines)
+    return _TERMINATOR.sub("", text) if terminated else text
+
+
+def _is_terminated(line: str) -> bool:
+    """Whether a line's one semicolon ends it, as in WISDM's files. `21,5;` is a single cell."""
+    cells, semicolon, rest = line.partition(";")
+    return bool(semicolon) and not rest.strip() and not is_value(cells)
 
 
 def has_named_readings(text: str) -> bool:

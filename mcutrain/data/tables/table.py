@@ -34,6 +34,7 @@ class Column:
     labels: tuple[str, ...] = ()
     fault: tuple[int, str] | None = None
     cells: NDArray[np.generic] | None = None  # as they were written, if the source is text
+    alias: str | None = None  # what other exports of the same source call it
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,9 @@ class Table:
         index: dict[str, list[Column]] = {}
         for column in self.columns:
             index.setdefault(folded(column.name), []).append(column)
+        for column in self.columns:
+            if column.alias:
+                index.setdefault(folded(column.alias), [column])
         return index
 
     def find(self, name: str) -> Column | None:

@@ -1,9 +1,9 @@
 """CSV output in which users' text stays text when a spreadsheet opens it."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -24,22 +24,25 @@ def as_text(cell: object) -> object:
 
 def csv_text(rows: Iterable[Iterable[object]], delimiter: str = ",") -> str:
     """Rows as CSV. None is an empty cell."""
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
-    writer.writerows(map(as_text, row) for row in rows)
-    return text.getvalue()
+    return _lines((map(as_text, row) for row in rows), delimiter)
+
+
+def _lines(rows: Iterable[Iterable[object]], delimiter: str = ",") -> str:
+    # Before Python 3.13, a carriage return in a cell is quoted only if lines end in one.
+    lines: list[str] = []
+    sink = SimpleNamespace(write=lines.append)
+    csv.writer(sink, delimiter=delimiter, lineterminator="\r\n").writerows(rows)
+    return "\n".join([line[:-2] for line in lines] + [""])
 
 
 def columns_text(columns: Mapping[str, NDArray[Any]]) -> str:
     """`csv_text` for long columns under their names. Each distinct text is looked at once."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(as_text, columns))
+    texts = [csv_text([columns])]
     length = _BATCH_CELLS // len(columns) + 1
     for start in range(0, max(map(len, columns.values())), length):
         batch = (_cells(column[start : start + length]) for column in columns.values())
-        writer.writerows(zip(*batch, strict=True))
-    return printable(text.getvalue())
+        texts.append(_lines(zip(*batch, strict=True)))
+    return printable("".join(texts))
 
 
 def _cells(column: NDArray[Any]) -> Iterable[object]:

@@ -1,0 +1,88 @@
+"""Tables in plain text: cells parted by a delimiter, or readings that each line names."""
+
+import csv
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+from mcutrain.data.tables import bulk, serial_log
+from mcutrain.data.tables.gathering import Row
+from mcutrain.data.tables.grid import Grid, to_table
+from mcutrain.data.tables.layout import find_grid
+from mcutrain.data.tables.table import Table, check_size
+from mcutrain.errors import McutrainError
+
+_SNIFFED_CHARACTERS = 20_000
+_BULK_CHARACTERS = 10**6
+_BULK_HEAD_LINES = 500
+
+
+def read(source: str, text: str, keep_text: bool = False) -> Table:
+    """The table in `text`. `keep_text` promises `Column.cells`, which the fast way drops."""
+    text = serial_log.undressed(text)
+    large = len(text) > _BULK_CHARACTERS and not keep_text
+    table = _read_in_bulk(source, text) if large else None
+    return table or to_table(source, parse(source, text))
+
+
+def _read_in_bulk(source: str, text: str) -> Table | None:
+    line_count = text.count("\n") + (not text.endswith("\n"))
+    check_size(source, line_count - 1, 1)
+    # NumPy does not take a quote after a space as the start of a quoted cell.
+    if line_count <= _BULK_HEAD_LINES or ' "' in text or serial_log.has_named_readings(text):
+        return None
+    lines = lines_of(text)
+    try:
+        head = to_table(source, parse(source, "".join(islice(lines, _BULK_HEAD_LINES))))
+    except McutrainError:
+        return None  # the head may end inside a quoted cell
+    if any(note.left_out == "last line" for note in head.notes):
+        return None
+    check_size(source, line_count - 1, len(head.columns))
+    lines.seek(0)
+    return bulk.extend(head, lines, line_count, finished=text.endswith(("\n", "\r")))
+
+
+def lines_of(text: str) -> io.TextIOWrapper:
+    """Unlike a StringIO, this does not hold four bytes for each character."""
+    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+
+
+def parse(source: str, text: str) -> Grid:
+    """The cells of the table in `text`."""
+    check_size(source, text.count("\n"), 1)
+    if serial_log.has_named_readings(text):
+        log = serial_log.NamedReadings(source, text)
+        grid = find_grid(source, log.rows(lines_of(text)))
+        return replace(grid, notes=(*grid.notes, *log.notes))
+    delimiter = _delimiter(text)
+    lines = map(str.strip, lines_of(text)) if delimiter == " " else lines_of(text)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+
+    def rows() -> Iterator[Row]:
+        line = 1
+        try:
+            for cells in reader:
+                yield line, cells
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise McutrainError(
+                f"{source}, line {line}: a quote is misplaced or never closed."
+            ) from error
+
+    return find_grid(source, rows(), text.endswith(("\n", "\r")), delimiter)
+
+
+def _delimiter(text: str) -> str:
+    """The sniffer is shown rows of data only: no title, and no line that may be cut short."""
+    lines = [line for line in text[:_SNIFFED_CHARACTERS].splitlines() if line.strip(" ,;\t")]
+    whole = lines[:-1] if len(lines) > 2 else lines
+    sample = "\n".join(" ".join(filter(None, line.split(" "))) for line in whole[len(whole) // 3 :])
+    sniffer = csv.Sniffer()
+    sniffer.preferred = ["\t", ";", "|", ","]  # where two fit, the comma is a decimal mark
+    for candidates in ("\t;|,", " "):
+        with suppress(csv.Error):
+            return sniffer.sniff(sample, candidates).delimiter
+    return ","
