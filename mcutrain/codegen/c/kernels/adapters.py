@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mcutrain.codegen.c.kernels.layer import Kernel, Layer, Lines, Plan
-from mcutrain.codegen.spelling import narrowest
+from mcutrain.codegen.spelling import INT32, narrowest
 
 # On a Cortex-M0+, as compiled.
 _COPY_CYCLES, _PATCH_CYCLES, _PATCH_LOOP_BYTES = 5, 15, 200
+_REQUANTISE_BYTES = 140
 
 
 def adapted(kernel: Kernel) -> Kernel:
     """A kernel for any layer without groups, from one that only knows vectors and `rescale`."""
-    return by_patch(kernel)
+    return by_patch(_requantising(kernel))
 
 
 def by_patch(kernel: Kernel) -> Kernel:
@@ -43,6 +44,29 @@ def _over_patches(layer: Layer, patch: Layer, plan: Plan) -> Plan:
         weight_bytes=plan.weight_bytes,
         stack_bytes=plan.stack_bytes + copied * patch.input_type.size,
         scratch_bytes=plan.scratch_bytes,
-        lead=layer.lead,
+        lead=layer.pixel_lead,
         inner=(patch, plan),
     )
+
+
+def _requantising(kernel: Kernel) -> Kernel:
+    def plans(layer: Layer) -> Iterator[Plan]:
+        if not layer.requantise:
+            yield from kernel(layer)
+            return
+        sums = replace(
+            layer, name=f"{layer.name}_sums", output_type=INT32, requantise=None, lines=None
+        )
+        for plan in kernel(sums):
+            yield Plan(
+                "c/kernels/sums.c.j2",
+                {},
+                cycles=plan.cycles + layer.rows * layer.scaling_cycles,
+                code_bytes=plan.code_bytes + _REQUANTISE_BYTES,
+                weight_bytes=plan.weight_bytes + layer.scaling_bytes,
+                stack_bytes=plan.stack_bytes,
+                scratch_bytes=4 * layer.rows,
+                inner=(sums, plan),
+            )
+
+    return plans

@@ -8,8 +8,8 @@ import numpy as np
 
 from mcutrain.codegen.c.kernels.geometry import Geometry
 from mcutrain.codegen.rescaling import Rescaling
-from mcutrain.codegen.spelling import CType
-from mcutrain.program.operations import Bounds, Conv, Dense, Ints, Rescale, Value
+from mcutrain.codegen.spelling import CType, Table
+from mcutrain.program.operations import Bounds, Conv, Dense, Ints, Requantise, Rescale, Value
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,7 @@ class Lines:
     pitch: int
 
 
+_REQUANTISE_CYCLES = 50
 _CODINGS = (Coding(2, 2, -3), Coding(2, 1, -2), Coding(4, 1, -8), Coding(8, 1, -128))
 
 
@@ -59,11 +60,14 @@ class Layer:
     input_type: CType
     output_type: CType
     rescale: Rescale | None
+    requantise: Requantise | None = None
     geometry: Geometry | None = None
     density: float = 1.0
     """The expected share of inputs that are not 0. It steers the choice, never the result."""
     lines: Lines | None = None
     """If this is one patch of a convolution without padding, how it lies in the image."""
+    is_imported: bool = False
+    """Its weights came quantised, from a TFLite file."""
     is_compact: bool = False
     """The goal is size."""
     cache_bytes: int | None = None
@@ -89,8 +93,10 @@ class Layer:
             inputs,
             *types,
             rescale=result if isinstance(result, Rescale) else None,
+            requantise=result if isinstance(result, Requantise) else None,
             geometry=geometry,
             density=density,
+            is_imported=isinstance(result, Requantise),
         )
 
     @property
@@ -109,6 +115,19 @@ class Layer:
         return max(ends)
 
     @property
+    def pixel_lead(self) -> int | None:
+        """`Plan.lead` for one that finishes each pixel before it starts the next."""
+        if not (image := self.geometry):
+            return None
+        lines = [image.first_line(row) for row in range(image.output_height)]
+        lefts = (np.arange(image.output_width) * image.across - image.left).clip(0)
+        corners = (np.array(lines)[:, None] * image.width + lefts).ravel()
+        # In the padding at the top, the next row starts on the same line again.
+        needed = np.minimum.accumulate(corners[::-1])[::-1] * image.channels * self.input_type.size
+        written = np.arange(1, image.pixels + 1) * self.rows * self.output_type.size
+        return int((written - needed).max())
+
+    @property
     def rows(self) -> int:
         """The number of outputs of a patch."""
         return int(self.weights.shape[0])
@@ -122,6 +141,28 @@ class Layer:
     def rescaling(self) -> Rescaling | None:
         """`rescale`, as the macros of `c/parts.j2` take it."""
         return Rescaling.of(self.rescale) if self.rescale else None
+
+    @cached_property
+    def requantise_tables(self) -> list[Table]:
+        """The multiplier and the shift of each channel, for C."""
+        if not (step := self.requantise):
+            return []
+        tables = {"multipliers": step.multiplier, "shifts": step.shift}
+        return [Table.of(f"{self.name}_{key}", numbers) for key, numbers in tables.items()]
+
+    @property
+    def scaling_cycles(self) -> int:
+        """To scale one sum in C, on a Cortex-M0+."""
+        if self.requantise:
+            return _REQUANTISE_CYCLES
+        return self.rescaling.cycles if self.rescaling else 0
+
+    @property
+    def scaling_bytes(self) -> int:
+        """The constants that C scales the sums by."""
+        if self.rescaling:
+            return self.rescaling.bytes
+        return sum(table.bytes for table in self.requantise_tables if not table.uniform)
 
     @cached_property
     def coding(self) -> Coding | None:
@@ -139,8 +180,11 @@ class Layer:
 
     @property
     def stays_packed(self) -> bool:
-        """Whether only plans that store 2 or 4 bits a weight may be offered, however slow."""
-        return self.is_compact and self.is_low_bit
+        """Whether only plans that store weights in their own bits may be offered, however slow.
+
+        For size, that is so for 2 and 4 bits, and an imported layer is no larger than in its file.
+        """
+        return self.is_compact and (self.is_low_bit or self.is_imported)
 
     @property
     def codes(self) -> Ints:
@@ -192,7 +236,8 @@ class Plan:
     """Working memory from the arena, for the length of a call."""
     lead: int | None = None
     """A call for all rows is still right if its output starts this many bytes before its input,
-    or more by whole pixels of the input. None if the two may not overlap."""
+    or more by whole pixels of the input. None if the two may not overlap. It is never less than
+    the layer's `pixel_lead`, which portable C needs where it stands in."""
     inner: "tuple[Layer, Plan] | None" = None
     """The simpler layer that this code calls, with its plan."""
 

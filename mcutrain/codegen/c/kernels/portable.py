@@ -32,16 +32,15 @@ def _grouped(layer: Layer) -> Plan:
     weights = Table.of(f"{layer.name}_weights", layer.weights)
     bias = Table.of(f"{layer.name}_bias", layer.bias)
     writes_out = layer.columns <= _MOST_WRITTEN_OUT
-    rescaling = layer.rescaling
-    each = (9 if writes_out else 16) * layer.columns + 12 + (rescaling.cycles if rescaling else 0)
+    each = (9 if writes_out else 16) * layer.columns + 12 + layer.scaling_cycles
     return Plan(
         "c/kernels/portable_grouped.c.j2",
         {"weights": weights, "bias": bias, "writes_out": writes_out},
         cycles=layer.pixels * layer.rows * each,
         code_bytes=300 + (10 * layer.columns if writes_out else 0),
-        weight_bytes=weights.bytes + bias.bytes + (rescaling.bytes if rescaling else 0),
+        weight_bytes=weights.bytes + bias.bytes + layer.scaling_bytes,
         stack_bytes=64,
-        lead=layer.lead,
+        lead=layer.pixel_lead,
     )
 
 
@@ -60,14 +59,13 @@ def _dense(layer: Layer) -> Plan:
             weights = Table(weights.name, weights.values, INT8)
     bias = Table.of(f"{layer.name}_bias", layer.bias)
     largest = max(-layer.products.low.min(), layer.products.high.max())
-    rescaling = layer.rescaling
     each = 5 if is_folded(layer) else 8
     return Plan(
         "c/kernels/portable.c.j2",
         {"weights": weights, "bias": bias, "coding": coding, "group": group}
         | {"short_products": largest < 2**15},
-        cycles=layer.rows * (each * layer.columns + 12 + (rescaling.cycles if rescaling else 0)),
-        code_bytes=90 + 60 * bool(rescaling),
-        weight_bytes=weights.bytes + bias.bytes + (rescaling.bytes if rescaling else 0),
+        cycles=layer.rows * (each * layer.columns + 12 + layer.scaling_cycles),
+        code_bytes=90 + 60 * bool(layer.scaling_cycles),
+        weight_bytes=weights.bytes + bias.bytes + layer.scaling_bytes,
         stack_bytes=32,
     )
