@@ -12,8 +12,9 @@ import numpy as np
 
 import mcutrain
 from benchmarks import tables
+from benchmarks.rigs.metering import PICO, measure_model
+from benchmarks.rigs.rp2040 import measure
 from mcutrain.data.builtin import noisy_digits
-from tests.codegen.metering import PICO, measure, measure_model
 
 TEXTBOOK = Path(__file__).with_name("classic_float.c").read_text()
 COMPILERS = (None, "arm-none-eabi-gcc")

@@ -18,10 +18,11 @@ from benchmarks.inference import (
     trained_weights,
     unseen_shapes,
 )
+from benchmarks.rigs.avr import measure_avr
+from benchmarks.rigs.cortex import measure_m4
+from benchmarks.rigs.metering import NUCLEO, UNO, measure_model
 from benchmarks.running import run_parts
 from mcutrain.codegen.c import Target
-from tests.codegen.core_metering import NUCLEO, UNO, measure_avr, measure_m4
-from tests.codegen.metering import measure_model
 
 
 @dataclass(frozen=True)

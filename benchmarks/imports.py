@@ -15,8 +15,8 @@ from sklearn.preprocessing import StandardScaler
 
 import mcutrain
 from benchmarks import tables
+from benchmarks.rigs.exports import EXPORTS, rows_of
 from benchmarks.running import timed
-from tests.importers.graphs import EXPORTS, rows_of
 
 BROKEN = "wine-normalised_keras_tensorflow.onnx"
 

@@ -12,12 +12,14 @@ from statistics import geometric_mean
 import numpy as np
 
 import mcutrain
+from benchmarks.rigs.metering import PICO, SMALL, measure_model
+from benchmarks.rigs.networks import dense_inputs, relu_network
+from benchmarks.rigs.rp2040 import measure
 from benchmarks.running import run_parts
 from mcutrain.codegen.c import estimate
 from mcutrain.data.builtin import noisy_digits
 from mcutrain.program import simulator
 from mcutrain.program.operations import Rescale
-from tests.codegen.metering import PICO, SMALL, dense_inputs, measure, measure_model, relu_network
 
 # The fewest cycles among CMSIS-NN, NNoM, TinyMaix, BitNetMCU, emlearn and a textbook layer.
 BEST_PEER = {

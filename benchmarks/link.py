@@ -11,24 +11,36 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.rigs.networks import as_model, relu_network
+from benchmarks.rigs.wire import PICO, UNO, Firmware, Wire
 from mcutrain.cli.console import print_table
 from mcutrain.codegen.c import Target, emit_c
 from mcutrain.device.protocol import frames
 from mcutrain.device.protocol.link import Link
-from tests.device.wire import PICO, UNO, Firmware, Wire
-from tests.programs import random_network, random_stream
+from mcutrain.program.graph import Program, Stream
+from mcutrain.program.operations import Constant, Dense, Infer, Input, Rescale, Window
 
 BAUD = 115_200
 SAMPLES = 2000
 LATENCY_S = 0.002  # each way: a USB frame and the host's scheduler
 CYCLES_PER_WEIGHT = {"Pico": 4, "Uno": 16}
 CLOCK_HZ = {"Pico": 125e6, "Uno": 16e6}
+
+
+def moving_sum(channels, length):
+    """A streaming model with one output for each channel."""
+    scaled = Rescale(Input(channels * length), 0, 4095)
+    output = Dense(scaled, np.tile(np.eye(channels), length))
+    pushed = Infer(Window(Rescale(Input(channels), 0, 4095), length), scaled, output)
+    return as_model(Program(scaled, output, Stream(pushed, Constant(1), {})))
+
+
 WORKLOADS = {  # a model, its largest input, and whether readings are pushed
-    "2-4-1, bits": (random_network(0, [2, 4, 1]), 1, False),
-    "35-16-10, pixels": (random_network(0, [35, 16, 10]), 1, False),
-    "11-16-1, 12-bit readings": (random_network(0, [11, 16, 1]), 4095, False),
-    "60-16-2, decimals": (random_network(0, [60, 16, 2]), 2**24, False),
-    "pushed 12-bit readings": (random_stream(3), 4095, True),
+    "2-4-1, bits": (relu_network([2, 4, 1]), 1, False),
+    "35-16-10, pixels": (relu_network([35, 16, 10]), 1, False),
+    "11-16-1, 12-bit readings": (relu_network([11, 16, 1]), 4095, False),
+    "60-16-2, decimals": (relu_network([60, 16, 2]), 2**24, False),
+    "pushed 12-bit readings": (moving_sum(3, 8), 4095, True),
 }
 
 

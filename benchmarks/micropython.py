@@ -10,6 +10,8 @@ import numpy as np
 import unicorn
 
 import mcutrain
+from benchmarks.rigs.interpreters import UNIX_PORTS, on_unix
+from benchmarks.rigs.thumb_block import ARENA, INPUTS, OUTPUTS, RAM, Block, Core
 from mcutrain.cli.console import print_table
 from mcutrain.codegen.c import emit_c
 from mcutrain.codegen.templates import render
@@ -19,8 +21,6 @@ from mcutrain.toolchain.compiler import compile_c
 from mcutrain.toolchain.formats.c import target_of
 from mcutrain.toolchain.formats.micropython import heap_target
 from mcutrain.toolchain.machine_code import compile_model
-from tests.codegen.interpreters import UNIX_PORTS, on_unix
-from tests.codegen.thumb_block import ARENA, INPUTS, OUTPUTS, RAM, Block, Core
 
 SHAPES = [(4, 8, 3), (11, 16, 6), (35, 16, 10), (35, 32, 10), (96, 32, 16, 10)]
 BOARDS = ("pico", "cortex-m4", "cortex-m33")

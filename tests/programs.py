@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from mcutrain.model.columns import Feature, numbered
-from mcutrain.model.model import Model, Result
+from benchmarks.rigs.networks import as_model
 from mcutrain.program import fixedpoint, simulator
 from mcutrain.program.graph import Program, Stream, in_order
 from mcutrain.program.operations import (
@@ -32,18 +31,6 @@ from mcutrain.program.operations import (
 )
 
 RANGES = [(0, 1), (-1, 1), (0, 255), (-127, 127), (-128, 127), (-2047, 2047), (-32767, 32767)]
-
-
-def as_model(program):
-    """A model around a bare program."""
-    channels = program.push.parameter.size if program.push else program.input.size
-    return Model(
-        program,
-        "regress",
-        tuple(Feature(name, low=-300, high=300) for name in numbered(channels)),
-        (Result("y", program.output.size),),
-        window=program.input.size // channels,
-    )
 
 
 def random_inputs(size, rows, seed=0):

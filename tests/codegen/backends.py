@@ -8,6 +8,7 @@ import subprocess
 import numpy as np
 from unicorn import arm_const
 
+from benchmarks.rigs.on_boards import only_included
 from mcutrain.codegen.c import emit_c
 from mcutrain.device.emulators.processor import cortex
 from mcutrain.toolchain import elf
@@ -68,12 +69,6 @@ def mismatches(cases, target, run):
         for case, part, wanted in zip(cases, parts, expected, strict=True)
         if not np.array_equal(part, wanted)
     ]
-
-
-def only_included(files):
-    """The files with each source renamed, so that it is compiled only as part of "cases.h"."""
-    files = {name.replace(".c", ".inc"): text for name, text in files.items()}
-    return files | {"cases.h": files["cases.h"].replace('.c"', '.inc"')}
 
 
 def compile_in(folder, files, *command):

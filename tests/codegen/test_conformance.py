@@ -4,10 +4,10 @@ import re
 
 import pytest
 
+from benchmarks.rigs.networks import dense_inputs, relu_network
 from mcutrain.codegen.c import Target, emit_c
 from tests.codegen.backends import mismatches, on_cortex, on_host
 from tests.codegen.cases import Case, cases
-from tests.codegen.metering import dense_inputs, relu_network
 
 M0 = Target("cortex-m0plus", code_in_ram=True)
 M0_SMALL = Target("cortex-m0", optimize="size")

@@ -2,11 +2,11 @@
 
 import pytest
 
+from benchmarks.rigs.networks import dense_inputs, relu_network
+from benchmarks.rigs.on_boards import cost, on_board
 from mcutrain.codegen.c import Target
 from tests.codegen.backends import WARNINGS, mismatches
 from tests.codegen.cases import Case, cases
-from tests.codegen.metering import dense_inputs, relu_network
-from tests.codegen.on_boards import cost, on_board
 from tests.programs import BUILDERS, random_inputs, random_model
 
 

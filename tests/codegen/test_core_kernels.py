@@ -5,6 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.rigs.avr import measure_avr
+from benchmarks.rigs.cortex import measure_m4
+from benchmarks.rigs.metering import NUCLEO, UNO, measure_model
+from benchmarks.rigs.networks import dense_inputs, relu_network
+from benchmarks.rigs.on_boards import on_board
 from mcutrain.codegen import c
 from mcutrain.codegen.c import Target, estimate
 from mcutrain.codegen.c.kernels.armv7em import dense as armv7em
@@ -14,9 +19,6 @@ from mcutrain.program.graph import Program
 from mcutrain.program.operations import Dense, Input, Lookup, Rescale
 from tests.codegen.backends import WARNINGS, mismatches, on_cortex
 from tests.codegen.cases import Case
-from tests.codegen.core_metering import NUCLEO, UNO, m4_cycles, measure_avr, measure_m4
-from tests.codegen.metering import dense_inputs, measure_model, relu_network
-from tests.codegen.on_boards import on_board
 from tests.codegen.test_kernels import kernel_cases
 from tests.programs import as_model
 
@@ -156,9 +158,3 @@ def test_speed_trades_flash_for_a_lookup_without_interpolation(peak):
     )
     assert fast.cycles < 0.8 * small.cycles
     assert small.flash_bytes < 1000 < fast.flash_bytes
-
-
-def test_the_m4_estimate_follows_its_rules():
-    # ldr r1, [r0]; ldr r2, [r0]; ldr r3, [r2]; ldm r0!, {r1, r2}; str r1, [r0, r2]; bx lr
-    code = bytes.fromhex("0168 0268 1368 06c8 8150 7047")
-    assert m4_cycles(code, range(0x20000000, 0x2000000C, 2)) == 2 + 1 + 2 + 3 + 2 + 3

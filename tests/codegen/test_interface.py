@@ -5,6 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 
+from benchmarks.rigs.networks import relu_network
 from mcutrain.codegen.c import Target, emit_c
 from mcutrain.errors import UsageError
 from mcutrain.model import columns
@@ -14,7 +15,6 @@ from mcutrain.program import fixedpoint
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import Combine, Constant, Input, Join, Rescale, Take
 from tests.codegen.backends import STRICT, compile_in
-from tests.codegen.metering import relu_network
 from tests.programs import as_model, random_stream
 
 LABELS = ('say "hi"\\', "*/ #error /*", "??/", "naïve\n1", "naive 1", -3, 3, "温度")

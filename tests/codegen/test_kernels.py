@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from benchmarks.rigs.metering import PICO, SMALL, measure_model
+from benchmarks.rigs.networks import dense_inputs, relu_network
 from mcutrain.codegen import c
 from mcutrain.codegen.c import Target, emit_c, estimate
 from mcutrain.codegen.c.kernels import choice
@@ -11,7 +13,6 @@ from mcutrain.program.graph import Program
 from mcutrain.program.operations import BoundsError, Conv, Dense, Input, Rescale
 from tests.codegen.backends import mismatches, on_cortex
 from tests.codegen.cases import Case
-from tests.codegen.metering import PICO, SMALL, dense_inputs, measure_model, relu_network
 from tests.programs import RANGES, as_model, random_inputs, random_weights
 
 

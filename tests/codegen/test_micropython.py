@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 import mcutrain
+from benchmarks.rigs.interpreters import UNIX_PORTS, module_text, on_unix
 from mcutrain.errors import McutrainError
 from mcutrain.model.columns import Feature
 from mcutrain.model.model import Model, Result
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import LIMIT, MISSING, Constant, Input, Join, Rescale, Take
-from tests.codegen.interpreters import UNIX_PORTS, module_text, on_unix
 from tests.programs import random_model, random_network, random_stream
 
 TIERS = ("plain", "viper")

@@ -6,19 +6,19 @@ import numpy as np
 import pytest
 
 import mcutrain
-from mcutrain.codegen.c import Target
-from mcutrain.program.operations import LIMIT, MISSING
-from mcutrain.toolchain.machine_code import compile_model
-from tests.codegen.cases import Case, cases
-from tests.codegen.interpreters import (
+from benchmarks.rigs.interpreters import (
     MICROBIT_FIRMWARE,
     UNIX_PORTS,
     Microbit,
     module_text,
     on_unix,
 )
-from tests.codegen.metering import relu_network
-from tests.codegen.thumb_block import Block
+from benchmarks.rigs.networks import relu_network
+from benchmarks.rigs.thumb_block import Block
+from mcutrain.codegen.c import Target
+from mcutrain.program.operations import LIMIT, MISSING
+from mcutrain.toolchain.machine_code import compile_model
+from tests.codegen.cases import Case, cases
 from tests.programs import BUILDERS, random_inputs, random_model, random_network, random_stream
 
 LOCKED = """

@@ -5,12 +5,12 @@ import subprocess
 import numpy as np
 import pytest
 
+from benchmarks.rigs.wire import PICO, UNO, Faults, Firmware, Wire
 from mcutrain.codegen.harness import Kind, emit_harness
 from mcutrain.device.protocol import frames
 from mcutrain.device.protocol.link import Link
 from mcutrain.device.transport import LinkError
 from mcutrain.errors import McutrainError
-from tests.device.wire import PICO, UNO, Faults, Firmware, Wire
 
 # Push gives the number of pushes and the sum of all readings, so a repeated one always shows.
 ECHO = {

@@ -13,6 +13,7 @@ import pytest
 import serial
 
 import mcutrain
+from benchmarks.rigs.interpreters import UNIX_PORTS, module_text
 from mcutrain.device.emulators.micropython import VARIABLE, UnixPort
 from mcutrain.device.protocol import frames
 from mcutrain.device.protocol.link import Link
@@ -21,7 +22,6 @@ from mcutrain.errors import McutrainError
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import LIMIT, Input, Rescale
 from mcutrain.targets.boards import find_board
-from tests.codegen.interpreters import UNIX_PORTS, module_text
 from tests.programs import as_model, random_network, random_stream
 
 MODEL = random_network(0, [5, 6, 3])

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import mcutrain
+from benchmarks.rigs.wire import PICO, UNO, Faults, Firmware, Noisy, Wire
 from mcutrain.codegen.c import Target, emit_c
 from mcutrain.device.device import Device
 from mcutrain.device.emulators.catalogue import boot
@@ -21,7 +22,6 @@ from mcutrain.device.transport import LinkError
 from mcutrain.device.verification import default_samples, verify_device
 from mcutrain.program.operations import MISSING
 from tests.device.models import claiming_to_be, two_layers
-from tests.device.wire import PICO, UNO, Faults, Firmware, Noisy, Wire
 from tests.programs import random_network, random_stream
 
 

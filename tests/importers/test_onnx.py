@@ -10,7 +10,8 @@ from onnx.reference import ReferenceEvaluator
 from PIL import Image
 
 import mcutrain
-from tests.importers.graphs import EXPORTS, chain, rows_of
+from benchmarks.rigs.exports import EXPORTS, rows_of
+from tests.importers.graphs import chain
 
 BROKEN = "wine-normalised_keras_tensorflow.onnx"
 REAL = sorted(path.name for path in EXPORTS.glob("*.onnx") if path.name != BROKEN)

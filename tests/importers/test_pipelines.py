@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import mcutrain
-from tests.importers.graphs import rows_of
+from benchmarks.rigs.exports import rows_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 MLP = {"hidden_layer_sizes": (8, 6), "learning_rate_init": 0.02, "max_iter": 40, "random_state": 0}

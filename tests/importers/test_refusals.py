@@ -7,7 +7,8 @@ import onnx
 import pytest
 
 import mcutrain
-from tests.importers.graphs import EXPORTS, chain, rows_of
+from benchmarks.rigs.exports import EXPORTS, rows_of
+from tests.importers.graphs import chain
 
 DENSE = ("MatMul", np.eye(3))
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import mcutrain
-from tests.codegen.interpreters import UNIX_PORTS
+from benchmarks.rigs.interpreters import UNIX_PORTS
 from tests.device.models import claiming_to_be, two_layers
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import mcutrain
+from benchmarks.rigs.wire import Firmware, Wire
 from mcutrain.codegen.c import Target, emit_c
 from mcutrain.codegen.harness import Kind, emit_harness
 from mcutrain.data.images.drawings import read_drawings
@@ -18,7 +19,6 @@ from mcutrain.targets.boards import find_board
 from mcutrain.toolchain.chips import chip_files, with_chip
 from tests.data.test_images import idx_bytes
 from tests.device.test_link import ECHO, READINGS, ROWS
-from tests.device.wire import Firmware, Wire
 from tests.programs import random_network, random_stream
 from tests.robustness.damage import TRIALS, assert_survives, damaged_bytes
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import mcutrain
+from benchmarks.rigs.interpreters import UNIX_PORTS
 from mcutrain.program import fixedpoint
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import Dense, Input, Join, Reduce
 from mcutrain.toolchain import elf
-from tests.codegen.interpreters import UNIX_PORTS
 from tests.programs import as_model
 
 BOARD = "cortex-m0plus"

@@ -10,8 +10,8 @@ import re
 import pytest
 
 import mcutrain
+from benchmarks.rigs.interpreters import UNIX_PORTS
 from mcutrain.toolchain.formats.catalogue import FORMATS
-from tests.codegen.interpreters import UNIX_PORTS
 from tests.robustness.damage import TRIALS
 from tests.robustness.kinds import FAMILY_OPTIONS, KINDS
 

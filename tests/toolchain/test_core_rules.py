@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 from unicorn import UC_HOOK_MEM_READ, UC_HOOK_MEM_WRITE, arm_const
 
+from benchmarks.rigs.on_boards import on_board
 from mcutrain.codegen.c import Target
 from mcutrain.codegen.c.kernels import choice
 from mcutrain.device.emulators.catalogue import boot
 from tests.codegen.backends import mismatches
-from tests.codegen.on_boards import on_board
 from tests.codegen.test_kernels import kernel_cases
 
 UNALIGNED = "ldm, stm, ldrd or strd at an unaligned address, which faults"
@@ -47,7 +47,7 @@ def broken_rules(monkeypatch):
         device.core.hook_add(UC_HOOK_MEM_READ | UC_HOOK_MEM_WRITE, on_access)
         return device
 
-    monkeypatch.setattr("tests.codegen.on_boards.boot", watched)
+    monkeypatch.setattr("benchmarks.rigs.on_boards.boot", watched)
     return broken
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mcutrain
+from benchmarks.rigs.networks import relu_network
 from mcutrain.device.device import Device
 from mcutrain.device.emulators.catalogue import boot
 from mcutrain.device.verification import verify_device
@@ -15,7 +16,6 @@ from mcutrain.targets.boards import find_board
 from mcutrain.toolchain.formats import arduino as arduino_format
 from mcutrain.toolchain.formats.catalogue import Options
 from tests.codegen.backends import WARNINGS, compile_in
-from tests.codegen.metering import relu_network
 from tests.device.models import two_layers
 from tests.device.piped import Piped
 from tests.programs import random_stream

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import mcutrain
+from benchmarks.rigs.networks import relu_network
 from mcutrain.device.emulators.catalogue import boot
 from mcutrain.device.protocol import frames
 from mcutrain.errors import McutrainError
 from mcutrain.targets.boards import find_board
 from mcutrain.toolchain.firmware import link_firmware
-from tests.codegen.metering import relu_network
 
 UNO = find_board("uno")
 REPORT = """#include "board.h"

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import mcutrain
+from benchmarks.rigs.interpreters import UNIX_PORTS
 from examples import genetic_algorithm
 from mcutrain import McutrainError
 from mcutrain.families.genetic.structure import Breeder, Parent, Structure, pareto_ranks
-from tests.codegen.interpreters import UNIX_PORTS
 
 QUICK = {"board": "pico", "max_weights": 120, "candidates": 10, "steps": 100, "task": "classify"}
 

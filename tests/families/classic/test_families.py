@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import mcutrain
+from benchmarks.rigs.interpreters import UNIX_PORTS
 from mcutrain.data.builtin import glyphs, noisy_digits
 from mcutrain.errors import McutrainError
 from mcutrain.families.classic.neurofuzzy import Sugeno
 from mcutrain.program.operations import Sweep
-from tests.codegen.interpreters import UNIX_PORTS
 
 NETWORK = """
 [inputs]

@@ -8,6 +8,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 import mcutrain
+from benchmarks.rigs.wire import Noisy
 from benchmarks.series import FAILURES, henon
 from mcutrain.data.tables.reading import read_table
 from mcutrain.device.device import Device
@@ -15,7 +16,6 @@ from mcutrain.device.emulators.catalogue import boot
 from mcutrain.families.series.levels import Curve, computed
 from mcutrain.model import columns
 from mcutrain.program import simulator
-from tests.device.wire import Noisy
 
 LINEAR = {"hidden": ()}
 

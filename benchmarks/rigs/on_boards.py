@@ -13,7 +13,6 @@ from mcutrain.toolchain import elf
 from mcutrain.toolchain.chips import with_chip
 from mcutrain.toolchain.firmware import link_firmware
 from mcutrain.toolchain.formats.c import target_of
-from tests.codegen.backends import only_included
 
 _WORDS = """
 #include "board.h"
@@ -50,6 +49,12 @@ int main(void)
 """
 
 
+def only_included(files):
+    """The files with each source renamed, so that it is compiled only as part of "cases.h"."""
+    files = {name.replace(".c", ".inc"): text for name, text in files.items()}
+    return files | {"cases.h": files["cases.h"].replace('.c"', '.inc"')}
+
+
 def _converse(device, words):
     """Send words, and give those that come back before the end mark."""
     with closing(device):
@@ -63,7 +68,7 @@ def _converse(device, words):
 
 
 def on_board(name, cc=None, flags=()):
-    """A `run` for `backends.mismatches`. On a small chip, give that one case at a time."""
+    """A `run` for the conformance tests. On a small chip, give that one case at a time."""
     board = with_chip(find_board(name))
 
     def run(files, words):
