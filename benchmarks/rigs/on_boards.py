@@ -9,8 +9,8 @@ from mcutrain.codegen.c import emit_c
 from mcutrain.device.emulators.catalogue import boot
 from mcutrain.program import simulator
 from mcutrain.targets.boards import find_board
+from mcutrain.targets.chips import with_chip
 from mcutrain.toolchain import elf
-from mcutrain.toolchain.chips import with_chip
 from mcutrain.toolchain.firmware import link_firmware
 from mcutrain.toolchain.formats.c import target_of
 

@@ -74,7 +74,7 @@ def emit_command(as_json: bool, **options: Any) -> None:
 @json_option
 def build_command(as_json: bool, output: str | None, **options: Any) -> None:
     """Compile a model into a board's firmware, and show the memory that it takes."""
-    from mcutrain.toolchain.chips import BARE
+    from mcutrain.targets.chips import BARE
 
     image = mcutrain.build(output=output, **options)
     if as_json:
@@ -95,7 +95,7 @@ def memory_fields(image: Image) -> dict[str, int]:
 
 def print_memory(image: Image) -> None:
     """Show an image's sizes beside its board's."""
-    from mcutrain.toolchain.chips import BARE
+    from mcutrain.targets.chips import BARE
 
     board = image.board
     flash, ram = kibibytes(image.flash_bytes), kibibytes(image.ram_bytes)

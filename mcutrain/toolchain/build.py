@@ -19,8 +19,8 @@ from mcutrain.files import (
 from mcutrain.model.model import Model
 from mcutrain.model.modelfile import ModelLike, load
 from mcutrain.targets.boards import Board, BoardLike, find_board
+from mcutrain.targets.chips import BARE, no_image_error
 from mcutrain.targets.cores import PORTABLE
-from mcutrain.toolchain.chips import BARE, no_image_error
 from mcutrain.toolchain.formats.catalogue import FORMATS, Options
 from mcutrain.toolchain.image import Image
 

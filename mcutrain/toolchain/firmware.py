@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from mcutrain.errors import McutrainError, kibibytes
 from mcutrain.targets.boards import Board
+from mcutrain.targets.chips import chip_of
 from mcutrain.toolchain import elf, image_file
-from mcutrain.toolchain.chips import chip_files, chip_of
 from mcutrain.toolchain.compiler import Linked, compile_c
 from mcutrain.toolchain.image import Image
+from mcutrain.toolchain.start_up import chip_files
 
 
 class NoRoomError(McutrainError):

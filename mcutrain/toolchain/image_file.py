@@ -6,8 +6,8 @@ from intelhex import IntelHex, IntelHexError
 
 from mcutrain.errors import McutrainError
 from mcutrain.targets.boards import Board
+from mcutrain.targets.chips import chip_of
 from mcutrain.toolchain import uf2
-from mcutrain.toolchain.chips import chip_of
 
 
 def pack(board: Board, contents: bytes) -> bytes:

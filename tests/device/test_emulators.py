@@ -15,9 +15,9 @@ from mcutrain.device.transport import LinkError
 from mcutrain.device.verification import verify_device
 from mcutrain.errors import McutrainError
 from mcutrain.targets.boards import find_board
-from mcutrain.toolchain.chips import chip_files
 from mcutrain.toolchain.compiler import compile_c
 from mcutrain.toolchain.firmware import make_image
+from mcutrain.toolchain.start_up import chip_files
 from tests.codegen.backends import WARNINGS
 from tests.device.models import claiming_to_be, two_layers
 from tests.device.piped import Piped

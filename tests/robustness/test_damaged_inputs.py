@@ -16,7 +16,8 @@ from mcutrain.data.series.sources import load_series
 from mcutrain.device.protocol import frames
 from mcutrain.device.protocol.link import Link
 from mcutrain.targets.boards import find_board
-from mcutrain.toolchain.chips import chip_files, with_chip
+from mcutrain.targets.chips import with_chip
+from mcutrain.toolchain.start_up import chip_files
 from tests.data.test_images import idx_bytes
 from tests.device.test_link import ECHO, READINGS, ROWS
 from tests.programs import random_network, random_stream

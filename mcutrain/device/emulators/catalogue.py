@@ -1,6 +1,6 @@
 """Which emulator runs a board's firmware.
 
-Each chip has a module here with `start(board, image) -> Transport`, imported only when it is used.
+A chip names a module here that has `start(board, image) -> Transport`, imported only when it is used.
 """
 
 from importlib import import_module
@@ -8,12 +8,13 @@ from importlib import import_module
 from mcutrain.device.transport import Transport
 from mcutrain.errors import McutrainError
 from mcutrain.targets.boards import Board
-from mcutrain.toolchain.chips import CHIPS
+from mcutrain.targets.chips import CHIPS
 
 
 def boot(board: Board, image: bytes) -> Transport:
     """Power up an emulated `board` on the very file that would be flashed to a real one."""
-    if board.chip not in CHIPS:
+    emulator = CHIPS[board.chip].emulator if board.chip in CHIPS else None
+    if emulator is None:
         raise McutrainError(f"there is no emulator for {board.name}. Use a real board and --port.")
-    transport: Transport = import_module(f"{__package__}.{board.chip}").start(board, image)
+    transport: Transport = import_module(f"{__package__}.{emulator}").start(board, image)
     return transport

@@ -23,9 +23,9 @@ from unicorn import (
 
 from mcutrain.device.transport import LinkError
 from mcutrain.targets.boards import Board
+from mcutrain.targets.chips import chip_of
 from mcutrain.targets.cores import CORES
 from mcutrain.toolchain import image_file
-from mcutrain.toolchain.chips import chip_of
 
 _RAM_ORIGIN = 0x2000_0000
 _UNSET_RAM = b"\xa5"  # not zero, which start-up code must not rely on

@@ -11,7 +11,7 @@ from mcutrain.codegen.templates import render
 from mcutrain.files import read_file
 from mcutrain.model.model import Model
 from mcutrain.targets.boards import Board
-from mcutrain.toolchain.chips import with_chip
+from mcutrain.targets.chips import with_chip
 from mcutrain.toolchain.firmware import link_firmware, require_room
 from mcutrain.toolchain.formats.catalogue import Options
 from mcutrain.toolchain.image import Image

@@ -3,9 +3,9 @@
 from functools import cache
 
 from mcutrain.targets.boards import find_board
-from mcutrain.toolchain.chips import chip_files
 from mcutrain.toolchain.compiler import compile_c
 from mcutrain.toolchain.firmware import make_image
+from mcutrain.toolchain.start_up import chip_files
 from tests.codegen.backends import WARNINGS
 
 PICO = find_board("pico")

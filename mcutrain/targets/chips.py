@@ -8,16 +8,14 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import jinja2
 from msgspec.structs import replace
 
-from mcutrain.codegen.templates import environment, render
 from mcutrain.errors import McutrainError
 from mcutrain.targets.boards import Board, Flashing, Serial
+from mcutrain.targets.cores import CORES
 
 BARE = "bare"
 
-_SHARED_TEMPLATES = ("chips/board.h.j2", "chips/memory.c.j2")
 _BOOT2_BYTES = 252
 
 
@@ -30,6 +28,8 @@ class Chip:
     flash_origin: int
     most_flash_kib: int
     most_ram_kib: int
+    emulator: str | None = None
+    """A module of `mcutrain.device.emulators`. Without one, only a real board can be verified."""
     seal: Callable[[bytes], bytes] = bytes
     """What its boot ROM wants done to the flash contents after linking."""
 
@@ -43,13 +43,14 @@ def _seal_rp2040(contents: bytes) -> bytes:
 
 
 _ARMV6M = ("cortex-m0", "cortex-m0plus")
+_EMULATED_CORES = tuple(name for name, core in CORES.items() if core.unicorn_model)
 CHIPS = {
-    "atmega328p": Chip(("atmega328p",), ("avr",), 0, 32, 2),
-    "nrf51": Chip(("flash", "nrf51"), _ARMV6M, 0, 256, 32),
-    "rp2040": Chip(("rp2", "rp2040"), _ARMV6M, 0x1000_0000, 16_384, 264, _seal_rp2040),
-    "rp2350": Chip(("rp2", "rp2350"), ("cortex-m33",), 0x1000_0000, 16_384, 520),
-    "stm32f4": Chip(("flash", "stm32f4"), ("cortex-m4",), 0x0800_0000, 1024, 128),
-    BARE: Chip(("flash", BARE), (*_ARMV6M, "cortex-m4", "cortex-m33", "rv32imc"), 0, 8192, 8192),
+    "atmega328p": Chip(("atmega328p",), ("avr",), 0, 32, 2, "atmega328p"),
+    "nrf51": Chip(("flash", "nrf51"), _ARMV6M, 0, 256, 32, "nrf51"),
+    "rp2040": Chip(("rp2", "rp2040"), _ARMV6M, 0x1000_0000, 16_384, 264, "rp2040", _seal_rp2040),
+    "rp2350": Chip(("rp2", "rp2350"), ("cortex-m33",), 0x1000_0000, 16_384, 520, "rp2350"),
+    "stm32f4": Chip(("flash", "stm32f4"), ("cortex-m4",), 0x0800_0000, 1024, 128, "stm32f4"),
+    BARE: Chip(("flash", BARE), _EMULATED_CORES, 0, 8192, 8192, BARE),
 }
 
 
@@ -99,21 +100,3 @@ def chip_of(board: Board) -> Chip:
         if (size or 0) > most_kib * 1024:
             raise McutrainError(f"{board.name}.toml: {key} is more than the {board.chip} has.")
     return chip
-
-
-def chip_files(board: Board, constants_in_ram: bool = False) -> dict[str, str]:
-    """The start-up code, drivers and linker script of a board, by file name."""
-    chip = chip_of(board)
-    folders = tuple(f"chips/{folder}/" for folder in chip.folders)
-    own = environment().list_templates(filter_func=lambda name: name.startswith(folders))
-    try:
-        return {
-            name.rpartition("/")[2].removesuffix(".j2"): render(
-                name, board=board, chip=chip, constants_in_ram=constants_in_ram
-            )
-            for name in (*_SHARED_TEMPLATES, *own)
-        }
-    except jinja2.UndefinedError as error:
-        raise McutrainError(
-            f"{board.name}.toml lacks a setting or USB id that its chip needs: {error}."
-        ) from error
