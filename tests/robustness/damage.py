@@ -66,12 +66,12 @@ def damage_document(document, draw):
         container[key] = draw.choice(ODD_VALUES)
 
 
-def assert_survives(trial, once_failed=()):
+def assert_survives(trial):
     """Each call of `trial(draw)` works or is refused in one line, in bounded time and memory.
 
-    The seeds in `once_failed` are tried in every run.
+    A seed changes its meaning with the inputs, so keep the bytes of a fault as a test of its own.
     """
-    seeds = sorted({*range(TRIALS), *once_failed})
+    seeds = range(TRIALS)
     faults, refused = {}, 0
     with _limits(), warnings.catch_warnings():
         warnings.simplefilter("error", RuntimeWarning)

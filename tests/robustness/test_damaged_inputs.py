@@ -48,7 +48,7 @@ def test_board_files(tmp_path):
         if draw.random() < 0.1:
             mcutrain.emit(model, tmp_path, board=board, format=draw.choice(board.formats or "c"))
 
-    assert_survives(trial, once_failed=[206])
+    assert_survives(trial)
 
 
 def test_hand_set_networks(tmp_path):
@@ -59,8 +59,7 @@ def test_hand_set_networks(tmp_path):
     )
     path = tmp_path / "network.toml"
     assert_survives(
-        lambda draw: mcutrain.train(damaged_file(path, [parity, smooth], draw), model="handset"),
-        once_failed=[149, 206, 4685],
+        lambda draw: mcutrain.train(damaged_file(path, [parity, smooth], draw), model="handset")
     )
 
 
@@ -107,7 +106,7 @@ def test_tables_and_series(tmp_path):
         path = damaged_file(tmp_path / "table.csv", TABLES, draw)
         draw.choices([mcutrain.load_dataset, load_series, mcutrain.fill], [6, 3, 1])[0](path)
 
-    assert_survives(trial, once_failed=[2218, 5602])
+    assert_survives(trial)
 
 
 class Garbling:
@@ -136,7 +135,7 @@ def test_replies_on_the_host(tmp_path):
         link.run(ROWS[:5])
         link.push(READINGS[:5])
 
-    assert_survives(trial, once_failed=[140, 231])
+    assert_survives(trial)
 
 
 MAIN = """

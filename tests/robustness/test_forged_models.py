@@ -32,7 +32,7 @@ def test_a_forged_model_is_refused_or_works_in_every_command(trained, cli, tmp_p
         if draw.random() < 0.01:
             mcutrain.report(model, tmp_path / "page.html", playground=False)
 
-    assert_survives(trial, once_failed=[170, 296, 581, 768, 1116, 3814, 6284, 6838, 6929])
+    assert_survives(trial)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -24,10 +24,32 @@ TRAINING_REFUSALS = (
     "does not apply to|needs? classes|must be one of|does not hold images|a pattern is made of"
     "|does not describe a network|is not text that can be read"
 )
-BUILD_REFUSALS = (
-    "does not take the format|cannot build a sketch|has no start-up code|needs an Arm core"
-    "|cannot run the machine-code tier|the model needs .* of (RAM|flash)"
-)
+VERIFIES = "outputs identical"
+NO_SKETCH, NO_IMAGE = "cannot build a sketch", "has no start-up code"
+NOT_TAKEN, NOT_ARM, NOT_HERE = "does not take the format", "needs an Arm core", "cannot run the"
+# What `verify --emulate` gives for C, for Arduino, for MicroPython and for its machine code.
+OUTCOMES = {
+    **dict.fromkeys(["uno", "nano"], (VERIFIES, VERIFIES, NOT_TAKEN, NOT_TAKEN)),
+    **dict.fromkeys(
+        ["microbit", "nucleo-f401re", "nucleo-f411re"], (VERIFIES, NO_SKETCH, NOT_TAKEN, NOT_TAKEN)
+    ),
+    **dict.fromkeys(
+        ["pico", "pico-w", "pico2", "cortex-m0", "cortex-m0plus", "cortex-m4", "cortex-m33"],
+        (VERIFIES, NO_SKETCH, VERIFIES, NOT_HERE),
+    ),
+    "rv32imc": (VERIFIES, NO_SKETCH, VERIFIES, NOT_ARM),
+    "avr": (NO_IMAGE, NO_SKETCH, NOT_TAKEN, NOT_TAKEN),
+    "portable": (NO_IMAGE, NO_SKETCH, VERIFIES, NOT_ARM),
+}
+COLUMNS = {
+    "c": 0,
+    "cmake": 0,
+    "arduino": 1,
+    "micropython": 2,
+    "micropython-plain": 2,
+    "micropython-viper": 2,
+    "micropython-machine": 3,
+}
 NEEDED = {"arduino": "arduino-builder", "micropython": UNIX_PORTS["new"]}
 
 
@@ -59,19 +81,37 @@ def test_every_kind_of_model_is_described_simulated_scored_and_emitted(
     assert mcutrain.emit(model, tmp_path, format=random.Random(kind).choice(["c", "micropython"]))
 
 
-@pytest.mark.parametrize("seed", range(max(TRIALS // 12, 1)))
-def test_a_model_verifies_in_any_format_on_any_board_or_is_refused(seed, trained, cli, tool):
-    draw = random.Random(seed)
-    kind, board = draw.choice(list(KINDS)), draw.choice(mcutrain.boards())
-    format = draw.choice([*FORMATS, *["c"] * 8])
-    if format == "arduino" and board.arduino_fqbn:
-        tool("arduino-builder")
-    choices = ["--board", board.name, "--format", format]
-    choices += ["--optimize", draw.choice(["speed", "size"])]
-    result = cli("verify", trained(kind), *choices, "--emulate", "--samples", 24)
-    if "install" in result.stderr.lower():
-        pytest.skip(result.stderr)
-    works_or_says_why(result, BUILD_REFUSALS)
+def cells(verifying):
+    """The boards and formats that verify, or those that are refused, each with its outcome."""
+    table = [
+        (board.name, format, OUTCOMES[board.name][COLUMNS[format]])
+        for board in mcutrain.boards()
+        for format in FORMATS
+    ]
+    return [cell for cell in table if (cell[2] == VERIFIES) == verifying]
+
+
+def test_each_board_refuses_the_formats_that_it_cannot_run_and_says_why(trained, cli):
+    for board, format, reason in cells(verifying=False):
+        choices = ["--board", board, "--format", format, "--emulate"]
+        result = cli("verify", trained("perceptron"), *choices)
+        assert result.exit_code == 1 and reason in result.stderr, (board, format)
+
+
+@pytest.mark.parametrize("format", sorted({cell[1] for cell in cells(verifying=True)}))
+@pytest.mark.parametrize("seed", range(max(TRIALS // 50, 1)))
+def test_a_model_verifies_in_each_format_on_a_board_that_takes_it(seed, format, trained, cli, tool):
+    draw = random.Random(f"{format} {seed}")
+    board = draw.choice([cell[0] for cell in cells(verifying=True) if cell[1] == format])
+    if needed := NEEDED.get(format.partition("-")[0]):
+        tool(needed)
+    if board in ("uno", "nano"):
+        tool("simavr")
+    choices = ["--board", board, "--format", format, "--optimize", draw.choice(["speed", "size"])]
+    result = cli(
+        "verify", trained(draw.choice(list(KINDS))), *choices, "--emulate", "--samples", 24
+    )
+    assert result.exit_code == 0 and VERIFIES in result.stdout, result.output
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Which emulator runs a board's firmware.
 
-A chip names a module here that has `start(board, image) -> Transport`, imported only when it is used.
+A chip names a module here that has `start(board, image) -> Transport`. It is imported on use.
 """
 
 from importlib import import_module

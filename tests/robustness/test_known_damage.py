@@ -1,0 +1,120 @@
+"""Damaged inputs that once gave a traceback or a broken message, each kept as it was."""
+
+import json
+
+import pytest
+
+import mcutrain
+from benchmarks.rigs.wire import Wire
+from mcutrain import McutrainError
+from mcutrain.device.protocol import frames
+from mcutrain.device.protocol.link import Link
+from tests.model.test_modelfile import write_with_checksum
+from tests.robustness.kinds import KINDS
+
+NETWORK = "[inputs]\nx = [-2.5, 40]\n[[layers]]\nweights = [[0.25]]\nbias = [-3]\n"
+LOG = "time,a,y\n" + "".join(f"2026-03-14 08:0{n}:00,{n * n % 7},{n % 3}\n" for n in range(1, 9))
+DEEP = "[" * 2000
+
+
+def assert_one_line(call, *arguments, match, **options):
+    with pytest.raises(McutrainError, match=match) as raised:
+        call(*arguments, **options)
+    assert "\n" not in str(raised.value)
+
+
+def test_a_board_file_of_endless_brackets_is_refused(trained, tmp_path):
+    (path := tmp_path / "board.toml").write_text(f'title = "A"\nformats = ["c", {DEEP}')
+    assert_one_line(mcutrain.build, trained("classes"), board=path, match="not a valid board")
+
+
+@pytest.mark.parametrize(
+    "text", [NETWORK.replace("bias", '"a\\nb"'), f"[inputs]\na = [0, {DEEP}"], ids=["key", "deep"]
+)
+def test_a_damaged_hand_set_network_is_refused(text, tmp_path):
+    (path := tmp_path / "network.toml").write_text(text)
+    assert_one_line(mcutrain.train, path, model="handset", match="does not describe a network")
+
+
+def test_a_hand_set_weight_may_be_vanishingly_small(tmp_path):
+    text = NETWORK.replace("0.25", "1e-320") + 'activation = "linear"\n'
+    (path := tmp_path / "network.toml").write_text(text)
+    assert mcutrain.train(path, model="handset").predict([[7]]) == pytest.approx(-3, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "time",
+    ["2" + "9" * 5000 + "-03-14 08:06:00", "2026-03-14 4294967295:08:00"],
+    ids=["year", "hour"],
+)
+def test_a_date_with_a_huge_part_is_refused_by_its_line(time, tmp_path):
+    (path := tmp_path / "log.csv").write_text(LOG.replace("2026-03-14 08:06:00", time))
+    assert_one_line(mcutrain.fill, path, match="line 7")
+
+
+class Boasting:
+    """A device that answers `identify` with an impossible number of outputs."""
+
+    def __init__(self, outputs):
+        self._outputs = outputs
+
+    def feed(self, data):
+        requests = filter(None, map(frames.decode, data.split(frames.DELIMITER)))
+        identity = [1, 57005, 48879, 2, self._outputs, 1, 256, 1024, 64]
+        return b"".join(frames.encode([0, tag, *identity]) for _, tag, *_ in requests)
+
+    def reboot(self):
+        pass
+
+
+@pytest.mark.parametrize("outputs", [-(2**31), 2**31 - 1])
+def test_a_device_that_describes_an_impossible_model_is_refused(outputs):
+    assert_one_line(Link, Wire(Boasting(outputs)), match="impossible model")
+
+
+def forged(model, place, value, path):
+    document = container = json.loads(model.read_text())
+    for key in place[:-1]:
+        container = container[key]
+    container[place[-1]] = value
+    write_with_checksum(path, document)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("kind", "place", "value"),
+    [
+        ("forecast", ["horizon"], True),
+        ("forecast", ["horizon"], 3),
+        ("cnn", ["image"], [6, 6]),
+        ("classes", ["extras", 0, "scale"], 10**400),
+        ("classes", ["extras", 1, "scale"], 2),
+    ],
+    ids=["true horizon", "long horizon", "flat image", "huge scale", "scaled class"],
+)
+def test_a_model_whose_parts_disagree_is_refused(kind, place, value, trained, tmp_path):
+    path = forged(trained(kind), place, value, tmp_path / "forged.json")
+    assert_one_line(mcutrain.load, path, match="is damaged")
+
+
+@pytest.mark.parametrize(
+    ("kind", "place", "value"),
+    [
+        ("classes", ["classes", 1], "\ud800"),
+        ("rbf forecast", ["horizon"], 0),
+        ("som", ["training", "rows"], 63),
+        ("pnn", ["scores"], {"accuracy": 1.0, "baseline": 0.5, "confusion": [[1]]}),
+    ],
+    ids=["lone surrogate", "no horizon", "other rows", "lone confusion"],
+)
+def test_an_odd_model_that_opens_ends_no_command_in_a_traceback(
+    kind, place, value, trained, cli, tmp_path
+):
+    path, data = forged(trained(kind), place, value, tmp_path / "forged.json"), KINDS[kind].data
+    assert cli("info", path).exit_code == 0
+    for words in (
+        ["simulate", path, data],
+        ["evaluate", path, data],
+        ["emit", path, "-o", tmp_path],
+    ):
+        assert "\n" not in cli(*words).stderr.strip().partition("Error: ")[2]
