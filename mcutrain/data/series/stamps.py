@@ -15,8 +15,12 @@ _DATES = (
     *("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y"),
     *("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%Y-%m", "%Y/%m"),
 )
-_CLOCKS = ("%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%H:%M:%SZ", "%H:%M:%S.%fZ")
-_FORMATS = (*map("".join, product(_DATES, " T", _CLOCKS)), *_DATES, *_CLOCKS)
+_CLOCKS = (
+    *("%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%H:%M:%SZ", "%H:%M:%S.%fZ"),
+    *("%H.%M.%S", "%H:%M:%S UTC", "%I:%M:%S %p"),
+)
+_COMPACT = ("%Y%m%d", *map("".join, product(["%Y%m%d"], ["", *"_T- "], ["%H%M%S", "%H%M", "%H"])))
+_FORMATS = (*map("".join, product(_DATES, " T", _CLOCKS)), *_DATES, *_CLOCKS, *_COMPACT)
 _COMPARED_ROWS = 30
 
 

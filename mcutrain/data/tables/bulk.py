@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.data.tables.cells import is_missing, to_column
+from mcutrain.data.tables.cells import is_no_reading, to_column
 from mcutrain.data.tables.gathering import why_not_data
 from mcutrain.data.tables.table import Column, Table
 
@@ -106,6 +106,6 @@ def _reading(cell: str) -> float:
     try:
         return float(cell)
     except ValueError:
-        if is_missing(cell):
+        if is_no_reading(cell):
             return np.nan
         raise

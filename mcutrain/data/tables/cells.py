@@ -18,6 +18,9 @@ from mcutrain.model.model import Label
 MISSING_WORDS = frozenset({"", "na", "nan", "?", "n/a", "#n/a", "null"})
 """The cells that stand for a missing value, in any letter case."""
 
+_NO_READING = frozenset({"none", "nil", "unavailable", "unknown", "undefined", "-nan"})
+"""These are missing among numbers, but may well be labels."""
+
 _NUMBER = re.compile(r"[-+]?(\d+(?:\.\d*)?|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
 _HEXADECIMAL = re.compile(r"0x[0-9a-f]{1,8}", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"[$€£]?[-+]?\d[\d.,]* ?[^\d\s]{0,4}|\w+ ?[:=] ?[-+]?\d+\.\d+")
@@ -35,6 +38,11 @@ def is_missing(cell: str) -> bool:
     return cell.strip().lower() in MISSING_WORDS
 
 
+def is_no_reading(cell: str) -> bool:
+    """Whether a cell among numbers stands for a missing one."""
+    return is_missing(cell) or cell.strip().lower() in _NO_READING
+
+
 def is_value(cell: str) -> bool:
     """Whether a cell is a number or a time, however it is spelled."""
     text = cell.strip()
@@ -49,6 +57,8 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
         for mark, other in (".,", ",."):
             if mark in cell and _number(cell, mark) is not None:
                 votes[mark] += not _GROUPED[other].fullmatch(cell.strip())
+            elif cell.count(other) > 1 and _GROUPED[mark].fullmatch(cell.strip()):
+                votes[mark] += 1
     return votes.most_common(1)[0][0] if votes.total() else None
 
 
@@ -63,7 +73,11 @@ def to_column(name: str, cells: NDArray[np.generic], table_mark: str | None) -> 
     # float() would also take 1_000, which in a file is a label.
     if mark != "," and "_" not in "".join(sample):
         column = _plain_numbers(name, texts)
-    return replace(column or _any_cells(name, texts, mark), cells=cells)
+    column = column or _any_cells(name, texts, mark)
+    if column.kind == "number" and not column.fault:
+        seconds = timestamps.digits_as_seconds(column.values)
+        column = column if seconds is None else Column(name, "time", seconds)
+    return replace(column, cells=cells)
 
 
 def _plain_numbers(name: str, texts: Sequence[str]) -> Column | None:
@@ -88,6 +102,7 @@ def _any_cells(name: str, texts: Sequence[str], mark: str | None) -> Column:
         return _column(name, "time", texts, dict(zip(counts, seconds, strict=True)), _not_a_time)
     numbers = {cell: _number(cell, mark) for cell in counts}
     if _are_readings(counts, numbers, sample):
+        numbers |= {cell: np.nan for cell in counts if cell.strip().lower() in _NO_READING}
         return _column(name, "number", texts, numbers, _not_a_number)
     return _labels(name, texts, counts)
 

@@ -94,7 +94,7 @@ class Gatherer:
         return [
             *left_out_note(self._messages),
             *left_out_note([line for line, _ in self._garbled], "Lines cut short or run together"),
-            *left_out_note(self._beside, "Lines with cells beside the table, which are"),
+            *left_out_note(self._beside, "Cells beside the table, by line"),
             *self._last_line,
         ]
 

@@ -14,6 +14,7 @@ from mcutrain.data.series.builtin import SERIES
 from mcutrain.data.tables import delimited, serial_log
 from mcutrain.data.tables.formats import arff, documents, workbooks
 from mcutrain.data.tables.grid import TEXT, Grid, to_table
+from mcutrain.data.tables.long_logs import widened
 from mcutrain.data.tables.table import Note, Table, folded
 from mcutrain.errors import McutrainError, listed
 from mcutrain.files import PathLike, printable, read_file
@@ -45,7 +46,7 @@ def read_table(path: PathLike, keep_text: bool = False) -> Table:
 def table_from_bytes(source: str, content: bytes, keep_text: bool = False) -> Table:
     """The table in the content of a file named `source`, such as a member of a zip."""
     if is_workbook(source):
-        return to_table(source, workbooks.read(source, content))
+        return widened(to_table(source, workbooks.read(source, content)), keep_text)
     if source.lower().endswith(".cbor"):
         return documents.read_cbor(source, content, keep_text)
     return table_in(source, _decoded(source, content), keep_text)
@@ -56,7 +57,7 @@ def table_in(source: str, text: str, keep_text: bool = False) -> Table:
     if arff.is_arff(text):
         return to_table(source, arff.read(source, text))
     table = documents.read_json(source, text, keep_text)
-    return table or delimited.read(source, text, keep_text)
+    return widened(table or delimited.read(source, text, keep_text), keep_text)
 
 
 def read_text(path: PathLike) -> str:

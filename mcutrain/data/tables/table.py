@@ -1,5 +1,6 @@
 """A table as its source holds it, before any column is called a feature or a target."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,7 @@ MAX_CELLS = 500_000_000
 LABEL_NAMES = ("label", "class", "target", "category")
 _LARGEST_READING = float(np.finfo(np.float32).max)
 _STRETCH_ROWS = 1_024
+_UNIT = re.compile(r"[,(\[].*", re.DOTALL)
 
 Kind = Literal["number", "text", "time", "empty"]
 
@@ -35,6 +37,7 @@ class Column:
     fault: tuple[int, str] | None = None
     cells: NDArray[np.generic] | None = None  # as they were written, if the source is text
     alias: str | None = None  # what other exports of the same source call it
+    lines: NDArray[np.intp] | None = None  # where its cells are not on the lines of their rows
 
 
 @dataclass(frozen=True)
@@ -89,14 +92,19 @@ class Table:
         return found[0] if found else None
 
     def column(self, name: str | int) -> Column:
-        """The column that a user means by a name, or by a number from 1."""
-        found = self.find(str(name))
+        """The column that a user means by a name, with or without its unit, or a number from 1."""
+        found = self.find(str(name)) or self._without_unit(str(name))
         if found is None and str(name).isdecimal() and 0 < int(name) <= len(self.columns):
             return self.columns[int(name) - 1]
         if found is None:
             names = listed([column.name for column in self.columns])
             raise McutrainError(f"{self.source} has no column {quoted(name)}. It has {names}.")
         return found
+
+    def _without_unit(self, name: str) -> Column | None:
+        """`Temp` for a logger's `Temp, °C (LGR S/N: 123)`, if no other column starts so."""
+        found = [each for each in self.columns if folded(_UNIT.sub("", each.name)) == folded(name)]
+        return found[0] if len(found) == 1 else None
 
     def values(self, column: Column) -> NDArray[np.float64]:
         """The column's values, or an error that names its first bad cell."""
@@ -109,7 +117,8 @@ class Table:
 
     def error(self, column: Column, row: int, complaint: str) -> McutrainError:
         """An error that says where a cell is."""
-        place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        lines = self.lines if column.lines is None else column.lines
+        place = f"row {row + 1}" if lines is None else f"line {lines[row]}"
         source = self.source if self.files is None else self.files[row]
         return McutrainError(f"{source}, {place}, column {quoted(column.name)}: {complaint}")
 
