@@ -21,6 +21,7 @@ from mcutrain.cli.train import TrainingCommand, print_training, train_options, t
 @device.emulate_option
 @click.option("-o", "--output", metavar="MODEL", help="Also keep the model in this file.")
 @device.samples_option
+@click.option("--force", is_flag=True, help="Go on with a model that loses to its baseline.")
 @build_options
 @train_options
 @json_option

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import click
 
@@ -12,6 +13,7 @@ from mcutrain.files import refuse_overwriting, write_file
 from mcutrain.model.records import (
     Scores,
 )
+from mcutrain.workflows.predict import BelowMarkError
 
 
 @click.command("simulate", epilog="Example: mcutrain simulate digits.json digits5x7")
@@ -48,13 +50,22 @@ def simulate_command(
 @click.command("evaluate", epilog="Example: mcutrain evaluate digits.json digits5x7")
 @click.argument("model")
 @click.argument("data")
+@click.option("--min-accuracy", type=float, metavar="X", help="Exit 1 below this share, as 0.95.")
+@click.option("--max-rmse", type=float, metavar="X", help="Exit 1 above this RMSE.")
 @json_option
-def evaluate_command(model: str, data: str, as_json: bool) -> None:
+def evaluate_command(model: str, data: str, as_json: bool, **marks: float | None) -> None:
     """Score the integer MODEL on every row of DATA, beside a trivial baseline.
 
     Rows that the model was trained on flatter it. A built-in set gives its test rows.
     """
-    scores = mcutrain.evaluate(model, data)
+    try:
+        _print_evaluation(mcutrain.evaluate(model, data, **marks), as_json)
+    except BelowMarkError as error:
+        _print_evaluation(error.scores, as_json)
+        raise
+
+
+def _print_evaluation(scores: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(scores)
     else:

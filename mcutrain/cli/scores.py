@@ -33,6 +33,8 @@ def print_scores(scores: Scores) -> None:
         _print_figures(scores)
     for line in scores.summary or ():
         click.echo(line)
+    if scores.shortfall:
+        click.echo(scores.shortfall)
 
 
 def _print_figures(scores: Scores) -> None:

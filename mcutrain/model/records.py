@@ -202,7 +202,8 @@ class Scores(Record):
     """How well the integer model does on the rows that it was `scored_on`.
 
     `baseline` is the accuracy or RMSE of the trivial answer for these rows. The `float_` scores are
-    those before quantising, and `summary` holds further lines to print.
+    those before quantising, and `summary` holds further lines to print. A model that clearly loses
+    to its baseline has a `shortfall`, which says so and gives the likeliest cause.
     """
 
     # Classes. `recall` and `confusion` (a row for each true class) follow `classes`.
@@ -237,6 +238,7 @@ class Scores(Record):
     rows: Count | None = None
     scored_on: str | None = None
     summary: list[str] | None = None
+    shortfall: str | None = None
 
     def __post_init__(self) -> None:
         if self.baseline is not None:

@@ -7,8 +7,10 @@ from typing import Any
 
 from mcutrain.device import connection, verification
 from mcutrain.device.comparison import Verification
+from mcutrain.errors import McutrainError
 from mcutrain.families.catalogue import FAMILIES
 from mcutrain.files import PathLike, refuse_overwriting
+from mcutrain.metrics.scores import score_line
 from mcutrain.progress import Progress, silent
 from mcutrain.targets.boards import Board, BoardLike, find_board
 from mcutrain.toolchain.build import build
@@ -44,12 +46,14 @@ def deploy(
     format: str = "c",
     optimize: str = "speed",
     cc: str | None = None,
+    force: bool = False,
     progress: Progress = silent,
     **training: Any,
 ) -> Deployment:
     """Train, build, flash and verify. Further options are those of `train`.
 
     The board is found before training starts, and the model is saved to `output` before flashing.
+    A model that clearly loses to its baseline is an error, unless `force` is given.
     """
     connection.refuse_both(emulate, port, drive)
     verification.check_sampling(samples, seed=0)
@@ -63,6 +67,11 @@ def deploy(
     # Standard input cannot be read a second time.
     fixed_size = training.get("units") or (isinstance(data, str) and data == "-")
     trained, image = _fitted_to(found, train, not fixed_size, options, progress)
+    if (shortfall := trained.model.scores.shortfall) and not force:
+        raise McutrainError(
+            f"{score_line(trained.model.scores)} {shortfall} "
+            "Nothing was flashed; --force goes on regardless."
+        )
     progress("Starting the device", 0, 1)
     port = flasher(image) if flasher else None
 

@@ -16,9 +16,11 @@ from mcutrain.errors import McutrainError, UsageError, listed
 from mcutrain.families.series import scores as series_scores
 from mcutrain.families.series.playback import play
 from mcutrain.metrics.scores import score
+from mcutrain.metrics.shortfall import loses_to_baseline, verdict
 from mcutrain.model.model import Model
 from mcutrain.model.modelfile import ModelLike, load
 from mcutrain.model.raw_inputs import saturated
+from mcutrain.model.records import Scores
 from mcutrain.program.operations import Ints
 
 MAX_BEYOND = 10_000
@@ -62,11 +64,33 @@ def simulate(model: ModelLike, data: Any, beyond: int = 0) -> Predictions:
     return replace(found, columns={**files, **found.columns}, saturated=beyond_range)
 
 
-def evaluate(model: ModelLike, data: Any, y: Any = None) -> dict[str, Any]:
+class BelowMarkError(McutrainError):
+    """A model missed the mark that `evaluate` was given. `scores` is what it would have given."""
+
+    def __init__(self, message: str, scores: dict[str, Any]) -> None:
+        super().__init__(message)
+        self.scores = scores
+
+
+def evaluate(
+    model: ModelLike,
+    data: Any,
+    y: Any = None,
+    *,
+    min_accuracy: float | None = None,
+    max_rmse: float | None = None,
+) -> dict[str, Any]:
     """The scores of the integer model (see `score`) on rows that hold their answers, or on `y`.
 
     `saturated` numbers the rows, from 1, that have a reading beyond the model's range.
+    An accuracy below `min_accuracy` (0 to 1) or an RMSE above `max_rmse` raises `BelowMarkError`.
     """
+    if min_accuracy is not None and not 0 <= min_accuracy <= 1:
+        raise UsageError(
+            f"--min-accuracy is a share from 0 to 1, such as 0.95, not {min_accuracy:g}."
+        )
+    if max_rmse is not None and not max_rmse >= 0:
+        raise UsageError(f"--max-rmse must be a number of at least 0, not {max_rmse:g}.")
     model = load(model)
     rows: Dataset
     if model.input_kind == "series":
@@ -76,7 +100,29 @@ def evaluate(model: ModelLike, data: Any, y: Any = None) -> dict[str, Any]:
         rows = rows_for(model, data, y)
         scores = score(model, rows)
     beyond_range, notes = _saturation(model, rows)
-    return {**scores, "saturated": list(beyond_range), "notes": list(notes)}
+    if loses_to_baseline(scores):
+        scores = replace(scores, shortfall=verdict(scores))
+    found = {**scores, "saturated": list(beyond_range), "notes": list(notes)}
+    if missed := _missed_mark(scores, min_accuracy, max_rmse):
+        raise BelowMarkError(missed, found)
+    return found
+
+
+def _missed_mark(scores: Scores, min_accuracy: float | None, max_rmse: float | None) -> str | None:
+    """A mark that cannot be applied is refused, since a gate must never pass unchecked."""
+    if min_accuracy is not None:
+        if scores.accuracy is None:
+            raise UsageError("--min-accuracy is for a classifier. For quantities use --max-rmse.")
+        if scores.accuracy < min_accuracy:
+            return (
+                f"the accuracy of {scores.accuracy:.6g} is below --min-accuracy {min_accuracy:g}."
+            )
+    if max_rmse is not None:
+        if scores.rmse is None:
+            raise UsageError("--max-rmse is for quantities. For classes use --min-accuracy.")
+        if scores.rmse > max_rmse:
+            return f"the RMSE of {scores.rmse:.6g} is above --max-rmse {max_rmse:g}."
+    return None
 
 
 def _saturation(model: Model, rows: Dataset) -> tuple[tuple[int, ...], tuple[str, ...]]:

@@ -15,6 +15,7 @@ from mcutrain.families.series import family as series
 from mcutrain.families.source import Source, check_task
 from mcutrain.files import PathLike, file_name
 from mcutrain.metrics.scores import with_float_score
+from mcutrain.metrics.shortfall import shortfall
 from mcutrain.model.model import Model, Task
 from mcutrain.model.modelfile import check_destination
 from mcutrain.model.raw_inputs import with_codes_masked
@@ -70,6 +71,7 @@ def run_training(
     rows = family.prepare(Source(data, y, target, task, test, size), seed)
     fitted = _fit(family, rows.train, seed, progress)
     scored = replace(fitted.model, scores=_scores(family, fitted, rows))
+    scored = replace(scored, scores=replace(scored.scores, shortfall=shortfall(scored, rows)))
     if output is not None:
         scored.save(output)
     return Trained(scored, rows, rows.train.notes + fitted.notes)

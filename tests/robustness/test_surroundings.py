@@ -5,10 +5,12 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import matplotlib
 import numpy as np
+import psutil
 import pytest
 
 from mcutrain.data.images.pictures import png_bytes
@@ -161,6 +163,19 @@ def test_a_home_that_cannot_be_written_stops_no_report(folder):
     process = spawn("report model.json -o page.html", env=environment)
     assert process.communicate()[1] == b"" and process.returncode == 0
     assert "WebAssembly" in Path("page.html").read_text()
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_no_worker_outlives_its_search(ending, folder):
+    process = spawn("search classes.csv --board pico --candidates 2000 --workers 1", stderr=None)
+    search = psutil.Process(process.pid)
+    while not any("Process" in " ".join(each.cmdline()) for each in search.children()):
+        time.sleep(0.05)
+    workers = search.children()
+    process.send_signal(ending)
+    process.communicate(timeout=60)  # the workers hold the same pipe open
+    _, left = psutil.wait_procs(workers, timeout=1)
+    assert all(each.status() == psutil.STATUS_ZOMBIE for each in left)
 
 
 def test_verbose_traces_the_compiler_and_the_link_and_only_when_asked(folder, cli):

@@ -1,13 +1,19 @@
 """Where the trials of a search run: local processes, a Dask cluster, or a user's executor."""
 
+import os
 import signal
+import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Executor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+
+import psutil
 
 from mcutrain.errors import McutrainError, UsageError, needs_extra, quoted
 
 _CLUSTER_TIMEOUT_S = 10
+_WATCH_INTERVAL_S = 0.25
 
 
 def pool_for(
@@ -30,14 +36,26 @@ def _local_processes(workers: int | None) -> Iterator[Executor]:
     """Spawned processes. Unlike the standard library's, they do not run the user's script again."""
     import loky
 
-    # Ctrl-C reaches every process of a terminal, and only the search is to act on it.
-    executor = loky.ProcessPoolExecutor(
-        workers, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
-    )
+    executor = loky.ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(os.getpid(),))
     try:
         yield executor
     finally:
         executor.shutdown(kill_workers=True)
+
+
+def _start_worker(search_id: int) -> None:
+    # Ctrl-C reaches every process of a terminal, and only the search is to act on it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(search_id,), daemon=True).start()
+
+
+def _end_with(search_id: int) -> None:
+    """A search that is killed cannot stop its workers, so each one watches it."""
+    with suppress(psutil.NoSuchProcess):
+        search = psutil.Process(search_id)
+        while search.is_running() and search.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_WATCH_INTERVAL_S)
+    os._exit(1)
 
 
 @contextmanager
