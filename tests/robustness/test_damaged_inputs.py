@@ -20,6 +20,8 @@ from mcutrain.targets.chips import with_chip
 from mcutrain.toolchain.start_up import chip_files
 from tests.data.test_images import idx_bytes
 from tests.device.test_link import ECHO, READINGS, ROWS
+from tests.importers.tflite.files import Graph, c_array
+from tests.importers.tflite.networks import LAYERS, residual_network, wake_word
 from tests.programs import random_network, random_stream
 from tests.robustness.damage import TRIALS, assert_survives, damaged_bytes
 
@@ -61,6 +63,26 @@ def test_hand_set_networks(tmp_path):
     assert_survives(
         lambda draw: mcutrain.train(damaged_file(path, [parity, smooth], draw), model="handset")
     )
+
+
+def test_tflite_files(tmp_path):
+    contents = []
+    for build in (residual_network, wake_word, *LAYERS.values()):
+        graph = Graph()
+        contents.append(graph.content(build(graph)))
+
+    def trial(draw):
+        content = bytearray(draw.choice(contents[:2] if draw.random() < 0.5 else contents))
+        for _ in range(draw.choice([1, 1, 2, 4])):  # in place, since a flatbuffer is all offsets
+            at = draw.randrange(8, len(content) - 4) & ~3
+            content[at : at + 4] = (draw.choice(INT32_ENDS) % 2**32).to_bytes(4, "little")
+        if draw.random() < 0.2:
+            content = damaged_bytes(draw.choice([bytes(content), c_array(content).encode()]), draw)
+        (tmp_path / "net.tflite").write_bytes(content)
+        model = mcutrain.import_tflite(tmp_path / "net.tflite")
+        model.run(np.zeros((1, model.program.input.size)))
+
+    assert_survives(trial)
 
 
 def test_drawings():

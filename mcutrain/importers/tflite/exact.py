@@ -170,7 +170,10 @@ class _Lowering(Walk[Held]):
     def _move(self, operator: Operator) -> list[Held]:
         tensors, results = self.moved(operator)
         sources = [self._held(tensor) for tensor in tensors if tensor.size]
-        offset = max(source.offset for source in sources)
+        # The first part may be a variable, whose offset is fixed. Only the input is held signed.
+        offset = next(
+            (each for each in sources if each.value is not self.scaled), sources[0]
+        ).offset
         parts = [source.with_offset(offset) for source in sources]
         if (results[0] == PADDING).any():
             parts.append(Constant(self._padding_value(operator) + offset))
