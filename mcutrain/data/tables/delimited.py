@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import islice
 
 from mcutrain.data.tables import bulk, serial_log
+from mcutrain.data.tables.events import without_events
 from mcutrain.data.tables.gathering import Row
 from mcutrain.data.tables.grid import Grid, to_table
 from mcutrain.data.tables.layout import find_grid
@@ -24,7 +25,7 @@ def read(source: str, text: str, keep_text: bool = False) -> Table:
     text = serial_log.undressed(text)
     large = len(text) > _BULK_CHARACTERS and not keep_text
     table = _read_in_bulk(source, text) if large else None
-    return table or to_table(source, parse(source, text))
+    return without_events(table or to_table(source, parse(source, text)))
 
 
 def _read_in_bulk(source: str, text: str) -> Table | None:

@@ -21,7 +21,12 @@ MOST_GARBLED = 0.02
 
 _LISTED_LINES = 6
 _BATCH_CELLS = 2**14
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
+_SUMMARY = re.compile(
+    r"(grand )?(totals?|sum|average|avg|mean|median|m(in|ax)(imum)?|st(d|d? ?dev)|count)\.?:?",
+    re.IGNORECASE,
+)
+_FEWEST_ROWS_ABOVE = 10  # in a shorter table, nothing shows what its rows are like
+_LONGEST_FOOTER = 12
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Outline:
     header: list[str]
     columns: int
     usual_cells: int  # on a line: more if it ends in empty ones, fewer if it leaves them off
-    starts_with_value: bool
+    valued: Sequence[bool]  # whether each of the first columns holds numbers or times
 
 
 def is_blank(cells: Sequence[str]) -> bool:
@@ -67,6 +72,7 @@ class Gatherer:
         self._messages: list[int] = []
         self._garbled: list[tuple[int, int]] = []  # a line, and its number of cells
         self._beside: list[int] = []
+        self._below: list[int] = []
         self._padded = 0
         self._last_line: list[Note] = []
 
@@ -78,11 +84,29 @@ class Gatherer:
             batches.append(np.array(batch, TEXT))
             check_size(self._source, len(self.lines), columns)
         self._refuse_misfits()
-        cells = np.concatenate(batches)
+        cells = self._without_footer(np.concatenate(batches))
         if why := why_not_data(cells[:, 0], cells[:, -1], self._finished):
             self._note_last_line(self.lines.pop(), why)
             return cells[:-1]
         return cells
+
+    def _without_footer(self, cells: NDArray[np.generic]) -> NDArray[np.generic]:
+        """Remarks and summaries below a table. One line of totals is `why_not_data`'s to name."""
+        end, least = len(cells), max(len(cells) - _LONGEST_FOOTER, _FEWEST_ROWS_ABOVE)
+        while end > least and self._is_footer(cells[end - 1].tolist(), cells[:least, 0]):
+            end -= 1
+        if end == len(cells) - 1 and _SUMMARY.fullmatch(str(cells[-1, 0]).strip()):
+            return cells
+        self._below, self.lines = self.lines[end:], self.lines[:end]
+        return cells[:end]
+
+    def _is_footer(self, cells: list[str], starts: NDArray[np.generic]) -> bool:
+        first = next(filter(str.strip, cells), "")
+        if _SUMMARY.fullmatch(first.strip()):
+            return first not in starts and (first == cells[0] or self._outline.valued[0])
+        valued = [cell for cell, valued in zip(cells, self._outline.valued, strict=False) if valued]
+        worded = not any(map(is_value, valued)) and not all(map(is_missing, valued))
+        return worded and not all(map(str.strip, cells))
 
     def blocks(self) -> NDArray[np.intp]:
         """For each row gathered, the number of gaps since the first."""
@@ -95,6 +119,7 @@ class Gatherer:
             *left_out_note(self._messages),
             *left_out_note([line for line, _ in self._garbled], "Lines cut short or run together"),
             *left_out_note(self._beside, "Cells beside the table, by line"),
+            *left_out_note(self._below, "Lines below the data"),
             *self._last_line,
         ]
 
@@ -115,7 +140,7 @@ class Gatherer:
                 yield cells
             elif cells[0].startswith(("#", "```")):
                 continue
-            elif self._outline.starts_with_value and not any(map(_may_be_reading, cells)):
+            elif self._outline.valued[0] and not any(map(_may_be_reading, cells)):
                 self._messages.append(line)  # such as a board's greeting after a reset
             elif usual <= len(cells) < columns:
                 self.lines.append(line)
@@ -160,7 +185,7 @@ def why_not_data(
     first: NDArray[np.generic], last: NDArray[np.generic], finished: bool
 ) -> str | None:
     """What in the first and last columns shows the last row to be a summary, or cut short."""
-    if len(first) < 10:
+    if len(first) < _FEWEST_ROWS_ABOVE:
         return None
     if _SUMMARY.fullmatch(str(first[-1]).strip()) and first[-1] not in first[:-1]:
         return "it sums up the others"

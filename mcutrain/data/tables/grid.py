@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.tables.cells import decimal_mark, to_column
-from mcutrain.data.tables.table import Note, Table, check_size
+from mcutrain.data.tables.table import Column, Note, Table, check_size
 from mcutrain.data.tables.thousands import grouping_mark, with_doubt
 from mcutrain.errors import McutrainError
 
@@ -19,7 +19,7 @@ _SAMPLED_CELLS = 2_000
 class Grid:
     """`cells` has the shape (rows, columns). `decimal` is the mark, where a format lays it down.
 
-    The rest is as in `Table`.
+    `nominal` names the columns that it declares to hold classes. The rest is as in `Table`.
     """
 
     names: tuple[str, ...]
@@ -30,6 +30,7 @@ class Grid:
     notes: tuple[Note, ...] = ()
     delimiter: str = ","
     decimal: str | None = None
+    nominal: frozenset[str] = frozenset()
 
 
 def packed(source: str, rows: Sequence[Sequence[str]]) -> NDArray[np.generic]:
@@ -47,6 +48,7 @@ def to_table(source: str, grid: Grid) -> Table:
     columns = [
         to_column(name, cells, mark) for name, cells in zip(grid.names, grid.cells.T, strict=True)
     ]
+    columns = [_as_declared(each) if each.name in grid.nominal else each for each in columns]
     if mark is None:
         columns = [with_doubt(column, grid.delimiter) for column in columns]
     return Table(
@@ -59,3 +61,16 @@ def to_table(source: str, grid: Grid) -> Table:
         decimal=mark or ".",
         notes=grid.notes,
     )
+
+
+def _as_declared(column: Column) -> Column:
+    """Whole numbers stay class numbers. Other values are labels, even `6f` and `0.5`."""
+    cells = column.cells
+    if cells is None or not (
+        column.fault or column.kind == "time" or (column.values % 1 > 0).any()
+    ):
+        return column
+    labels = sorted(set(cells.tolist()) - {""})
+    code_of = {label: code for code, label in enumerate(labels)}
+    codes = np.array(list(map(code_of.get, cells.tolist())), np.float64)
+    return Column(column.name, "text", codes, tuple(labels), cells=cells)

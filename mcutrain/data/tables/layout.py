@@ -20,6 +20,7 @@ __all__ = ["TEXT", "find_grid"]
 
 _HEAD_ROWS = 120
 _SAMPLED_ROWS = 12
+_FEWEST_SCALE_MARKS = 5
 _TIME_WORD = re.compile(r"time|date|millis|\b(year|month|day|hour|minute|ms|t)\b", re.IGNORECASE)
 
 
@@ -44,7 +45,7 @@ def find_grid(
     notes = [above] if skipped else []
     if header is None:
         notes.append(Note("There is no header, so columns go by number from 1."))
-    gatherer = Gatherer(source, Outline(titles, len(names), shape.width, shape.valued[0]), finished)
+    gatherer = Gatherer(source, Outline(titles, len(names), shape.width, shape.valued), finished)
     cells = gatherer.cells(chain((row for row in head if row[0] >= filled[first][0]), rows))
     return Grid(
         names,
@@ -95,6 +96,7 @@ class _Shape:
         sample = [row[: self.used] for row in self.body[:: len(self.body) // _SAMPLED_ROWS + 1]]
         columns = [[c for c in each if not is_missing(c)] for each in zip(*sample, strict=True)]
         self.valued = [2 * sum(map(is_value, each)) >= max(len(each), 1) for each in columns]
+        self.timed = [any(is_time(cell.strip()) for cell in each) for each in columns]
 
     def header_and_first_row(self) -> tuple[int | None, int]:
         """Which rows are the header and the first data."""
@@ -140,13 +142,17 @@ class _Shape:
         cells = self.rows[row]
         if len(cells) < self.used:
             return False
+        fits = {at: self._fits(cells[at], at) for at in range(self.used) if self.valued[at]}
         votes = [
-            is_value(cell) if valued else self._repeats(row, column)
-            for column, (cell, valued) in enumerate(zip(cells, self.valued, strict=False))
-            if not is_missing(cell)
+            fits[column] if column in fits else self._repeats(row, column)
+            for column in range(self.used)
+            if not is_missing(cells[column])
         ]
-        values = [is_value(c) for c, v in zip(cells, self.valued, strict=False) if v]
-        return 2 * sum(votes) > len(votes) or (bool(values) and all(values))
+        return 2 * sum(votes) > len(votes) or (bool(fits) and all(fits.values()))
+
+    def _fits(self, cell: str, column: int) -> bool:
+        """Whether a cell is a value of its column's kind: 08:15 above numbers is their name."""
+        return is_value(cell) and (self.timed[column] or ":" not in cell)
 
     def _repeats(self, row: int, column: int) -> bool:
         cell = self.rows[row][column]
@@ -180,13 +186,15 @@ class _Shape:
         return len(units) > 1 or units[0].strip().startswith(("(", "[", "-", "="))
 
     def _is_header_of_numbers(self, row: int) -> bool:
-        """Names such as 0, 1, 2, or wavelengths beside a name that no label below it shares."""
+        """Names such as 0, 1, 2, or years or wavelengths beside a word."""
         cells = [cell.strip() for cell in self.rows[row]]
         numbers = [cell for cell in cells if cell.isdecimal()]
         counting = numbers in (list(numbered(len(numbers))), ["0", *numbered(len(numbers) - 1)])
         decimals = not all(cell.strip().isdecimal() for cell in self.body[-1] if is_value(cell))
         if counting and len(numbers) >= max(self.used - 2, 3 if decimals else 6):
             return True
+        if _is_scale(cells) and not any(map(_is_scale, self.rows[row + 1 : row + 3])):
+            return len(self.rows) > row + 1 and not all(map(is_value, cells[: self.used]))
         if len(self.body) < 10 or self.valued[self.used - 1] or len(cells) < self.used:
             return False
         if self._repeats(row, self.used - 1):
@@ -194,6 +202,14 @@ class _Shape:
         values = [float(number) for number in numbers]
         rising = len(values) == self.used - 1 >= 3 and values == sorted(set(values))
         return (rising and decimals) or cells[self.used - 1].lower() in (*LABEL_NAMES, "y")
+
+
+def _is_scale(cells: Sequence[str]) -> bool:
+    """Whether a row's numbers rise in equal steps, as no readings do."""
+    numbers = [float(cell) for cell in cells if cell.strip().isdecimal()]
+    steps = {after - before for before, after in pairwise(numbers)}
+    enough = len(numbers) >= max(_FEWEST_SCALE_MARKS, len(cells) / 2)
+    return enough and len(steps) == 1 and min(steps) > 0
 
 
 def _counts_rows(cells: Sequence[str]) -> bool:

@@ -24,11 +24,13 @@ _VALUE_NAME = re.compile(r"(sensor ?)?(state|val(ue)?|reading|payload|measuremen
 _AXIS_NAME = re.compile(r"(values?[ .]?)?[xyzw]|values?[ .]?\d")
 _CLOCK_NAME = re.compile(r"time|millis|micros|epoch|\b(t|ts|ms|seconds)\b")
 _ID_NAME = re.compile(r"(.* )?id|#|index|unnamed.*")
-_ON_CHANGE_CLOCKS = ("last changed", "last updated", "last updated ts")
+_HOME_ASSISTANT = {"entity id", "last changed"}
 _NO_STATE = ("unavailable", "unknown")
 _MOST_SENSORS = 256
 _FEWEST_READINGS = 3  # of the usual sensor
 _MOSTLY = 0.9
+_SHARED_TIMES = 0.75  # two sensors that share every time leave a half
+_EARLIEST_DATE_S = 1e8  # in 1973; a clock below it counts from a start
 _ROUND_STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1_800, 3_600, 21_600, 86_400)
 _MOST_TICKS_PER_READING = 4  # bounds a table whose readings come in bursts
 
@@ -47,7 +49,9 @@ class _Log:
 
     @property
     def on_change(self) -> bool:
-        return any(folded(clock.name) in _ON_CHANGE_CLOCKS for clock in self.clocks)
+        """Whether this is Home Assistant's, which logs a state only when it changes."""
+        names = {folded(each.name) for each in (*self.clocks, self.key)}
+        return any(each.kind == "time" for each in self.clocks) and bool(names & _HOME_ASSISTANT)
 
 
 def widened(table: Table, keep_text: bool = False) -> Table:
@@ -84,7 +88,7 @@ def _find_log(table: Table) -> _Log | None:
     others = [each for each in table.columns if each not in clocks and each.kind != "empty"]
     values = _value_columns(others)
     keys = [each for each in others if each not in values and _may_be_key(table, each, values)]
-    keys.sort(key=lambda column: not _is_named_key(column))
+    keys.sort(key=lambda column: (not _is_named_key(column), len(column.labels) == 1))
     if not values or not keys:
         return None
     key = keys[0]
@@ -93,14 +97,19 @@ def _find_log(table: Table) -> _Log | None:
         return None
     key = _told_apart(key, keys[1:], times)
     rest = [each for each in others if each not in values and not _is_bookkeeping(each, key)]
+    log = _Log(times, clocks, key, values, carried=rest)
+    states = [each for each in others if _VALUE_NAME.fullmatch(folded(each.name))]
+    if log.on_change and states:  # a thermostat also has attributes, such as its temperature
+        numbers = [each for each in others if each.kind == "number" and each not in states]
+        attributes = [each for each in numbers if not _ID_NAME.fullmatch(folded(each.name))]
+        return replace(log, values=[*attributes, *states], carried=[])
     if not all(each.kind == "text" or folded(each.name) in LABEL_NAMES for each in rest):
         return None
-    log = _Log(times, clocks, key, values, carried=rest)
     return log if _is_long(table, log, keys[0]) else None
 
 
 def _is_clock(column: Column) -> bool:
-    named = folded(column.name) in _ON_CHANGE_CLOCKS or _CLOCK_NAME.search(folded(column.name))
+    named = _CLOCK_NAME.search(folded(column.name))
     return column.kind == "time" or (column.kind == "number" and bool(named))
 
 
@@ -183,21 +192,22 @@ def _is_bookkeeping(column: Column, key: Column) -> bool:
 
 def _is_long(table: Table, log: _Log, key: Column) -> bool:
     groups = _groups(log.key.values)
-    if log.on_change or len(groups) < 2:
-        return log.on_change
+    if len(groups) < 2:
+        return False
     if _is_named_key(key):
         return _side_by_side(log.times, groups) and bool(log.clocks or _take_turns(key.values))
-    # Labels stand after readings, and do not come round in turn or share a date.
-    before = table.columns.index(key) < table.columns.index(log.values[0])
-    if not (before and log.clocks and len(log.values) == 1 and not log.carried):
+    if not log.clocks or len(log.values) > 1 or log.carried:
         return False
-    dated = bool(np.nanmin(log.times) > 1e8)
-    if dated and _distinct(log.times) < (1 - _MOSTLY / 4) * _distinct(log.times, log.key.values):
+    # A row has one label, so keys that share their dates are sensors. Takes share a clock from 0.
+    dated = bool(np.nanmin(log.times) > _EARLIEST_DATE_S)
+    pairs = _distinct(log.times, log.key.values)
+    if dated and pairs > _MOSTLY * len(table) and _distinct(log.times) < _SHARED_TIMES * pairs:
         return True
-    steps = np.diff(log.times)
-    if dated and min(np.mean(steps > 0), np.mean(steps < 0)) > 0 and _are_runs(log.key, groups):
-        return _side_by_side(log.times, groups)
-    return _take_turns(log.key.values) and _side_by_side(log.times, groups)
+    # Labels stand after readings, and neither come round in turn nor last through the same hours.
+    if table.columns.index(key) > table.columns.index(log.values[0]):
+        return False
+    orderly = _take_turns(log.key.values) or (dated and _are_runs(log.key, groups))
+    return orderly and _side_by_side(log.times, groups)
 
 
 def _are_runs(key: Column, groups: list[_Rows]) -> bool:
@@ -229,18 +239,27 @@ def _sensor(table: Table, log: _Log, rows: _Rows, alone: bool) -> Sensor:
     """One sensor's share of the values, typed anew: a door's are labels among others' numbers."""
     label = _label(log.key, log.key.values[rows[0]])
     lines = None if table.lines is None else table.lines[rows]
-    columns = []
-    for column in log.values:
-        name = column.name if alone else label if len(log.values) == 1 else f"{label} {column.name}"
-        if column.cells is None or (column.kind == "number" and not column.fault):
-            own = replace(taken(column, rows), name=name)
-        else:
-            cells = column.cells[rows].astype(TEXT)
-            cells[np.isin(cells, np.array(_NO_STATE, TEXT))] = ""
-            own = to_column(name, cells, table.decimal)
-        if len(log.values) == 1 or not np.isnan(own.values).all():
-            columns.append(replace(own, lines=lines))
-    return Sensor(log.times[rows], columns)
+    shares = [replace(_share(each, rows, table.decimal), lines=lines) for each in log.values]
+    shares = [each for each in shares if not np.isnan(each.values).all()] or shares[-1:]
+    # Exports through InfluxDB have a state twice: as a number if it is one, and as text.
+    states = [each for each in shares if _VALUE_NAME.fullmatch(folded(each.name))]
+    main = min(states, key=lambda each: each.kind != "number", default=None)
+    columns = [
+        replace(
+            each, name=label if each is main or len(log.values) == 1 else f"{label} {each.name}"
+        )
+        for each in shares
+        if each is main or each not in states
+    ]
+    return Sensor(log.times[rows], shares if alone else columns)
+
+
+def _share(column: Column, rows: _Rows, decimal: str) -> Column:
+    if column.cells is None or (column.kind == "number" and not column.fault):
+        return taken(column, rows)
+    cells = column.cells[rows].astype(TEXT)
+    cells[np.isin(cells, np.array(_NO_STATE, TEXT))] = ""
+    return to_column(column.name, cells, decimal)
 
 
 def _even_times(every: NDArray[np.float64], busiest: NDArray[np.float64]) -> NDArray[np.float64]:

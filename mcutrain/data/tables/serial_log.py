@@ -12,6 +12,7 @@ from mcutrain.data.tables.table import Note
 from mcutrain.errors import McutrainError, listed
 
 _SAMPLED_CHARACTERS = 20_000
+_LONGEST_LOOSE_LINE = 1_000
 _CLOCK = r"\d\d?:\d\d:\d\d(?:[.:]\d+)?"
 # As the Arduino IDE and PlatformIO stamp a line, and as minicom and Tera Term do.
 _STAMP = re.compile(rf"^(?:{_CLOCK} -?> ?|\[(?:[\d-]{{10}} )?{_CLOCK}\] ?)", re.MULTILINE)
@@ -20,7 +21,7 @@ _TERMINATOR = re.compile(r";(?=[ \t]*\r?$)", re.MULTILINE)
 _NUMBER = r"(?:0x[\da-f]++|[-+]?(?:\d++(?:{mark}\d*+)?|\.\d++)(?:e[-+]?\d++)?|nan)"
 _FIELD = r"""
     (?: >?["']? (?P<name>(?:[^\W\d]\w*+:[ ]++)??[^\W\d][^:=,;\t"']{{0,39}}?)
-        ["']? \s*+[:=]\s*+ \[? )?
+        ["']? (?!(?<=[ ]\d\d):\d\d(?![.\d])) \s*+[:=]\s*+ \[? )?
     (?: (?P<number>{number}) (?P<unit>[ ]?[^\s\d,;:=.|+\]-][^\s,;:=]{{0,7}}+(?!\s*+[:=]))?
       | ["'](?P<quoted>[^"']*+)["'] | (?P<word>{clock}|[^\s,;:="']++) )
     \]? (?: \s*+[,;|]\s*+ | \s++ | $ )
@@ -29,6 +30,13 @@ _FIELD_WITH_POINT, _FIELD_WITH_COMMA = (
     re.compile(_FIELD.format(number=_NUMBER.format(mark=mark), clock=_CLOCK), re.I | re.X)
     for mark in (r"\.", "[.,]")
 )
+# Where a sketch forgot its separators, each number has the words before it for a name.
+_LOOSE_FIELD = re.compile(
+    r"(?P<name>.*?)(?<![^\W_])(?P<value>-?\d++(?:\.\d++|(?::\d++)++)?+)"
+    r"(?P<unit> ?[^\w\s:=][a-z]?(?![a-z])|[a-z]{1,3}(?=\s\s|$))?",
+    re.IGNORECASE,
+)
+_NAMED_NUMBER = re.compile(r"[^\W\d] ?[:=] *-?\d")
 
 
 class Field(NamedTuple):
@@ -88,8 +96,21 @@ def _sample(text: str) -> list[str]:
 
 
 def _named_fields(line: str) -> list[Field]:
-    fields = fields_of(line) if ":" in line or "=" in line else []
+    fields = (fields_of(line) or _loose_fields(line)) if ":" in line or "=" in line else []
     return fields if any(field.name and field.is_number for field in fields) else []
+
+
+def _loose_fields(line: str) -> list[Field]:
+    """The values on a line such as `Damp: 88%  Bed damp: 100Tank: 18`."""
+    delimited = any(mark in line for mark in ",;\t")
+    if delimited or len(line) > _LONGEST_LOOSE_LINE or len(_NAMED_NUMBER.findall(line)) < 2:
+        return []
+    fields, start = [], 0
+    while match := _LOOSE_FIELD.match(line[start:]):
+        name, value, unit = match.groups("")
+        fields.append(Field(name.strip(" :=|"), value, unit.strip(), ":" not in value))
+        start += match.end()
+    return fields
 
 
 def _form(fields: Sequence[Field]) -> _Form:

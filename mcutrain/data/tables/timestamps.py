@@ -82,10 +82,17 @@ def _faults(seconds: NDArray[np.float64]) -> int:
     return int(np.count_nonzero(np.isnan(seconds)))
 
 
+def _setbacks(seconds: NDArray[np.float64]) -> int:
+    steps = np.diff(seconds[~np.isnan(seconds)])
+    return int(min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)))
+
+
 def _steadiest(readings: list[NDArray[np.float64]]) -> NDArray[np.float64]:
-    """The reading that goes through the fewest of its own usual steps, and then the shortest."""
-    fewest = min(map(_faults, readings))
-    readings = [each for each in readings if _faults(each) == fewest]
+    """The reading that turns back least, then takes the fewest of its own usual steps, and then
+    is the shortest."""
+    for flaws in (_faults, _setbacks):
+        fewest = min(map(flaws, readings))
+        readings = [each for each in readings if flaws(each) == fewest]
     steps = [np.abs(np.diff(each[~np.isnan(each)])) for each in readings]
     ticks = [each.sum() / np.median(each[each > 0]) if each.any() else 0.0 for each in steps]
     steady = [at for at, count in enumerate(ticks) if count <= _SAME_PACE * min(ticks)]

@@ -24,6 +24,7 @@ _SPARSE_CELL = re.compile(rf"[{{,]\s*+(\d{{1,9}})\s++({_QUOTED}|[^,}}]*+)")
 
 class _Attribute(NamedTuple):
     name: str
+    nominal: bool
     zero: str  # what a sparse row leaves out: 0, or the first of the nominal values
 
 
@@ -38,7 +39,7 @@ def read(source: str, text: str) -> Grid:
     lines = ((number, line) for number, line in stripped if line and not line.startswith("%"))
     attributes = _attributes(source, lines)
     check_size(source, 0, len(attributes))
-    outline = Outline([], len(attributes), len(attributes), starts_with_value=False)
+    outline = Outline([], len(attributes), len(attributes), valued=[False])
     gatherer = Gatherer(source, outline, finished=text.endswith(("\n", "\r")))
     cells = gatherer.cells(_rows(lines, attributes))
     return Grid(
@@ -47,6 +48,7 @@ def read(source: str, text: str) -> Grid:
         lines=np.array(gatherer.lines),
         notes=tuple(gatherer.notes()),
         decimal=".",
+        nominal=frozenset(each.name for each in attributes if each.nominal),
     )
 
 
@@ -62,8 +64,9 @@ def _attributes(source: str, lines: Iterator[tuple[int, str]]) -> list[_Attribut
                     f"{source}, line {number}: a relational attribute holds a table in each cell. "
                     "Save a CSV file for each recording instead."
                 )
-            zero = _cells(kind.strip("{} "))[0] if kind.startswith("{") else "0"
-            attributes.append(_Attribute(_unquoted(name), zero))
+            nominal = kind.startswith("{")
+            zero = _cells(kind.strip("{} "))[0] if nominal else "0"
+            attributes.append(_Attribute(_unquoted(name), nominal, zero))
         elif not line.lower().startswith(("@relation", "@input", "@output")):  # those are KEEL's
             raise McutrainError(f"{source}, line {number}: ARFF has @attribute NAME TYPE here.")
     raise McutrainError(f"{source} has no @data line, which ARFF has above its rows.")
