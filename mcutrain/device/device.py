@@ -12,7 +12,6 @@ from mcutrain.device.comparison import Mismatch, Verification, first_difference
 from mcutrain.device.protocol.link import Answers, Link
 from mcutrain.device.transport import Transport
 from mcutrain.errors import McutrainError
-from mcutrain.model import columns
 from mcutrain.model.model import Model
 from mcutrain.program import simulator
 from mcutrain.program.operations import Ints, Value
@@ -66,7 +65,7 @@ class Device:
 
     def push(self, readings: Any) -> tuple[Ints, NDArray[np.bool_]]:
         """A streaming model's raw outputs after each reading, and whether each was ready."""
-        answers = self._link.push(self._encode_series(readings))
+        answers = self._link.push(self.model.encode_readings(readings))
         return answers.outputs, answers.ready
 
     def assert_matches(self, table: Any = None, *, series: Any = None) -> None:
@@ -77,7 +76,7 @@ class Device:
         __tracebackhide__ = True  # pytest then points at the user's line
         verdict = self.compare(
             {} if table is None else {"row": self.model.encode(table)},
-            {} if series is None else {"reading": self._encode_series(series)},
+            {} if series is None else {"reading": self.model.encode_readings(series)},
         )
         if not verdict:
             raise AssertionError(str(verdict))
@@ -119,10 +118,6 @@ class Device:
                 f"stale firmware: {self.ran_on} runs model {identity.model_hash:08x}, and this is "
                 f"model {self.model.hash:08x}. Build and flash it again (`mcutrain flash`)."
             )
-
-    def _encode_series(self, readings: Any) -> Ints:
-        features = self.model.features
-        return columns.encode(features, columns.as_readings(features, readings))
 
     def _traced(self, mismatch: Mismatch) -> Mismatch:
         row = np.array(mismatch.inputs)

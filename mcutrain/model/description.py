@@ -10,6 +10,8 @@ from mcutrain.model.modelfile import ModelLike, load
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import Ints
 
+_MOST_LISTED_LAYERS = 8
+
 
 @dataclass(frozen=True)
 class LayerWidths:
@@ -59,6 +61,8 @@ def shape_line(model: Model) -> str:
         sizes = model.training.shape
     elif model.training.rules:
         sizes = f"with {len(model.training.rules)} rules"
+    elif len(layers) > _MOST_LISTED_LAYERS:
+        sizes = f"of {len(layers)} layers"
     elif model.task == "recall":
         sizes = f"of {layers[0].inputs} units"
     bits = " and ".join(map(str, sorted({layer.weight_bits for layer in layers})))

@@ -119,6 +119,11 @@ class Model:
         return "image" if self.image else "table"
 
     @property
+    def has_columns(self) -> bool:
+        """Whether each feature is a column to name, and not a pixel or a tensor's element."""
+        return not self.image and not (self.tensor and self.window == 1)
+
+    @property
     def sample_period(self) -> float | None:
         """The seconds between the readings of a series, or None if its data did not tell."""
         return self.schema.sample_period

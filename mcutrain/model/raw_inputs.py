@@ -50,7 +50,7 @@ def limits(model: Model) -> list[Limit]:
         for step in model.program.scale.steps
         if isinstance(step, Rescale) and isinstance(step.source, Input | Mask)
     ]
-    if model.image or len(clamps) != 1:
+    if not model.has_columns or len(clamps) != 1:
         return []
     lows, highs = (np.resize(ends, len(model.features)) for ends in (clamps[0].low, clamps[0].high))
     found = []
@@ -64,6 +64,9 @@ def limits(model: Model) -> list[Limit]:
 def saturated(model: Model, readings: Readings) -> NDArray[np.bool_]:
     """Which cells of rows of single readings lie beyond the model's range."""
     beyond, ranges = np.zeros(readings.shape, np.bool_), limits(model)
+    if model.tensor and model.tensor.scale:
+        raw, ends = model.encode_readings(readings), model.program.scaled.bounds
+        return (raw != MISSING) & ((raw < ends.low.min()) | (raw > ends.high.max()))
     for batch in simulator.batches(len(readings), [Input(readings.shape[1])]) if ranges else ():
         raw = encode(model.features, readings[batch])
         for limit in ranges:

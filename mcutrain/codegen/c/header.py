@@ -40,7 +40,8 @@ def interface(model: Model) -> dict[str, object]:
         offset += results[index].size
     decided = (each.offset for each in outputs[: len(model.extras)] if each.result.name == "class")
     return {
-        "columns": [] if model.image else _columns(model.features),
+        "columns": _columns(model.features) if model.has_columns else [],
+        "tensor_scale": float_literal(model.tensor.scale or 1) if model.tensor else None,
         "limits": limits(model),
         "sample_period": model.sample_period and float_literal(model.sample_period),
         "factors": _factors(model.features),
