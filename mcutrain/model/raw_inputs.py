@@ -66,7 +66,8 @@ def saturated(model: Model, readings: Readings) -> NDArray[np.bool_]:
     beyond, ranges = np.zeros(readings.shape, np.bool_), limits(model)
     if model.tensor and model.tensor.scale:
         raw, ends = model.encode_readings(readings), model.program.scaled.bounds
-        return (raw != MISSING) & ((raw < ends.low.min()) | (raw > ends.high.max()))
+        beyond[:] = (raw != MISSING) & ((raw < ends.low.min()) | (raw > ends.high.max()))
+        return beyond
     for batch in simulator.batches(len(readings), [Input(readings.shape[1])]) if ranges else ():
         raw = encode(model.features, readings[batch])
         for limit in ranges:
