@@ -11,7 +11,7 @@ from pathlib import Path
 import mcutrain
 from benchmarks.running import timed
 from mcutrain.cli.console import print_table
-from mcutrain.data.matching import rows_for
+from mcutrain.data.matching import match
 
 RECIPES = {
     "mnist-5k": {"filters": "12,16,26", "steps": 50_000},
@@ -38,7 +38,7 @@ def trained(data, path):
 def measure(model, data, folder, optimize):
     """Sizes of the firmware, and the mean cycles of a whole run on test images alone."""
     built = mcutrain.build(model, board="pico", output=folder / "mnist.uf2", optimize=optimize)
-    images = model.encode(rows_for(model, data).readings[:VERIFIED_IMAGES])
+    images = model.encode(match(model, data).readings[:VERIFIED_IMAGES])
     with mcutrain.connect(model, board="pico", emulate=True, optimize=optimize) as device:
         verdict = device.compare({"test image": images}, {})
     sizes = (built.weight_bytes, built.flash_bytes, built.ram_bytes, round(verdict.cycles))

@@ -15,7 +15,7 @@ import pandas as pd
 
 from benchmarks.running import PUBLISHED
 from mcutrain.data.dataset import Dataset, Rows
-from mcutrain.data.matching import rows_for
+from mcutrain.data.matching import match
 from mcutrain.data.sources import load_dataset
 from mcutrain.data.splits import folds
 
@@ -95,7 +95,7 @@ def load(name: str) -> Dataset:
 def trials(name: str, repeats: int) -> Iterator[tuple[Dataset, Dataset, Rows, int]]:
     """(training rows, test rows, their numbers, seed): the published split, or five folds."""
     dataset = load(name)
-    published = [rows_for(dataset, PUBLISHED / file) for file in FILES.get(name, ((),))[-1]]
+    published = [match(dataset, PUBLISHED / file) for file in FILES.get(name, ((),))[-1]]
     for seed in range(repeats):
         if published:
             readings = np.concatenate([each.readings for each in published])

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.tables.arrays import from_arrays
+from mcutrain.data.sources import load_dataset
 from mcutrain.errors import McutrainError, UsageError, needs_extra
 from mcutrain.importers.foreign import as_labels
 from mcutrain.model.columns import Feature, numbered
@@ -60,7 +60,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         table = self._checked(X, reset=True, ensure_min_samples=2)
         check_consistent_length(table, answers)
         if _has_text(table):
-            return from_arrays(table), answers
+            return load_dataset(table, task="cluster", missing="none"), answers
         names = getattr(self, "feature_names_in_", numbered(self.n_features_in_))
         features = tuple(map(Feature.of_numbers, names, table.T))
         return Dataset("the data", features, table, "cluster"), answers

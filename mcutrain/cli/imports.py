@@ -8,6 +8,7 @@ import click
 import mcutrain
 from mcutrain.cli.console import json_option, print_json, progress_bar
 from mcutrain.cli.scores import print_model_scores
+from mcutrain.data.summary import schema_lines
 from mcutrain.model.description import shape_line
 
 
@@ -47,8 +48,8 @@ def import_command(as_json: bool, **options: Any) -> None:
         facts = {"task": model.task, "weights": model.program.weight_count, "notes": notes}
         print_json({**model.scores, **facts, "model": options["output"]})
         return
-    for note in notes:
-        click.echo(note)
+    for line in (*schema_lines(model), *notes):
+        click.echo(line)
     click.echo(f"Calibrated on {model.training.rows:,} rows: {shape_line(model)}.")
     print_model_scores(model)
     click.echo(f"Wrote {options['output']}")

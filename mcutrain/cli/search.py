@@ -10,6 +10,7 @@ from mcutrain.cli.build import board_option, format_option, optimize_option
 from mcutrain.cli.console import json_option, print_json, print_table, progress_bar
 from mcutrain.cli.scores import print_model_scores
 from mcutrain.cli.train import source_options
+from mcutrain.data.summary import schema_lines
 from mcutrain.errors import quoted
 from mcutrain.families.catalogue import TRAINERS
 from mcutrain.model.description import shape_line
@@ -71,6 +72,8 @@ def search_command(as_json: bool, **options: Any) -> None:
         cost = {key: chosen[key] for key in record.budget}
         print_json({**model.scores, **cost, "search": record, "model": output})
         return
+    for line in schema_lines(model):
+        click.echo(line)
     _print_front(record)
     click.echo(f"Chosen: {shape_line(model)}.")
     if ignored := record.ignored:

@@ -1,7 +1,7 @@
 """The `train` command, and the options and summary that `deploy` shares with it."""
 
 from collections.abc import Callable
-from dataclasses import Field
+from dataclasses import Field, asdict
 from functools import partial
 from typing import Any, TypeVar
 
@@ -9,6 +9,7 @@ import click
 
 from mcutrain.cli.console import json_option, print_json, progress_bar
 from mcutrain.cli.scores import print_model_scores
+from mcutrain.data.summary import schema_lines
 from mcutrain.families.catalogue import FAMILIES, TRAINERS, model_names
 from mcutrain.families.family import Family
 from mcutrain.families.source import TASKS
@@ -19,14 +20,27 @@ from mcutrain.workflows.train import Trained, run_training
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 _Use = tuple[type[Family], Field[Any], Rule]
 
+_COLUMNS = (
+    click.option("--features", metavar="COL,...", help="Only these columns are inputs, in order."),
+    click.option("--ignore", metavar="COL,...", help="These columns are no inputs."),
+    click.option(
+        "--missing",
+        metavar="CODE,...",
+        help="Cells that are missing readings, as in -200,err or depth=0. `none` infers no code.",
+    ),
+    click.option("--group", metavar="COL", help="Rows with one value stay on one side of a split."),
+)
 _SOURCE = (
-    click.option("--target", metavar="COL", help="The column or columns to predict [the last]."),
+    click.option(
+        "--target", metavar="COL", help="The column or columns to predict [the last that varies]."
+    ),
     click.option(
         "--task",
         type=click.Choice(TASKS, case_sensitive=False),
         help="Classes or a quantity [chosen from the target].",
     ),
     click.option("--test", metavar="FILE", help="Score on this file [a fifth of DATA]."),
+    *_COLUMNS,
 )
 _FAMILY = (
     click.option(
@@ -80,7 +94,7 @@ class TrainingCommand(click.Command):
 
 
 def source_options(command: _Command) -> _Command:
-    """Add `--target`, `--task` and `--test`."""
+    """Add `--target`, `--task`, `--test` and the options about columns."""
     for add in reversed(_SOURCE):
         command = add(command)
     return command
@@ -132,14 +146,15 @@ def training_fields(trained: Trained) -> dict[str, Any]:
         "task": model.task,
         "weights": model.program.weight_count,
         "training_rows": len(trained.split.train),
+        "schema": asdict(model.schema),
         "notes": trained.notes,
     }
 
 
 def print_training(trained: Trained) -> None:
     """What was decided, the model, and its scores."""
-    for note in trained.notes:
-        click.echo(note)
+    for line in (*schema_lines(trained.model), *trained.notes):
+        click.echo(line)
     by_hand = trained.model.training.rows == 0
     made = "Set by hand" if by_hand else f"Trained on {len(trained.split.train):,} rows"
     click.echo(f"{made}: {shape_line(trained.model)}.")

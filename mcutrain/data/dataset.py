@@ -25,8 +25,8 @@ class Dataset:
     `times` is in seconds. Rows with one number in `recordings` were recorded together. `image` is
     (height, width, channels), and `files` has each row's picture. `test` holds rows that the
     source itself sets aside for scoring. `notes` are sentences for the user, on what was decided.
-    Rows with one number in `groups` stay on one side of every split. `schema` says how the source
-    was read.
+    Rows with one number in `groups` stay on one side of every split. Rows `in_order` drift, as a
+    log's do. `schema` says how the source was read.
     """
 
     name: str
@@ -43,6 +43,7 @@ class Dataset:
     test: "Dataset | None" = None
     notes: tuple[str, ...] = ()
     groups: NDArray[np.intp] | None = None
+    in_order: bool = False
     schema: Schema = field(default_factory=Schema)
 
     def __len__(self) -> int:

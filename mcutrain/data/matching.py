@@ -1,78 +1,87 @@
-"""Rows for a model that exists: its columns are found by name, in any order and letter case."""
+"""Rows for a model that exists, read by its schema.
+
+Columns are found by name, in any order and letter case, or else by their places.
+"""
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.data import archives
-from mcutrain.data.builtin import BUILT_IN, is_built_in
+from mcutrain.data.codes import blanked
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.images.datasets import images_for, resized_array, resized_like
-from mcutrain.data.images.drawings import read_drawings
+from mcutrain.data.images.datasets import images_for, resized_like
 from mcutrain.data.images.framing import noting_reversed_ink
-from mcutrain.data.images.sources import holds_images
-from mcutrain.data.tables.arrays import labels_in, table_of, with_answers
-from mcutrain.data.tables.cells import is_missing, respelled
-from mcutrain.data.tables.clocks import time_column
-from mcutrain.data.tables.reading import is_workbook, read_table, read_text, table_in
-from mcutrain.data.tables.roles import BOOKKEEPING, MAX_CLASSES, answered, label_of, why_unused
+from mcutrain.data.opened import Opened, Pictures, Request, Tabular
+from mcutrain.data.readers import as_table, open_source
+from mcutrain.data.series.groups import grouped_on_ticks
+from mcutrain.data.series.series import UNLABELLED, Series
+from mcutrain.data.tables.arrays import answer_columns, labels_in
+from mcutrain.data.tables.cells import LABELS_TOO, is_missing, respelled
+from mcutrain.data.tables.roles import BOOKKEEPING, Unused, find_clock, why_unused
+from mcutrain.data.tables.rows import group_numbers
 from mcutrain.data.tables.table import Column, Table, side_by_side
+from mcutrain.data.tables.targets import MAX_CLASSES, answered, label_of
 from mcutrain.errors import McutrainError, listed, quoted
 from mcutrain.model.columns import Feature, Readings
 from mcutrain.model.model import Label, Model
+from mcutrain.model.schema import Field
+
+Match = tuple[list[Column], list[Column]]
+"""The columns of the features, and those of the targets or none."""
 
 
-def rows_for(
-    model: Model | Dataset, source: Any, answers: Any = None, labelled: bool = True
-) -> Dataset:
+def match(model: Model | Dataset, data: Any, answers: Any = None, labelled: bool = True) -> Dataset:
     """Any source that `load_dataset` takes, in the features and classes of a model or data set.
 
     If the source has the target and `labelled` is set, the result has answers, and rows that lack
-    one are left out. A built-in set gives its test rows. A windowed model gets single readings.
+    one are left out. A source with test rows gives those. A streaming model gets a `Series`.
     """
-    empty = _empty_like(model)
-    if isinstance(source, str) and is_built_in(source):
-        source = BUILT_IN[source]()
-        source = source.test or source
-    if isinstance(source, str | os.PathLike) and holds_images(os.fspath(source)):
-        images = images_for(empty, os.fspath(source), labelled)
+    if isinstance(model, Series) or (isinstance(model, Model) and model.program.push):
+        return match_series(model, data, answers, labelled)
+    like = _empty_like(model)
+    source = _open(like, data, answers, series=False)
+    if isinstance(source, Pictures):
+        images = images_for(like, source.path, labelled)
         return noting_reversed_ink(images, model) if isinstance(model, Model) else images
     if isinstance(source, Dataset):
-        source = resized_like(source, empty)
-        table, targets = _dataset_as_table(source)
-    else:
-        table, targets = _to_table(source, answers, empty.image)
-    inputs, found = _match(table, empty, targets)
-    readings = readings_of(table, inputs, empty.features)
-    windowed = isinstance(model, Model) and (model.window > 1 or model.horizon > 0)
-    notes = [note.text for note in table.notes if note.left_out]
-    if table.lines is not None and not table.named and not empty.features[0].name.isdecimal():
-        notes.append(f"No header, so taken as {listed([each.name for each in empty.features])}.")
-    if not windowed and (gaps := np.count_nonzero(np.isnan(readings))):
-        notes.append(f"Missing cells, taken as their column's usual reading: {gaps:,}.")
-    clock = time_column(table)
-    dataset = replace(
-        empty,
-        name=table.source,
-        readings=readings,
-        times=None if clock is None else clock.values,
-        recordings=table.blocks,
-        notes=tuple(notes),
-    )
-    if not labelled or windowed or not found or all(each.kind == "empty" for each in found):
-        return dataset
-    return _with_answers(dataset, table, found)
+        source = _dataset_as_table(resized_like(source, like))
+    rows, targets, clock = _rows(source, like, counters=False)
+    if gaps := np.count_nonzero(np.isnan(rows.readings)):
+        note = f"Missing cells, taken as their column's usual reading: {gaps:,}."
+        rows = replace(rows, notes=(*rows.notes, note))
+    times = None if clock is None else clock.values
+    rows = replace(rows, times=times, recordings=source.table.blocks)
+    if not labelled or all(each.kind == "empty" for each in targets):
+        return rows
+    return _with_answers(rows, source.table, targets)
 
 
-def match_columns(table: Table, model: Model | Dataset) -> list[Column]:
-    """The column that holds each of the model's features."""
-    return _match(table, _empty_like(model), [])[0]
+def match_series(
+    model: Model | Series, data: Any, answers: Any = None, labelled: bool = True
+) -> Series:
+    """`match` for a streaming model. With `labelled`, a classifier's labels are needed too."""
+    if isinstance(data, Series):
+        return data
+    like = _empty_like(model)
+    source = as_table(_open(like, data, answers, series=True))
+    table = source.table
+    rows, targets, clock = _rows(source, like, counters=True)
+    if labelled and like.task == "classify":
+        if not targets:
+            raise McutrainError(
+                f"{table.source} has no column {quoted(like.targets[0])} of classes."
+            )
+        classes = Feature.of_categories(targets[0].name, [str(label) for label in like.classes])
+        codes = _reading(table, targets[0], classes)
+        rows = replace(rows, answers=np.nan_to_num(codes, nan=UNLABELLED).astype(np.intp))
+    group = next(filter(None, map(table.find, like.schema.names("group"))), None)
+    if group is not None:
+        rows = replace(rows, groups=group_numbers(table, group))
+    return grouped_on_ticks(rows, table, clock)
 
 
 def _empty_like(model: Model | Dataset) -> Dataset:
@@ -82,73 +91,131 @@ def _empty_like(model: Model | Dataset) -> Dataset:
         supervised = model.task in ("classify", "regress")
         targets = tuple(target.name for target in model.targets if supervised)
     readings = np.empty((0, len(model.features)))
-    return Dataset(
-        "", model.features, readings, model.task, targets, model.classes, image=model.image
-    )
+    like = Dataset("", model.features, readings, model.task, targets, model.classes)
+    return replace(like, image=model.image, schema=model.schema)
 
 
-def _to_table(source: Any, answers: Any, image: tuple[int, ...]) -> tuple[Table, list[Column]]:
-    """The table, and its targets where the source keeps them apart from its inputs."""
-    name = "the data"
-    if isinstance(source, str | os.PathLike):
-        name = os.fspath(source)
-        if archives.is_archive(name):
-            source, answers, test = archives.read_archive(name)
-            source, answers = test or (source, answers)
-        elif not image or Path(name).is_dir() or is_workbook(name):
-            return read_table(name), []
-        elif (source := read_drawings(name, text := read_text(name), image)) is None:
-            return table_in(name, text), []
-    if image and isinstance(source, np.ndarray) and source.ndim in (3, 4):
-        source = resized_array(source, image)
-    table = table_of(source, name)
-    return (table, []) if answers is None else with_answers(table, answers)
+def _open(like: Dataset, data: Any, answers: Any, series: bool) -> Opened:
+    has_words = any(isinstance(code, str) for it in like.schema.fields for code in it.missing)
+    source = open_source(Request(data, answers, series, has_words, like.image, like.classes))
+    if isinstance(source, Pictures) or source is data or source.test is None:
+        return source
+    return source.test
 
 
-def _dataset_as_table(dataset: Dataset) -> tuple[Table, list[Column]]:
+def _dataset_as_table(dataset: Dataset) -> Tabular:
     columns = tuple(
         Column(feature.name, "text" if feature.categories else "number", values, feature.categories)
         for feature, values in zip(dataset.features, dataset.readings.T.astype(float), strict=True)
     )
-    table = Table(dataset.name, columns)
+    source = Tabular(Table(dataset.name, columns), arrays=True)
     if dataset.answers is None:
-        return table, []
-    classes = np.array(dataset.classes)
-    return with_answers(table, classes[dataset.answers] if dataset.classes else dataset.answers)
+        return source
+    answers = np.array(dataset.classes)[dataset.answers] if dataset.classes else dataset.answers
+    return replace(source, answers=answer_columns(answers, len(dataset)))
 
 
-def _match(table: Table, like: Dataset, given: list[Column]) -> tuple[list[Column], list[Column]]:
-    """The columns of the features, and those of the targets or none."""
-    table = replace(table, columns=tuple(each for each in table.columns if each not in given))
+def _rows(
+    source: Tabular, like: Dataset, counters: bool
+) -> tuple[Dataset, list[Column], Column | None]:
+    """Every row's readings, the columns of the targets if the source has them, and its clock."""
+    table, fields = source.table, {field.name: field for field in like.schema.fields}
+    names = [feature.name for feature in like.features]
+    given = list(source.answers) if source.arrays else []
+    wanted = [] if given or set(like.targets) <= set(names) else list(like.targets)
+    inputs, targets = _by_name(table, like, wanted) or _by_place(table, like, wanted)
+    if not targets and like.classes and source.is_labelled_by_names:
+        # Unless the model learnt from names, these may be the names of anything.
+        labels = source.answers[0]
+        met = respelled(labels.labels, like.classes)
+        if like.schema.labels not in ("none", "column") or set(met) & set(like.classes):
+            targets = [labels]
+    if not targets and source.answers and like.targets == ("label",):
+        targets = list(source.answers)
+
+    # What the user called no clock, or the model reads, is none in a later file either.
+    no_clocks = {table.find(it.name) for it in fields.values() if it.reason == Unused.IGNORED}
+    others = [it for it in table.columns if it not in {*inputs, *targets, *no_clocks}]
+    inputs = [_as_trained(table, it, fields.get(n)) for it, n in zip(inputs, names, strict=True)]
+    named = zip(given or targets, like.targets, strict=False)
+    cleaned = [_as_trained(table, column, fields.get(name)) for column, name in named]
+    notes = [note.text for note in table.notes if note.left_out]
+    if table.lines is not None and not table.named and not names[0].isdecimal():
+        notes.append(f"No header, so taken as {listed(names)}.")
+    readings = readings_of(table, inputs, like.features)
+    rows = replace(like, name=table.source, readings=readings, notes=tuple(notes))
+    return rows, cleaned + given[len(cleaned) :], find_clock(table, others, counters)
+
+
+def _as_trained(table: Table, column: Column, field: Field | None) -> Column:
+    """The column without its codes. A time that was an input or a target is its seconds."""
+    if field is None:
+        return column
+    if field.kind == column.kind == "time":
+        return replace(column, kind="number")
+    return blanked(table, column, field.missing)
+
+
+def _by_name(table: Table, like: Dataset, wanted: list[str]) -> Match | None:
+    """None if the table has no names to go by."""
     names = [feature.name for feature in like.features]
     inputs = [column for name in names if (column := table.find(name))]
-    targets = [column for name in like.targets if (column := table.find(name))]
-    if len(targets) < len(like.targets):
+    targets = [column for name in wanted if (column := table.find(name))]
+    if len(targets) < len(wanted):
         targets = []
-    numbered = all(name.isdecimal() for name in names)
     # Numbers say nothing about a table of another width than the model was trained on.
     widest = max(int(name) if name.isdecimal() else 0 for name in (*names, *like.targets))
-    if len(inputs) == len(names) and (table.named or len(table.columns) == widest):
-        return inputs, given or targets
-    if table.named and (inputs or not (numbered or like.image)):
+    width = len(_columns_in_file(like)) or widest
+    if len(inputs) == len(names) and (table.named or len(table.columns) == width):
+        return inputs, targets
+    if table.named and (inputs or not (all(map(str.isdecimal, names)) or like.image)):
         absent = [name for name in names if not table.find(name)]
         raise McutrainError(
             f"{table.source} lacks the model's column{'s' * (len(absent) > 1)} {listed(absent)}. "
             f"It has {listed([column.name for column in table.columns])}."
         )
-    inputs, targets = _by_position(table, len(names), 0 if given else len(like.targets))
-    return inputs, given or targets
+    return None
 
 
-def _by_position(table: Table, inputs: int, targets: int) -> tuple[list[Column], list[Column]]:
-    useful = [each for each in table.columns if why_unused(table, each) not in BOOKKEEPING]
-    for columns in (useful, list(table.columns)):
-        if len(columns) in (inputs, inputs + targets):
-            return columns[:inputs], columns[inputs:]
-    raise McutrainError(
-        f"{table.source} has {len(table.columns):,} columns, and the model takes {inputs:,}"
-        + (f", or {inputs + targets:,} with the target." if targets else ".")
-    )
+def _columns_in_file(like: Dataset) -> list[Field]:
+    """The training data's columns, without labels that came from the names of its files."""
+    by_names = like.schema.labels in ("file names", "folder names")
+    return [field for field in like.schema.fields if not (by_names and field.role == "target")]
+
+
+def _by_place(table: Table, like: Dataset, wanted: list[str]) -> Match:
+    """The features and then perhaps the targets, or else the training file's own layout.
+
+    Where several layouts have the table's width, the one whose values suit the features is taken.
+    """
+    names, columns = [feature.name for feature in like.features], list(table.columns)
+    count, in_file = len(names), [field.name for field in _columns_in_file(like)]
+    useful = [column for column in columns if why_unused(table, column) not in BOOKKEEPING]
+    layouts: list[Match] = [
+        (found[:count], found[count:])
+        for found in (columns, useful)
+        if len(found) in (count, count + len(wanted))
+    ]
+    for layout in (in_file, [name for name in in_file if name not in wanted]):
+        if len(layout) == len(columns) and set(names) <= set(layout):
+            column_of = dict(zip(layout, columns, strict=True))
+            targets = [column_of[name] for name in wanted if name in column_of]
+            layouts.append(([column_of[name] for name in names], targets))
+    if not layouts:
+        raise McutrainError(
+            f"{table.source} has {len(columns):,} columns, and the model takes {count:,}"
+            + (f", or {count + len(wanted):,} with the target." if wanted else ".")
+        )
+    if all(layout == layouts[0] for layout in layouts):
+        return layouts[0]
+    return max(layouts, key=lambda layout: sum(map(_suits, layout[0], like.features)))
+
+
+def _suits(column: Column, feature: Feature) -> float:
+    """The share of a column's cells that are of a feature's kind and in its usual range."""
+    if feature.categories or column.kind != "number":
+        return float(bool(feature.categories) and column.kind == "text")
+    return float(np.mean((feature.low <= column.values) & (column.values <= feature.high)))
 
 
 def readings_of(table: Table, columns: Sequence[Column], features: Sequence[Feature]) -> Readings:
@@ -188,11 +255,15 @@ def _codes(
     table: Table, column: Column, known: Sequence[Label]
 ) -> tuple[tuple[Label, ...], NDArray[np.float64]]:
     """`known` and then the column's other labels, with each row's index among them."""
-    if column.fault and column.cells is not None:
-        # A few rows of labels such as 2, 4 and "more" look like numbers with a bad cell.
-        texts = [None if is_missing(cell) else cell.strip() for cell in column.cells.tolist()]
-        if set(texts) <= {None, *known}:
+    words = LABELS_TOO.intersection(map(str, known))
+    if (column.fault or words - set(column.labels)) and column.cells is not None:
+        # A few rows of labels such as 2, 4 and "more", or "null", look like bad or missing cells.
+        cells = [cell.strip() for cell in column.cells.tolist()]
+        texts = [None if is_missing(cell) and cell not in words else cell for cell in cells]
+        if not column.fault or set(texts) <= {None, *known}:
             column = labels_in(column.name, np.array(texts, object))
+    elif not words:
+        column = blanked(table, column, [it for it in column.labels if it in LABELS_TOO])
     values = table.values(column)
     present = ~np.isnan(values)
     distinct, positions = np.unique(values[present], return_inverse=True)
@@ -221,3 +292,6 @@ def _with_answers(dataset: Dataset, table: Table, targets: Sequence[Column]) -> 
     if dataset.classes and dataset.answers is not None:
         return replace(dataset, answers=dataset.answers[:, 0].astype(np.intp))
     return dataset
+
+
+rows_for = match

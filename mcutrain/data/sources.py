@@ -1,88 +1,139 @@
-"""The front door: whatever a user calls data becomes a `Dataset`."""
+"""The front door: whatever a user calls data becomes a `Dataset`, with its schema."""
 
-import os
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from mcutrain.data import archives
-from mcutrain.data.builtin import BUILT_IN, is_built_in
+from mcutrain.data.builtin import is_built_in
+from mcutrain.data.choices import Choices, Codes, Names
+from mcutrain.data.codes import infer_codes, with_codes, with_declared_codes
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.datasets import Size, load_images, with_size
-from mcutrain.data.images.sources import holds_images
-from mcutrain.data.matching import rows_for
-from mcutrain.data.tables.arrays import from_arrays, table_of
-from mcutrain.data.tables.reading import read_table
-from mcutrain.data.tables.roles import Target, target_columns, to_dataset
+from mcutrain.data.matching import match
+from mcutrain.data.opened import Opened, Pictures, Request, Tabular
+from mcutrain.data.readers import open_source
+from mcutrain.data.splits import Split, split
+from mcutrain.data.tables.roles import assign_roles
+from mcutrain.data.tables.rows import answered_rows, unanswered_rows
 from mcutrain.data.tables.table import LABEL_NAMES
 from mcutrain.errors import McutrainError, UsageError, quoted
-from mcutrain.model.columns import Feature
 from mcutrain.model.model import Task
 
 
 def load_dataset(
     source: Any,
-    target: Target = None,
+    target: Names = None,
     task: Task | None = None,
     answers: Any = None,
     size: Size | None = None,
+    *,
+    features: Names = None,
+    ignore: Names = None,
+    missing: Codes = None,
+    group: str | int | None = None,
 ) -> Dataset:
-    """Rows from a file, a folder with a file per class, a built-in set, an array or a data frame.
+    """Rows from a file, a folder or zip of files, a built-in set, an array or a data frame.
 
     The target is `answers` (the `y` of an `X`), or the columns named by `target`, or the last
-    column. The tasks "cluster" and "recall" have none unless it is given, or a file ends in
-    labels. Images are resized to `size`, and a table's columns are the pixels of that size.
+    column that varies. The tasks "cluster" and "recall" have none unless it is given, or a file
+    ends in labels. Images are resized to `size`, and a table's columns are the pixels of that size.
+    The other options are those of `train`, and the result's `schema` shows what was decided.
     """
-    if isinstance(source, str | os.PathLike) and holds_images(name := os.fspath(source)):
-        if target is not None or answers is not None:
+    choices = Choices(target, task, features, ignore, missing, group)
+    return load_all(source, answers, choices, size)
+
+
+def load_all(data: Any, answers: Any, choices: Choices, size: Size | None = None) -> Dataset:
+    """`load_dataset`: all of a source's rows, as rows to learn from."""
+    opened = open_for(data, answers, choices)
+    dataset = _dataset(opened, choices, size)
+    if isinstance(opened, Tabular) and choices.infers_codes:
+        dataset = with_codes(dataset, infer_codes(dataset))
+    return _with_test(dataset, opened, size)
+
+
+def load_split(
+    data: Any, answers: Any, choices: Choices, size: Size | None, test: Any, seed: int
+) -> Split:
+    """Read the data and set test rows aside. Only the other rows can show an error code."""
+    opened = open_for(data, answers, choices)
+    dataset = _dataset(opened, choices, size)
+    infers = isinstance(opened, Tabular) and choices.infers_codes
+    is_supervised = dataset.task in ("classify", "regress")
+    has_test = test is not None or (isinstance(opened, Tabular) and opened.test is not None)
+    if is_supervised and not has_test:
+        rows = split(dataset, seed=seed)
+        if not infers or not (codes := infer_codes(rows.train)):
+            return rows
+        train = with_codes(rows.train, codes)
+        if not rows.held_out:
+            return split(train, seed=seed)
+        held = replace(with_codes(rows.test, codes), features=train.features)
+        return Split(train, held, rows.how.replace(f"{len(rows.test):,}", f"{len(held):,}", 1))
+    dataset = with_codes(dataset, infer_codes(dataset)) if infers else dataset
+    if test is not None:
+        held = match(dataset, *test if isinstance(test, tuple) else [test])
+        if is_supervised and held.answers is None:
+            raise McutrainError(f"{held.name} has no column {quoted(dataset.targets[0])} to score.")
+        return Split(dataset.take(slice(None)), held, f"{len(held):,} rows of {held.name}")
+    if not is_supervised:
+        return Split(dataset, dataset, f"the {len(dataset):,} training rows")
+    return split(_with_test(dataset, opened, size), seed=seed)
+
+
+def open_for(data: Any, answers: Any, choices: Choices, series: bool = False) -> Opened:
+    """The source, opened so that `choices` can be followed."""
+    has_words = any(isinstance(code, str) for _, code in choices.declared_codes)
+    return open_source(Request(data, answers, series, keep_text=has_words))
+
+
+def _dataset(opened: Opened, choices: Choices, size: Size | None) -> Dataset:
+    if isinstance(opened, Tabular):
+        dataset = _from_table(opened, choices, pixels=size is not None)
+        return dataset if size is None else with_size(dataset, size)
+    name = opened.path if isinstance(opened, Pictures) else opened.name
+    if flags := choices.about_columns:
+        raise UsageError(f"{flags[0]} is for the columns of a table, and {name} has none to name.")
+    if isinstance(opened, Pictures):
+        if choices.target is not None:
             raise UsageError(f"{name} holds images, whose classes are its folders or labels.")
         images = load_images(name, size)
-        if images.answers is None and task not in ("cluster", "recall"):
+        if images.answers is None and choices.task not in ("cluster", "recall"):
             raise McutrainError(
                 f"{name} has no classes. Give each class a folder, or IDX images their labels."
             )
-        return _for_task(images, task)
-    dataset = _load(source, target, task, answers)
+        return for_task(images, choices.task)
+    if choices.target is not None and is_built_in(name):
+        raise UsageError(f"{name} is built in, and has its own target.")
+    dataset = for_task(opened, choices.task)
     return dataset if size is None else with_size(dataset, size)
 
 
-def _load(source: Any, target: Target, task: Task | None, answers: Any) -> Dataset:
-    if isinstance(source, Dataset):
-        return _for_task(source, task)
-    if isinstance(source, str | os.PathLike):
-        if answers is not None:
-            raise UsageError("a file holds its own answers. Name their column with `target`.")
-        return _load_named(os.fspath(source), target, task)
-    if answers is not None or (target is None and task in ("cluster", "recall")):
-        return from_arrays(source, answers, task)
-    table = table_of(source)
-    return to_dataset(table, target_columns(table, target, task), task, keep_all=not table.named)
-
-
-def _load_named(name: str, target: Target, task: Task | None) -> Dataset:
-    if is_built_in(name):
-        if target is not None:
-            raise UsageError(f"{name} is built in, and has its own target.")
-        return _for_task(BUILT_IN[name](), task)
-    if archives.is_archive(name):
-        inputs, answers, test = archives.read_archive(name)
-        dataset = replace(load_dataset(inputs, target, task, answers), name=name)
-        return replace(dataset, test=rows_for(dataset, *test)) if test else dataset
-    table = read_table(name)
-    dataset = to_dataset(table, target_columns(table, target, task), task)
-    labels = [feature.name for feature in dataset.features if _may_be_label(feature)]
-    if labels and target is None and task is None and dataset.task == "regress":
+def _from_table(source: Tabular, choices: Choices, pixels: bool) -> Dataset:
+    source, codes = with_declared_codes(source, choices)
+    roles = assign_roles(source, choices, keep_constant=pixels or choices.task == "recall")
+    dataset = answered_rows(unanswered_rows(source, roles), source.table, roles, choices.task)
+    dataset = with_codes(dataset, codes)
+    labels = [it.name for it in dataset.features if it.categories or it.name.lower() in LABEL_NAMES]
+    guessed = choices.target is None and choices.task is None and not source.arrays
+    if labels and guessed and dataset.task == "regress":
         note = f"The target is the last column. To predict {quoted(labels[0])}, use --target."
         return replace(dataset, notes=(*dataset.notes, note))
     return dataset
 
 
-def _may_be_label(feature: Feature) -> bool:
-    return bool(feature.categories) or feature.name.lower() in LABEL_NAMES
+def _with_test(dataset: Dataset, opened: Opened, size: Size | None) -> Dataset:
+    """With the test rows that a table's source sets aside, read by the data set's schema."""
+    if not isinstance(opened, Tabular) or opened.test is None:
+        return dataset
+    if size is None or not opened.image:
+        return replace(dataset, test=match(dataset, opened.test))
+    as_stored = _from_table(opened.test, Choices(task=dataset.task), pixels=True)
+    return replace(dataset, test=match(dataset, with_size(as_stored, size)))
 
 
-def _for_task(dataset: Dataset, task: Task | None) -> Dataset:
+def for_task(dataset: Dataset, task: Task | None) -> Dataset:
     """A finished data set, put to another use than its own."""
     if task in (None, dataset.task):
         return dataset
@@ -92,5 +143,5 @@ def _for_task(dataset: Dataset, task: Task | None) -> Dataset:
     if task == "classify" or dataset.answers is None or labels.dtype.kind != "i":
         raise UsageError(f"{dataset.name} has no answers for the task {task}.")
     answers = labels[dataset.answers, None].astype(np.float64)
-    test = dataset.test and _for_task(dataset.test, task)
+    test = dataset.test and for_task(dataset.test, task)
     return replace(dataset, task="regress", classes=(), answers=answers, test=test)

@@ -1,7 +1,8 @@
 """Setting rows aside, so that a score says how a model does on rows it has never met.
 
-Each class is shared out on its own. Equal rows stay together, and so do the rows of a recording.
+Each class is shared out on its own. The rows of a group stay together, as do those of a recording.
 Rows in time order are cut into stretches, since a shuffled row's neighbours give its answer away.
+In a log a reading may recur on both sides, but among shuffled rows equal ones stay together.
 """
 
 from dataclasses import dataclass
@@ -10,11 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset, Rows
+from mcutrain.errors import McutrainError, listed
 from mcutrain.model.columns import Readings
 
 FEWEST_TO_SPLIT = 20
+_MOST_EQUAL_SHARE = 0.1  # one reading that fills more of the rows would swamp the test
+_LAST_PLACE = 0.81
 _DRIFT_ROWS = 5_000
 _DRIFT_CORRELATION = 0.9
+
+Places = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -35,12 +41,23 @@ def split(dataset: Dataset, fraction: float = 0.2, seed: int = 0) -> Split:
     """The source's own test rows if it has any, or else about `fraction` of the rows."""
     if dataset.test is not None:
         return Split(dataset.take(slice(None)), dataset.test, f"{len(dataset.test):,} fresh rows")
-    places, which = _places(dataset, seed)
+    require_two_groups(dataset)
+    places, which = _places(dataset, seed, _MOST_EQUAL_SHARE)
     held = places > 1 - fraction
     if not held.any():
         how = f"the {len(dataset):,} training rows (too few different ones to hold any out)"
         return Split(dataset, dataset, how)
     return Split(dataset.take(~held), dataset.take(held), f"{held.sum():,} held-out rows ({which})")
+
+
+def require_two_groups(dataset: Dataset) -> None:
+    """Refuse to split the rows of a single group."""
+    if dataset.groups is not None and not np.ptp(dataset.groups):
+        name = listed(dataset.schema.names("group"))
+        raise McutrainError(
+            f"{dataset.name} has one value only in {name}, so no group can be held out. "
+            "Leave out --group, or add --test."
+        )
 
 
 def folds(dataset: Dataset, count: int = 5, seed: int = 0) -> list[tuple[Rows, Rows]]:
@@ -51,36 +68,74 @@ def folds(dataset: Dataset, count: int = 5, seed: int = 0) -> list[tuple[Rows, R
     return [(np.flatnonzero(~rows), np.flatnonzero(rows)) for rows in held if rows.any()]
 
 
-def _places(dataset: Dataset, seed: int) -> tuple[NDArray[np.float64], str]:
-    """Each row's place in its class, from 0 to 1, or -1 where it must be trained on."""
-    twins = _first_equal_rows(dataset.readings)
-    distinct = np.flatnonzero(twins == np.arange(len(dataset)))
-    places = np.full(len(dataset), -1.0)
-    if len(distinct) < FEWEST_TO_SPLIT:
-        return places, ""
+def _places(dataset: Dataset, seed: int, most_equal: float = 1.0) -> tuple[Places, str]:
+    """Each row's place, from 0 to 1, or -1 where it must be trained on, and what that order is.
+
+    Equal rows that are over the share `most_equal` of a shuffled table are trained on.
+    """
     labels = dataset.answers if dataset.classes else None
     strata = np.zeros(len(dataset), np.intp) if labels is None else labels
-    order, which = _order(dataset, strata, np.random.default_rng(seed))
-    by_class = distinct[np.argsort(strata[distinct], kind="stable")]
+    each_class = "" if labels is None else " of each class"
+    generator = np.random.default_rng(seed)
+    if dataset.groups is not None and np.ptp(dataset.groups):
+        shuffled = generator.permutation(dataset.groups.max() + 1)[dataset.groups]
+        return places_of_units(shuffled, strata), whole_groups(dataset)
+    twins = _first_equal_rows(dataset.readings)
+    distinct = np.flatnonzero(twins == np.arange(len(dataset)))
+    if len(distinct) < FEWEST_TO_SPLIT and (dataset.times is None or len(twins) < FEWEST_TO_SPLIT):
+        return np.full(len(dataset), -1.0), ""
+    if dataset.recordings is not None:
+        shuffled = generator.permutation(dataset.recordings.max() + 1)[dataset.recordings]
+        return places_of_units(shuffled, strata), "whole recordings" + each_class
+    if dataset.times is not None:
+        order = np.argsort(np.argsort(dataset.times, kind="stable"))
+        return _ranked(order, strata), "the latest" + each_class
+    if dataset.in_order or _drifts(dataset.readings[:_DRIFT_ROWS], strata[:_DRIFT_ROWS]):
+        which = "the readings drift like a log, so the last"
+        return _ranked(np.arange(len(dataset)), strata), which + each_class
+    places = np.full(len(dataset), -1.0)
+    places[distinct] = _ranked(generator.permutation(len(dataset))[distinct], strata[distinct])
+    places[np.bincount(twins, minlength=len(twins)) > most_equal * len(twins)] = -1
+    return places[twins], "a random share" + each_class
+
+
+def whole_groups(dataset: Dataset) -> str:
+    """The words for a split that keeps each group on one side."""
+    names = dataset.schema.names("group")
+    return f"whole groups of {listed(names)}" if names else "whole groups"
+
+
+def _ranked(order: Rows, strata: Rows) -> Places:
+    """Each row's rank in its class, from 0 to 1. A class with one value of `order` has -1."""
+    places = np.full(len(order), -1.0)
+    by_class = np.argsort(strata, kind="stable")
     for rows in np.split(by_class, np.flatnonzero(np.diff(strata[by_class])) + 1):
         units, ranks = np.unique(order[rows], return_inverse=True)
         if len(units) > 1:
             places[rows] = (ranks + 0.5) / len(units)
-    return places[twins], which + ("" if labels is None else " of each class")
+    return places
 
 
-def _order(
-    dataset: Dataset, strata: Rows, generator: np.random.Generator
-) -> tuple[NDArray[np.intp], str]:
-    """A sort key for each row, equal for rows that belong together, and its description."""
-    if dataset.recordings is not None:
-        shuffled = generator.permutation(dataset.recordings.max() + 1)
-        return shuffled[dataset.recordings], "whole recordings"
-    if dataset.times is not None:
-        return np.argsort(np.argsort(dataset.times, kind="stable")), "the latest"
-    if _drifts(dataset.readings[:_DRIFT_ROWS], strata[:_DRIFT_ROWS]):
-        return np.arange(len(dataset)), "the readings drift like a log, so the last"
-    return generator.permutation(len(dataset)), "a random share"
+def places_of_units(units: Rows, strata: Rows) -> Places:
+    """One place for all the rows of a unit, such as a person or a recording, by its number.
+
+    Units of one class each are shared out class by class. However few there are, the last is in
+    the last fifth. One that has all the rows of a class is trained on.
+    """
+    pairs = np.unique(units * (strata.max() + 1) + strata)
+    unit_of, class_of = np.divmod(pairs, strata.max() + 1)
+    is_pure = len(np.unique(unit_of)) == len(pairs)
+    kinds = strata if is_pure else np.zeros_like(strata)
+    alone = np.isin(units, unit_of[np.bincount(class_of)[class_of] == 1])
+    places = np.full(len(units), -1.0)
+    if not alone.all():
+        places[~alone] = _ranked(units[~alone], kinds[~alone])
+    # Beside a unit that is trained on anyway, even a single other one can be held out.
+    if alone.any() and not is_pure:
+        places[~alone & (places < 0)] = _LAST_PLACE
+    last = np.full(kinds.max() + 1, -1.0)
+    np.maximum.at(last, kinds, places)
+    return np.where((places == last[kinds]) & (places > 0), places.clip(_LAST_PLACE), places)
 
 
 def _drifts(readings: Readings, strata: Rows) -> bool:

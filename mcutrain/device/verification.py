@@ -114,9 +114,6 @@ def share_of_rows(model: Model, readings: columns.Readings, samples: int) -> Int
 
 def _read(model: Model, source: PathLike) -> columns.Readings:
     # The readers are imported here, since most runs have no file.
-    from mcutrain.data.matching import rows_for
-    from mcutrain.data.series.sources import series_for
+    from mcutrain.data.matching import match
 
-    if model.program.push:
-        return series_for(model, source, labelled=False).readings
-    return rows_for(model, source).readings
+    return match(model, source, labelled=not model.program.push).readings

@@ -1,14 +1,14 @@
 """The data that a user named for training, and the usual way to set test rows aside."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from mcutrain.data.choices import Choices, Codes, Names
+from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.datasets import Size
-from mcutrain.data.matching import rows_for
-from mcutrain.data.sources import load_dataset
-from mcutrain.data.splits import Split, split
-from mcutrain.data.tables.roles import Target
-from mcutrain.errors import McutrainError, UsageError, quoted
+from mcutrain.data.sources import load_all, load_split
+from mcutrain.data.splits import Split
+from mcutrain.errors import UsageError, quoted
 from mcutrain.model.model import Task
 
 TASKS = ("classify", "regress")
@@ -20,10 +20,23 @@ class Source:
 
     data: Any
     answers: Any = None
-    target: Target = None
+    target: Names = None
     task: Task | None = None
     test: Any = None
     size: Size | None = None
+    features: Names = None
+    ignore: Names = None
+    missing: Codes = None
+    group: str | int | None = None
+
+    @property
+    def choices(self) -> Choices:
+        """What the user decided about the columns."""
+        return Choices(self.target, self.task, self.features, self.ignore, self.missing, self.group)
+
+    def rows(self, task: Task) -> Dataset:
+        """All the rows, read for a task that the family decides."""
+        return load_all(self.data, self.answers, replace(self.choices, task=task), self.size)
 
 
 def check_task(task: str | None) -> None:
@@ -34,12 +47,4 @@ def check_task(task: str | None) -> None:
 
 def split_source(source: Source, seed: int) -> Split:
     """Read the data and set test rows aside. Rows without answers are all trained on."""
-    dataset = load_dataset(source.data, source.target, source.task, source.answers, source.size)
-    if source.test is not None:
-        test = rows_for(dataset, *source.test if isinstance(source.test, tuple) else [source.test])
-        if dataset.task in TASKS and test.answers is None:
-            raise McutrainError(f"{test.name} has no column {quoted(dataset.targets[0])} to score.")
-        return Split(dataset.take(slice(None)), test, f"{len(test):,} rows of {test.name}")
-    if dataset.task not in TASKS:
-        return Split(dataset, dataset, f"the {len(dataset):,} training rows")
-    return split(dataset, seed=seed)
+    return load_split(source.data, source.answers, source.choices, source.size, source.test, seed)

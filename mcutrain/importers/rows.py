@@ -1,6 +1,5 @@
 """The user's data, lined up with the inputs and the classes of a foreign model."""
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,23 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from mcutrain.data import archives
-from mcutrain.data.builtin import is_built_in
+from mcutrain.data.choices import Choices, Names
+from mcutrain.data.codes import with_codes, with_declared_codes
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.images.sources import holds_images
 from mcutrain.data.matching import readings_of
-from mcutrain.data.sources import load_dataset
-from mcutrain.data.tables.arrays import table_of, with_answers
+from mcutrain.data.opened import Pictures, Tabular
+from mcutrain.data.sources import for_task, load_all, open_for
 from mcutrain.data.tables.cells import respelled
-from mcutrain.data.tables.reading import read_table
-from mcutrain.data.tables.roles import (
-    BOOKKEEPING,
-    Target,
-    Unused,
-    target_columns,
-    to_dataset,
-    why_unused,
-)
+from mcutrain.data.tables.roles import BOOKKEEPING, Unused, columns_named, settled_roles, why_unused
+from mcutrain.data.tables.rows import answered_rows, unanswered_rows
 from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded
 from mcutrain.errors import McutrainError, UsageError, listed, quoted
 from mcutrain.importers.foreign import Foreign
@@ -48,7 +39,7 @@ def load_rows(
     foreign: Foreign,
     data: Any,
     answers: Any = None,
-    target: Target = None,
+    target: Names = None,
     task: Task | None = None,
     classes: Sequence[Label] = (),
 ) -> Rows:
@@ -56,17 +47,19 @@ def load_rows(
     if foreign.task and task not in (None, foreign.task):
         raise UsageError(f"{foreign.name} is a model to {foreign.task}. Leave out --task.")
     task = task or foreign.task or ("classify" if classes else None)
-    name = os.fspath(data) if isinstance(data, str | os.PathLike) else ""
+    choices = Choices(target)
+    source = open_for(data, answers, choices)
     image, picture_order = _image(foreign)
     inputs = foreign.used
-    if name and holds_images(name):
+    if isinstance(source, Pictures):
         shape = image or ((*foreign.shape, 1) if len(foreign.shape) == 2 else ())
         size = (shape[1], shape[0], shape[2]) if shape else None  # a size gives the width first
-        dataset, inputs = load_dataset(name, target, "cluster", size=size), picture_order
-    elif isinstance(data, Dataset) or is_built_in(name):
-        dataset = load_dataset(data, target)
+        dataset = load_all(source, None, replace(choices, task="cluster"), size)
+        inputs = picture_order
+    elif isinstance(source, Dataset):
+        dataset = load_all(source, None, replace(choices, task=None))
     else:
-        dataset = _from_table(foreign, *_table(foreign, data, name, answers), target, task)
+        dataset = _from_table(foreign, source, replace(choices, task=task))
     if len(dataset.features) != len(inputs):
         raise McutrainError(
             f"{dataset.name} has {len(dataset.features):,} inputs, and {foreign.name} takes "
@@ -90,50 +83,43 @@ def _image(foreign: Foreign) -> tuple[tuple[int, ...], Indices]:
     return (), order
 
 
-def _table(foreign: Foreign, data: Any, name: str, answers: Any) -> tuple[Table, list[Column]]:
-    if name and archives.is_archive(name):
-        data, answers, _ = archives.read_archive(name)
-    elif name:
-        data = read_table(name)
-    shape = getattr(data, "shape", ())[1:]
-    sides, wanted = ([side for side in each if side != 1] for each in (shape, foreign.shape))
+def _from_table(foreign: Foreign, source: Tabular, choices: Choices) -> Dataset:
+    """Only declared codes are missing, since the original may have learnt from any other."""
+    sides, wanted = ([side for side in it if side != 1] for it in (source.shape, foreign.shape))
     if min(len(sides), len(wanted)) > 1 and sides != wanted:
-        raise McutrainError(f"the samples have shape {shape}, and the model takes {foreign.shape}.")
-    table = data if isinstance(data, Table) else table_of(data, name or "the data")
-    return (table, []) if answers is None else with_answers(table, answers)
-
-
-def _from_table(
-    foreign: Foreign, table: Table, targets: list[Column], target: Target, task: Task | None
-) -> Dataset:
-    targets = targets or (target_columns(table, target) if target is not None else [])
-    others = replace(table, columns=tuple(each for each in table.columns if each not in targets))
-    inputs, rest = _inputs(foreign, others, with_targets=not targets)
+        raise McutrainError(
+            f"the samples have shape {source.shape}, and the model takes {foreign.shape}."
+        )
+    source, codes = with_declared_codes(source, choices)
+    table, task = source.table, choices.task
+    given = source.answers if source.arrays or choices.target is None else ()
+    targets = list(given) or columns_named(table, choices.target)
+    aside = {*targets, *columns_named(table, choices.ignore), *columns_named(table, choices.group)}
+    others = tuple(column for column in table.columns if column not in aside)
+    if chosen := columns_named(table, choices.features):
+        inputs, _ = _inputs(foreign, replace(table, columns=tuple(chosen)), with_targets=False)
+        rest = [it for it in others if it not in chosen and not why_unused(table, it)]
+        rest = rest if len(rest) in (1, foreign.outputs.index.size) else []
+    else:
+        inputs, rest = _inputs(foreign, replace(table, columns=others), with_targets=not targets)
     targets = targets or rest
-    features = _features(foreign, inputs)
-    readings = readings_of(table, inputs, features)
-    # The features are settled, so one stand-in column carries the rows that have an answer.
-    places = Column("", "number", np.arange(len(table), dtype=np.float64))
-    clocks = [each for each in others.columns if why_unused(table, each) is Unused.TIME]
-    marked = replace(table, columns=(places, *(c for c in clocks if c not in inputs), *targets))
     if len(targets) == 1 and not task and foreign.outputs.index.size > 1:
         task = "classify"
     if not targets or (task == "classify" and len(targets) > 1):
         targets, task = [], "cluster"
-        marked = replace(marked, columns=marked.columns[:1])
-    dataset = to_dataset(marked, targets, task, keep_all=True)
-    readings = readings[dataset.readings[:, 0].astype(np.intp)]
+    features = _features(foreign, inputs, table.named)
+    readings = readings_of(table, inputs, features)
+    roles = settled_roles(table, inputs, targets, choices)
+    dataset = unanswered_rows(source, roles, features)
+    dataset = answered_rows(replace(dataset, readings=readings, image=()), table, roles, task)
     features = tuple(
         each if each.categories else Feature.of_numbers(each.name, column)
-        for each, column in zip(features, readings.T, strict=True)
+        for each, column in zip(features, dataset.readings.T, strict=True)
     )
-    notes = (
-        *table.sentences,
-        f"Inputs, in the model's order: {listed([feature.name for feature in features])}.",
-        f"Target: {listed(dataset.targets)}." if targets else "No target, so no accuracy or RMSE.",
-        *(note for note in dataset.notes if note.startswith("Rows left out")),
-    )
-    return replace(dataset, features=features, readings=readings, notes=notes)
+    notes = [f"Inputs, in the model's order: {listed([feature.name for feature in features])}."]
+    if not targets:
+        notes.append("No target, so no accuracy or RMSE.")
+    return with_codes(replace(dataset, features=features, notes=(*dataset.notes, *notes)), codes)
 
 
 def _inputs(
@@ -151,29 +137,36 @@ def _inputs(
         return [table.column(names[i]) for i in foreign.used], rest if len(rest) in spare else []
     useful = [each for each in table.columns if why_unused(table, each) not in _NO_INPUT]
     # A file's row numbers are no input, but each column of an array is one.
-    choices = [useful, list(table.columns)][:: 1 if table.named else -1]
+    # One that only has even steps may be a swept input, and the model's width can tell.
+    swept = [
+        it for it in table.columns if it in useful or why_unused(table, it) is Unused.EVEN_STEPS
+    ]
+    everything = list(table.columns)
+    choices = [swept, useful, everything] if table.named else [everything, swept, useful]
     for columns in choices:
         if len(columns) - size in spare:
             if len(columns) == size + 1:
                 columns.sort(key=lambda column: folded(column.name) in LABEL_NAMES)
-            names = list(foreign.names) or [column.name for column in columns]
-            return [replace(columns[i], name=names[i]) for i in foreign.used], columns[size:]
+            return [columns[i] for i in foreign.used], columns[size:]
     raise McutrainError(
         f"{table.source} has {len(useful):,} columns of data, and {foreign.name} takes {size:,}. "
         "Keep only the model's inputs, in its order, and then the target if there is one."
     )
 
 
-def _features(foreign: Foreign, columns: Sequence[Column]) -> tuple[Feature, ...]:
+def _features(foreign: Foreign, columns: Sequence[Column], named: bool) -> tuple[Feature, ...]:
+    """Columns without a header take the names that the model has for its inputs."""
     labels: dict[int, dict[str, None]] = {}
     for index, label in foreign.entry.labels:
         labels.setdefault(index, {})[label] = None
-    return tuple(
-        Feature.of_categories(column.name, list(labels[index]))
-        if index in labels
-        else Feature(column.name)
-        for index, column in zip(foreign.used.tolist(), columns, strict=True)
-    )
+    features = []
+    for index, column in zip(foreign.used.tolist(), columns, strict=True):
+        name = foreign.names[index] if foreign.names and not named else column.name
+        is_text = index in labels
+        features.append(
+            Feature.of_categories(name, list(labels[index])) if is_text else Feature(name)
+        )
+    return tuple(features)
 
 
 def _task(foreign: Foreign, dataset: Dataset) -> Task:
@@ -202,7 +195,7 @@ def _with_quantities(foreign: Foreign, dataset: Dataset, classes: Sequence[Label
             f"{foreign.name} gives {outputs:,} quantities, and the target of {dataset.name} is "
             f"{listed(dataset.targets)}. Name a column for each with --target."
         )
-    return load_dataset(replace(dataset, test=None), task="regress")
+    return for_task(replace(dataset, test=None), "regress")
 
 
 def _with_classes(foreign: Foreign, dataset: Dataset, given: Sequence[Label]) -> Dataset:

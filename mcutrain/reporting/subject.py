@@ -10,9 +10,8 @@ from mcutrain.data.builtin import BUILT_IN
 from mcutrain.data.dataset import Dataset, Rows, spread
 from mcutrain.data.images.datasets import black_and_white
 from mcutrain.data.images.pictures import WHITE
-from mcutrain.data.matching import rows_for
+from mcutrain.data.matching import match
 from mcutrain.data.series.series import Series, held, window_ends, windows
-from mcutrain.data.series.sources import series_for
 from mcutrain.errors import McutrainError
 from mcutrain.families.series import scores as series_scores
 from mcutrain.files import file_name
@@ -133,11 +132,9 @@ class Subject:
 
 
 def _read(model: Model, data: Any) -> Dataset:
-    if model.input_kind != "series":
-        return rows_for(model, data)
     try:
-        return series_for(model, data)
+        return match(model, data)
     except McutrainError:
-        if model.task != "classify":
+        if model.task != "classify" or model.input_kind != "series":
             raise
-        return series_for(model, data, labelled=False)
+        return match(model, data, labelled=False)

@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mcutrain.data.bundles import is_bundle
+from mcutrain.data.choices import Names
+from mcutrain.data.opened import Request
+from mcutrain.data.readers import as_table, open_source
 from mcutrain.data.series.clock import LONGEST_GAP
-from mcutrain.data.series.series import NO_ROW, Series, clock_of, held, runs
-from mcutrain.data.series.sources import FILLED, every_column, series_table
+from mcutrain.data.series.series import NO_ROW, Series, held, runs
+from mcutrain.data.series.sources import every_column
 from mcutrain.data.series.stamps import CALENDAR, on_the_calendar, stamps
-from mcutrain.data.tables.roles import Target, target_columns
+from mcutrain.data.tables.roles import FILLED, columns_named
 from mcutrain.data.tables.table import Column, Table, folded
 from mcutrain.data.tables.writing import csv_text
 from mcutrain.errors import McutrainError, UsageError, quoted
@@ -39,7 +43,7 @@ class Filled:
 
 
 def fill(
-    data: Any, *, output: PathLike | None = None, target: Target = None, window: int = WINDOW
+    data: Any, *, output: PathLike | None = None, target: Names = None, window: int = WINDOW
 ) -> Filled:
     """Estimate the missing cells of a log, and add the rows that its clock shows to be missing.
 
@@ -48,18 +52,17 @@ def fill(
     """
     if not 1 <= window <= MAX_WINDOW:
         raise UsageError(f"--window must be from 1 to {MAX_WINDOW}.")
-    if isinstance(data, str | Path) and Path(data).is_dir():
+    if isinstance(data, str | Path) and is_bundle(str(data)):
         raise McutrainError(f"{data} is a folder. Fill its files one at a time.")
     if output is not None:
         refuse_overwriting(output, data)
-    table, _ = series_table(data, keep_text=True)
+    table = as_table(open_source(Request(data, series=True, keep_text=True))).table
     if table.find(FILLED):
         raise McutrainError(f"{table.source} already has a column {quoted(FILLED)}. Rename it.")
-    series = every_column(table)
+    series, clock = every_column(table)
     cells = {column: _cells(table, column, series) for column in table.columns}
-    clock = clock_of(table)
     stamped = [] if clock is None else _stamp_added_rows(table, clock, series, cells)
-    wanted = target_columns(table, target) if target else table.columns
+    wanted = columns_named(table, target) if target else table.columns
     values: dict[str, Floats] = {}
     filled, left = {}, 0
     for feature, readings, latest in zip(

@@ -10,7 +10,7 @@ from mcutrain.data.images.datasets import black_and_white, from_bytes
 from mcutrain.data.images.framing import framed
 from mcutrain.data.images.pictures import WHITE, png_bytes
 from mcutrain.data.images.sources import holds_images
-from mcutrain.data.matching import rows_for
+from mcutrain.data.matching import match
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.files import PathLike, refuse_overwriting, write_files
 from mcutrain.model.model import Label
@@ -63,7 +63,7 @@ def denoise(model: ModelLike, data: PathLike, output: PathLike) -> list[Path]:
         raise McutrainError("this model is not a denoiser. Train one with --model denoiser.")
     if not holds_images(str(source)):
         raise McutrainError(f"{source} is not a picture, a folder of pictures or an IDX file.")
-    images = rows_for(loaded, source, labelled=False)
+    images = match(loaded, source, labelled=False)
     if images.files == (str(source),):
         if target.suffix.lower() != ".png":
             raise UsageError(f"the cleaned picture is a PNG file, so {target} must end in .png.")

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.matching import rows_for
+from mcutrain.data.matching import match, match_series
 from mcutrain.data.series.series import NO_ROW, Series
-from mcutrain.data.series.sources import series_for
 from mcutrain.data.tables.writing import columns_text
 from mcutrain.errors import McutrainError, UsageError, listed
 from mcutrain.families.series import scores as series_scores
@@ -57,7 +56,7 @@ def simulate(model: ModelLike, data: Any, beyond: int = 0) -> Predictions:
         raise UsageError(f"--beyond must be from 0 to {MAX_BEYOND:,}.")
     if model.input_kind == "series":
         return _along(model, data, beyond)
-    rows = rows_for(model, data, labelled=False)
+    rows = match(model, data, labelled=False)
     beyond_range, notes = _saturation(model, rows)
     found = predictions(model, model.run(rows.readings), notes)
     files = {"file": np.array(rows.files)} if rows.files else {}
@@ -94,10 +93,10 @@ def evaluate(
     model = load(model)
     rows: Dataset
     if model.input_kind == "series":
-        rows = series_for(model, data, y)
+        rows = match_series(model, data, y)
         scores = series_scores.score(model, rows, rows.name)
     else:
-        rows = rows_for(model, data, y)
+        rows = match(model, data, y)
         scores = score(model, rows)
     beyond_range, notes = _saturation(model, rows)
     if loses_to_baseline(scores):
@@ -145,7 +144,7 @@ def _saturation(model: Model, rows: Dataset) -> tuple[tuple[int, ...], tuple[str
 
 def _along(model: Model, data: Any, beyond: int) -> Predictions:
     """A row for each of the source's, in its order, and then those beyond its end."""
-    series = series_for(model, data, labelled=False)
+    series = match_series(model, data, labelled=False)
     outputs, ready = play(model, series, beyond)
     if not ready.any() or (beyond and not ready[-1]):
         raise McutrainError(

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from mcutrain.data.choices import Codes, Names
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.datasets import Size
 from mcutrain.data.images.framing import framing_of
 from mcutrain.data.splits import Split
-from mcutrain.data.tables.roles import Target
 from mcutrain.errors import McutrainError
 from mcutrain.families import catalogue as families
 from mcutrain.families.family import Family, Fit
@@ -39,8 +39,8 @@ class Trained:
 def train(data: Any, y: Any = None, *, output: PathLike | None = None, **options: Any) -> Model:
     """Train a model on a file, a folder, a built-in set, a data frame, or `X` and `y`.
 
-    The options are the command's flags: `target`, `task`, `test`, `model`, `trainer`, `seed`,
-    `hidden=(32, 16)` and so on; `test` may be a pair `(X, y)`.
+    The options are the command's flags: `target`, `task`, `test`, `features`, `ignore`, `missing`,
+    `group`, `model`, `trainer`, `seed`, `hidden=(32, 16)` and so on; `test` may be a pair `(X, y)`.
     `model.scores` comes from test rows that chose nothing.
     """
     return run_training(data, y, output=output, **options).model
@@ -51,9 +51,13 @@ def run_training(
     data: Any,
     y: Any = None,
     *,
-    target: Target = None,
+    target: Names = None,
     task: Task | None = None,
     test: Any = None,
+    features: Names = None,
+    ignore: Names = None,
+    missing: Codes = None,
+    group: str | int | None = None,
     size: Size | None = None,
     model: str = "mlp",
     trainer: str = "backprop",
@@ -63,12 +67,14 @@ def run_training(
     **options: Any,
 ) -> Trained:
     """`train`, giving the test rows and the notes too. An option that is None is left out."""
-    family = configure(model, trainer, series.with_implied_window(data, options))
     _SEED.parse("seed", seed)
     check_task(task)
     if output is not None:
         check_destination(output, data, test)
-    rows = family.prepare(Source(data, y, target, task, test, size), seed)
+    source = Source(data, y, target, task, test, size, features, ignore, missing, group)
+    source, options = series.with_implied_window(source, families.choose(model, trainer), options)
+    family = configure(model, trainer, options)
+    rows = family.prepare(source, seed)
     fitted = _fit(family, rows.train, seed, progress)
     scored = replace(fitted.model, scores=_scores(family, fitted, rows))
     scored = replace(scored, scores=replace(scored.scores, shortfall=shortfall(scored, rows)))

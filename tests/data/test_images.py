@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from mcutrain.data.images import pictures
-from mcutrain.data.matching import rows_for
+from mcutrain.data.matching import match
 from mcutrain.data.sources import load_dataset
 from mcutrain.errors import McutrainError
 
@@ -120,12 +120,12 @@ def test_idx_images_find_their_labels_and_a_folder_its_test_images(tmp_path, suf
     assert np.array_equal(dataset.readings, PIXELS.reshape(6, -1))
     idx_pair(tmp_path, "t10k", suffix, slice(1, 2))
     assert load_dataset(tmp_path, size=5).test.answers.tolist() == [1]
-    assert len(rows_for(dataset, tmp_path)) == 1
+    assert len(match(dataset, tmp_path)) == 1
 
 
 def test_pictures_are_brought_to_the_size_and_range_that_a_model_learnt(tmp_path):
     like = load_dataset(np.rint(PIXELS / 255 * 16), answers=LABELS)
-    rows = rows_for(like, save(tmp_path / "white.png", Image.new("RGB", (40, 40), "white")))
+    rows = match(like, save(tmp_path / "white.png", Image.new("RGB", (40, 40), "white")))
     assert rows.readings.tolist() == [[16] * 120]
 
 

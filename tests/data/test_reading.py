@@ -15,7 +15,7 @@ STATES = ("idle", "arrêt", "run")
 ROWS = [
     [
         f"2026-03-{1 + n // 12:02} {n % 12:02}:30:00",
-        f"{n / 4 - 3}",
+        f"{n / 4 - 3 + n % 2 * 20}",
         f"{101_000 + n * n}",
         STATES[n % 3],
     ]
@@ -67,7 +67,9 @@ def save(tmp_path):
 
 def assert_is_the_log(dataset):
     assert [feature.name for feature in dataset.features][:2] == ["temp °C", "pressure"]
-    assert dataset.readings[:, :2].tolist() == [[n / 4 - 3, 101_000 + n * n] for n in range(36)]
+    assert dataset.readings[:, :2].tolist() == [
+        [n / 4 - 3 + n % 2 * 20, 101_000 + n * n] for n in range(36)
+    ]
     assert [dataset.classes[answer] for answer in dataset.answers] == list(STATES) * 12
     hours = [n // 12 * 24 + n % 12 for n in range(36)]
     assert dataset.times.tolist() == [1_772_325_000 + 3600 * hour for hour in hours]
@@ -107,7 +109,7 @@ def test_a_workbook_reads_like_the_clean_file(tmp_path):
         (CLEAN.replace("2026-03-01 02:30:00", "noon"), '"noon" is not a date'),
         (CLEAN.replace("-2.5", "1e300"), "line 4.*too large"),
         ("a,a,b\n1,2,x\n3,4,y\n", '2 columns named "a"'),
-        ("a,b\n1,x\n2,x\n", "one value only"),
+        ("a,y\n1,x\n2,x\n", "one value only"),
         (text_of([HEADER]), "no rows of data"),
         ("", "no rows of data"),
         (np.random.default_rng(0).bytes(4000), "not text"),
@@ -173,7 +175,7 @@ def test_a_clock_of_numbers_is_the_time_and_no_feature(save, name, start, step):
 def test_targets_are_named_in_any_case_or_numbered(save):
     dataset = load_dataset(save(CLEAN), target="PRESSURE,2")
     assert dataset.targets == ("pressure", "temp °C")
-    assert dataset.answers[1].tolist() == [101_001, -2.75]
+    assert dataset.answers[1].tolist() == [101_001, 17.25]
 
 
 def test_a_folder_gives_a_class_per_file_and_a_recording_per_gap(save, tmp_path):

@@ -6,7 +6,7 @@ from mcutrain import McutrainError, load_dataset
 from mcutrain.data.tables import delimited
 from mcutrain.data.tables.reading import read_table
 
-ROWS = [(n / 4 - 3, 40 + n * n % 17) for n in range(60)]
+ROWS = [(n / 4 - 3 + n % 2 * 20, 40 + n * n % 17) for n in range(60)]
 STAMP = "12:01:{n:02}.345 -> "
 NAMED = {
     "plotter": "temp:{0},hum:{1}",

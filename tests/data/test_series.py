@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mcutrain.data.series.series import forecast_ends
-from mcutrain.data.series.sources import implied_window, load_series
+from mcutrain.data.series.sources import load_series
 from mcutrain.data.series.splits import split_in_time, split_recordings
 from mcutrain.errors import McutrainError
 
@@ -114,15 +114,6 @@ def test_whole_numbers_are_labels_only_if_they_seldom_change():
     noise = np.random.default_rng(0).normal(size=200)
     assert load_series({"x": noise, "y": np.arange(200) // 50}).task == "classify"
     assert load_series({"x": noise, "y": np.arange(200) % 4}).task == "regress"
-
-
-def test_only_a_folder_of_recordings_of_one_length_implies_a_window(tmp_path):
-    for label in "ab":
-        (tmp_path / f"{label}.csv").write_text("x,y\n" + ("1,2\n" * 20 + "\n") * 4)
-    assert implied_window(tmp_path) == 20
-    for label in "ab":
-        (tmp_path / f"{label}.csv").write_text("x,y\n" + "1,2\n" * 80)
-    assert implied_window(tmp_path) is None
 
 
 def test_a_built_in_series_takes_its_periods():

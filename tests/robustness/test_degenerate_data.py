@@ -23,7 +23,7 @@ def train(cli, tmp_path):
 @pytest.mark.parametrize(
     ("columns", "cause"),
     [
-        (([1.5], [2.5], [3.5]), "no input column varies"),
+        (([1.5], [2.5], [3.5]), '"a" is left out (never changes)'),
         ((A, B, ["p"] * 40), "one value only"),
         ((A * 1e300, B, SIDE), "too large for a reading"),
         ((A, B, A * 1e300), "too large for a reading"),
@@ -40,15 +40,16 @@ def test_what_cannot_be_learnt_is_refused_with_its_cause(columns, cause, train, 
 @pytest.mark.parametrize(
     ("b", "note"),
     [
-        ([""] * 40, "(empty)"),
+        ([""] * 40, "empty"),
         (1e9 + B, "7 digits"),
         (B * 1e-300, "7 digits"),
-        ([2] * 40, "Constant"),
+        ([2] * 40, "never changes"),
     ],
 )
 def test_a_column_that_tells_a_device_nothing_is_named(b, note, train):
     printed = json.loads(train(A, b, SIDE).stdout)
-    assert any(note in each and '"b"' in each for each in printed["notes"])
+    notes = [each for each in printed["notes"] if '"b"' in each]
+    assert any(note in each for each in (*notes, printed["schema"]["fields"][1]["reason"]))
     assert printed["accuracy"] > 0.8
 
 

@@ -8,7 +8,8 @@ import pytest
 import mcutrain
 from mcutrain.data.builtin import noisy_digits
 
-ROWS = [(n / 10, "NS"[n % 2], "=low" if n < 30 else "high") for n in (*range(25), *range(35, 60))]
+LEVELS = [level for n in range(60) if not 25 <= (level := n * 7 % 60) < 35]
+ROWS = [(n / 10, "NS"[n % 2], "=low" if n < 30 else "high") for n in LEVELS]
 
 
 @pytest.fixture(scope="module")

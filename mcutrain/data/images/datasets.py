@@ -13,8 +13,8 @@ from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.pictures import WHITE, Pixels, resized
 from mcutrain.data.images.sources import Images, parts_of, read_images
 from mcutrain.data.tables.cells import respelled
-from mcutrain.data.tables.roles import MAX_CLASSES
 from mcutrain.data.tables.table import MAX_COLUMNS, check_size
+from mcutrain.data.tables.targets import MAX_CLASSES
 from mcutrain.errors import McutrainError, UsageError, listed, quoted
 from mcutrain.model.columns import Feature, Readings, numbered
 

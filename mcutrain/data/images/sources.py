@@ -8,14 +8,13 @@ from pathlib import Path
 
 from mcutrain.data.images import idx
 from mcutrain.data.images.pictures import Pixels, is_picture, read_picture
+from mcutrain.data.naming import named_parts, natural_order
 from mcutrain.data.tables.table import MAX_CELLS
 from mcutrain.errors import McutrainError, listed
 from mcutrain.files import printable
 from mcutrain.model.model import Label
 
 MAX_FILES = 1_000_000
-_TRAINING_NAMES = {"train", "training"}
-_TEST_NAMES = ({"test", "testing", "t10k"}, {"val", "valid", "validation"})
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".ods")
 _UNREAD_SUFFIXES = (".gif", ".heic", ".tif", ".tiff", ".webp")
 
@@ -49,15 +48,11 @@ def parts_of(path: Path) -> tuple[Path, Path | None]:
         return path, None
     files = idx.image_files(path)
     parts = files or sorted(each for each in path.iterdir() if each.is_dir())
-
-    def named(names: set[str]) -> list[Path]:
-        return [each for each in parts if names & set(re.split(r"[-_. ]", each.name.lower()))]
-
-    training, tests = named(_TRAINING_NAMES), [*named(_TEST_NAMES[0]), *named(_TEST_NAMES[1])]
+    named = named_parts([each.name for each in parts])
     if len(files) == 1:
         return files[0], None
-    if len(training) == 1 and tests:  # on its own, "train" may be a class
-        return training[0], tests[0]
+    if named:
+        return path / named[0], path / named[1]
     if files:
         raise McutrainError(f"{path} has {listed([each.name for each in files])}. Name one.")
     return path, None
@@ -69,7 +64,7 @@ def read_images(path: Path, side: int) -> Images:
         stack, numbers = idx.read_labelled(path)
         stack = stack.reshape(*stack.shape[:3], -1)
         return Images([stack], None if numbers is None else numbers.tolist())
-    found = sorted(_files(path), key=_natural_order) if path.is_dir() else [path]
+    found = sorted(_files(path), key=natural_order) if path.is_dir() else [path]
     files = list(filter(is_picture, found))
     if not files:
         raise McutrainError(f"{path} holds no PNG or JPEG files.")
@@ -92,11 +87,6 @@ def _files(folder: Path) -> Iterator[Path]:
         if (count := count + len(names) + 1) > MAX_FILES:
             raise McutrainError(f"{folder} has over {MAX_FILES:,} files, the limit.")
         yield from (Path(parent, name) for name in names if not name.startswith("."))
-
-
-def _natural_order(path: Path) -> list[str]:
-    """A key that puts 2.png before 10.png."""
-    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", str(path))]
 
 
 def _left_out(which: str, files: list[Path]) -> str:

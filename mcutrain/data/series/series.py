@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.data.series.clock import BREAK, LONGEST_GAP, count_ticks, runs_backward
 from mcutrain.data.series.periods import Periods, spoken
-from mcutrain.data.tables.clocks import seconds_per_unit, time_column
-from mcutrain.data.tables.roles import Unused, why_unused
+from mcutrain.data.tables.clocks import seconds_per_unit
 from mcutrain.data.tables.table import Column, Table
 from mcutrain.errors import McutrainError
 from mcutrain.model.columns import Readings
@@ -101,17 +100,6 @@ def on_ticks(dataset: Dataset, table: Table, clock: Column | None, resample: boo
         schema=schema,
         notes=(*dataset.notes, *notes),
     )
-
-
-def clock_of(table: Table) -> Column | None:
-    """The column of times, or else one that counts the samples and so shows lost ones too."""
-    counters = (
-        column
-        for column in table.columns
-        if why_unused(table, column) is Unused.IDENTIFIER
-        and np.mean(np.diff(column.values) == 1) > 0.9
-    )
-    return time_column(table) or next(counters, None)
 
 
 def _timeline(

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.series.series import UNLABELLED, Series, numbered_runs, runs
-from mcutrain.data.splits import Split
+from mcutrain.data.splits import Split, places_of_units, whole_groups
 from mcutrain.model.columns import Feature, Readings
 
 TEST_SHARE = 0.2
@@ -14,6 +14,10 @@ TEST_SHARE = 0.2
 
 def split_in_time(series: Series, window: int) -> Split:
     """The last fifth is forecast. Its first windows look back over the border, as on a device."""
+    if (held := _held_groups(series)) is not None:
+        features = tuple(map(_refitted, series.features, series.readings[~held].T))
+        series = replace(series, features=features)
+        return Split(series.take(~held), series.take(held), whole_groups(series))
     border = int(len(series) * (1 - TEST_SHARE))
     features = tuple(map(_refitted, series.features, series.readings[:border].T))
     series = replace(series, features=features)
@@ -22,12 +26,24 @@ def split_in_time(series: Series, window: int) -> Split:
     return Split(series.take(slice(border)), test, "the last fifth")
 
 
+def _held_groups(series: Series) -> NDArray[np.bool_] | None:
+    """The ticks of the last fifth of the groups, or None if there are no groups to hold out."""
+    if series.groups is None or not np.ptp(series.groups):
+        return None
+    strata = np.zeros(len(series), np.intp)
+    if series.classes and series.answers is not None:
+        strata = series.answers.clip(0)
+    held = places_of_units(series.groups, strata) > 1 - TEST_SHARE
+    return held if held.any() else None
+
+
 def _refitted(feature: Feature, readings: Readings) -> Feature:
     """The column as the training readings alone show it. One of decimals stays one."""
     if feature.categories:
         return feature
     fitted = Feature.of_numbers(feature.name, readings)
-    return replace(fitted, exponent=fitted.exponent or feature.exponent)
+    fitted = replace(fitted, exponent=fitted.exponent or feature.exponent)
+    return fitted.with_missing(feature.missing)
 
 
 def labelled_runs(series: Series) -> NDArray[np.intp]:
@@ -48,6 +64,8 @@ def recordings_by_class(series: Series, shortest: int) -> list[list[slice]]:
 
 def split_recordings(series: Series, window: int) -> Split:
     """The last fifth of each class's recordings, whole. A class with only one is cut in time."""
+    if (held := _held_groups(series)) is not None:
+        return Split(series.take(~held), series.take(held), whole_groups(series))
     held = np.zeros(len(series), np.bool_)
     for recordings in recordings_by_class(series, window):
         if len(recordings) > 1:

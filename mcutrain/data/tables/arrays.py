@@ -8,38 +8,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mcutrain.data.dataset import Dataset
 from mcutrain.data.tables.cells import to_column
 from mcutrain.data.tables.layout import TEXT
-from mcutrain.data.tables.roles import to_dataset
 from mcutrain.data.tables.table import Column, Table, check_size
 from mcutrain.errors import McutrainError
 from mcutrain.model.columns import numbered
-from mcutrain.model.model import Task
 
 # These are how None, NaN and pandas's missing values print.
 _MISSING_OBJECTS = ("None", "nan", "<NA>", "NaT")
 
 
-def from_arrays(inputs: Any, answers: Any = None, task: Task | None = None) -> Dataset:
-    """A data set from `X` and `y`. Every column of numbers in `X` is a feature.
-
-    Rows of shape (height, width) or (height, width, channels) are images.
-    """
-    table = table_of(inputs)
-    targets: list[Column] = []
-    if answers is not None:
-        table, targets = with_answers(table, answers)
-    dataset = to_dataset(table, targets, task or (None if targets else "cluster"), keep_all=True)
-    if not table.named and len(dataset.features) != len(table.columns) - len(dataset.targets):
-        raise McutrainError(f"every column of an array must be usable. {' '.join(dataset.notes)}")
-    shape = () if _has_names(inputs) else np.shape(inputs)[1:]
-    return replace(dataset, image=(*shape, 1)[:3]) if len(shape) in (2, 3) else dataset
-
-
 def table_of(rows: Any, source: str = "the data") -> Table:
     """The columns of an array, a list of rows, a dict of columns or a data frame."""
-    if _has_names(rows):
+    if has_names(rows):
         arrays = {str(key): np.atleast_1d(rows[key]) for key in getattr(rows, "columns", rows)}
     else:
         try:
@@ -55,14 +36,14 @@ def table_of(rows: Any, source: str = "the data") -> Table:
     if len(shapes) > 1 or len(shapes.pop()) > 1:
         raise McutrainError(f"the columns of {source} must have one length and different names.")
     columns = tuple(_column(name, array) for name, array in arrays.items())
-    return Table(source, columns, named=_has_names(rows))
+    return Table(source, columns, named=has_names(rows))
 
 
-def with_answers(table: Table, answers: ArrayLike) -> tuple[Table, list[Column]]:
-    """The table with the columns of `y` after its own, and those columns."""
+def answer_columns(answers: ArrayLike, rows: int) -> tuple[Column, ...]:
+    """The columns of the `y` for `rows` rows of inputs."""
     given = table_of(answers, "y")
-    if len(given) != len(table):
-        raise McutrainError(f"there are {len(table):,} rows of inputs but {len(given):,} answers.")
+    if len(given) != rows:
+        raise McutrainError(f"there are {rows:,} rows of inputs but {len(given):,} answers.")
     cells = np.ravel(answers)
     if len(given.columns) == 1 and not given.named and isinstance(cells[0], str):
         given = replace(given, columns=(labels_in("1", cells),))  # "1" and "2" stay strings
@@ -72,11 +53,11 @@ def with_answers(table: Table, answers: ArrayLike) -> tuple[Table, list[Column]]
         names = [name if isinstance(name, str) else "y"]
     if given.named:
         names = [column.name for column in given.columns]
-    added = [replace(each, name=name) for each, name in zip(given.columns, names, strict=True)]
-    return replace(table, columns=(*table.columns, *added)), added
+    return tuple(replace(each, name=name) for each, name in zip(given.columns, names, strict=True))
 
 
-def _has_names(rows: Any) -> bool:
+def has_names(rows: Any) -> bool:
+    """Whether these are columns by name: a dict or a data frame."""
     return isinstance(rows, Mapping) or hasattr(rows, "columns")
 
 

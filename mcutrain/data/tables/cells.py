@@ -18,6 +18,10 @@ from mcutrain.model.model import Label
 MISSING_WORDS = frozenset({"", "na", "nan", "?", "n/a", "#n/a", "null"})
 """The cells that stand for a missing value, in any letter case."""
 
+LABELS_TOO = frozenset({"null", "Null", "NULL", "Na"})
+"""Among labels, these are one more if they are about as common as a class is."""
+_LABEL_SHARES = (0.03, 0.9)  # of the rows: rarer ones are gaps, and commoner ones an empty column
+
 _NO_READING = frozenset({"none", "nil", "unavailable", "unknown", "undefined", "-nan"})
 """These are missing among numbers, but may well be labels."""
 
@@ -91,8 +95,7 @@ def _plain_numbers(name: str, texts: Sequence[str]) -> Column | None:
 
 def _any_cells(name: str, texts: Sequence[str], mark: str | None) -> Column:
     counts = Counter(texts)
-    for cell in [cell for cell in counts if is_missing(cell)]:
-        del counts[cell]
+    missing = {cell: counts.pop(cell) for cell in list(counts) if is_missing(cell)}
     if not counts:
         return Column(name, "empty", np.full(len(texts), np.nan))
     sample = list(counts)[:: len(counts) // _SAMPLED_CELLS + 1]
@@ -104,6 +107,9 @@ def _any_cells(name: str, texts: Sequence[str], mark: str | None) -> Column:
     if _are_readings(counts, numbers, sample):
         numbers |= {cell: np.nan for cell in counts if cell.strip().lower() in _NO_READING}
         return _column(name, "number", texts, numbers, _not_a_number)
+    words = {cell: count for cell, count in missing.items() if cell.strip() in LABELS_TOO}
+    if _LABEL_SHARES[0] <= sum(words.values()) / len(texts) <= _LABEL_SHARES[1]:
+        counts.update(words)
     return _labels(name, texts, counts)
 
 

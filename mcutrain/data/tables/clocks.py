@@ -1,9 +1,15 @@
-"""Finding the columns that tell when each row was recorded."""
+"""Finding the columns that only say which row this is: clocks, counters and identifiers.
+
+Values and names decide together. Even steps make a clock under any name. A name that a reading may
+have too, such as `t` or `NO`, counts only where the values agree.
+"""
 
 import re
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mcutrain.data.tables.table import Column, Table, folded
 
@@ -17,24 +23,139 @@ _UNITS_S = {
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3_600.0),
     **dict.fromkeys(("day", "days"), float(_DAY_S)),
 }
-_CLOCK_WORDS = {"t", "ts", "time", "timestamp", "stamp", "elapsed", "epoch", "uptime", "clock"}
-_UNIT = r"( ?[(\[]?(s|sec|seconds|ms|us|μs|ns|utc)[)\]]?)?"
-_CLOCK_NAME = re.compile(rf"(time ?stamp|unix ?time|date ?(time)?|millis|micros|uptime){_UNIT}")
-_MAYBE_CLOCK_NAME = re.compile(rf"(t|ts|(elapsed )?time|epoch|elapsed){_UNIT}")
+_STAMP_WORDS = {"timestamp", "stamp", "date", "datetime", "unix", "unixtime", "millis", "micros"}
+_CLOCK_WORDS = {*_STAMP_WORDS, "t", "ts", "time", "elapsed", "epoch", "uptime", "clock", "ticks"}
+_LONE_UNITS = {"ms", "us", "ns", "sec", "secs", "seconds", "milliseconds", "minutes", "hours"}
+_FILLERS = {"utc", "local", "in", "since", "start", "boot"}
+_IDENTIFIER_WORDS = {"id", "idx", "serial", "uuid", "unnamed"}
+_NUMBERING_WORDS = {"#", "no", "nr", "num", "number", "index", "row", "sample", "record", "entry"}
+_SESSION_WORDS = {"take", "trial", "session", "recording", "subject", "person", "participant"}
+
+_HEAD_ROWS = 2_000  # enough to see that a column goes both ways
+_FEWEST_STEPS = 9  # fewer may be even by chance
+_MOST_SETBACKS = 0.1  # of the steps that move: restarts, and rows out of order
+_EVEN_SHARE = 0.8  # of the steps, which leaves room for lost rows and pauses
+_FEWEST_SESSIONS = 5
 
 
-def is_clock(column: Column) -> bool:
-    """Whether a column holds dates, or numbers that are named, or rise, like a clock's."""
-    name, values = folded(column.name), column.values
-    if column.kind != "number" or len(values) < 3:
-        return column.kind == "time"
-    # Seconds or milliseconds since 1970, from 2001 to 2033.
-    since_1970 = 1e9 < values[0] < 2e9 or 1e12 < values[0] < 2e12
-    if not (since_1970 or _MAYBE_CLOCK_NAME.fullmatch(name)):
-        return _CLOCK_NAME.fullmatch(name) is not None
-    steps = np.diff(values)
+@dataclass(frozen=True)
+class Course:
+    """How a column that runs one way does so. `step` is the usual one, from a row to the next.
+
+    Most steps of an `even` column are within half of it, and those of an `exact` one equal it. A
+    `replayed` one goes through the same values again, as the axis of a grid does.
+    """
+
+    step: float
+    even: bool
+    exact: bool
+    replayed: bool
+
+
+def course_of(table: Table, column: Column) -> Course | None:
+    """None for a column that goes both ways, or hardly moves. Each recording may start anew."""
+    values = column.values
+    if column.kind not in ("number", "time") or _goes_both_ways(np.diff(values[:_HEAD_ROWS])):
+        return None
+    known = np.flatnonzero(~np.isnan(values))
+    if len(known) < max(3, len(values) / 2):
+        return None
+    steps = np.diff(values[known]) / np.diff(known)
+    if table.blocks is not None:
+        inside = np.diff(table.blocks[known]) == 0
+        steps = steps[inside] if inside.mean() > 0.5 else steps
     rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    return bool(rises + falls > len(steps) / 20 and min(rises, falls) < 0.1 * (rises + falls))
+    if rises + falls <= len(steps) / 20 or min(rises, falls) >= _MOST_SETBACKS * (rises + falls):
+        return None
+    step = float(np.median(steps))
+    errors = np.abs(steps - step) if step and len(steps) >= _FEWEST_STEPS else np.full(1, np.inf)
+    return Course(
+        step,
+        even=bool(np.mean(errors <= abs(step) / 2) >= _EVEN_SHARE),
+        exact=bool(np.mean(errors <= abs(step) / 100) >= _EVEN_SHARE),
+        replayed=bool(min(rises, falls) and 2 * len(np.unique(values[known])) <= len(known)),
+    )
+
+
+def _goes_both_ways(steps: NDArray[np.float64]) -> bool:
+    return bool(min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)) > len(steps) / 3)
+
+
+def is_stamp(column: Column) -> bool:
+    """Whether a column holds times whatever their order: dates, or numbers named as timestamps."""
+    if column.kind != "number":
+        return column.kind == "time"
+    return _names_clock(column.name) and bool(_STAMP_WORDS.intersection(words_in(column.name)))
+
+
+def is_named_clock(table: Table, column: Column) -> bool:
+    """Whether a column is a stamp, or runs one way and has the name or the size of a clock."""
+    if is_stamp(column):
+        return True
+    named = _names_clock(column.name) or _epoch_unit_s(column.values[0]) is not None
+    return column.kind == "number" and named and course_of(table, column) is not None
+
+
+def _names_clock(name: str) -> bool:
+    words = set(words_in(name))
+    # A capital T is a temperature.
+    telling = words & (_CLOCK_WORDS | _LONE_UNITS) and name.strip() != "T"
+    return bool(telling) and words <= _CLOCK_WORDS | _FILLERS | _UNITS_S.keys()
+
+
+def is_clock(table: Table, column: Column) -> bool:
+    """Whether a column is a named clock, or moves like one under any name.
+
+    A reading may well fall steadily, as a battery's does, so only exact steps count downwards.
+    """
+    if is_named_clock(table, column):
+        return True
+    course = course_of(table, column)
+    if course is None or course.replayed:
+        return False
+    return course.exact or (course.even and course.step > 0)
+
+
+def counts_rows(table: Table, column: Column) -> bool:
+    """Whether a column of whole numbers goes up or down by one a row."""
+    course = course_of(table, column)
+    return bool(course and course.exact and abs(course.step) == 1 and is_whole(column))
+
+
+def is_identifier(table: Table, column: Column) -> bool:
+    """Whether a column is named as one, and its whole numbers seldom repeat.
+
+    An id that does repeat, such as a sensor's, may well tell something about the row. `No` and
+    `index` may be readings, so they must also be in order, or use each number once.
+    """
+    words = words_in(column.name)
+    surely = bool(words) and not _IDENTIFIER_WORDS.isdisjoint((words[0], words[-1]))
+    if not (surely or (words and set(words) <= _NUMBERING_WORDS)) or not is_whole(column):
+        return False
+    values = column.values[~np.isnan(column.values)]
+    distinct = len(np.unique(values))
+    if surely and distinct > (0.5 if len(words) == 1 else 0.9) * len(values):
+        return True
+    course = course_of(table, column)
+    if course and course.step:
+        return True
+    return distinct == len(values) and (words != ["no"] or float(np.ptp(values)) < 2 * distinct)
+
+
+def numbers_sessions(column: Column) -> bool:
+    """Whether a column is named as an id, and gives each stretch of rows a value of its own."""
+    words = words_in(column.name)
+    named = set(words) & _SESSION_WORDS or (words and words[-1] == "id") or words == ["sample"]
+    if not named or not (column.kind == "text" or is_whole(column)):
+        return False
+    stretches = np.count_nonzero(np.diff(column.values)) + 1
+    enough = _FEWEST_SESSIONS <= stretches <= len(column.values) / 2
+    return bool(enough and stretches == len(np.unique(column.values)))
+
+
+def is_whole(column: Column) -> bool:
+    """Whether a column holds whole numbers only."""
+    return column.kind == "number" and not (column.values % 1 > 0).any()
 
 
 def seconds_per_unit(column: Column) -> float | None:
@@ -49,7 +170,7 @@ def seconds_per_unit(column: Column) -> float | None:
     words = words_in(column.name)
     if named := [_UNITS_S[word] for word in words if word in _UNITS_S]:
         return named[-1]
-    if not _CLOCK_WORDS.intersection(words) or len(values) < 2:
+    if _CLOCK_WORDS.isdisjoint(words) or len(values) < 2:
         return None
     step = np.median(np.abs(np.diff(values)))
     if 0 < step < 1:
@@ -68,14 +189,25 @@ def words_in(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|#", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
 
 
-def time_column(table: Table) -> Column | None:
-    """The column that tells the rows' times, with a time of day added to its date."""
-    clocks = [column for column in table.columns if is_clock(column)]
-    if len(clocks) > 1 and clocks[0].kind == clocks[1].kind == "time":
-        time, date = sorted(clocks[:2], key=lambda column: np.nanmax(np.abs(column.values)))
+def time_of(table: Table, clocks: Sequence[Column]) -> Column | None:
+    """The rows' times from the best of `clocks`, with a time of day added to its date.
+
+    Dates come first, then the clocks whose unit is known, then a calendar, and counters last.
+    """
+    stamps = [column for column in clocks if column.kind == "time"]
+    if len(stamps) > 1:
+        time, date = sorted(stamps[:2], key=lambda column: np.nanmax(np.abs(column.values)))
         if np.nanmax(time.values) < _DAY_S and not np.nansum(date.values % _DAY_S):
             return replace(date, values=date.values + time.values)
-    return clocks[0] if clocks else _calendar(table)
+    timed = [*stamps, *filter(seconds_per_unit, clocks)]
+    # A stamp of whole seconds may stand beside the fine clock of a fast log.
+    moving = [each for each in timed if _moves(each.values[:_HEAD_ROWS])]
+    named = [each for each in clocks if _names_clock(each.name)]
+    return next(filter(None, [*moving, *timed, *named, _calendar(table), *clocks]), None)
+
+
+def _moves(times: NDArray[np.float64]) -> bool:
+    return bool(2 * np.count_nonzero(np.diff(times)) > len(times))
 
 
 def _calendar(table: Table) -> Column | None:

@@ -3,21 +3,17 @@
 import logging
 import re
 import sys
-from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
-from numpy.typing import NDArray
 
 from mcutrain.data.builtin import BUILT_IN
 from mcutrain.data.series.builtin import SERIES
-from mcutrain.data.tables import delimited, serial_log
+from mcutrain.data.tables import delimited
 from mcutrain.data.tables.formats import arff, documents, workbooks
-from mcutrain.data.tables.grid import TEXT, Grid, to_table
+from mcutrain.data.tables.grid import to_table
 from mcutrain.data.tables.long_logs import widened
-from mcutrain.data.tables.table import Note, Table, folded
-from mcutrain.errors import McutrainError, listed
-from mcutrain.files import PathLike, printable, read_file
+from mcutrain.data.tables.table import Table
+from mcutrain.errors import McutrainError
+from mcutrain.files import PathLike, read_file
 
 MAX_FILE_BYTES = 4 * 10**9
 TABLE_SUFFIXES = (
@@ -36,8 +32,6 @@ logging.getLogger("bs4").addHandler(logging.NullHandler())  # it would warn of a
 
 def read_table(path: PathLike, keep_text: bool = False) -> Table:
     """The table in a file, or in standard input for "-". `keep_text` promises `Column.cells`."""
-    if Path(path).is_dir():
-        return _read_folder(Path(path))
     if is_workbook(path) or str(path).lower().endswith(".cbor"):
         return table_from_bytes(str(path), _content(path), keep_text)
     return table_in(str(path), read_text(path), keep_text)  # the bytes are freed meanwhile
@@ -90,53 +84,3 @@ def _content(name: PathLike) -> bytes:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise McutrainError(f"{path} has over {MAX_FILE_BYTES:,} bytes, the limit. Use part of it.")
     return read_file(path)
-
-
-def _read_grid(path: Path) -> Grid:
-    if is_workbook(path):
-        return workbooks.read(str(path), _content(path))
-    return delimited.parse(str(path), serial_log.undressed(read_text(path)))
-
-
-def _read_folder(folder: Path) -> Table:
-    paths = _data_files(folder)
-    grids = [_read_grid(path) for path in paths]
-    names, cells, notes = grids[0].names, [], []
-    blocks: list[NDArray[np.intp]] = []
-    labelled = "label" in map(folded, names)
-    for path, grid in zip(paths, grids, strict=True):
-        keys = [folded(name) for name in grid.names]
-        if sorted(keys) != sorted(map(folded, names)):
-            raise McutrainError(
-                f"{path} has the columns {listed(grid.names)}, but {paths[0]} has {listed(names)}."
-            )
-        label = printable(path.stem if path.parent == folder else path.parent.name)
-        labels = np.full((len(grid.cells), 0 if labelled else 1), label, TEXT)
-        cells.append(np.hstack([grid.cells[:, [keys.index(folded(n)) for n in names]], labels]))
-        assert grid.blocks is not None
-        blocks.append(grid.blocks + (blocks[-1][-1] + 1 if blocks else 0))
-        notes += [Note(f"{path.name}: {n.text}", n.left_out) for n in grid.notes if n.left_out]
-    joined = replace(
-        grids[0],
-        names=names if labelled else (*names, "label"),
-        cells=np.concatenate(cells),
-        lines=np.concatenate([grid.lines for grid in grids]),
-        blocks=np.concatenate(blocks),
-        notes=(Note(f"Joined {len(paths):,} files."), *notes),
-    )
-    files = np.repeat(np.array(paths, object), [len(grid.cells) for grid in grids])
-    return replace(to_table(str(folder), joined), files=files)
-
-
-def _data_files(folder: Path) -> list[Path]:
-    found = sorted([*folder.glob("*"), *folder.glob("*/*")])
-    visible = [
-        path
-        for path in found
-        if not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
-    ]
-    # Beside CSV files, a .txt is a readme.
-    for suffixes in ((".csv", ".tsv", *workbooks.SUFFIXES), (".txt", ".dat", ".log")):
-        if paths := [path for path in visible if path.suffix.lower() in suffixes]:
-            return paths
-    raise McutrainError(f"{folder} holds no tables. Give it a CSV file for each class.")

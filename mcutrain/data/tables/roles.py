@@ -1,290 +1,442 @@
-"""Deciding what each column of a table is: a feature, a target, the time, or none of these."""
+"""Deciding what each column of a table is: an input, a target, the clock, a group, or none."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mcutrain.data.dataset import Dataset
-from mcutrain.data.tables.clocks import is_clock, time_column
-from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded, side_by_side
-from mcutrain.errors import McutrainError, listed, quoted
-from mcutrain.model.columns import Feature
-from mcutrain.model.model import Label, Task
+from mcutrain.data.choices import Choices, Names
+from mcutrain.data.opened import Tabular
+from mcutrain.data.tables import clocks
+from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded
+from mcutrain.data.tables.targets import MAX_CLASSES, look_like_classes
+from mcutrain.errors import McutrainError, UsageError, listed, quoted
 
-Target = str | int | Sequence[str | int] | None
-
-MAX_CLASSES = 1_000
+Target = Names
 MAX_CATEGORIES = 256
-FEW_WHOLE_NUMBERS = 20
-"""A column with no more different ones than this may hold classes."""
-_FEWEST_RECORDINGS = 6
-_FIRST_INEXACT = 2**53
-_FINEST_SPREAD = 2**-98  # a few steps at the largest exponent of a `Feature`
-_IDENTIFIER_NAME = re.compile(
-    r"#|no\.?|nr\.?|id|idx|index|row|unnamed(: 0| 1)|(row|sample|record) ?(id|no\.?|number)|sample"
-)
-# The case keeps "PassengerId" apart from "humid".
-_NAMED_IDENTIFIER = re.compile(r"(?i:.*[ _.-]id|serial[ _.-]?(no\.?|nr\.?|number)?)|.*[a-z]I[dD]")
+FILLED = "filled"
+"""The column in which `fill` marks its estimates. It is no reading."""
+
+_YEAR_S = 365 * 86_400
+_DRIFT_ROWS = 5_000
+_DRIFT_CORRELATION = 0.9
+_REMARKS_SHARE = 0.1  # of the rows: a last column filled more often may be a partial labelling
+_FEWEST_ROWS_OF_A_FILE = 5  # in fewer, a reading may stay the same by chance
 
 
 class Unused(StrEnum):
-    """Why a column is no feature, in the words of a note."""
+    """Why a column is no input, in the words of the schema."""
 
     EMPTY = "empty"
+    CONSTANT = "never changes"
     TIME = "the time"
+    EVEN_STEPS = "moves in even steps, like a clock"
+    ROW_NUMBER = "counts the rows"
     IDENTIFIER = "an identifier"
-    ROW_NUMBER = "a row number"
+    SESSION = "numbers the recordings"
+    DURATION = "a duration or time of day, in no order"
+    DATE_PART = "part of the date"
     FREE_TEXT = "text that seldom repeats"
-    CONSTANT_TEXT = "text that never changes"
     SPARSE_TEXT = "mostly empty text"
+    REPEATS_LABEL = "repeats the label"
+    FILL_MARKS = "the marks of `fill`"
+    IGNORED = "named in --ignore"
+    NOT_CHOSEN = "not named in --features"
+    GROUP = "its rows stay on one side of each split"
+    NOT_TAKEN = "the model does not take it"
 
 
-BOOKKEEPING = (Unused.TIME, Unused.IDENTIFIER, Unused.ROW_NUMBER)
+CLOCKS = (Unused.TIME, Unused.EVEN_STEPS, Unused.ROW_NUMBER)
+BOOKKEEPING = (*CLOCKS, Unused.IDENTIFIER, Unused.DURATION)
 """Columns that only say which row this is."""
+_BY_VALUES_ALONE = (Unused.EVEN_STEPS, Unused.ROW_NUMBER)
+
+Reasons = Mapping[Column, Unused]
 
 
-def to_dataset(
-    table: Table, targets: list[Column], task: Task | None = None, keep_all: bool = False
-) -> Dataset:
-    """The other columns become features. `keep_all` keeps numbers that look like row counts."""
-    others = [column for column in table.columns if column not in targets]
-    reasons = {each: why for each in others if (why := why_unused(table, each, keep_all))}
-    inputs = [column for column in others if column not in reasons]
-    if not inputs:
-        # A lone counter is the x of a curve.
-        numbers = [each for each in others if each.kind == "number"]
-        inputs = [each for each in numbers if each.name == "t" or not is_clock(each)]
-    if not inputs:
-        raise McutrainError(
-            f"{table.source} has no column to learn from. To forecast a series, add --window."
-        )
-    clock = time_column(table)
-    dataset = Dataset(
-        name=table.source,
-        features=tuple(feature_of(table, column) for column in inputs),
-        readings=side_by_side([table.values(column) for column in inputs]),
-        task=task or "regress",
-        times=None if clock is None or clock in inputs + targets else table.values(clock),
-        recordings=table.blocks,
-        notes=(
-            *table.sentences,
-            *_describe(inputs),
-            *_left_out({each: why for each, why in reasons.items() if each not in inputs}),
-        ),
+@dataclass(frozen=True, eq=False)
+class Roles:
+    """`reasons` has each column that is neither input nor target. `clock` tells the rows' times,
+    from the best of `clocks`. Rows `in_order` drift, so neighbours must not be parted at random."""
+
+    inputs: tuple[Column, ...]
+    targets: tuple[Column, ...] = ()
+    reasons: Reasons = field(default_factory=dict)
+    clocks: tuple[Column, ...] = ()
+    clock: Column | None = None
+    group: Column | None = None
+    in_order: bool = False
+    notes: tuple[str, ...] = ()
+
+
+def columns_named(table: Table, names: Names) -> list[Column]:
+    """The columns that a name, a number, or several parted by commas stand for."""
+    if isinstance(names, str) and not table.find(names):
+        names = [name.strip() for name in names.split(",") if name.strip()]
+    several = [names] if isinstance(names, str | int) else [] if names is None else names
+    return list(dict.fromkeys(table.column(name) for name in several))
+
+
+def why_unused(table: Table, column: Column) -> Unused | None:
+    """Why a column is no input, by its own name and values, or None if it is one."""
+    if column.kind == "empty":
+        return Unused.EMPTY
+    if column.kind == "time":
+        is_dated = np.nanmax(np.abs(column.values)) > _YEAR_S
+        return Unused.TIME if is_dated or _runs_on(table, column) else Unused.DURATION
+    if clocks.is_named_clock(table, column):
+        return Unused.TIME
+    if _is_constant(column) and not column.fault:
+        return Unused.CONSTANT
+    if clocks.numbers_sessions(column):
+        return Unused.SESSION
+    if column.kind == "text":
+        return _why_text_is_unused(column)
+    if clocks.is_identifier(table, column):
+        return Unused.IDENTIFIER
+    if clocks.is_clock(table, column):
+        return Unused.ROW_NUMBER if clocks.counts_rows(table, column) else Unused.EVEN_STEPS
+    return None
+
+
+def _runs_on(table: Table, column: Column) -> bool:
+    """Whether times of day are in order, but for the step back at each midnight."""
+    setbacks = np.count_nonzero(np.diff(column.values) < 0)
+    return bool(clocks.course_of(table, column) or 4 * setbacks < len(table))
+
+
+def _is_constant(column: Column) -> bool:
+    return not np.fmin.reduce(column.values) < np.fmax.reduce(column.values)
+
+
+def _why_text_is_unused(column: Column) -> Unused | None:
+    present = int(np.count_nonzero(~np.isnan(column.values)))
+    if len(column.labels) > min(MAX_CATEGORIES, max(present // 2, 10)):
+        return Unused.FREE_TEXT
+    return Unused.SPARSE_TEXT if 2 * present < len(column.values) else None
+
+
+def _why_unusable(column: Column) -> Unused | None:
+    """Of a program's own `X`, only what no model could take is left out."""
+    if column.kind == "text":
+        return Unused.FREE_TEXT if _why_text_is_unused(column) is Unused.FREE_TEXT else None
+    return {"empty": Unused.EMPTY, "time": Unused.TIME}.get(column.kind)
+
+
+def find_clock(table: Table, candidates: Sequence[Column], counters: bool) -> Column | None:
+    """The rows' times from those `candidates` that are clocks, or with `counters` their counts."""
+    reasons = {column: why for column in candidates if (why := why_unused(table, column))}
+    return clocks.time_of(table, _clocks_among(table, reasons, counters))
+
+
+def _clocks_among(table: Table, reasons: Reasons, counters: bool) -> list[Column]:
+    """A counter shows the lost rows of a series, but of a table's order it says nothing."""
+    found = [each for each, why in reasons.items() if why in (Unused.TIME, Unused.EVEN_STEPS)]
+    numbering = [it for it, why in reasons.items() if why in (Unused.ROW_NUMBER, Unused.IDENTIFIER)]
+    return found + [each for each in numbering if counters and clocks.counts_rows(table, each)]
+
+
+def assign_roles(
+    source: Tabular, choices: Choices, series: bool = False, keep_constant: bool = False
+) -> Roles:
+    """The roles that `choices` give, and for the rest those that names and values suggest.
+
+    The targets of a `series` are not among its inputs here, even if they are to be forecast.
+    """
+    table = source.table
+    unsupervised = choices.task in ("cluster", "recall")
+    is_x = bool(source.answers) or (unsupervised and choices.target is None)
+    as_given = source.arrays and (not table.named or (is_x and not series))
+    reasons = _reasons(table, as_given, series)
+    chosen, ignored = columns_named(table, choices.features), columns_named(table, choices.ignore)
+    group = None if choices.group is None else table.column(choices.group)
+    taken = {*ignored, group, *([] if series else chosen)}
+    free = [column for column in table.columns if column not in taken]
+    targets = _targets(source, choices, chosen, free, reasons, series)
+    _check(targets, chosen, ignored, group, series)
+
+    if keep_constant or not table.named:
+        kept = (each for each, why in reasons.items() if why is Unused.CONSTANT)
+        for column in [each for each in kept if each.kind == "number"]:
+            del reasons[column]
+    if not as_given:
+        _reconsider(source, targets, reasons)
+    if choices.features is not None:
+        reasons = {it: reasons.get(it, Unused.NOT_CHOSEN) for it in table.columns}
+    reasons |= dict.fromkeys(ignored, Unused.IGNORED)
+    group = group or next(
+        (it for it, why in reasons.items() if why is Unused.SESSION and it not in chosen + targets),
+        None,
     )
+    if group is not None:
+        reasons[group] = Unused.GROUP
+    inputs = chosen or [column for column in table.columns if column not in reasons]
+    inputs, notes = [column for column in inputs if column not in targets], []
+    is_forecast = series and choices.task != "classify" and targets[0].kind != "text"
+    if not inputs and not is_forecast:
+        inputs = _lone_input(table, targets, reasons)
+        if targets and targets[0].kind == "number" and not series:
+            notes.append("The only input rises like a clock. To forecast a series, add --window.")
+    if as_given and not table.named and not choices.about_columns:
+        _require_every_column(table, targets, reasons)
+
+    used = {*inputs, *targets}
+    reasons = {it: reasons[it] for it in table.columns if it in reasons and it not in used}
+    times = _clocks_among(table, reasons, counters=series)
+    in_order = not (as_given or series or notes) and _drifts(table, inputs, targets)
+    clock = clocks.time_of(table, times)
+    return Roles(
+        tuple(inputs), tuple(targets), reasons, tuple(times), clock, group, in_order, tuple(notes)
+    )
+
+
+def settled_roles(
+    table: Table, inputs: Sequence[Column], targets: Sequence[Column], choices: Choices
+) -> Roles:
+    """The roles around the inputs and targets that an imported model has settled."""
+    used = {*inputs, *targets}
+    others = (column for column in table.columns if column not in used)
+    reasons = {column: why_unused(table, column) or Unused.NOT_TAKEN for column in others}
+    reasons |= dict.fromkeys(columns_named(table, choices.ignore), Unused.IGNORED)
+    group = None if choices.group is None else table.column(choices.group)
+    if group is not None:
+        reasons[group] = Unused.GROUP
+    times = _clocks_among(table, reasons, counters=False)
+    clock = clocks.time_of(table, times)
+    return Roles(tuple(inputs), tuple(targets), reasons, tuple(times), clock, group)
+
+
+def _reasons(table: Table, as_given: bool, series: bool) -> dict[Column, Unused]:
+    found = {it: _why_unusable(it) if as_given else why_unused(table, it) for it in table.columns}
+    if series:
+        # Of a date in several columns, only the month and the hour say anything that recurs.
+        dated = table.find("year") and table.find("month")
+        for column in table.columns:
+            if dated and folded(column.name) in ("year", "day", "minute", "second"):
+                found[column] = Unused.DATE_PART
+            elif column.name == FILLED and column.kind == "text":
+                found[column] = Unused.FILL_MARKS
+    return {column: why for column, why in found.items() if why}
+
+
+def _check(
+    targets: list[Column],
+    chosen: list[Column],
+    ignored: list[Column],
+    group: Column | None,
+    series: bool,
+) -> None:
+    """Refuse choices that contradict each other, or that no model could follow."""
+    for column in chosen:
+        name = quoted(column.name)
+        if column in ignored:
+            raise UsageError(f"{name} is named in both --features and --ignore.")
+        if column in targets and not (series and column.kind == "number"):
+            raise UsageError(f"{name} is the target, so it cannot be among --features.")
+        if column.kind == "empty":
+            raise McutrainError(f"{name} is empty, so it cannot be among --features.")
+        if len(column.labels) > MAX_CATEGORIES:
+            raise McutrainError(f"{name} has over {MAX_CATEGORIES} categories, an input's limit.")
+    for column in targets:
+        if column in ignored or column is group:
+            flag = "--group" if column is group else "--ignore"
+            raise UsageError(f"{quoted(column.name)} is the target, so {flag} cannot name it.")
+
+
+def _reconsider(source: Tabular, targets: list[Column], reasons: dict[Column, Unused]) -> None:
+    """Change the reasons that depend on the target."""
+    table = source.table
+    if len(targets) == 1 and _is_swept(table, targets[0]):
+        # In a calibration sweep the readings rise with the target. A clock would have exact steps.
+        for column in [each for each, why in reasons.items() if why is Unused.EVEN_STEPS]:
+            if (course := clocks.course_of(table, column)) and not course.exact:
+                del reasons[column]
+    if source.is_labelled_by_names and tuple(targets) == source.answers:
+        for column in table.columns:
+            if column not in reasons and _repeats(column, targets[0]):
+                reasons[column] = Unused.REPEATS_LABEL
+
+
+def _is_swept(table: Table, target: Column) -> bool:
+    return clocks.course_of(table, target) is not None and not look_like_classes([target])
+
+
+def _repeats(column: Column, labels: Column) -> bool:
+    """Whether a column only spells the labels in another way."""
+    if not np.array_equal(np.diff(column.values) != 0, np.diff(labels.values) != 0):
+        return False
+    classes = len(np.unique(labels.values))
+    one_each = len(np.unique(column.values)) == classes
+    return one_each and len(labels.values) >= _FEWEST_ROWS_OF_A_FILE * classes
+
+
+def _lone_input(table: Table, targets: list[Column], reasons: Reasons) -> list[Column]:
+    """With nothing else to learn from, numbers that rise are the x of a curve."""
+    others = {column: why for column, why in reasons.items() if column not in targets}
+    rising = [
+        column
+        for column, why in others.items()
+        if why in (*CLOCKS, Unused.IDENTIFIER) and not clocks.is_stamp(column)
+    ]
+    if rising := [it for it in rising if others[it] in _BY_VALUES_ALONE] or rising:
+        return rising[-1:]
+    read = [f"{quoted(column.name)} is left out ({why})" for column, why in others.items()][:4]
     if targets:
-        dataset = _with_answers(dataset, table, targets, task)
-    return dataset if _has_recordings(dataset) else replace(dataset, recordings=None)
+        read.append(f"{listed([column.name for column in targets])} is the target")
+    advice = "Name the inputs with --features."
+    if targets and targets[0].kind == "number":
+        advice = "To forecast it, add --window."
+    elif targets and not others:
+        read = [f"it was read as a single column of text, named {quoted(targets[0].name)}"]
+        advice = "Part the readings of each line with commas."
+    raise McutrainError(f"{table.source} has no column to learn from: {'; '.join(read)}. {advice}")
 
 
-def _has_recordings(dataset: Dataset) -> bool:
-    """Whether gaps part the rows into enough recordings to hold some out, of every class."""
-    if dataset.recordings is None or _distinct(dataset.recordings) < _FEWEST_RECORDINGS:
+def _require_every_column(table: Table, targets: list[Column], reasons: Reasons) -> None:
+    for column, why in reasons.items():
+        if column not in targets:
+            raise McutrainError(
+                f"every column of an array must be usable, and column {column.name} of "
+                f"{table.source} is not ({why})."
+            )
+
+
+def _drifts(table: Table, inputs: Sequence[Column], targets: Sequence[Column]) -> bool:
+    """Whether an input might be a clock after all, or wanders so slowly that it acts as one.
+
+    A sweep or a grid is in order too, but holding out its end would only test extrapolation.
+    """
+    if not targets or _is_swept(table, targets[0]):
         return False
-    if 2 * _distinct(dataset.recordings) > len(dataset):
+    labels = targets[0].values[:_DRIFT_ROWS]
+    alike = np.diff(labels) == 0 if look_like_classes(targets) else None
+    for column in inputs:
+        if column.kind == "text":
+            continue
+        course = clocks.course_of(table, column)
+        if course is None:
+            if _wanders(column.values[:_DRIFT_ROWS], labels, alike):
+                return True
+        elif len(inputs) > 1 and len(np.unique(column.values)) > 2 * np.sqrt(len(table)):
+            return True
+    return False
+
+
+def _wanders(values: np.ndarray, labels: np.ndarray, alike: np.ndarray | None) -> bool:
+    """Whether a reading is close to the one before it, compared with the spread of its class."""
+    steps = np.diff(values) if alike is None else np.diff(values)[alike]
+    steps, known = steps[~np.isnan(steps)], ~np.isnan(values)
+    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    if min(rises, falls) <= 0.2 * (rises + falls) or 2 * len(steps) < len(values):
         return False
-    classes = range(len(dataset.classes))
-    return all(_distinct(dataset.recordings[dataset.answers == each]) > 2 for each in classes)
+    _, classes = np.unique(
+        labels[known] if alike is not None else known[known], return_inverse=True
+    )
+    means = np.bincount(classes, values[known]) / np.bincount(classes)
+    spread = np.square(values[known] - means[classes]).mean()
+    return bool(np.square(steps).mean() < 2 * (1 - _DRIFT_CORRELATION) * spread)
 
 
-def _distinct(values: NDArray[Any]) -> int:
-    return len(np.unique(values))
+def _targets(
+    source: Tabular,
+    choices: Choices,
+    preferred: list[Column],
+    free: list[Column],
+    reasons: Reasons,
+    series: bool,
+) -> list[Column]:
+    """Those named, else the source's own answers, else the likeliest of the `free` columns."""
+    table = source.table
+    if source.answers and source.arrays:
+        return list(source.answers)
+    if choices.target is not None:
+        if names_answers(source, choices.target):
+            return list(source.answers)
+        if named := columns_named(table, choices.target):
+            return named
+    if source.answers and not (series and choices.task == "regress"):
+        return list(source.answers)
+    if choices.task in ("cluster", "recall"):
+        last = [] if source.arrays else [it for it in table.columns[1:][-1:] if it in free]
+        return [column for column in last if _names_rows(column, reasons)]
+    if not free:
+        raise UsageError(f"{table.source} has no column left for the target.")
+    if series:
+        return [_series_target(table, preferred, free, reasons, choices.task == "regress")]
+    return [_table_target(table, free, reasons)]
 
 
-def target_columns(table: Table, target: Target, task: Task | None = None) -> list[Column]:
-    """The columns that a name, a number, or several parted by commas stand for; else the last."""
-    if isinstance(target, str) and not table.find(target):
-        target = target.split(",")
-    names = [target] if isinstance(target, str | int) else target
-    if names:
-        return list(dict.fromkeys(table.column(name) for name in names))
-    if task in ("cluster", "recall"):
-        return [each for each in table.columns[1:][-1:] if _names_rows(table, each)]
-    *others, last = [column for column in table.columns if not is_clock(column)] or table.columns
+def names_answers(source: Tabular, target: Names) -> bool:
+    """Whether `--target` only names what the source itself calls its labels."""
+    if not source.answers or folded(str(target)) != folded(source.answers[0].name):
+        return False
+    return source.table.find(str(target)) in (None, source.answers[0])
+
+
+def _label_column(table: Table) -> Column | None:
+    """The column that is named as the labels, and holds some."""
+    named = [each for each in table.columns if folded(each.name) in LABEL_NAMES]
+    fitting = [it for it in named if folded(it.name) == "label" or it.kind == "text"]
+    fitting += [it for it in named if it.name.lower() == "class" and look_like_classes([it])]
+    return next((column for column in fitting if not _is_constant(column)), None)
+
+
+def _table_target(table: Table, free: list[Column], reasons: Reasons) -> Column:
+    *others, last = _possible_targets(free, reasons)
     # Further in, "class" is as often a feature, such as a passenger's.
     named = [each for each in others if folded(each.name) in ("label", "target")]
     named = named or [each for each in others[:1] if folded(each.name) == "class"]
-    if len(named) == 1 and folded(last.name) not in LABEL_NAMES and _may_be_target(table, *named):
-        return named
-    remarks = last.kind == "text" and why_unused(table, last)
-    return [others[-1] if remarks and others and _holds_labels(table, others[-1]) else last]
+    if len(named) == 1 and folded(last.name) not in LABEL_NAMES:
+        column = named[0]
+        # Not a caption for each row, and not a control loop's set point.
+        numbered = column is table.columns[0] and clocks.is_whole(column)
+        if _holds_labels(column, reasons) or (
+            numbered and len(np.unique(column.values)) <= MAX_CLASSES
+        ):
+            return column
+    # Remarks, or a counter, may follow the labels.
+    is_extra = last in reasons and (last.kind == "text" or clocks.is_whole(last))
+    follows_labels = is_extra and others and _holds_labels(others[-1], reasons)
+    return others[-1] if follows_labels else last
 
 
-def _may_be_target(table: Table, column: Column) -> bool:
-    """Not a caption for each row, and not a control loop's set point."""
-    whole = _holds_whole_numbers(column)
-    few = whole and 1 < _distinct(column.values) <= MAX_CLASSES and column is table.columns[0]
-    return few or _holds_labels(table, column)
+def _possible_targets(free: list[Column], reasons: Reasons) -> list[Column]:
+    """The columns with varying values. One named as the target stays, so that its fault is told."""
+
+    def is_possible(column: Column) -> bool:
+        why = reasons.get(column)
+        if why is Unused.SPARSE_TEXT and np.mean(~np.isnan(column.values)) >= _REMARKS_SHARE:
+            return True
+        is_named = column is free[-1] and folded(column.name) in (*LABEL_NAMES, "y")
+        return is_named or why in (None, Unused.FREE_TEXT, *_BY_VALUES_ALONE)
+
+    untimed = [column for column in free if reasons.get(column) is not Unused.TIME]
+    return list(filter(is_possible, free)) or untimed or free
 
 
-def _holds_whole_numbers(column: Column) -> bool:
-    return column.kind == "number" and not (column.values % 1 > 0).any()
+def _series_target(
+    table: Table, preferred: list[Column], free: list[Column], reasons: Reasons, forecast: bool
+) -> Column:
+    """The labels if the table has them, or else the last column of numbers."""
+    usable = [column for column in free if column not in reasons]
+    if not forecast:
+        labels = _label_column(table)
+        if labels is not None and labels in usable and labels not in preferred:
+            return labels
+        if usable and usable[-1].kind == "text" and usable[-1] not in preferred:
+            return usable[-1]
+    for columns in (preferred, usable, _possible_targets(free, reasons), free):
+        if numbers := [column for column in columns if column.kind == "number"]:
+            return numbers[-1]
+    raise McutrainError(f"{table.source} has no column of numbers.")
 
 
-def _holds_labels(table: Table, column: Column) -> bool:
-    return column.kind == "text" and not why_unused(table, column)
+def _holds_labels(column: Column, reasons: Reasons) -> bool:
+    return column.kind == "text" and column not in reasons
 
 
-def _names_rows(table: Table, column: Column) -> bool:
+def _names_rows(column: Column, reasons: Reasons) -> bool:
     """Whether a last column is plainly one of labels, which a map must not take as an input."""
-    whole = _holds_whole_numbers(column)
-    return _holds_labels(table, column) or (whole and folded(column.name) in ("label", "class"))
-
-
-def why_unused(table: Table, column: Column, keep_all: bool = False) -> Unused | None:
-    """Why a column is no feature, or None if it is one."""
-    if column.kind == "empty":
-        return Unused.EMPTY
-    if column.kind == "time" or (is_clock(column) and not keep_all):
-        return Unused.TIME
-    present = int(np.count_nonzero(~np.isnan(column.values)))
-    if column.kind == "text":
-        if len(column.labels) > min(MAX_CATEGORIES, max(present // 2, 10)):
-            return Unused.FREE_TEXT
-        if keep_all:
-            return None
-        if len(column.labels) == 1:
-            return Unused.CONSTANT_TEXT
-        return Unused.SPARSE_TEXT if 2 * present < len(table) else None
-    if keep_all or present < len(table):
-        return None
-    steps = np.diff(column.values)
-    if _IDENTIFIER_NAME.fullmatch(folded(column.name)) and not (column.values % 1).any():
-        distinct = 2 * _distinct(column.values) > len(table)
-        return Unused.IDENTIFIER if distinct or np.mean(steps == 1) > 0.9 else None
-    if _NAMED_IDENTIFIER.fullmatch(column.name) and not (column.values % 1).any():
-        # One that repeats, such as a sensor's, may well tell something about the row.
-        return Unused.IDENTIFIER if _distinct(column.values) > 0.9 * len(table) else None
-    counts = column is table.columns[0] and len(table) >= 10 and (steps == 1).all()
-    return (
-        Unused.ROW_NUMBER if counts and column.values[0] in (0, 1) and column.name != "x" else None
-    )
-
-
-def feature_of(table: Table, column: Column) -> Feature:
-    """A column as a model's input."""
-    table.find(column.name)  # two of one name could not be told apart later
-    if column.kind == "text":
-        return Feature.of_categories(column.name, column.labels)
-    return Feature.of_numbers(column.name, table.values(column))
-
-
-def _describe(inputs: Sequence[Column]) -> list[str]:
-    numbers = [column.name for column in inputs if column.kind == "number"]
-    notes = [f"Features, as numbers ({len(numbers):,}): {listed(numbers)}."] if numbers else []
-    for column in inputs:
-        if column.kind == "text":
-            notes.append(f"Feature {quoted(column.name)}, as categories: {listed(column.labels)}.")
-    gaps = {column.name: int(np.isnan(column.values).sum()) for column in inputs}
-    if gappy := [name for name, count in gaps.items() if count]:
-        notes.append(f"Missing cells ({sum(gaps.values()):,}) in: {listed(gappy)}.")
-    if constant := [each.name for each in inputs if (each.values == each.values[0]).all()]:
-        notes.append(f"Constant, so nothing is learnt from: {listed(constant)}.")
-    if blurred := [each.name for each in inputs if _varies_too_finely(each)]:
-        notes.append(
-            f"Varies only beyond the 7 digits of a device's float, so little is learnt from: "
-            f"{listed(blurred)}. Subtract its offset, or use another unit."
-        )
-    return notes
-
-
-def _varies_too_finely(column: Column) -> bool:
-    """Whether a float32 leaves a column of decimals only a few levels. Whole numbers are exact."""
-    low, high = np.nanmin(column.values), np.nanmax(column.values)
-    fine = 0 < high - low < max(abs(low), abs(high)) * 2**-21 + _FINEST_SPREAD
-    return bool(fine and (column.values % 1 > 0).any())
-
-
-def _left_out(reasons: dict[Column, Unused]) -> list[str]:
-    return [
-        f"Not a feature ({why}): {listed([each.name for each in reasons if reasons[each] == why])}."
-        for why in dict.fromkeys(reasons.values())
-    ]
-
-
-def answered(dataset: Dataset, answers: NDArray[np.float64]) -> Dataset:
-    """The rows whose `answers`, shape (rows, targets), are all there, with those answers."""
-    known = np.count_nonzero(np.isnan(answers), axis=1) == 0
-    if known.all():
-        return replace(dataset, answers=answers)
-    if not known.any():
-        raise McutrainError(f"{dataset.name} has no value for {listed(dataset.targets)}.")
-    note = f"Rows left out for want of a target: {np.count_nonzero(~known):,}."
-    return replace(dataset, answers=answers, notes=(*dataset.notes, note)).take(known)
-
-
-def _with_answers(
-    dataset: Dataset, table: Table, targets: Sequence[Column], task: Task | None
-) -> Dataset:
-    names = tuple(column.name for column in targets)
-    values = np.column_stack([table.values(column) for column in targets])
-    dataset = answered(replace(dataset, targets=names), values)
-    answers, notes = np.asarray(dataset.answers), []
-    task = task or ("classify" if _looks_like_classes(targets, answers) else "regress")
-    classes: tuple[Label, ...] = ()
-    if task == "regress":
-        for column in targets:
-            if column.kind == "text":
-                raise McutrainError(f"cannot regress on {quoted(column.name)}, which holds text.")
-        notes.append(f"Target, as a quantity: {listed(names)}.")
-    else:
-        classes, answers = _classes(targets, answers, task)
-        hint = " For a quantity, use --task regress." * (
-            targets[0].kind == "number" and len(classes) > 2
-        )
-        notes.append(f"Target {listed(names)}, as {len(classes)} classes: {listed(classes)}.{hint}")
-        counts = zip(classes, np.bincount(answers), strict=True)
-        if rare := [label for label, count in counts if count == 1 and len(answers) > 20]:
-            notes.append(f"Classes with a single row, perhaps mistyped: {listed(rare)}.")
-    return replace(
-        dataset,
-        task=task,
-        classes=classes,
-        answers=answers,
-        notes=(*dataset.notes, *notes),
-    )
-
-
-def _looks_like_classes(targets: Sequence[Column], answers: NDArray[np.float64]) -> bool:
-    if any(column.kind == "text" for column in targets):
-        return True
-    if len(targets) > 1 or (answers % 1).any():
-        return False
-    return _distinct(answers) <= min(FEW_WHOLE_NUMBERS, max(len(answers) // 2, 2))
-
-
-def _classes(
-    targets: Sequence[Column], answers: NDArray[np.float64], task: Task
-) -> tuple[tuple[Label, ...], NDArray[np.intp]]:
-    if len(targets) > 1:
-        raise McutrainError("a classifier has one target. Several targets must all be numbers.")
-    column = targets[0]
-    values, indices = np.unique(answers[:, 0], return_inverse=True)
-    if np.abs(values).max() >= _FIRST_INEXACT:
-        raise McutrainError(
-            f"the target {quoted(column.name)} has numbers of over 15 digits, which cannot be told "
-            "apart as classes. Put a letter before each, or use --task regress."
-        )
-    seldom_repeats = len(values) > max(0.9 * len(answers), 100)
-    if len(values) > MAX_CLASSES or seldom_repeats:
-        raise McutrainError(
-            f"the target {quoted(column.name)} has {len(values):,} different values, too many for "
-            "classes. Name another with --target, or use --task regress."
-        )
-    if len(values) < 2 and task == "classify":
-        raise McutrainError(
-            f"the target {quoted(column.name)} has one value only. Name another with --target."
-        )
-    return tuple(label_of(column, value) for value in values.tolist()), indices
-
-
-def label_of(column: Column, value: float) -> Label:
-    """The class that one of a column's values stands for. Whole numbers keep their values."""
-    if column.kind == "text":
-        return column.labels[int(value)]
-    return int(value) if value.is_integer() else repr(value)
+    is_named = clocks.is_whole(column) and folded(column.name) in ("label", "class")
+    return is_named or _holds_labels(column, reasons)

@@ -4,9 +4,11 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from mcutrain.data.dataset import Dataset
+from mcutrain.data.opened import Tabular
+from mcutrain.data.readers import may_be_series
 from mcutrain.data.series.series import USUAL_WINDOW, Series
-from mcutrain.data.series.sources import implied_window, load_series, series_for
-from mcutrain.data.series.splits import split_in_time, split_recordings
+from mcutrain.data.series.sources import load_series_split, window_of
+from mcutrain.data.sources import open_for
 from mcutrain.data.splits import Split
 from mcutrain.errors import UsageError
 from mcutrain.families.family import Family, Fit
@@ -52,18 +54,19 @@ class Windowed(Options, Family):
     def prepare(self, source: Source, seed: int) -> Split:
         """The series, split in time or by recording."""
         task = source.task or ("regress" if _given(self, _FOR_FORECASTS) else None)
-        series = load_series(source.data, source.target, task, source.answers)
-        classify = series.task == "classify"
+        choices = replace(source.choices, task=task)
+        # To an anomaly model, a reading that never changed is one that must not.
+        rows = load_series_split(
+            source.data, source.answers, choices, source.test, self.window, self.anomaly
+        )
+        classify = rows.train.task == "classify"
         if wrong := _given(self, _FOR_FORECASTS if classify else _FOR_CLASSES):
             raise UsageError(
                 f"{flag(wrong[0])} is for {'forecasts' if classify else 'classes'} only."
             )
         if not classify and self.learner.given.get("unknown"):
             raise UsageError("--unknown does not apply to a forecast. Try --anomaly.")
-        if source.test is not None:
-            test = series_for(series, source.test)
-            return Split(series, test, test.name)
-        return (split_recordings if classify else split_in_time)(series, self.window)
+        return rows
 
     def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
         """A classifier or a forecast."""
@@ -82,12 +85,24 @@ def _as_series(dataset: Dataset) -> Series:
     return dataset
 
 
-def with_implied_window(data: Any, given: dict[str, Any]) -> dict[str, Any]:
-    """The options, with a window if the data or another option can only mean a series."""
-    if given.get("window") is not None:
-        return given
-    forecast = any(_is_set(given.get(name)) for name in _FOR_FORECASTS)
-    return given | {"window": USUAL_WINDOW if forecast else implied_window(data)}
+def with_implied_window(
+    source: Source, family: type[Family], given: dict[str, Any]
+) -> tuple[Source, dict[str, Any]]:
+    """The options, with a window if the data or another option can only mean a series.
+
+    A source that had to be opened to tell is handed on opened, so that it is read once.
+    """
+    window = given.get("window")
+    if any(_is_set(given.get(name)) for name in _FOR_FORECASTS):
+        return source, given | {"window": USUAL_WINDOW if window is None else window}
+    if window not in (None, 1, "1") or not family.learns_windows or not may_be_series(source.data):
+        return source, given
+    opened = open_for(source.data, source.answers, source.choices)
+    if window is None:
+        window = window_of(opened, source.choices)
+    elif isinstance(opened, Tabular) and opened.folder:
+        window = None  # the files hold independent rows
+    return replace(source, data=opened), given | {"window": window}
 
 
 def _given(options: Options, names: tuple[str, ...]) -> list[str]:

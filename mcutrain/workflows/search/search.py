@@ -4,7 +4,7 @@ from concurrent.futures import BrokenExecutor, Executor
 from dataclasses import replace
 from typing import Any
 
-from mcutrain.data.tables.roles import Target
+from mcutrain.data.choices import Codes, Names
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.families.source import Source, split_source
 from mcutrain.files import PathLike
@@ -38,9 +38,13 @@ def search(
     workers: int | None = None,
     cluster: str | None = None,
     executor: Executor | None = None,
-    target: Target = None,
+    target: Names = None,
     task: Task | None = None,
     test: Any = None,
+    features: Names = None,
+    ignore: Names = None,
+    missing: Codes = None,
+    group: str | int | None = None,
     trainer: str = "backprop",
     seed: int = 0,
     output: PathLike | None = None,
@@ -60,7 +64,8 @@ def search(
     budget = Budget(max_weights, max_flash, max_ram, max_cycles)
     if output is not None:
         check_destination(output, data, test, board)
-    rows = split_source(Source(data, y, target, task, test), seed)
+    source = Source(data, y, target, task, test, None, features, ignore, missing, group)
+    rows = split_source(source, seed)
     meter = Meter(found, {"format": format, "optimize": optimize}, rows.train.readings)
     run = Exploration(rows.train, learner, budget.on(found), meter, progress)
     interrupted = False

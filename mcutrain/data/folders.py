@@ -1,0 +1,86 @@
+"""A folder or a zip of tables as one source: their rows joined, with labels from their names."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mcutrain.data.bundles import Samples, Tables, read_bundle
+from mcutrain.data.naming import Naming, name_classes, parts_by_name
+from mcutrain.data.opened import Request, Tabular
+from mcutrain.data.recordings import window_for
+from mcutrain.data.tables.cells import label_key
+from mcutrain.data.tables.joining import join_tables
+from mcutrain.data.tables.roles import why_unused
+from mcutrain.data.tables.table import Column, Table
+from mcutrain.data.tables.targets import look_like_classes
+from mcutrain.files import printable
+from mcutrain.model.model import Label
+
+_FEW_CLASSES = 5  # a last column with more whole numbers may be a coarse reading
+_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
+
+
+def read_folder(name: str, request: Request) -> Tabular:
+    """All the tables in a folder or a zip. What it sets aside by the name "test" is the test."""
+    tables, samples = read_bundle(name, request.keep_text)
+    training, test = parts_by_name(list(tables))
+    testing = {path for path, sample in samples.items() if sample.testing}
+    if not test and len(testing) < len(tables):
+        training = [path for path in tables if path not in testing]
+        test = [path for path in tables if path in testing]
+    source = _joined(name, {path: tables[path] for path in training}, samples, request.classes)
+    if not test:
+        return source
+    known = request.classes or (source.answers[0].labels if source.answers else ())
+    part = str(Path(name, os.path.commonpath(test)))
+    return replace(source, test=_joined(part, {it: tables[it] for it in test}, samples, known))
+
+
+def _joined(name: str, tables: Tables, samples: Samples, known: Sequence[Label]) -> Tabular:
+    parts = list(tables.values())
+    table = parts[0] if len(parts) == 1 else join_tables(name, parts)
+    listed = [label for path in tables if path in samples and (label := samples[path].label)]
+    if len(listed) == len(tables):
+        naming: Naming | None = Naming(listed, "file names")
+    else:
+        naming = name_classes(list(tables), Path(name).resolve().stem, known)
+    source = Tabular(table, folder=True)
+    if own := _own_labels(table, trusts_names=naming is not None and not naming.numbered):
+        source = replace(source, answers=(own,), labels="column")
+    elif naming:
+        labels = _label_column(naming.labels, list(map(len, parts)))
+        source = replace(source, answers=(labels,), labels=naming.source)
+    if len(parts) == 1:
+        return source
+    whole_files = len(np.unique(np.asarray(table.blocks))) == len(parts)
+    window = window_for(table, source.answers[0] if source.answers else None)
+    return replace(source, window=window, recording="file" if whole_files else "block")
+
+
+def _own_labels(table: Table, trusts_names: bool) -> Column | None:
+    """A column named `label`, or a last one of classes if the files' names say little."""
+    named = table.find("label")
+    if named and len(np.unique(named.values)) > 1:
+        return named
+    usable = [column for column in table.columns if not why_unused(table, column)]
+    if trusts_names or len(usable) < 2 or not look_like_classes(usable[-1:]):
+        return None
+    if usable[-1].kind == "text":
+        return usable[-1]
+    # Among pixels or switches, the last column is one more of them.
+    is_alone = not any(look_like_classes([column]) for column in usable[:-1])
+    return usable[-1] if is_alone and len(np.unique(usable[-1].values)) <= _FEW_CLASSES else None
+
+
+def _label_column(labels: list[str], lengths: list[int]) -> Column:
+    """Each file's label on each of its rows. Names that are all numbers keep their values."""
+    if all(map(_NUMBER.fullmatch, labels)):
+        return Column("label", "number", np.repeat(list(map(float, labels)), lengths))
+    spellings: dict[str, str] = {}
+    spelled = [spellings.setdefault(label_key(it), printable(it)) for it in labels]
+    classes, codes = np.unique(spelled, return_inverse=True)
+    return Column("label", "text", codes.repeat(lengths).astype(float), tuple(classes.tolist()))

@@ -1,0 +1,151 @@
+"""The classes that the names of files and folders give."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePath, PurePosixPath
+
+from mcutrain.data.tables.cells import label_key
+from mcutrain.data.tables.targets import FEW_WHOLE_NUMBERS
+from mcutrain.model.model import Label
+from mcutrain.model.schema import Labels
+
+# What tells one take from another: counts, dates and hashes, before or after the class.
+_ID = r"(?:\d{4}-?\d\d-?\d\dt\d+z?|\d+|\(\d+\)|(?<=[ _.-])(?=[a-f]*\d)[0-9a-f]{4,}|(?<=[ _-])copy)"
+_LAST_ID = re.compile(rf"[ _.:-]*{_ID}$", re.IGNORECASE)
+_FIRST_IDS = re.compile(r"^\d[\d _.:-]*[ _.-]")
+_SERIAL_WORDS = re.compile(
+    r"(data)?log(ger)?|data|take|rec(ord(ing)?)?|sample|trial|session|day|part|file|export|capture"
+    r"|subj(ect)?|person|participant|user",
+    re.IGNORECASE,
+)
+_DATE_OR_PADDED = re.compile(r"\d{3,}\D\d\d|\b0\d\d|\d{6}")
+_TRAINING_NAMES = {"train", "training"}
+_TEST_NAMES = ({"test", "testing", "t10k"}, {"val", "valid", "validation"})
+
+
+@dataclass(frozen=True)
+class Naming:
+    """A label for each file. `numbered` labels differ only by a number, as mere takes do too."""
+
+    labels: list[str]
+    source: Labels
+    numbered: bool = False
+
+
+def name_classes(
+    paths: Sequence[PurePosixPath], root: str, known: Sequence[Label] = ()
+) -> Naming | None:
+    """The labels of the files at `paths` below a folder called `root`, or None if they have none.
+
+    A folder is asked first, and then the file's name without its id. Where a model's classes are
+    `known`, the part of the paths that spells them is taken.
+    """
+    candidates = _candidates(paths)
+    if known:
+        keys = {label_key(str(label)) for label in known}
+        stems = [path.stem for path in paths]
+        others = [Naming(list(map(cut, stems)), "file names") for cut in _CUTS]
+        everything = [*candidates, *others, Naming([root] * len(paths), "folder names")]
+        met = [sum(_key(label) in keys for label in each.labels) for each in everything]
+        if max(met):
+            return everything[met.index(max(met))]
+    return next((each for each in candidates if _are_classes(each)), None)
+
+
+def _key(label: str) -> str:
+    return str(int(label)) if label.isdecimal() else label_key(label)
+
+
+def _candidates(paths: Sequence[PurePosixPath]) -> list[Naming]:
+    """Each level of folders from the top, and then the names. A loose file stands for itself."""
+    names = _without_ids([path.stem for path in paths])
+    found = []
+    for level in range(max(len(path.parts) for path in paths) - 1):
+        pairs = zip(paths, names, strict=True)
+        labels = [path.parts[level] if level < len(path.parts) - 1 else it for path, it in pairs]
+        found.append(Naming(labels, "folder names", _differ_by_number(labels)))
+    return [*found, Naming(names, "file names", _differ_by_number(names))]
+
+
+def _before_dot(stem: str) -> str:
+    return stem.partition(".")[0]
+
+
+def _without_last_ids(stem: str) -> str:
+    while (shorter := _LAST_ID.sub("", stem)) != stem:
+        stem = shorter
+    return stem
+
+
+def _without_last_id(stem: str) -> str:
+    return _LAST_ID.sub("", stem)
+
+
+def _without_outer_ids(stem: str) -> str:
+    return _without_last_ids(_FIRST_IDS.sub("", stem))
+
+
+_CUTS = (_before_dot, _without_last_ids, _without_outer_ids, _without_last_id, str)
+
+
+def _without_ids(stems: list[str]) -> list[str]:
+    """The names with the ids of their takes cut off, by the cut that leaves the fewest classes."""
+    cuts = [labels for cut in _CUTS if _parts_takes(stems, labels := list(map(cut, stems)))]
+    return min(cuts, key=lambda labels: len(set(labels)), default=stems)
+
+
+def _parts_takes(stems: list[str], labels: list[str]) -> bool:
+    """Whether what was cut off told takes apart. In `speed1`, `speed2` and `off` it did not."""
+    if not all(labels) or len(set(labels)) < 2:
+        return False
+    cut = Counter(label for stem, label in zip(stems, labels, strict=True) if stem != label)
+    if not any(map(str.isalpha, "".join(labels))) and len(set(labels)) == len(set(stems)):
+        return False  # 0.5 and 1.5 are two classes, and not takes of 0 and 1
+    return len(cut) > 1 or any(it in stems or cut[it] > FEW_WHOLE_NUMBERS / 2 for it in cut)
+
+
+def _differ_by_number(labels: Sequence[str]) -> bool:
+    return len(set(map(_without_outer_ids, labels))) == 1
+
+
+def _are_classes(naming: Naming) -> bool:
+    """Not one name for all, and not serial numbers: `log_03`, `0017`, dates, or very many."""
+    distinct = set(naming.labels)
+    if len(distinct) < 2 or not naming.numbered:
+        return len(distinct) > 1
+    name = naming.labels[0]
+    if _SERIAL_WORDS.fullmatch(_without_outer_ids(name)):
+        return False
+    if naming.source == "folder names" and len(distinct) < len(naming.labels):
+        return not re.search(r"\d{4}\D?\d\d\D?\d\d", name)
+    return len(distinct) <= FEW_WHOLE_NUMBERS and not any(map(_DATE_OR_PADDED.search, distinct))
+
+
+def natural_order(path: PurePath) -> list[str]:
+    """A key that puts take2 before take10."""
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", str(path))]
+
+
+def named_parts(names: Sequence[str]) -> tuple[str, str] | None:
+    """Of these folders or files, the one to train on and the one to test on, if names say so."""
+
+    def named(words: set[str]) -> list[str]:
+        return [name for name in names if words & set(re.split(r"[-_. ]", name.lower()))]
+
+    training, tests = named(_TRAINING_NAMES), [*named(_TEST_NAMES[0]), *named(_TEST_NAMES[1])]
+    # On its own, "train" may be a class.
+    return (training[0], tests[0]) if len(training) == 1 and tests else None
+
+
+def parts_by_name(paths: list[PurePosixPath]) -> tuple[list[PurePosixPath], list[PurePosixPath]]:
+    """The files to train on, and those that a folder sets aside by naming them "test"."""
+    level = 0
+    while len({path.parts[: level + 1] for path in paths}) == 1 and len(paths) > 1:
+        level += 1
+    parts = named_parts(list(dict.fromkeys(path.parts[level] for path in paths)))
+    if parts is None:
+        return paths, []
+    training, test = ([path for path in paths if path.parts[level] == part] for part in parts)
+    return training, test

@@ -1,0 +1,92 @@
+"""What a target column holds: classes or a quantity."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutrain.data.dataset import Dataset
+from mcutrain.data.tables.table import Column, Table
+from mcutrain.errors import McutrainError, listed, quoted
+from mcutrain.model.model import Label, Task
+
+MAX_CLASSES = 1_000
+FEW_WHOLE_NUMBERS = 20
+"""A column with no more different ones than this may hold classes."""
+_FIRST_INEXACT = 2**53
+
+
+def answered(dataset: Dataset, answers: NDArray[np.float64]) -> Dataset:
+    """The rows whose `answers`, shape (rows, targets), are all there, with those answers."""
+    known = np.count_nonzero(np.isnan(answers), axis=1) == 0
+    if known.all():
+        return replace(dataset, answers=answers)
+    if not known.any():
+        raise McutrainError(f"{dataset.name} has no value for {listed(dataset.targets)}.")
+    note = f"Rows left out for want of a target: {np.count_nonzero(~known):,}."
+    return replace(dataset, answers=answers, notes=(*dataset.notes, note)).take(known)
+
+
+def with_answers(
+    dataset: Dataset, table: Table, targets: Sequence[Column], task: Task | None
+) -> Dataset:
+    """The rows that have a value for each target, with those as classes or as quantities."""
+    names = tuple(column.name for column in targets)
+    values = np.column_stack([table.values(column) for column in targets])
+    dataset = answered(replace(dataset, targets=names), values)
+    answers = np.asarray(dataset.answers)
+    task = task or ("classify" if look_like_classes(targets) else "regress")
+    if task == "regress":
+        for column in targets:
+            if column.kind == "text":
+                raise McutrainError(f"cannot regress on {quoted(column.name)}, which holds text.")
+        return replace(dataset, task=task)
+    classes, indices = _classes(targets, answers, task)
+    notes = dataset.notes
+    counts = zip(classes, np.bincount(indices), strict=True)
+    if rare := [label for label, count in counts if count == 1 and len(answers) > 20]:
+        notes = (*notes, f"Classes with a single row, perhaps mistyped: {listed(rare)}.")
+    return replace(dataset, task=task, classes=classes, answers=indices, notes=notes)
+
+
+def look_like_classes(targets: Sequence[Column]) -> bool:
+    """Whether the target is text, or a few whole numbers that recur."""
+    if any(column.kind == "text" for column in targets):
+        return True
+    values = targets[0].values[~np.isnan(targets[0].values)]
+    if len(targets) > 1 or (values % 1).any():
+        return False
+    return len(np.unique(values)) <= min(FEW_WHOLE_NUMBERS, max(len(values) // 2, 2))
+
+
+def _classes(
+    targets: Sequence[Column], answers: NDArray[np.float64], task: Task
+) -> tuple[tuple[Label, ...], NDArray[np.intp]]:
+    if len(targets) > 1:
+        raise McutrainError("a classifier has one target. Several targets must all be numbers.")
+    column = targets[0]
+    values, indices = np.unique(answers[:, 0], return_inverse=True)
+    if np.abs(values).max() >= _FIRST_INEXACT:
+        raise McutrainError(
+            f"the target {quoted(column.name)} has numbers of over 15 digits, which cannot be told "
+            "apart as classes. Put a letter before each, or use --task regress."
+        )
+    seldom_repeats = len(values) > max(0.9 * len(answers), 100)
+    if len(values) > MAX_CLASSES or seldom_repeats:
+        raise McutrainError(
+            f"the target {quoted(column.name)} has {len(values):,} different values, too many for "
+            "classes. Name another with --target, or use --task regress."
+        )
+    if len(values) < 2 and task == "classify":
+        raise McutrainError(
+            f"the target {quoted(column.name)} has one value only. Name another with --target."
+        )
+    return tuple(label_of(column, value) for value in values.tolist()), indices
+
+
+def label_of(column: Column, value: float) -> Label:
+    """The class that one of a column's values stands for. Whole numbers keep their values."""
+    if column.kind == "text":
+        return column.labels[int(value)]
+    return int(value) if value.is_integer() else repr(value)
