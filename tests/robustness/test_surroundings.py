@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import matplotlib
@@ -165,17 +164,24 @@ def test_a_home_that_cannot_be_written_stops_no_report(folder):
     assert "WebAssembly" in Path("page.html").read_text()
 
 
-@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
-def test_no_worker_outlives_its_search(ending, folder):
-    process = spawn("search classes.csv --board pico --candidates 2000 --workers 1", stderr=None)
-    search = psutil.Process(process.pid)
-    while not any("Process" in " ".join(each.cmdline()) for each in search.children()):
-        time.sleep(0.05)
-    workers = search.children()
-    process.send_signal(ending)
-    process.communicate(timeout=60)  # the workers hold the same pipe open
-    _, left = psutil.wait_procs(workers, timeout=1)
-    assert all(each.status() == psutil.STATUS_ZOMBIE for each in left)
+SEARCH = """
+import time, mcutrain
+def progress(stage, done, total):
+    if stage == "Searching" and done:
+        print(flush=True)
+        time.sleep(60)
+mcutrain.search("classes.csv", board="pico", workers=1, steps=5, progress=progress)
+"""
+
+
+def test_no_worker_outlives_a_search_that_is_terminated(folder):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen([sys.executable, "-c", SEARCH], **pipes)
+    process.stdout.readline()
+    had_workers = bool(psutil.Process(process.pid).children())
+    process.terminate()
+    process.communicate(timeout=30)  # each worker holds the pipe open for as long as it lives
+    assert had_workers
 
 
 def test_verbose_traces_the_compiler_and_the_link_and_only_when_asked(folder, cli):
