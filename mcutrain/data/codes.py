@@ -165,10 +165,11 @@ def _is_far(code: float, others: Readings, share: float) -> bool:
     return max(low - code, code - high) > high - low or (surely and low >= 0)
 
 
-def with_codes(dataset: Dataset, codes: CodesByName) -> Dataset:
+def with_codes(dataset: Dataset, codes: CodesByName, every_row: bool = False) -> Dataset:
     """The rows with these codes missing, and with features and a schema that know them.
 
-    A feature's range is found again where a code had stretched it.
+    A feature's range is found again where a code had stretched it. A row whose target is a code
+    is left out, unless `every_row` must stay.
     """
     if not codes:
         return dataset
@@ -192,4 +193,6 @@ def with_codes(dataset: Dataset, codes: CodesByName) -> Dataset:
         return dataset
     columns = zip(dataset.targets, dataset.answers.T, strict=True)
     answers = [_without(values, _numbers(codes.get(name, ()))) for name, values in columns]
+    if every_row:
+        return replace(dataset, answers=np.column_stack(answers))
     return answered(dataset, np.column_stack(answers))

@@ -26,7 +26,8 @@ class Dataset:
     (height, width, channels), and `files` has each row's picture. `test` holds rows that the
     source itself sets aside for scoring. `notes` are sentences for the user, on what was decided.
     Rows with one number in `groups` stay on one side of every split. Rows `in_order` drift, as a
-    log's do. `schema` says how the source was read.
+    log's do. `schema` says how the source was read. `numbers` counts a later file's rows from 1, as
+    a user does.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     groups: NDArray[np.intp] | None = None
     in_order: bool = False
+    numbers: Rows | None = None
     schema: Schema = field(default_factory=Schema)
 
     def __len__(self) -> int:
@@ -58,6 +60,7 @@ class Dataset:
             times=None if self.times is None else self.times[rows],
             recordings=None if self.recordings is None else self.recordings[rows],
             groups=None if self.groups is None else self.groups[rows],
+            numbers=None if self.numbers is None else self.numbers[rows],
             files=tuple(np.array(self.files, object)[rows]) if self.files else (),
             test=None,
         )

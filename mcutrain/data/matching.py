@@ -70,18 +70,34 @@ def match_series(
     source = as_table(_open(like, data, answers, series=True))
     table = source.table
     rows, targets, clock = _rows(source, like, counters=True)
-    if labelled and like.task == "classify":
+    is_forecast = set(like.targets) <= {feature.name for feature in like.features}
+    if labelled and not is_forecast:
         if not targets:
-            raise McutrainError(
-                f"{table.source} has no column {quoted(like.targets[0])} of classes."
-            )
-        classes = Feature.of_categories(targets[0].name, [str(label) for label in like.classes])
-        codes = _reading(table, targets[0], classes)
-        rows = replace(rows, answers=np.nan_to_num(codes, nan=UNLABELLED).astype(np.intp))
+            wanted = "of classes" if like.classes else "to score against"
+            raise McutrainError(f"{table.source} has no column {quoted(like.targets[0])} {wanted}.")
+        rows = _with_ticks_answered(rows, table, targets)
     group = next(filter(None, map(table.find, like.schema.names("group"))), None)
     if group is not None:
         rows = replace(rows, groups=group_numbers(table, group))
     return grouped_on_ticks(rows, table, clock)
+
+
+def _with_ticks_answered(rows: Dataset, table: Table, targets: list[Column]) -> Dataset:
+    """Every row stays, with or without an answer. A stream may well have a name for its pauses
+    that the model never met, so such a label counts as none."""
+    if not rows.classes:
+        return replace(rows, answers=np.column_stack([_numbers(table, it) for it in targets]))
+    classes, codes = _codes(table, targets[0], rows.classes)
+    is_known = codes < len(rows.classes)
+    if new := classes[len(rows.classes) :]:
+        if not is_known.any():
+            raise McutrainError(
+                f"{table.source}, column {quoted(targets[0].name)}: {listed(new)} are not "
+                f"the model's classes, {listed(rows.classes)}."
+            )
+        note = f"Labels that the model never met, where no event is expected: {listed(new)}."
+        rows = replace(rows, notes=(*rows.notes, note))
+    return replace(rows, answers=np.where(is_known, codes, UNLABELLED).astype(np.intp))
 
 
 def _empty_like(model: Model | Dataset) -> Dataset:
@@ -143,7 +159,8 @@ def _rows(
     if table.lines is not None and not table.named and not names[0].isdecimal():
         notes.append(f"No header, so taken as {listed(names)}.")
     readings = readings_of(table, inputs, like.features)
-    rows = replace(like, name=table.source, readings=readings, notes=tuple(notes))
+    numbers = np.arange(len(table)) + 1
+    rows = replace(like, name=table.source, readings=readings, notes=tuple(notes), numbers=numbers)
     return rows, cleaned + given[len(cleaned) :], find_clock(table, others, counters)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.matching import match, match_series
-from mcutrain.data.series.series import NO_ROW, Series
+from mcutrain.data.series.series import NO_ROW
 from mcutrain.data.tables.writing import columns_text
 from mcutrain.errors import McutrainError, UsageError, listed
 from mcutrain.families.series import scores as series_scores
@@ -58,7 +58,12 @@ def simulate(model: ModelLike, data: Any, beyond: int = 0) -> Predictions:
         return _along(model, data, beyond)
     rows = match(model, data, labelled=False)
     beyond_range, notes = _saturation(model, rows)
-    found = predictions(model, model.run(rows.readings), notes)
+    readings = rows.readings
+    if rows.numbers is not None and rows.numbers[-1] > len(rows):
+        # A row with no readings still gets its answer, so that the two files line up.
+        readings = np.full((rows.numbers[-1], readings.shape[1]), np.nan)
+        readings[rows.numbers - 1] = rows.readings
+    found = predictions(model, model.run(readings), notes)
     files = {"file": np.array(rows.files)} if rows.files else {}
     return replace(found, columns={**files, **found.columns}, saturated=beyond_range)
 
@@ -130,7 +135,7 @@ def _saturation(model: Model, rows: Dataset) -> tuple[tuple[int, ...], tuple[str
     places = np.flatnonzero(cells.any(axis=1))
     if not len(places):
         return (), rows.notes
-    numbers = np.sort(rows.rows[places] if isinstance(rows, Series) else places) + 1
+    numbers = places + 1 if rows.numbers is None else np.sort(rows.numbers[places])
     named = ", ".join(map(str, numbers[:_MOST_ROWS_NAMED]))
     if len(numbers) > _MOST_ROWS_NAMED:
         named += f" and {len(numbers) - _MOST_ROWS_NAMED:,} more"
@@ -152,7 +157,8 @@ def _along(model: Model, data: Any, beyond: int) -> Predictions:
             f"{model.window:,} readings in a row that fill the model's window."
         )
     ticks = np.full(series.source_rows, NO_ROW)
-    ticks[series.rows[series.rows != NO_ROW]] = np.flatnonzero(series.rows != NO_ROW)
+    recorded = np.flatnonzero(series.rows != NO_ROW)
+    ticks[np.asarray(series.numbers)[recorded] - 1] = recorded
     ticks = np.concatenate([ticks, len(series) + np.arange(beyond)])
     answered = ready[ticks] & (ticks != NO_ROW)
     found = predictions(model, np.where(ticks[:, None] == NO_ROW, 0, outputs[ticks]))

@@ -28,11 +28,12 @@ _Number = TypeVar("_Number", bound=np.number[Any])
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Series(Dataset):
     """One row of `readings` per tick, NaN where the source has none. `rows` is each tick's row in
-    the source, which has `source_rows`, or `NO_ROW`. A new number in `recordings` means that the
-    past no longer counts.
+    the source, or `NO_ROW`, and the source has `source_rows` by a user's count. A new number in
+    `recordings` means that the past no longer counts.
 
     In a forecast, `targets` name features and there are no `answers`. Otherwise `answers` holds
-    each tick's class, or `UNLABELLED`. The first `lead` ticks only fill the window.
+    each tick's class or `UNLABELLED`, or a virtual sensor's quantities or NaN. The first `lead`
+    ticks only fill the window.
     """
 
     recordings: NDArray[np.intp]
@@ -57,6 +58,7 @@ class Series(Dataset):
             groups=None if self.groups is None else self.groups[ticks],
             recordings=numbered_runs(parted)[: len(ticks)],
             rows=self.rows[ticks],
+            numbers=None if self.numbers is None else self.numbers[ticks],
             lead=0,
         )
 
@@ -85,6 +87,10 @@ def on_ticks(dataset: Dataset, table: Table, clock: Column | None, resample: boo
     latest = np.cumsum(rows != NO_ROW) - 1
     readings = np.full((len(rows), len(dataset.features)), np.nan)
     readings[ticks] = dataset.readings[order]
+    answers = None if dataset.answers is None else dataset.answers[order][latest]
+    if answers is not None and not dataset.classes:
+        answers[rows == NO_ROW] = np.nan
+    numbers = np.arange(len(dataset)) + 1 if dataset.numbers is None else dataset.numbers
     return Series(
         name=dataset.name,
         features=dataset.features,
@@ -92,11 +98,12 @@ def on_ticks(dataset: Dataset, table: Table, clock: Column | None, resample: boo
         task=dataset.task,
         targets=dataset.targets,
         classes=dataset.classes,
-        answers=None if dataset.answers is None else dataset.answers[order][latest],
+        answers=answers,
         groups=None if dataset.groups is None else dataset.groups[order][latest],
         recordings=numbered_runs(advances == BREAK)[latest],
         rows=rows,
-        source_rows=len(table),
+        numbers=np.where(rows == NO_ROW, 0, numbers[rows]),
+        source_rows=int(numbers.max()),
         schema=schema,
         notes=(*dataset.notes, *notes),
     )

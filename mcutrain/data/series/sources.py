@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from mcutrain.data.tables.roles import (
     Roles,
     Unused,
     assign_roles,
+    columns_named,
     find_clock,
     names_answers,
     why_unused,
@@ -30,6 +31,9 @@ from mcutrain.data.tables.rows import unanswered_rows
 from mcutrain.data.tables.table import Column, Table
 from mcutrain.data.tables.targets import look_like_classes, with_answers
 from mcutrain.errors import McutrainError, quoted
+
+Aim = Literal["forecast", "anomalies"] | None
+"""What the options ask of a series, if they leave no doubt."""
 
 _LABEL_CHANGES = 0.1  # of the rows, at most, in a column of numbers that are labels
 _NO_CATEGORIES = (Unused.FREE_TEXT, Unused.SPARSE_TEXT)
@@ -52,20 +56,22 @@ def load_series(data: Any, answers: Any = None, choices: Choices | None = None) 
     """
     choices = choices or Choices()
     source = as_table(open_for(data, answers, choices, series=True))
-    rows, ticked = _read(source, choices, keep_constant=False)
+    rows, ticked = _read(source, choices, None)
     return ticked(rows)
 
 
 def load_series_split(
-    data: Any, answers: Any, choices: Choices, test: Any, window: int, keep_constant: bool = False
+    data: Any, answers: Any, choices: Choices, test: Any, window: int, aim: Aim = None
 ) -> Split:
     """The series, split in time or by recording. Only its training rows can show an error code."""
     source = as_table(open_for(data, answers, choices, series=True))
-    rows, ticked = _read(source, choices, keep_constant)
+    rows, ticked = _read(source, choices, aim)
     test = source.test if test is None else test
     split = split_recordings if rows.task == "classify" else split_in_time
     if test is not None:
-        series = ticked(with_codes(rows, infer_codes(rows)) if choices.infers_codes else rows)
+        series = ticked(
+            with_codes(rows, infer_codes(rows), every_row=True) if choices.infers_codes else rows
+        )
         held = match_series(series, *test if isinstance(test, tuple) else [test])
         return Split(series, held, held.name)
     require_two_groups(rows)
@@ -73,21 +79,25 @@ def load_series_split(
     assert isinstance(parts.train, Series)
     training = rows.take(parts.train.rows[parts.train.rows != NO_ROW])
     if choices.infers_codes and (codes := infer_codes(training)):
-        return split(ticked(with_codes(rows, codes)), window)
+        return split(ticked(with_codes(rows, codes, every_row=True)), window)
     return parts
 
 
 def _read(
-    source: Tabular, choices: Choices, keep_constant: bool
+    source: Tabular, choices: Choices, aim: Aim
 ) -> tuple[Dataset, Callable[[Dataset], Series]]:
     """Every row of the source, and what puts those rows on its clock."""
     source, codes = with_declared_codes(source, choices)
-    table, roles = source.table, assign_roles(source, choices, True, keep_constant)
+    # To an anomaly model, a reading that never changed is one that must not.
+    table, roles = source.table, assign_roles(source, choices, True, aim == "anomalies")
     if choices.task == "classify" or (choices.task is None and _holds_labels(source, roles)):
         rows = _labelled(source, roles)
     else:
-        rows = _to_forecast(source, roles)
-    return with_codes(rows, codes), partial(grouped_on_ticks, table=table, clock=roles.clock)
+        watches_all = aim == "anomalies" and choices.target is None
+        rows = _to_forecast(source, roles, watches_all)
+    return with_codes(rows, codes, every_row=True), partial(
+        grouped_on_ticks, table=table, clock=roles.clock
+    )
 
 
 def _holds_labels(source: Tabular, roles: Roles) -> bool:
@@ -110,7 +120,30 @@ def _labelled(source: Tabular, roles: Roles) -> Dataset:
     return replace(rows, task="classify", classes=labelled.classes, answers=answers)
 
 
-def _to_forecast(source: Tabular, roles: Roles) -> Dataset:
+def _is_virtual_sensor(source: Tabular, choices: Choices, roles: Roles) -> bool:
+    """Whether the target is no input: the user said so, or each recording has just one answer."""
+    if source.recording == "array" and source.answers:
+        return True
+    if set(roles.targets) & set(columns_named(source.table, choices.ignore)):
+        return True
+    chosen = columns_named(source.table, choices.features)
+    return bool(chosen) and set(roles.targets).isdisjoint(chosen)
+
+
+def _to_estimate(source: Tabular, roles: Roles) -> Dataset:
+    for column in roles.targets:
+        if column.kind != "number":
+            raise McutrainError(f"cannot regress on {quoted(column.name)}, which holds no numbers.")
+    if not roles.inputs:
+        raise McutrainError(
+            f"{source.table.source} has no other column to estimate the target from."
+        )
+    rows = unanswered_rows(source, roles)
+    answers = np.column_stack([source.table.values(column) for column in roles.targets])
+    return replace(rows, answers=answers, schema=replace(rows.schema, labels="none"))
+
+
+def _to_forecast(source: Tabular, roles: Roles, every_number: bool) -> Dataset:
     """A forecast's targets are among its inputs."""
     for column in roles.targets:
         if column.kind != "number":
@@ -123,6 +156,13 @@ def _to_forecast(source: Tabular, roles: Roles) -> Dataset:
     place = {column: index for index, column in enumerate(source.table.columns)}
     if roles.inputs == tuple(sorted(roles.inputs, key=place.__getitem__)):
         inputs.sort(key=lambda column: place.get(column, len(place)))
+    if every_number:
+        # A column that is mostly empty would leave no window to learn from.
+        counts = {
+            it: np.count_nonzero(~np.isnan(it.values)) for it in inputs if it.kind == "number"
+        }
+        dense = (it for it, count in counts.items() if 2 * count > max(counts.values()))
+        roles = replace(roles, targets=tuple(dense))
     rows = unanswered_rows(source, replace(roles, inputs=tuple(inputs)))
     return replace(rows, schema=replace(rows.schema, labels="none"))
 

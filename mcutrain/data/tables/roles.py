@@ -239,7 +239,9 @@ def _check(
         if len(column.labels) > MAX_CATEGORIES:
             raise McutrainError(f"{name} has over {MAX_CATEGORIES} categories, an input's limit.")
     for column in targets:
-        if column in ignored or column is group:
+        # A series may estimate a quantity that it is not given as an input.
+        is_estimated = series and column.kind == "number"
+        if (column in ignored and not is_estimated) or column is group:
             flag = "--group" if column is group else "--ignore"
             raise UsageError(f"{quoted(column.name)} is the target, so {flag} cannot name it.")
 

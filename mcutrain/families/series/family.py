@@ -7,7 +7,7 @@ from mcutrain.data.dataset import Dataset
 from mcutrain.data.opened import Tabular
 from mcutrain.data.readers import may_be_series
 from mcutrain.data.series.series import USUAL_WINDOW, Series
-from mcutrain.data.series.sources import load_series_split, window_of
+from mcutrain.data.series.sources import Aim, load_series_split, window_of
 from mcutrain.data.sources import open_for
 from mcutrain.data.splits import Split
 from mcutrain.errors import UsageError
@@ -53,11 +53,12 @@ class Windowed(Options, Family):
 
     def prepare(self, source: Source, seed: int) -> Split:
         """The series, split in time or by recording."""
-        task = source.task or ("regress" if _given(self, _FOR_FORECASTS) else None)
-        choices = replace(source.choices, task=task)
-        # To an anomaly model, a reading that never changed is one that must not.
+        aim: Aim = None
+        if _given(self, _FOR_FORECASTS):
+            aim = "anomalies" if self.anomaly else "forecast"
+        choices = replace(source.choices, task=source.task or ("regress" if aim else None))
         rows = load_series_split(
-            source.data, source.answers, choices, source.test, self.window, self.anomaly
+            source.data, source.answers, choices, source.test, self.window, aim
         )
         classify = rows.train.task == "classify"
         if wrong := _given(self, _FOR_FORECASTS if classify else _FOR_CLASSES):
