@@ -8,7 +8,9 @@ from mcutrain.cli.scores import print_model_scores
 from mcutrain.errors import quoted
 from mcutrain.model.columns import Feature
 from mcutrain.model.description import shape_line
+from mcutrain.model.model import Result
 from mcutrain.model.records import Training
+from mcutrain.model.tensor import InputTensor
 
 
 @click.command("info", epilog="Example: mcutrain info model.json")
@@ -29,13 +31,15 @@ def info_command(path: str, as_json: bool) -> None:
     click.echo()
     if model.image:
         click.echo("Input: an image of {} x {} x {} (height, width, channels)".format(*model.image))
-    else:
+    if model.tensor:
+        click.echo(_tensor_line(model.tensor))
+    if model.has_columns:
         print_table(("Input", "Usual range", "The device takes"), map(_input_row, model.features))
     click.echo()
     print_table(
         ("Output", "Offset", "Size", "One unit is"),
         (
-            (quoted(result.name), offset, result.size, f"{result.scale:.6g}")
+            (quoted(result.name), offset, result.size, _unit(result))
             for result, offset in model.offsets.items()
         ),
     )
@@ -56,6 +60,21 @@ def _how(training: Training) -> str:
     trainer = None if training.trainer == "backprop" else training.trainer
     facts = {"rows": training.rows, "trainer": trainer, "seed": training.seed}
     return "".join(f", {name} {value}" for name, value in facts.items() if value is not None)
+
+
+def _tensor_line(tensor: InputTensor) -> str:
+    line = f"Input tensor: {' x '.join(map(str, tensor.shape))}"
+    if tensor.scale is None:
+        return line
+    given = "real values" if tensor.takes_floats else "those integers"
+    return (
+        f"{line} integers, with scale {tensor.scale:.6g} and zero point {tensor.zero_point}. "
+        f"Data files hold {given}."
+    )
+
+
+def _unit(result: Result) -> str:
+    return f"{result.scale:.6g}" + (f", from {result.zero_point}" if result.zero_point else "")
 
 
 def _input_row(feature: Feature) -> tuple[str, str, str]:

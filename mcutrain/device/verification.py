@@ -22,8 +22,10 @@ from mcutrain.targets.boards import BoardLike
 SAMPLES = 1000
 MOST_SAMPLES = 1_000_000
 _MADE_UP_SHARE = 0.2  # of the samples asked for, however many rows the data has
-_FEWEST_SAMPLES = 100
-_EMULATED_PRODUCTS = 5_000_000  # multiply-accumulates: some seconds in the slowest emulator
+_ROUND_SAMPLES, _FEWEST_SAMPLES = 100, 4
+# Multiply-accumulates, which take some seconds and about a minute in the slowest emulator.
+_EMULATED_PRODUCTS, _MOST_EMULATED_PRODUCTS = 5_000_000, 40_000_000
+_MOST_SENT_VALUES = 1_000_000  # three minutes at 115,200 baud
 
 
 def verify(
@@ -54,10 +56,13 @@ def verify(
 
 
 def default_samples(model: Model, emulated: bool) -> int:
-    """`SAMPLES`, or fewer where an emulator would take minutes over that many."""
-    products = sum(each.weights[0].size * each.size for each in model.program.layers)
-    affordable = _EMULATED_PRODUCTS // max(products, 1) // _FEWEST_SAMPLES * _FEWEST_SAMPLES
-    return min(max(affordable, _FEWEST_SAMPLES), SAMPLES) if emulated else SAMPLES
+    """`SAMPLES`, or fewer where an emulator or a serial line would take too long over that many."""
+    samples = min(SAMPLES, _MOST_SENT_VALUES // model.program.input.size)
+    if emulated:
+        products = max(sum(each.weights[0].size * each.size for each in model.program.layers), 1)
+        hundreds = max(_EMULATED_PRODUCTS // products // _ROUND_SAMPLES, 1)
+        samples = min(samples, hundreds * _ROUND_SAMPLES, _MOST_EMULATED_PRODUCTS // products)
+    return max(samples, _FEWEST_SAMPLES)
 
 
 def check_sampling(samples: int | None, seed: int) -> None:
@@ -89,7 +94,7 @@ def verify_device(
         length = max(left // 2, 2 * model.window)  # long enough for the window to fill and wrap
         series["random reading"] = made_up.random_series(model, length, rng)
         left = max(left - length, left // 2)
-    rows["range end"] = made_up.range_ends(model)[:left]
+    rows["range end"] = made_up.range_ends(model)[: (left + 1) // 2]
     rows["random vector"] = made_up.random_rows(model, left - len(rows["range end"]), rng)
     return device.compare(rows, series, progress)
 
@@ -100,7 +105,7 @@ def raw_rows(model: Model, data: Any) -> Ints:
         data = _read(model, data)
     whole_rows = isinstance(data, np.ndarray) and data.shape[1:] == (model.program.input.size,)
     if model.program.push and not whole_rows:
-        return columns.encode(model.features, columns.as_readings(model.features, data))
+        return model.encode_readings(data)
     return model.encode(data)
 
 

@@ -105,6 +105,11 @@ def test_a_large_model_gets_fewer_samples_by_default_only_in_an_emulator():
     assert default_samples(two_layers(), emulated=True) == 1000
 
 
+def test_a_huge_model_gets_only_a_few_samples_by_default():
+    huge = random_network(0, [2000, 1000, 2])
+    assert [default_samples(huge, emulated) for emulated in (True, False)] == [19, 500]
+
+
 def test_a_streaming_model_has_a_series_pushed_on_the_pico():
     verdict = mcutrain.verify(random_stream(3), board="pico", emulate=True, samples=200)
     assert verdict

@@ -52,6 +52,14 @@ def _leaky_relu(operator: Operator, source: Tensor, result: Tensor, centred: Wid
     return np.where(centred < 0, below, above) + result.zero_point
 
 
+def _elu(operator: Operator, source: Tensor, result: Tensor, centred: Wide) -> Wide:
+    reals = centred.astype(np.float32) * source.scale
+    powers = np.exp(np.minimum(reals, 0).astype(np.float64)).astype(np.float32)
+    steps = np.where(reals < 0, powers - 1, reals) * (1 / result.scale)
+    rounded = np.trunc(steps.astype(np.float64) + np.copysign(0.5, steps)).clip(*_INT16)
+    return np.asarray(rounded + result.zero_point, np.int64)
+
+
 def _as_fixed_point(centred: Wide, step: float, integer_bits: int) -> tuple[Wide, int]:
     """`centred * step` in fixed point, and the radius within which that does not overflow."""
     one = 1 << (31 - integer_bits)
@@ -104,6 +112,7 @@ CURVES: dict[str, Curve] = {
     "RELU": _relu,
     "RELU6": _relu6,
     "LEAKY_RELU": _leaky_relu,
+    "ELU": _elu,
     "LOGISTIC": _logistic,
     "TANH": _tanh,
     "HARD_SWISH": _hard_swish,

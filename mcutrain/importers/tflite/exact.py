@@ -229,6 +229,7 @@ _PAIRS = {
     "ADD": layers.add,
     "SUB": layers.add,
     "MUL": layers.multiply,
+    "PRELU": layers.prelu,
     "MAXIMUM": layers.extreme,
     "MINIMUM": layers.extreme,
 }

@@ -28,6 +28,7 @@ from mcutrain.program.operations import (
     Softmax,
     Take,
     Value,
+    Where,
 )
 
 RANGES = {"int8": (-128, 127), "uint8": (0, 255)}
@@ -225,6 +226,16 @@ def multiply(operator: Operator, sides: list[Held]) -> Held:
     centred = [side.with_offset(-side.tensor.zero_point) for side in (left, right)]
     products = Combine("multiply", *centred)
     return _held(operator, Requantise(products, multiplier, shift, *_output_range(operator)))
+
+
+def prelu(operator: Operator, sides: list[Held]) -> Held:
+    """A leaky ReLU whose slopes are a tensor."""
+    source = sides[0]
+    factor = q31.split(float(source.tensor.scale) / float(operator.outputs[0].scale))
+    centred = source.with_offset(-source.tensor.zero_point)
+    above = Requantise(centred, *factor, *_output_range(operator))
+    is_above = Combine("at_least", source.value, Constant(source.zero))
+    return _held(operator, Where(is_above, above, multiply(operator, sides).value))
 
 
 def extreme(operator: Operator, sides: list[Held]) -> Held:

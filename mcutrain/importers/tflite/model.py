@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mcutrain.errors import McutrainError, UsageError
-from mcutrain.files import file_name
 from mcutrain.importers.tflite.exact import Exact, lower_exactly
 from mcutrain.importers.tflite.file import Subgraph, read_subgraphs
 from mcutrain.importers.tflite.layers import RANGES
@@ -65,7 +64,7 @@ def exact_model(
         classes=classes,
         image=shape if is_image else (),
         tensor=tensor,
-        training=Training(model="imported TFLite", data=file_name(name), holds_rows=False),
+        training=Training(model="imported TFLite", holds_rows=False),
     )
 
 

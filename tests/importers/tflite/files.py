@@ -55,10 +55,10 @@ class Graph:
     def numbers(self, values):
         return self.tensor(np.shape(values), type="int32", data=values)
 
-    def constant(self, shape):
+    def constant(self, shape, scale=None):
         if self.type == "float32":
             return self.tensor(shape, data=self.rng.normal(size=shape))
-        return self.activation(shape, data=self.rng.integers(-128, 128, shape))
+        return self.activation(shape, scale, data=self.rng.integers(-128, 128, shape))
 
     def shape(self, tensor):
         return tuple(self.tensors[tensor].shape)

@@ -142,6 +142,12 @@ def curve(kind):
     return build
 
 
+def prelu(graph):
+    source = hidden_image(graph)
+    slopes = graph.constant((1, 1, graph.shape(source)[3]), scale=0.003)
+    return graph.add("PRELU", [source, slopes], graph.activation(graph.shape(source)))
+
+
 def softmax(graph):
     shape = (1, graph.rng.integers(1, 4), graph.rng.choice([1, 2, 5, 40]))
     source = graph.input(shape, scale=10 ** graph.rng.uniform(-2.5, 0.5))
@@ -262,12 +268,12 @@ def recurrent(graph):
     return graph.dense(result, 3)
 
 
-CURVES = ["QUANTIZE", "RELU", "RELU6", "LEAKY_RELU", "LOGISTIC", "TANH", "HARD_SWISH"]
+CURVES = ["QUANTIZE", "RELU", "RELU6", "LEAKY_RELU", "ELU", "LOGISTIC", "TANH", "HARD_SWISH"]
 LAYERS = {
     build.__name__: build
     for build in (
         *(convolution, grouped, dilated, depthwise, dense, dense_on_each_row, four_bit_weights),
-        *(scale_above_one, nearly_dead_channels, outer_sum, softmax, pad_before_a_layer),
+        *(scale_above_one, nearly_dead_channels, outer_sum, prelu, softmax, pad_before_a_layer),
         *(pad_channels, pad_with_a_value, mirror_pad, concatenation, strided_slice, plain_slice),
         *(split_and_pack, transpose, upsampling, flatten_as_keras_does, residual_network),
     )
