@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.sources import load_dataset
 from mcutrain.errors import McutrainError, UsageError, needs_extra
-from mcutrain.importers.foreign import as_labels
+from mcutrain.importers.traced import as_labels
 from mcutrain.model.columns import Feature, numbered
 from mcutrain.model.model import Model
 from mcutrain.nn.objectives import probabilities

@@ -10,16 +10,20 @@ from mcutrain.errors import McutrainError, quoted
 from mcutrain.model.columns import Readings
 from mcutrain.model.model import Model
 from mcutrain.nn.backprop import Examples
-from mcutrain.nn.network import Network
+from mcutrain.nn.graph import (
+    Graph,
+)
 from mcutrain.nn.objectives import CrossEntropy, SquaredError
 from mcutrain.program.operations import Floats
 from mcutrain.quantise import heads
 from mcutrain.quantise.heads import HeadOptions
-from mcutrain.quantise.lowering import WIDE, Lowered
+from mcutrain.quantise.policies import Standardised
 from mcutrain.quantise.ranges import robust_ends
-from mcutrain.quantise.scaling import Scaling
+from mcutrain.quantise.scaling import Scaler, calibration_rows
+from mcutrain.quantise.tensor import WIDE
+from mcutrain.quantise.tuning import Lowered
 
-_LEAST_SHARE = 0.1  # of an even one
+_LEAST_SHARE = 0.1  # of an even one: a rare class is seen, yet still known to be rare
 _HEADROOM = 0.5  # spans past the readings seen that a trend is followed for; it costs inputs a bit
 _WILD = 20  # times the range of the other answers
 
@@ -28,7 +32,8 @@ class Problem:
     """The scaled rows of a data set, and what to minimise on them.
 
     A very rare class is drawn more often than it occurs, so that it is learnt at all. With
-    `balance`, all classes are drawn equally often.
+    `balance`, all classes are drawn equally often. `sample_targets` are those of the scaler's
+    samples.
     """
 
     def __init__(
@@ -47,28 +52,31 @@ class Problem:
             kinds = np.abs(targets).max(axis=1).astype(np.int16)
         self.dataset = dataset
         headroom = 0.0 if dataset.classes else _HEADROOM
-        self.scaling = Scaling(
-            dataset.features, dataset.readings, logarithms, components, kinds, headroom
-        )
-        self.inputs = self.scaling.inputs(WIDE)
+        self.policy = Standardised(dataset.features, dataset.readings, logarithms, headroom)
+        rows = calibration_rows(len(dataset), kinds)
+        self.scaler = Scaler(dataset.features, self.policy, dataset.readings[rows], components)
+        self.inputs = self.scaler.inputs(WIDE)
         self.examples = Examples(self.inputs.matrix(dataset.readings), targets, chances)
-        self.notes = (*self.scaling.notes, *notes)
+        self.sample_targets = targets[rows]
+        self.notes = (*self.policy.notes, *notes)
 
-    @property
-    def sample_targets(self) -> NDArray[Any]:
-        """The targets of the rows that lowering calibrates on."""
-        return self.examples.targets[self.scaling.sample_rows]
+    def examples_of(self, others: Dataset) -> Examples:
+        """Other rows of the same table, scaled as these are."""
+        targets = np.asarray(others.answers)
+        if isinstance(self.objective, SquaredError):
+            targets = self.objective.standardised(targets)
+        return Examples(self.inputs.matrix(others.readings), targets)
 
-    def model(self, lowered: Lowered, options: HeadOptions, sharpness: float = 1.0) -> Model:
-        """The model around a lowered network. `sharpness` calibrates its confidence."""
+    def model(self, lowered: Lowered, options: HeadOptions, temperature: float = 1.0) -> Model:
+        """The model around a lowered graph. `temperature` calibrates its confidence."""
         scaled, outputs = lowered.inputs.scaled, lowered.outputs
         return heads.for_objective(
-            self.dataset, scaled, outputs, self.objective, options, sharpness
+            self.dataset, scaled, outputs, self.objective, options, temperature
         )
 
-    def predict(self, network: Network, readings: Readings) -> NDArray[Any]:
-        """A float network's class indices or answers for rows in sensor units."""
-        return self.objective.answers(network.predict(self.inputs.matrix(readings)))
+    def predict(self, graph: Graph, readings: Readings) -> NDArray[Any]:
+        """A float graph's class indices or answers for rows in sensor units."""
+        return self.objective.answers(graph.predict(self.inputs.matrix(readings)))
 
 
 def objective_for(
@@ -79,7 +87,7 @@ def objective_for(
         raise McutrainError(f"{dataset.name} has no answers to learn. Name them with --target.")
     if dataset.task == "classify":
         return CrossEntropy(len(dataset.classes), smoothing), dataset.answers, []
-    answers, notes = _tamed(dataset.answers, dataset.targets)
+    answers, notes = _winsorised(dataset.answers, dataset.targets)
     objective = SquaredError.of(answers)
     return objective, objective.standardised(answers), notes
 
@@ -92,7 +100,7 @@ def _chances(labels: NDArray[Any], balance: bool) -> NDArray[np.float64] | None:
     return None if (chances == 1).all() else chances
 
 
-def _tamed(answers: NDArray[Any], names: tuple[str, ...]) -> tuple[Floats, list[str]]:
+def _winsorised(answers: NDArray[Any], names: tuple[str, ...]) -> tuple[Floats, list[str]]:
     """The answers with wild ones pulled in, since a single one would decide a squared error."""
     pulled_in, notes = answers.astype(np.float64), []
     for name, column in zip(names, pulled_in.T, strict=False):

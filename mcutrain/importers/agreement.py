@@ -9,49 +9,50 @@ from numpy.typing import NDArray
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.splits import Split
 from mcutrain.errors import McutrainError
-from mcutrain.importers.foreign import Foreign, as_labels
-from mcutrain.importers.signals import Indices, log_odds
+from mcutrain.importers.tensors import log_odds
+from mcutrain.importers.traced import TracedModel, as_labels
 from mcutrain.metrics.quantities import rms
 from mcutrain.metrics.scores import score, with_float_score
 from mcutrain.model.model import Model
 from mcutrain.model.records import (
     Scores,
 )
+from mcutrain.nn.branches import Indices
 from mcutrain.program.operations import Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Original:
-    """A foreign model that takes rows as the imported one does. Arrays have one item a feature."""
+    """A traced model that takes rows as the imported one does. Arrays have one item a feature."""
 
-    foreign: Foreign
+    traced: TracedModel
     inputs: Indices
     mean: Floats
     spread: Floats
-    usual: Floats
+    fills: Floats
 
     def predict(self, dataset: Dataset) -> NDArray[Any]:
         """The class index, or the row of quantities, for each row."""
-        answers = self.foreign.run(self._table(dataset))
+        answers = self.traced.run(self._table(dataset))
         if answers.dtype.kind == "f" and not (answers < np.inf).all():
-            raise McutrainError(f"{self.foreign.name} gives NaN or infinity on this data.")
+            raise McutrainError(f"{self.traced.name} gives NaN or infinity on this data.")
         if dataset.task == "regress":
             return answers.reshape(len(dataset), -1).astype(np.float64)
         if answers.ndim == 1:
-            labels = self.foreign.classes or range(len(dataset.classes))
+            labels = self.traced.classes or range(len(dataset.classes))
             places = {label: place for place, label in enumerate(labels)}
             return np.array([places[label] for label in as_labels(answers.tolist())])
         if answers.shape[1] == 1:
-            middle = 0.0 if log_odds(self.foreign.outputs) is None else 0.5
+            middle = 0.0 if log_odds(self.traced.outputs) is None else 0.5
             return (answers[:, 0] > middle).astype(np.intp)
         best: NDArray[np.intp] = answers.argmax(axis=1)
         return best
 
     def _table(self, dataset: Dataset) -> NDArray[Any]:
-        entry, readings = self.foreign.entry, dataset.readings
+        entry, readings = self.traced.entry, dataset.readings
         gaps = np.isnan(readings) & ~np.isin(self.inputs, list(entry.fills))
         table = np.zeros((len(dataset), entry.size), object if entry.labels else np.float64)
-        table[:, self.inputs] = (np.where(gaps, self.usual, readings) - self.mean) / self.spread
+        table[:, self.inputs] = (np.where(gaps, self.fills, readings) - self.mean) / self.spread
         for index, feature, codes in zip(self.inputs, dataset.features, readings.T, strict=True):
             if feature.categories:
                 labels = np.array([*feature.categories, ""], object)

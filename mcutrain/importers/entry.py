@@ -1,4 +1,4 @@
-"""The device's input scaling for a foreign model, and the model's inputs in terms of it."""
+"""The device's input scaling for a traced model, and the model's inputs in terms of it."""
 
 from dataclasses import replace
 
@@ -6,77 +6,74 @@ import numpy as np
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.errors import McutrainError
-from mcutrain.importers.foreign import Foreign
 from mcutrain.importers.rows import Rows
-from mcutrain.importers.signals import Indices, Signal
+from mcutrain.importers.tensors import Tensor
+from mcutrain.importers.traced import TracedModel
 from mcutrain.model.columns import Feature, encode
-from mcutrain.nn.fixed import Fixed
-from mcutrain.nn.network import NARROW
-from mcutrain.program import simulator
+from mcutrain.nn import graph
+from mcutrain.nn.branches import Indices
+from mcutrain.nn.graph import (
+    NARROW,
+)
 from mcutrain.program.fixedpoint import rescale
 from mcutrain.program.operations import (
     LIMIT,
     MISSING,
-    Combine,
-    Constant,
     Floats,
     Input,
     Ints,
-    Join,
-    Rescale,
-    Take,
-    Value,
 )
 from mcutrain.quantise.ranges import fit_range
-from mcutrain.quantise.scaling import Inputs
+from mcutrain.quantise.scaling import Scaled
 
 # A column's range has room to spare, in spans on each side, since the data may be a small sample.
 _NARROW_ROOM, _WIDE_ROOM = 0.2, 1.0
 _WILD = 16  # spans; a reading further out than this stretches no range
 _WIDE_BITS = 14  # so that the wide range is still much finer than the narrow one
-_ROWS_FOR_A_RANGE = 500
-_STRETCH = 0.5
+_ROWS_FOR_A_RANGE = 500  # a fresh reading then falls outside it once in 250 times
+_STRETCH = 0.5  # about how much further the extremes of many rows lie than those of few
 _LONGEST_TAIL = 8  # times as far from the median as any reading seen
-_WHITES = (1, 255)
+_WHITES = (1, 255)  # a pixel that reaches one of these can go no higher
+# Widening lowers the graph many times, so large inputs get fewer samples.
 _SAMPLED_CELLS, _FEWEST_SAMPLES, _MOST_SAMPLES = 400_000, 200, 4000
-_POOLED_CELLS = 500_000
+_POOLED_CELLS = 500_000  # more pixels would not move a channel's range
 
 
-class ForeignScaling:
-    """Linear ranges for the model's inputs. The pixels of one channel of an image share theirs.
+class AsTrained:
+    """The scaler's policy for an import: linear ranges, shared by the pixels of one channel.
 
-    Training may clip or bend a column as it likes, but an original has learnt from the readings as
-    they are. So the wide ranges hold all but wild ones, and show what the narrow ranges cost.
+    Training may clip a column or take its logarithm, but an original has learnt from the readings
+    as they are. So the wide ranges hold all but wild ones, and show what narrow ones cost.
 
     The model's own input is `(reading - mean) / spread`, each given per feature. The network's is
     the reading over its range's span, centred unless it is a pixel, so that padding stays exact.
     """
 
-    def __init__(self, foreign: Foreign, rows: Rows, mean: Floats, spread: Floats) -> None:
-        dataset, self._entry, self._inputs = rows.dataset, foreign.entry, rows.inputs
+    def __init__(self, traced: TracedModel, rows: Rows, mean: Floats, spread: Floats) -> None:
+        dataset, self._entry, self._inputs = rows.dataset, traced.entry, rows.inputs
         self._mean, self._spread = mean, spread
-        self._is_image = len(foreign.first.shape) == 3 or bool(dataset.image)
+        self._is_image = len(traced.first.shape) == 3 or bool(dataset.image)
         # A few rows say little about a range, and a quantity goes on changing far past it.
         is_unsure = dataset.task == "regress" or len(dataset) < _ROWS_FOR_A_RANGE
         self._always_wide = is_unsure and not dataset.image
-        self.features, ends = self._fitted(dataset, groups(foreign, rows))
+        self.features, ends = self._fitted(dataset, groups(traced, rows))
         self._unit = np.ldexp(1.0, [-feature.exponent for feature in self.features])
-        self._usual = self._with_fills(ends[0])
-        least, most = self._usual - LIMIT // 2, self._usual + LIMIT // 2
-        self._lows = ends[1:3].clip(least, self._usual)
-        self._highs = ends[3:].clip(self._usual, most)
+        self._fill = self._with_fills(ends[0])
+        least, most = self._fill - LIMIT // 2, self._fill + LIMIT // 2
+        self._lows = ends[1:3].clip(least, self._fill)
+        self._highs = ends[3:].clip(self._fill, most)
         self._span = self._highs[0] - self._lows[0]
         if not self._span.any():
             raise McutrainError(f"no input varies in {dataset.name}. Calibrate on more rows.")
-        self._centre = np.where(self._is_image & (self._span > 0), 0, self._usual)
-        self._raw = encode(self.features, self._samples(dataset))
+        self._centre = np.where(self._is_image & (self._span > 0), 0, self._fill)
+        self._scaled_inputs = graph.Input((len(self._inputs) + len(self._entry.labels),))
 
     @property
-    def usual(self) -> Floats:
+    def fills(self) -> Floats:
         """What each feature counts as where it is missing."""
-        return self._usual * self._unit
+        return self._fill * self._unit
 
-    def _samples(self, dataset: Dataset) -> Floats:
+    def samples(self, dataset: Dataset) -> Floats:
         """The rows that lowering calibrates on.
 
         Few rows leave the hidden units too little room, so copies further out are added, and a
@@ -90,11 +87,11 @@ class ForeignScaling:
         is_number = np.array([not feature.categories for feature in self.features])
         copies = [readings]
         if len(dataset) < _ROWS_FOR_A_RANGE:
-            copies.append(readings + (readings - self.usual) * is_number * _STRETCH)
+            copies.append(readings + (readings - self.fills) * is_number * _STRETCH)
         for ends in (self._lows, self._highs):
             is_tail = is_number & (np.abs(ends[1] - ends[0]) > 2 * _WIDE_ROOM * self._span)
             columns = np.flatnonzero(is_tail)[:_FEWEST_SAMPLES]
-            far = np.tile(self.usual, (len(columns), 1))
+            far = np.tile(self.fills, (len(columns), 1))
             far[np.arange(len(columns)), columns] = (ends[1] * self._unit)[columns]
             copies.append(far)
         return np.vstack(copies)
@@ -113,12 +110,12 @@ class ForeignScaling:
         return tuple(features), ends
 
     def _ends(self, feature: Feature, raw: Ints) -> list[float]:
-        """The usual raw reading, the narrow and the wide range's low end, and their high ends."""
+        """The median raw reading, the narrow and the wide range's low end, and their high ends."""
         if feature.categories:
             return [-1, -1, -1, *[len(feature.categories)] * 2]
         fitted = fit_range(feature, raw, logarithms=False)
         span = fitted.high - fitted.low
-        seen = np.append(raw.astype(np.float64), fitted.usual)
+        seen = np.append(raw.astype(np.float64), fitted.median)
         seen = seen.clip(fitted.low - _WILD * span, fitted.high + _WILD * span)
         room = np.floor(span * np.array([_NARROW_ROOM, _WIDE_ROOM]))
         lows = np.array([fitted.low, seen.min()]) - room
@@ -130,15 +127,15 @@ class ForeignScaling:
             lows[:] = 0
             if feature.high in _WHITES:
                 highs[:] = raw.max()
-        return [fitted.usual, *lows, *highs]
+        return [fitted.median, *lows, *highs]
 
-    def _with_fills(self, usual: Floats) -> Floats:
+    def _with_fills(self, medians: Floats) -> Floats:
         """The model's own stand-in for a missing reading, where it has one."""
         fills = np.array([self._entry.fills.get(index, np.nan) for index in self._inputs.tolist()])
         raw = np.rint((fills * self._spread + self._mean) / self._unit)
-        return np.where(np.isnan(raw), usual, raw).clip(-LIMIT // 2, LIMIT // 2)
+        return np.where(np.isnan(raw), medians, raw).clip(-LIMIT // 2, LIMIT // 2)
 
-    def inputs(self, bits: int) -> Inputs:
+    def scaled(self, raw: Input, bits: int) -> Scaled:
         """The scaled inputs, narrow or wide. Whole numbers that fit stay exact."""
         is_wide = bits > NARROW or self._always_wide
         low, high = self._lows[int(is_wide)], self._highs[int(is_wide)]
@@ -151,40 +148,36 @@ class ForeignScaling:
         reach = np.maximum(np.maximum(zero - low, high - zero), 1)
         full = min(reach.max(), top)
         scale = np.where(is_code, 1, np.where(reach <= full, full // reach, full / reach))
-        least, most, missing = (np.rint((end - zero) * scale) for end in (low, high, self._usual))
-        scaled = rescale(Input(len(low)), scale, least, most, offset=zero, missing=missing)
+        least, most, missing = (np.rint((end - zero) * scale) for end in (low, high, self._fill))
+        scaled = rescale(raw, scale, least, most, offset=zero, missing=missing)
         span = np.where(self._span > 0, self._span, np.inf)
         step = 1 / np.resize(scaled.scale, len(low)) / span
         # The idle weights of a constant column must not set the scale of their rows.
         step = np.where(step > 0, step, step[step > 0].min() / 1000)
-        value, labels = self._with_labels(scaled, int(full)), len(self._entry.labels)
-        steps = np.append(step, np.full(labels, 1 / full))
-        offsets = np.append((zero - self._centre) / span, np.zeros(labels))
-        samples = simulator.trace([value], self._raw)[0]
-        return Inputs(self.features, scaled, Fixed(value, steps, offsets, samples))
+        labels = self._label_codes()
+        steps = np.append(step, np.full(len(labels), 1 / full))
+        offsets = np.append((zero - self._centre) / span, np.zeros(len(labels)))
+        return Scaled(scaled, steps, offsets, labels=labels, hot=int(full))
 
-    def _with_labels(self, scaled: Rescale, hot: int) -> Value:
-        if not self._entry.labels:
-            return scaled
-        columns = self._inputs.searchsorted([index for index, _ in self._entry.labels])
-        codes = [
-            self.features[column].categories.index(label)
+    def _label_codes(self) -> list[tuple[int, int]]:
+        """The column and the code behind each of the model's one-hot inputs."""
+        columns = self._inputs.searchsorted([index for index, _ in self._entry.labels]).tolist()
+        return [
+            (column, self.features[column].categories.index(label))
             for column, (_, label) in zip(columns, self._entry.labels, strict=True)
         ]
-        matches = Combine("equal", Take(scaled, columns), Constant(codes))
-        return Join([scaled, Rescale(matches, 0, 1, multiplier=hot)])
 
-    def enter(self, signal: Signal) -> Signal:
-        """A signal of the model's inputs, as one of `inputs(bits).fixed`."""
+    def enter(self, tensor: Tensor) -> Tensor:
+        """A tensor of the model's inputs, as one of the scaled inputs."""
         count, labels = len(self._inputs), len(self._entry.labels)
         position = np.zeros(self._entry.size + labels, np.intp)
         position[self._inputs] = np.arange(count)
         position[self._entry.size :] = count + np.arange(labels)
-        index = position[signal.index]
+        index = position[tensor.index]
         gain = np.append(self._span * self._unit / self._spread, np.ones(labels))[index]
         centre = (self._centre * self._unit - self._mean) / self._spread
-        shift = signal.shift + signal.gain * np.append(centre, np.zeros(labels))[index]
-        return Signal(signal.stage, count + labels, index, signal.gain * gain, shift)
+        shift = tensor.shift + tensor.gain * np.append(centre, np.zeros(labels))[index]
+        return Tensor(self._scaled_inputs, index, tensor.gain * gain, shift)
 
 
 def _tail_end(raw: Floats) -> float:
@@ -194,11 +187,11 @@ def _tail_end(raw: Floats) -> float:
     return float(np.rint(median + (most - median) * min(max(skew - 1, 1), _LONGEST_TAIL)))
 
 
-def groups(foreign: Foreign, rows: Rows) -> Indices:
+def groups(traced: TracedModel, rows: Rows) -> Indices:
     """For each feature, its channel in an image or a sequence, or else its own number."""
-    first, numbers = foreign.first, np.arange(len(rows.inputs))
+    first, numbers = traced.first, np.arange(len(rows.inputs))
     if len(first.shape) != 3:
         return numbers % rows.dataset.image[2] if rows.dataset.image else numbers
-    channel_of = np.zeros(foreign.entry.size, np.intp)
+    channel_of = np.zeros(traced.entry.size, np.intp)
     channel_of[first.index] = np.arange(first.shape[2])
     return channel_of[rows.inputs]

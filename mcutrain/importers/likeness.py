@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.nn.fixed import Matrix
+from mcutrain.nn.graph import (
+    Matrix,
+)
 from mcutrain.nn.objectives import SquaredError, class_scores
 
-_USUAL_LEAD = 3.0  # in nats
+_MEDIAN_LEAD = 3.0  # in nats: the runner-up keeps a twentieth, so its score still counts
 # Lowering widens a network until its loss is within 3% of the float one's, which here is the floor.
 _CLASS_FLOOR = 1.5e-3
 _QUANTITY_FLOOR = 3e-3  # allows errors of 1% of a quantity's spread
@@ -19,28 +21,28 @@ _QUANTITY_FLOOR = 3e-3  # allows errors of 1% of a quantity's spread
 class LikeClasses:
     """Targets are class probabilities, and the loss is the divergence from them.
 
-    Scores are multiplied by `sharpness` first, so that neither a timid original nor an
+    Scores are divided by `temperature` first, so that neither a timid original nor an
     overconfident one hides the rows near a boundary.
     """
 
-    sharpness: float
+    temperature: float
 
     @classmethod
     def of(cls, outputs: Matrix) -> "LikeClasses":
-        """The objective under which the best of these scores usually leads by `_USUAL_LEAD`."""
+        """The objective under which the best of these scores usually leads by `_MEDIAN_LEAD`."""
         lead = np.median(np.diff(np.sort(class_scores(outputs))[:, -2:]))
-        return cls(_USUAL_LEAD / (float(lead) or 1.0))
+        return cls((float(lead) or 1.0) / _MEDIAN_LEAD)
 
     def targets(self, outputs: Matrix) -> NDArray[Any]:
         """The probabilities that outputs stand for."""
-        scores = class_scores(outputs).astype(np.float64) * self.sharpness
+        scores = class_scores(outputs).astype(np.float64) / self.temperature
         shares = np.exp((scores - scores.max(axis=1, keepdims=True)).clip(-50))
         probabilities: NDArray[Any] = shares / shares.sum(axis=1, keepdims=True)
         return probabilities
 
     def gradient(self, outputs: Matrix, targets: NDArray[Any]) -> Matrix:
         excess = (self.targets(outputs) - targets)[:, -outputs.shape[1] :]
-        gradient: Matrix = (excess * (self.sharpness / len(targets))).astype(np.float32)
+        gradient: Matrix = (excess / (self.temperature * len(targets))).astype(np.float32)
         return gradient
 
     def loss(self, outputs: Matrix, targets: NDArray[Any]) -> float:

@@ -31,7 +31,7 @@ def refuse_mismatched(original: Original, dataset: Dataset) -> None:
         or _guessing(rows, predicted)
     )
     if finding:
-        raise McutrainError(f"{original.foreign.name} {finding} {_AS_IT_IS}")
+        raise McutrainError(f"{original.traced.name} {finding} {_AS_IT_IS}")
 
 
 def _losses(rows: Dataset, predicted: NDArray[Any]) -> Floats:
@@ -60,7 +60,7 @@ def _reordered_classes(rows: Dataset, predicted: NDArray[Any]) -> str | None:
 def _swapped_columns(original: Original, rows: Dataset, predicted: NDArray[Any]) -> str | None:
     """Only columns that were taken by position can be out of order."""
     count = len(rows.features)
-    if original.foreign.names or rows.image or count > _MOST_SWAPPED_COLUMNS:
+    if original.traced.names or rows.image or count > _MOST_SWAPPED_COLUMNS:
         return None
     numbers = [at for at, feature in enumerate(rows.features) if not feature.categories]
     # An export with a fixed batch of 1 runs row by row, so a few rows rank the pairs first.

@@ -1,4 +1,4 @@
-"""The user's data, lined up with the inputs and the classes of a foreign model."""
+"""The user's data, lined up with the inputs and the classes of a traced model."""
 
 import re
 from collections.abc import Sequence
@@ -18,10 +18,11 @@ from mcutrain.data.tables.roles import BOOKKEEPING, Unused, columns_named, settl
 from mcutrain.data.tables.rows import answered_rows, unanswered_rows
 from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded
 from mcutrain.errors import McutrainError, UsageError, listed, quoted
-from mcutrain.importers.foreign import Foreign
-from mcutrain.importers.signals import Indices, log_odds
+from mcutrain.importers.tensors import log_odds
+from mcutrain.importers.traced import TracedModel
 from mcutrain.model.columns import Feature
 from mcutrain.model.model import Label, Task
+from mcutrain.nn.branches import Indices
 
 _COLOURS = (1, 3)
 _NO_INPUT = (*BOOKKEEPING, Unused.EMPTY)
@@ -36,7 +37,7 @@ class Rows:
 
 
 def load_rows(
-    foreign: Foreign,
+    traced: TracedModel,
     data: Any,
     answers: Any = None,
     target: Names = None,
@@ -44,38 +45,38 @@ def load_rows(
     classes: Sequence[Label] = (),
 ) -> Rows:
     """Any source of data. Its answers, if it has any, tell what the model leaves unsaid."""
-    if foreign.task and task not in (None, foreign.task):
-        raise UsageError(f"{foreign.name} is a model to {foreign.task}. Leave out --task.")
-    task = task or foreign.task or ("classify" if classes else None)
+    if traced.task and task not in (None, traced.task):
+        raise UsageError(f"{traced.name} is a model to {traced.task}. Leave out --task.")
+    task = task or traced.task or ("classify" if classes else None)
     choices = Choices(target)
     source = open_for(data, answers, choices)
-    image, picture_order = _image(foreign)
-    inputs = foreign.used
+    image, picture_order = _image(traced)
+    inputs = traced.used
     if isinstance(source, Pictures):
-        shape = image or ((*foreign.shape, 1) if len(foreign.shape) == 2 else ())
+        shape = image or ((*traced.shape, 1) if len(traced.shape) == 2 else ())
         size = (shape[1], shape[0], shape[2]) if shape else None  # a size gives the width first
         dataset = load_all(source, None, replace(choices, task="cluster"), size)
         inputs = picture_order
     elif isinstance(source, Dataset):
         dataset = load_all(source, None, replace(choices, task=None))
     else:
-        dataset = _from_table(foreign, source, replace(choices, task=task))
+        dataset = _from_table(traced, source, replace(choices, task=task))
     if len(dataset.features) != len(inputs):
         raise McutrainError(
-            f"{dataset.name} has {len(dataset.features):,} inputs, and {foreign.name} takes "
+            f"{dataset.name} has {len(dataset.features):,} inputs, and {traced.name} takes "
             f"{len(inputs):,}."
         )
     if image and np.array_equal(inputs, picture_order):
         dataset = replace(dataset, image=image)
-    task = task or _task(foreign, dataset)
+    task = task or _task(traced, dataset)
     label = _with_classes if task == "classify" else _with_quantities
-    test = dataset.test and label(foreign, replace(dataset.test, image=dataset.image), classes)
-    return Rows(replace(label(foreign, dataset, classes), test=test), inputs)
+    test = dataset.test and label(traced, replace(dataset.test, image=dataset.image), classes)
+    return Rows(replace(label(traced, dataset, classes), test=test), inputs)
 
 
-def _image(foreign: Foreign) -> tuple[tuple[int, ...], Indices]:
+def _image(traced: TracedModel) -> tuple[tuple[int, ...], Indices]:
     """The (height, width, channels) of a model for pictures, and the input for each pixel."""
-    shape, order = foreign.shape, np.arange(foreign.entry.size)
+    shape, order = traced.shape, np.arange(traced.entry.size)
     if len(shape) == 3 and shape[2] in _COLOURS:
         return shape, order
     if len(shape) == 3 and shape[0] in _COLOURS:
@@ -83,12 +84,12 @@ def _image(foreign: Foreign) -> tuple[tuple[int, ...], Indices]:
     return (), order
 
 
-def _from_table(foreign: Foreign, source: Tabular, choices: Choices) -> Dataset:
+def _from_table(traced: TracedModel, source: Tabular, choices: Choices) -> Dataset:
     """Only declared codes are missing, since the original may have learnt from any other."""
-    sides, wanted = ([side for side in it if side != 1] for it in (source.shape, foreign.shape))
+    sides, wanted = ([side for side in it if side != 1] for it in (source.shape, traced.shape))
     if min(len(sides), len(wanted)) > 1 and sides != wanted:
         raise McutrainError(
-            f"the samples have shape {source.shape}, and the model takes {foreign.shape}."
+            f"the samples have shape {source.shape}, and the model takes {traced.shape}."
         )
     source, codes = with_declared_codes(source, choices)
     table, task = source.table, choices.task
@@ -97,17 +98,17 @@ def _from_table(foreign: Foreign, source: Tabular, choices: Choices) -> Dataset:
     aside = {*targets, *columns_named(table, choices.ignore), *columns_named(table, choices.group)}
     others = tuple(column for column in table.columns if column not in aside)
     if chosen := columns_named(table, choices.features):
-        inputs, _ = _inputs(foreign, replace(table, columns=tuple(chosen)), with_targets=False)
+        inputs, _ = _inputs(traced, replace(table, columns=tuple(chosen)), with_targets=False)
         rest = [it for it in others if it not in chosen and not why_unused(table, it)]
-        rest = rest if len(rest) in (1, foreign.outputs.index.size) else []
+        rest = rest if len(rest) in (1, traced.outputs.size) else []
     else:
-        inputs, rest = _inputs(foreign, replace(table, columns=others), with_targets=not targets)
+        inputs, rest = _inputs(traced, replace(table, columns=others), with_targets=not targets)
     targets = targets or rest
-    if len(targets) == 1 and not task and foreign.outputs.index.size > 1:
+    if len(targets) == 1 and not task and traced.outputs.size > 1:
         task = "classify"
     if not targets or (task == "classify" and len(targets) > 1):
         targets, task = [], "cluster"
-    features = _features(foreign, inputs, table.named)
+    features = _features(traced, inputs, table.named)
     readings = readings_of(table, inputs, features)
     roles = settled_roles(table, inputs, targets, choices)
     dataset = unanswered_rows(source, roles, features)
@@ -123,18 +124,18 @@ def _from_table(foreign: Foreign, source: Tabular, choices: Choices) -> Dataset:
 
 
 def _inputs(
-    foreign: Foreign, table: Table, with_targets: bool
+    traced: TracedModel, table: Table, with_targets: bool
 ) -> tuple[list[Column], list[Column]]:
     """The columns that the model takes, and those after them that must be its targets."""
-    size, outputs = foreign.entry.size, foreign.outputs.index.size
+    size, outputs = traced.entry.size, traced.outputs.size
     spare = (0, 1, outputs) if with_targets else (0,)
-    if foreign.names and table.named:
+    if traced.names and table.named:
         # skl2onnx turns a column's name into an identifier.
         respelled = {re.sub(r"\W", "_", column.name): column.name for column in table.columns}
-        names = [name if table.find(name) else respelled.get(name, name) for name in foreign.names]
+        names = [name if table.find(name) else respelled.get(name, name) for name in traced.names]
         known = {table.find(name) for name in names}
         rest = [c for c in table.columns if c not in known and not why_unused(table, c)]
-        return [table.column(names[i]) for i in foreign.used], rest if len(rest) in spare else []
+        return [table.column(names[i]) for i in traced.used], rest if len(rest) in spare else []
     useful = [each for each in table.columns if why_unused(table, each) not in _NO_INPUT]
     # A file's row numbers are no input, but each column of an array is one.
     # One that only has even steps may be a swept input, and the model's width can tell.
@@ -147,21 +148,21 @@ def _inputs(
         if len(columns) - size in spare:
             if len(columns) == size + 1:
                 columns.sort(key=lambda column: folded(column.name) in LABEL_NAMES)
-            return [columns[i] for i in foreign.used], columns[size:]
+            return [columns[i] for i in traced.used], columns[size:]
     raise McutrainError(
-        f"{table.source} has {len(useful):,} columns of data, and {foreign.name} takes {size:,}. "
+        f"{table.source} has {len(useful):,} columns of data, and {traced.name} takes {size:,}. "
         "Keep only the model's inputs, in its order, and then the target if there is one."
     )
 
 
-def _features(foreign: Foreign, columns: Sequence[Column], named: bool) -> tuple[Feature, ...]:
+def _features(traced: TracedModel, columns: Sequence[Column], named: bool) -> tuple[Feature, ...]:
     """Columns without a header take the names that the model has for its inputs."""
     labels: dict[int, dict[str, None]] = {}
-    for index, label in foreign.entry.labels:
+    for index, label in traced.entry.labels:
         labels.setdefault(index, {})[label] = None
     features = []
-    for index, column in zip(foreign.used.tolist(), columns, strict=True):
-        name = foreign.names[index] if foreign.names and not named else column.name
+    for index, column in zip(traced.used.tolist(), columns, strict=True):
+        name = traced.names[index] if traced.names and not named else column.name
         is_text = index in labels
         features.append(
             Feature.of_categories(name, list(labels[index])) if is_text else Feature(name)
@@ -169,22 +170,22 @@ def _features(foreign: Foreign, columns: Sequence[Column], named: bool) -> tuple
     return tuple(features)
 
 
-def _task(foreign: Foreign, dataset: Dataset) -> Task:
+def _task(traced: TracedModel, dataset: Dataset) -> Task:
     """The task of a model that ends in plain numbers."""
-    outputs = foreign.outputs.index.size
+    outputs = traced.outputs.size
     if dataset.answers is not None:
         fits = outputs > 1 or len(dataset.classes) == 2
         return "classify" if dataset.classes and fits else "regress"
     if outputs > 1:
         raise UsageError(
-            f"{foreign.name} does not say what its {outputs:,} outputs are, and {dataset.name} has "
+            f"{traced.name} does not say what its {outputs:,} outputs are, and {dataset.name} has "
             "no target. Add --task classify or --task regress."
         )
-    return "regress" if log_odds(foreign.outputs) is None else "classify"
+    return "regress" if log_odds(traced.outputs) is None else "classify"
 
 
-def _with_quantities(foreign: Foreign, dataset: Dataset, classes: Sequence[Label]) -> Dataset:
-    outputs = foreign.outputs.index.size
+def _with_quantities(traced: TracedModel, dataset: Dataset, classes: Sequence[Label]) -> Dataset:
+    outputs = traced.outputs.size
     if classes:
         raise UsageError("--classes is for a classifier.")
     if dataset.answers is None:
@@ -192,15 +193,15 @@ def _with_quantities(foreign: Foreign, dataset: Dataset, classes: Sequence[Label
         return replace(dataset, task="regress", targets=tuple(names))
     if len(dataset.targets) != outputs:
         raise McutrainError(
-            f"{foreign.name} gives {outputs:,} quantities, and the target of {dataset.name} is "
+            f"{traced.name} gives {outputs:,} quantities, and the target of {dataset.name} is "
             f"{listed(dataset.targets)}. Name a column for each with --target."
         )
     return for_task(replace(dataset, test=None), "regress")
 
 
-def _with_classes(foreign: Foreign, dataset: Dataset, given: Sequence[Label]) -> Dataset:
-    count = max(foreign.outputs.index.size, 2)
-    classes = tuple(given) or foreign.classes or _usual_classes(foreign, dataset, count)
+def _with_classes(traced: TracedModel, dataset: Dataset, given: Sequence[Label]) -> Dataset:
+    count = max(traced.outputs.size, 2)
+    classes = tuple(given) or traced.classes or _usual_classes(traced, dataset, count)
     if len(set(classes)) != count or len(classes) != count:
         raise UsageError(f"--classes must give {count:,} different labels, one for each score.")
     answers = dataset.answers
@@ -216,13 +217,13 @@ def _with_classes(foreign: Foreign, dataset: Dataset, given: Sequence[Label]) ->
     return replace(dataset, task="classify", targets=targets, classes=classes, answers=answers)
 
 
-def _usual_classes(foreign: Foreign, dataset: Dataset, count: int) -> tuple[Label, ...]:
+def _usual_classes(traced: TracedModel, dataset: Dataset, count: int) -> tuple[Label, ...]:
     """Frameworks number the classes from 0, in sorted order."""
     if set(dataset.classes) <= set(range(count)):
         return tuple(range(count))
     if len(dataset.classes) != count:
         raise McutrainError(
-            f"{foreign.name} tells {count:,} classes apart, and {dataset.name} has "
+            f"{traced.name} tells {count:,} classes apart, and {dataset.name} has "
             f"{len(dataset.classes):,}: {listed(dataset.classes)}. Name the model's with --classes."
         )
     return dataset.classes

@@ -1,4 +1,4 @@
-"""Minibatch gradient descent on a `Network`."""
+"""Minibatch gradient descent on a `Graph`."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -12,8 +12,12 @@ from mcutrain.errors import McutrainError
 from mcutrain.model.records import (
     Curve,
 )
-from mcutrain.nn.fixed import Matrix
-from mcutrain.nn.network import Network, Parameter
+from mcutrain.nn.graph import (
+    Graph,
+    Matrix,
+    Parameter,
+    TrainingRun,
+)
 from mcutrain.nn.objectives import Objective
 from mcutrain.progress import Progress, silent
 
@@ -21,9 +25,14 @@ OPTIMIZERS = ("adam", "sgd")
 CHECKS = 40
 """How often in a run the errors are measured: the length of a learning curve."""
 
-_CURVE_ROWS = 1000
-_AVERAGE_EVERY = 4
-_SQUARES_DECAY = 0.99
+_CURVE_ROWS = 1000  # shows an error to about a point, at little cost
+_AVERAGE_EVERY = 4  # neighbouring steps are too alike to be worth adding
+_SQUARES_DECAY = 0.99  # Adam's usual 0.999 would remember a third of a short run
+_GATHERED_CELLS = 2**16  # several small batches are picked in one call, within the cache
+
+# Constants are arrays, since numpy would convert a scalar at each step.
+_LEAST_GRADIENT = np.array(1e-12, np.float32)  # keeps an idle unit from turning denormal and slow
+_EPSILON = np.array(1e-7, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,40 +94,46 @@ class _Optimiser:
             (4, len(self.values)), np.float32
         )
         sizes = [each.values.size for each in parameters]
-        decays = [recipe.weight_decay * each.decays for each in parameters]
+        decays = [recipe.weight_decay if each.decays else 0.0 for each in parameters]
         self._decay = np.repeat(np.array(decays, np.float32), sizes)
         for parameter, end in zip(parameters, np.cumsum(sizes), strict=True):
             part, shape = slice(end - parameter.values.size, end), parameter.values.shape
             parameter.values = self.values[part].reshape(shape)
             parameter.gradient = self._gradient[part].reshape(shape)
+        self._momentum = np.array(recipe.momentum, np.float32)
+        self._squares_decay = np.array(_SQUARES_DECAY, np.float32)
         self._first = parameters[0]
+        self._limited = [(each.values, each.limits) for each in parameters if each.limits]
         self._note_zeros()
 
     def _note_zeros(self) -> None:
-        self._zeros = np.flatnonzero(self._first.sparse & (self._first.values == 0))
+        self._zeros = np.flatnonzero(self._first.values == 0)
 
     def step(self, count: int, rate: float) -> None:
         gradient, velocity, work = self._gradient, self._velocity, self._work
         momentum = self.recipe.momentum
         np.multiply(self.values, self._decay, out=work)
         gradient += work
-        gradient += 1e-12  # keeps an idle unit's numbers from turning denormal, which is slow
-        velocity *= momentum
+        gradient += _LEAST_GRADIENT
+        velocity *= self._momentum
         velocity += gradient
         if self.recipe.optimizer == "sgd":
             np.multiply(velocity, rate, out=work)
         else:
             # Adam, with both moments kept as plain sums and their factors moved into the rate.
             gradient *= gradient
-            self._squares *= _SQUARES_DECAY
+            self._squares *= self._squares_decay
             self._squares += gradient
             np.sqrt(self._squares, out=work)
-            work += 1e-7
+            work += _EPSILON
             np.divide(velocity, work, out=work)
             squares_summed = (1 - _SQUARES_DECAY**count) / (1 - _SQUARES_DECAY)
             work *= rate * math.sqrt(squares_summed) * (1 - momentum) / (1 - momentum**count)
         self.values -= work
-        self.values[self._zeros] = 0
+        if self._first.sparse:
+            self.values[self._zeros] = 0
+        for values, limits in self._limited:
+            np.clip(values, *limits, out=values)
         if self.recipe.pruned and count == self.recipe.steps // 2:
             self._first.prune_pairs(self.recipe.pruned)
             self._note_zeros()
@@ -127,26 +142,30 @@ class _Optimiser:
 def _batches(
     examples: Examples, size: int, rng: np.random.Generator
 ) -> Iterator[tuple[Matrix, NDArray[Any]]]:
+    length = size * max(_GATHERED_CELLS // (size * examples.inputs.shape[1]), 1)
     while True:
         rows = np.arange(len(examples))
         if examples.chances is not None:
             rows = rows.repeat((examples.chances + rng.random(len(rows))).astype(np.intp))
         rng.shuffle(rows)
-        for start in range(0, max(len(rows) - size, 0) + 1, size):
-            batch = rows[start : start + size]
-            inputs = examples.inputs.take(batch, axis=0)
-            if examples.augment:
-                inputs = examples.augment(inputs, rng)
-            yield inputs, examples.targets.take(batch, axis=0)
+        rows = rows[: max(len(rows) // size, 1) * size]  # whole batches, or one short one
+        for first in range(0, len(rows), length):
+            some = rows[first : first + length]
+            inputs, targets = examples.inputs.take(some, 0), examples.targets.take(some, 0)
+            for start in range(0, len(some), size):
+                batch = inputs[start : start + size]
+                if examples.augment:
+                    batch = examples.augment(batch, rng)
+                yield batch, targets[start : start + size]
 
 
 class _Monitor:
     """Measures the errors, keeps the best weights if the run is to stop early, and says when."""
 
     def __init__(
-        self, network: Network, objective: Objective, examples: Examples, held: Examples | None
+        self, graph: Graph, objective: Objective, examples: Examples, held: Examples | None
     ) -> None:
-        self._network, self._objective = network, objective
+        self._graph, self._objective = graph, objective
         self._examples, self._held = examples, held
         self._some = examples.take(curve_rows(len(examples)))
         self._least_loss, self._stale = math.inf, 0
@@ -159,25 +178,26 @@ class _Monitor:
         self.curve.steps.append(step)
         self.curve.training.append(self._error(self._some))
         if self._held is not None:
-            outputs = self._network.predict(self._held.inputs)
+            outputs = self._graph.predict(self._held.inputs)
             self.curve.validation.append(self._objective.error(outputs, self._held.targets))
             loss = self._objective.loss(outputs, self._held.targets)
             self._stale += 1
             if recipe.patience and loss < self._least_loss:
                 self._least_loss, self._stale, self.best = loss, 0, weights.copy()
         goal = recipe.target_error
-        if goal is not None and self.curve.training[-1] <= goal >= self._error(self._examples):
+        seems_reached = goal is not None and self.curve.training[-1] <= goal
+        if goal is not None and seems_reached and self._error(self._examples) <= goal:
             self.best = None
             return True
         return recipe.patience is not None and self._stale >= recipe.patience
 
     def _error(self, examples: Examples) -> float:
-        return self._objective.error(self._network.predict(examples.inputs), examples.targets)
+        return self._objective.error(self._graph.predict(examples.inputs), examples.targets)
 
 
 @np.errstate(over="ignore", invalid="ignore")  # the monitor reports divergence
 def descend(
-    network: Network,
+    graph: Graph,
     objective: Objective,
     examples: Examples,
     recipe: Recipe,
@@ -185,20 +205,21 @@ def descend(
     progress: Progress = silent,
     validation: Examples | None = None,
 ) -> Curve:
-    """Train `network` in place, from the weights that it has.
+    """Train `graph` in place, from the weights that it has.
 
     With a `patience`, the run ends once that many checks have not lowered the loss on
     `validation`, and the best weights are kept.
     """
-    optimiser = _Optimiser(network.parameters, recipe)
-    monitor = _Monitor(network, objective, examples.origin or examples, validation)
+    optimiser = _Optimiser(graph.parameters, recipe)
+    monitor = _Monitor(graph, objective, examples.origin or examples, validation)
     weights = optimiser.values
     total, count = np.zeros(len(weights)), 0
     check_every = math.ceil(recipe.steps / CHECKS)
-    batches = _batches(examples, recipe.batch_size, rng)
+    batches, run = _batches(examples, recipe.batch_size, rng), TrainingRun(rng)
     for step in range(1, recipe.steps + 1):
         inputs, targets = next(batches)
-        network.backward(objective.gradient(network.forward(inputs, rng), targets), False)
+        outputs, tape = graph.forward(inputs, run)
+        graph.backward(tape, objective.gradient(outputs, targets))
         fall = 1 if recipe.averaged else (1 + math.cos(math.pi * (step - 1) / recipe.steps)) / 2
         optimiser.step(step, recipe.learning_rate * fall)
         if recipe.averaged and 2 * step > recipe.steps and step % _AVERAGE_EVERY == 0:

@@ -1,28 +1,35 @@
-"""Convolution and pooling, as layers of a float network.
+"""Convolution and pooling.
 
-These layers keep a batch as (height, width, channel, sample) in memory, and pass on its transpose.
+These nodes keep a batch as (height, width, channel, sample) in memory, and pass on its transpose.
 Every copy and sum then runs along the samples, however small the image is.
 """
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any, Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from mcutrain.nn.fixed import Fixed, Matrix
-from mcutrain.nn.layers import Dense, Linear
-from mcutrain.nn.network import NARROW, Layer, Network
-from mcutrain.program import operations
-from mcutrain.program.operations import Reduce, Take, Value
+from mcutrain.nn.graph import (
+    NARROW,
+    Backward,
+    Gradients,
+    Matrix,
+    Node,
+    Parameter,
+    Shape,
+    TrainingRun,
+    Unary,
+)
+from mcutrain.nn.layers import Weighted
 
-Shape = tuple[int, ...]
-"""An image's (height, width, channels)."""
-
-_PREDICTED_ROWS = 128
+_Adjoint = Callable[[Matrix, Matrix | None], Matrix]
+"""Takes the gradient of a convolution's sums and gives that of its filters. That of its padded
+image is added to the second argument, unless it is None."""
 
 
 def to_planes(rows: NDArray[Any], shape: Sequence[int]) -> Matrix:
@@ -35,177 +42,218 @@ def to_rows(planes: Matrix) -> Matrix:
     return planes.reshape(-1, planes.shape[-1]).T
 
 
-def _positions(shape: Sequence[int], size: Sequence[int], stride: Sequence[int]) -> Shape:
-    """How many windows fit down and across."""
-    return tuple((shape[axis] - size[axis]) // stride[axis] + 1 for axis in (0, 1))
+@dataclass(frozen=True)
+class Window:
+    """`size` and `stride` are (down, across), and `padding` is (top, left, bottom, right)."""
+
+    size: Sequence[int]
+    stride: Sequence[int] = (1, 1)
+    padding: Sequence[int] = (0, 0, 0, 0)
+
+    def padded_shape(self, shape: Shape) -> Shape:
+        """An image's shape with the padding."""
+        top, left, bottom, right = self.padding
+        return top + shape[0] + bottom, left + shape[1] + right, *shape[2:]
+
+    def positions(self, padded: Shape) -> Shape:
+        """How many windows fit down and across a padded image."""
+        return tuple((padded[axis] - self.size[axis]) // self.stride[axis] + 1 for axis in (0, 1))
+
+    def padded(self, planes: Matrix, fill: float = 0.0) -> Matrix:
+        """The planes with the padding around them."""
+        if not any(self.padding):
+            return planes
+        padded = np.full(self.padded_shape(planes.shape), fill, np.float32)
+        self.inside(padded)[:] = planes
+        return padded
+
+    def inside(self, padded: Matrix) -> Matrix:
+        """A view of padded planes without their padding."""
+        top, left, bottom, right = self.padding
+        return padded[top : padded.shape[0] - bottom, left : padded.shape[1] - right]
+
+    def taps(self, padded: Matrix) -> Iterator[tuple[int, int, Matrix]]:
+        """For each place within a window, a view of that pixel of every window."""
+        down, across = self.positions(padded.shape)
+        for y, x in product(range(self.size[0]), range(self.size[1])):
+            yield y, x, padded[y :: self.stride[0], x :: self.stride[1]][:down, :across]
 
 
-def _offsets(
-    planes: Matrix, size: Sequence[int], stride: Sequence[int]
-) -> Iterator[tuple[int, int, Matrix]]:
-    """For each place within a window, a view of that pixel of every window."""
-    down, across = _positions(planes.shape, size, stride)
-    for y, x in product(range(size[0]), range(size[1])):
-        yield y, x, planes[y :: stride[0], x :: stride[1]][:down, :across]
+@dataclass(frozen=True, eq=False)
+class Conv(Weighted):
+    """A convolution with zero padding. A row of `weights` is (height, width, channel).
 
-
-class Conv(Dense):
-    """`operations.Conv` on images of `shape`. `weights` is (filter, height, width, channel).
-
-    It lowers on a source with one scale for all pixels, or one for each channel.
+    With `groups`, channels and filters are cut into that many runs, and a filter reads only its own
+    run of channels. A depthwise layer has as many groups as its source has channels.
     """
 
-    def __init__(
-        self,
-        weights: ArrayLike,
-        bias: ArrayLike,
-        shape: Sequence[int],
+    window: Window
+    groups: int = 1
+
+    @classmethod
+    def of(
+        cls,
+        source: Node,
+        filters: NDArray[Any],
+        bias: NDArray[Any],
         stride: Sequence[int] = (1, 1),
         padding: Sequence[int] = (0, 0, 0, 0),
-        width: int = NARROW,
-    ) -> None:
-        filters, *self._kernel = np.shape(weights)
-        super().__init__(np.reshape(weights, (filters, -1)), bias, width)
-        self.shape, self.stride, self.padding = (*shape[:2], self._kernel[2]), stride, padding
-        top, left, bottom, right = padding
-        self._padded = (top + shape[0] + bottom, left + shape[1] + right, self._kernel[2])
-        self._inside = slice(top, top + shape[0]), slice(left, left + shape[1])
-        self.output_shape: Shape = (*_positions(self._padded, self._kernel, stride), filters)
+        bits: int = NARROW,
+    ) -> "Conv":
+        """A layer that starts from (filter, height, width, channel), whose depth sets `groups`."""
+        parameters = Parameter(filters.reshape(len(filters), -1)), Parameter(bias, decays=False)
+        window, groups = Window(filters.shape[1:3], stride, padding), source.shape[2]
+        return cls(source, *parameters, window, groups // filters.shape[3], bits=bits)
 
-    def _padded_planes(self, rows: NDArray[Any]) -> Matrix:
-        if not any(self.padding):
-            return to_planes(rows, self.shape)
-        planes = np.zeros((*self._padded, len(rows)), np.float32)
-        planes[self._inside] = to_planes(rows, self.shape)
-        return planes
+    @cached_property
+    def shape(self) -> Shape:
+        padded = self.window.padded_shape(self.source.shape)
+        return *self.window.positions(padded), len(self.bias.values)
 
-    def _patches(self, planes: Matrix) -> Matrix:
-        """(down, across, weight, sample), with a patch's pixels in columns.
+    def forward(
+        self, operands: Sequence[Matrix], run: TrainingRun | None
+    ) -> tuple[Matrix, Backward]:
+        padded = self.window.padded(to_planes(operands[0], self.source.shape))
+        filters = self.effective_weights().reshape(self.shape[2], *self.window.size, -1)
+        convolve = _full
+        if self.groups > 1:
+            convolve = _depthwise if filters.shape[3] == 1 else _grouped
+        sums, adjoint = convolve(padded, filters, self.window)
+        sums += self.bias.values[:, None].repeat(sums.shape[3], axis=1)
+        padded_shape = padded.shape
 
-        Only the vertical overlap is copied: in a strip of columns, each patch is one stretch.
-        """
-        height, width, channels = self._kernel
-        strips = sliding_window_view(planes, height, axis=0)[:: self.stride[0]]
-        strips = np.ascontiguousarray(strips.transpose(0, 1, 4, 2, 3))
-        line = planes.shape[-1] * planes.itemsize
-        column = height * channels * line
-        shape = (*self.output_shape[:2], width * height * channels, planes.shape[-1])
-        steps = (planes.shape[1] * column, self.stride[1] * column, line, planes.itemsize)
-        return as_strided(strips, shape, steps, writeable=False)
+        def backward(gradient: Matrix) -> Gradients:
+            planes = to_planes(gradient, self.shape)
+            total = np.zeros(padded_shape, np.float32) if self.source.needs_gradient else None
+            self.weights.gradient[:] = adjoint(planes, total).reshape(len(filters), -1)
+            self.bias.gradient[:] = planes.sum(axis=(0, 1)).sum(axis=1)
+            return () if total is None else (to_rows(self.window.inside(total)),)
 
-    def forward(self, inputs: Matrix, rng: np.random.Generator | None) -> Matrix:
-        patches = self._patches(self._padded_planes(inputs))
-        by_columns = self.effective_weights().reshape(-1, *self._kernel).swapaxes(1, 2)
-        weights = by_columns.reshape(len(by_columns), -1)
-        if rng is not None:
-            self._inputs, self._weights = patches, weights
-        sums: Matrix = weights @ patches
-        sums += self.bias.values[:, None].repeat(len(inputs), axis=1)
-        return to_rows(sums)
-
-    def backward(self, gradient: Matrix, pass_on: bool) -> Matrix:
-        height, width, channels = self._kernel
-        planes = to_planes(gradient, self.output_shape)
-        by_columns = (planes @ self._inputs.swapaxes(2, 3)).sum(axis=(0, 1))
-        by_rows = by_columns.reshape(-1, width, height, channels).swapaxes(1, 2)
-        self.weights.gradient[:] = by_rows.reshape(len(by_rows), -1)
-        self.bias.gradient[:] = planes.sum(axis=(0, 1)).sum(axis=1)
-        if not pass_on:
-            return gradient
-        shares = (self._weights.T @ planes).reshape(*planes.shape[:2], width, height, channels, -1)
-        total = np.zeros((*self._padded, len(gradient)), np.float32)
-        for y, x, pixels in _offsets(total, self._kernel, self.stride):
-            pixels += shares[:, :, x, y]
-        return to_rows(total[self._inside])
-
-    def _with_zero_padding(self, source: Fixed) -> Fixed:
-        """A device pads with the integer 0, which must stand for a real 0."""
-        return Linear().lower(source) if any(self.padding) and source.offset.any() else source
-
-    def fix(self, source: Fixed) -> None:
-        scale = self._with_zero_padding(source).scale
-        self._input_scale = np.resize(scale, math.prod(self._kernel)).astype(np.float32)
-
-    def lower(self, source: Fixed) -> Fixed:
-        source = self._with_zero_padding(source)
-        mean = self._padded_planes(source.samples.mean(axis=0)[None])
-        patch = [each.mean(axis=(0, 1)) for _, _, each in _offsets(mean, self._kernel, self.stride)]
-        return self.lower_as(
-            source,
-            lambda codes, bias: operations.Conv(
-                source.value,
-                codes.reshape(-1, *self._kernel),
-                bias,
-                self.shape[:2],
-                self.stride,
-                self.padding,
-            ),
-            np.ravel(patch).astype(np.float64),
-        )
+        return to_rows(sums), backward
 
 
-class Pool(Layer):
-    """Each channel's maximum or mean in windows of `size`, which by default lie side by side.
+def _full(padded: Matrix, filters: Matrix, window: Window) -> tuple[Matrix, _Adjoint]:
+    """Every filter reads every channel: one matrix product for each position."""
+    count, height, width, channels = filters.shape
+    patches = _patches(padded, window)
+    weights = filters.swapaxes(1, 2).reshape(count, -1)
 
-    Windows that fill the image exactly need no table of indices on a device.
+    def adjoint(planes: Matrix, total: Matrix | None) -> Matrix:
+        if total is not None:
+            shares = (weights.T @ planes).reshape(*planes.shape[:2], width, height, channels, -1)
+            for y, x, pixels in window.taps(total):
+                pixels += shares[:, :, x, y]
+        by_columns: Matrix = (planes @ patches.swapaxes(2, 3)).sum(axis=(0, 1))
+        return by_columns.reshape(count, width, height, channels).swapaxes(1, 2)
+
+    return weights @ patches, adjoint
+
+
+def _patches(padded: Matrix, window: Window) -> Matrix:
+    """(down, across, weight, sample), with a patch's pixels in columns.
+
+    Only the vertical overlap is copied: in a strip of columns, each patch is one stretch.
+    """
+    (height, width), (_, columns, channels, samples) = window.size, padded.shape
+    strips = sliding_window_view(padded, height, axis=0)[:: window.stride[0]]
+    strips = np.ascontiguousarray(strips.transpose(0, 1, 4, 2, 3))
+    line = samples * padded.itemsize
+    column = height * channels * line
+    shape = (*window.positions(padded.shape), width * height * channels, samples)
+    steps = (columns * column, window.stride[1] * column, line, padded.itemsize)
+    return as_strided(strips, shape, steps, writeable=False)
+
+
+def _grouped(padded: Matrix, filters: Matrix, window: Window) -> tuple[Matrix, _Adjoint]:
+    """A full convolution for each group."""
+    groups = padded.shape[2] // filters.shape[3]
+    pairs = zip(np.split(padded, groups, axis=2), np.split(filters, groups), strict=True)
+    sums, adjoints = zip(*(_full(*pair, window) for pair in pairs), strict=True)
+
+    def adjoint(planes: Matrix, total: Matrix | None) -> Matrix:
+        totals = [None] * groups if total is None else np.split(total, groups, axis=2)
+        parts = zip(adjoints, np.split(planes, groups, axis=2), totals, strict=True)
+        return np.concatenate([back(part, its_total) for back, part, its_total in parts])
+
+    return np.concatenate(sums, axis=2), adjoint
+
+
+def _depthwise(padded: Matrix, filters: Matrix, window: Window) -> tuple[Matrix, _Adjoint]:
+    """Each filter reads one channel, so each tap is one product of whole planes."""
+    channels, samples = padded.shape[2:]
+    multiplier = len(filters) // channels
+    image = padded.repeat(multiplier, axis=2) if multiplier > 1 else padded
+    weights = np.moveaxis(filters, 0, 2).repeat(samples, axis=3)
+    sums = np.zeros((*window.positions(padded.shape), len(filters), samples), np.float32)
+    for y, x, pixels in window.taps(image):
+        sums += pixels * weights[y, x]
+
+    def adjoint(planes: Matrix, total: Matrix | None) -> Matrix:
+        if total is not None:
+            for y, x, pixels in window.taps(total):
+                shares = planes * weights[y, x]
+                for copy in range(multiplier):
+                    pixels += shares[:, :, copy::multiplier]
+        taps = [np.einsum("yxcs,yxcs->c", planes, pixels) for _, _, pixels in window.taps(image)]
+        return np.stack(taps, axis=1)
+
+    return sums, adjoint
+
+
+@dataclass(frozen=True, eq=False)
+class Pool(Unary):
+    """Each channel's maximum or mean in each window. One as large as the image is a global pool.
+
+    Padding is never a maximum. It counts as zeros in a mean only with `counts_padding`.
     """
 
-    def __init__(
-        self,
-        shape: Sequence[int],
-        size: Sequence[int],
-        stride: Sequence[int] | None = None,
-        kind: Literal["max", "mean"] = "max",
-    ) -> None:
-        self.shape, self.size, self.stride = tuple(shape), tuple(size), tuple(stride or size)
-        self.kind = kind
-        self.output_shape: Shape = (*_positions(shape, size, self.stride), shape[2])
+    kind: Literal["max", "mean"]
+    window: Window
+    counts_padding: bool = False
 
-    def _windows(self, planes: Matrix) -> list[Matrix]:
-        return [pixels for _, _, pixels in _offsets(planes, self.size, self.stride)]
+    @cached_property
+    def shape(self) -> Shape:
+        padded = self.window.padded_shape(self.source.shape)
+        return *self.window.positions(padded), padded[2]
 
-    def forward(self, inputs: Matrix, rng: np.random.Generator | None) -> Matrix:
-        windows = self._windows(to_planes(inputs, self.shape))
-        results = windows[0].copy()
-        for pixels in windows[1:]:
-            (np.maximum if self.kind == "max" else np.add)(results, pixels, out=results)
-        if self.kind == "mean":
-            results /= len(windows)
-        if rng is not None:
-            self._inputs, self._results = windows, results
-        return to_rows(results)
+    @cached_property
+    def pixel_counts(self) -> Matrix:
+        """How many of the image's own pixels each window holds, as (down, across, 1, 1)."""
+        ones = self.window.padded(np.ones((*self.source.shape[:2], 1, 1), np.float32))
+        counts: Matrix = np.sum([pixels for _, _, pixels in self.window.taps(ones)], axis=0)
+        return counts
 
-    def backward(self, gradient: Matrix, pass_on: bool) -> Matrix:
-        left = to_planes(gradient, self.output_shape)
-        total = np.zeros((*self.shape, len(gradient)), np.float32)
-        for pixels, inputs in zip(self._windows(total), self._inputs, strict=True):
-            if self.kind == "mean":
-                pixels += left / len(self._inputs)
-            else:
-                share = left * (inputs == self._results)
-                pixels += share
-                left -= share  # of equal pixels, only the first counts
-        return to_rows(total)
+    @cached_property
+    def divisors(self) -> Matrix:
+        """What a mean divides each window's sum by."""
+        if self.counts_padding:
+            return np.full_like(self.pixel_counts, self.window.size[0] * self.window.size[1])
+        return self.pixel_counts
 
-    def lower(self, source: Fixed) -> Fixed:
-        count = 1 if self.kind == "max" else math.prod(self.size)
-        return source.then(self._reduced(source.value), source.scale / count, source.offset)
+    def forward(
+        self, operands: Sequence[Matrix], run: TrainingRun | None
+    ) -> tuple[Matrix, Backward]:
+        is_max, window = self.kind == "max", self.window
+        padded = window.padded(to_planes(operands[0], self.source.shape), -np.inf if is_max else 0)
+        taps = [pixels for _, _, pixels in window.taps(padded)]
+        results = taps[0].copy()
+        for pixels in taps[1:]:
+            (np.maximum if is_max else np.add)(results, pixels, out=results)
+        if not is_max:
+            results /= self.divisors
 
-    def _reduced(self, image: Value) -> Value:
-        kind: Literal["max", "sum"] = "max" if self.kind == "max" else "sum"
-        height, width, channels = self.shape
-        if self.size == self.stride and not (height % self.size[0] or width % self.size[1]):
-            for length, run in ((self.size[0], width * channels), (self.size[1], channels)):
-                image = Reduce(kind, image, length, run) if length > 1 else image
-            return image
-        indices = np.arange(image.size, dtype=np.float32).reshape(self.shape)
-        gathered = Take(image, np.stack(self._windows(indices), axis=2).ravel())
-        return Reduce(kind, gathered, math.prod(self.size), channels)
+        def backward(gradient: Matrix) -> Gradients:
+            left = to_planes(gradient, self.shape)
+            total = np.zeros(padded.shape, np.float32)
+            if not is_max:
+                left /= self.divisors
+            for (_, _, pixels), inputs in zip(window.taps(total), taps, strict=True):
+                if is_max:
+                    share = left * (inputs == results)
+                    pixels += share
+                    left -= share  # of equal pixels, only the first counts
+                else:
+                    pixels += left
+            return (to_rows(window.inside(total)),)
 
-
-class ImageNetwork(Network):
-    """A network that predicts a few rows at a time, since an image's patches are large."""
-
-    def predict(self, inputs: Matrix) -> Matrix:
-        parts = np.array_split(inputs, -(-len(inputs) // _PREDICTED_ROWS))
-        return np.concatenate([self.forward(part, None) for part in parts])
+        return to_rows(results), backward

@@ -7,17 +7,21 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.nn.fixed import Matrix
+from mcutrain.nn.graph import (
+    Matrix,
+)
 from mcutrain.program.operations import Floats
 
 _Float = TypeVar("_Float", bound=np.floating[Any])
+_LEAST_LOG_ODDS = np.array(-30, np.float32)  # lower ones would give slow, denormal numbers
+_TEMPERATURES = np.geomspace(5, 0.2, 33, dtype=np.float32)  # a tenth apart, which hardly shows
 
 
 class Objective(Protocol):
     """What training minimises."""
 
     def gradient(self, outputs: Matrix, targets: NDArray[Any]) -> Matrix:
-        """The gradient of the batch's mean loss. `outputs` may be overwritten."""
+        """The gradient of the batch's mean loss."""
 
     def loss(self, outputs: Matrix, targets: NDArray[Any]) -> float:
         """The mean loss, by which runs are compared."""
@@ -54,9 +58,9 @@ class CrossEntropy:
             shares *= np.float32(0.5 / len(targets))
             return shares
         # numpy reduces far faster across rows than along short ones.
-        by_class = np.ascontiguousarray(outputs.T)
+        by_class = np.array(outputs.T, order="C")
         by_class -= np.maximum.reduce(by_class)
-        np.maximum(by_class, np.float32(-30), out=by_class)
+        np.maximum(by_class, _LEAST_LOG_ODDS, out=by_class)
         np.exp(by_class, out=by_class)
         by_class /= np.add.reduce(by_class)
         np.subtract(by_class.T, wanted, out=wanted)
@@ -89,10 +93,9 @@ class CrossEntropy:
         """What `expected` would be for a network that is never wrong."""
         return np.eye(self.classes, dtype=np.float32).take(targets, axis=0)
 
-    def sharpness(self, outputs: Matrix, targets: NDArray[Any]) -> float:
-        """The factor on the outputs that makes their softmax truest on these rows."""
-        factors = np.geomspace(0.2, 5, 33, dtype=np.float32)
-        return float(min(factors, key=lambda factor: self.loss(outputs * factor, targets)))
+    def temperature(self, outputs: Matrix, targets: NDArray[Any]) -> float:
+        """What to divide the outputs by, so that their softmax is truest on these rows."""
+        return float(min(_TEMPERATURES, key=lambda each: self.loss(outputs / each, targets)))
 
 
 def probabilities(scores: NDArray[_Float]) -> NDArray[_Float]:

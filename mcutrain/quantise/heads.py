@@ -8,7 +8,6 @@ import numpy as np
 from mcutrain.data.dataset import Dataset
 from mcutrain.errors import UsageError
 from mcutrain.model.model import REJECTED, Model, Result
-from mcutrain.nn.fixed import Fixed
 from mcutrain.nn.objectives import Objective, SquaredError
 from mcutrain.options import option
 from mcutrain.program.fixedpoint import rescale
@@ -26,12 +25,13 @@ from mcutrain.program.operations import (
     Value,
     Where,
 )
+from mcutrain.quantise.tensor import QuantisedTensor
 
 Extras = Sequence[tuple[Result, Value]]
 
-_STEPS_PER_NAT = 256
+_STEPS_PER_NAT = 256  # rounding then moves a probability by 0.2% of itself at most
 _NATS = 12  # a class this far behind the best has no share left
-_TABLE_SHIFT = 6
+_TABLE_SHIFT = 6  # an entry for each quarter of a nat: 49 in all, and under 1% of error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,15 +57,15 @@ class HeadOptions:
 def for_objective(
     dataset: Dataset,
     scaled: Value,
-    outputs: Fixed,
+    outputs: QuantisedTensor,
     objective: Objective,
     options: HeadOptions,
-    sharpness: float = 1.0,
+    temperature: float = 1.0,
 ) -> Model:
-    """The model whose `outputs` were fitted under `objective`. `sharpness` multiplies log odds."""
+    """The model whose `outputs` were fitted under `objective`. `temperature` divides log odds."""
     if isinstance(objective, SquaredError):
         return regressor(dataset, scaled, outputs, objective.mean, objective.spread)
-    return classifier(dataset, scaled, outputs.value, outputs.scale[0] * sharpness, options)
+    return classifier(dataset, scaled, outputs.value, outputs.scale[0] / temperature, options)
 
 
 def classifier(
@@ -112,7 +112,7 @@ def softmax(scores: Value, scale: float) -> Normalise:
 def regressor(
     dataset: Dataset,
     scaled: Value,
-    outputs: Fixed,
+    outputs: QuantisedTensor,
     mean: Floats | float = 0.0,
     spread: Floats | float = 1.0,
     extras: Extras = (),

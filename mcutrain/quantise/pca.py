@@ -6,9 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from mcutrain.errors import McutrainError
-from mcutrain.nn.fixed import Fixed, Matrix
-from mcutrain.nn.layers import Dense, Linear
+from mcutrain.nn.graph import (
+    Matrix,
+)
 from mcutrain.program.operations import Floats
+from mcutrain.quantise.tensor import QuantisedTensor
+from mcutrain.quantise.weights import weighted_sums
 
 
 def principal_axes(points: Matrix, count: int) -> tuple[Floats, Floats]:
@@ -21,7 +24,9 @@ def principal_axes(points: Matrix, count: int) -> tuple[Floats, Floats]:
     return axes * signs[:, None], variances[::-1][:count].clip(0)
 
 
-def fit_projection(inputs: Fixed, components: int) -> Callable[[Fixed, int], Fixed]:
+def fit_projection(
+    inputs: QuantisedTensor, components: int
+) -> Callable[[QuantisedTensor, int], QuantisedTensor]:
     """The step that takes these inputs, at any width, to components of so many bits.
 
     A dense layer on the result folds the step into its own weights where that needs fewer.
@@ -34,10 +39,8 @@ def fit_projection(inputs: Fixed, components: int) -> Callable[[Fixed, int], Fix
     axes, _ = principal_axes(inputs.reals, components)
     shift = -axes @ inputs.reals.mean(axis=0)
 
-    def project(source: Fixed, bits: int) -> Fixed:
-        narrowing = Linear()
-        narrowing.width = bits
-        projected = narrowing.lower(Dense(axes, shift, bits).lower(source))
+    def project(source: QuantisedTensor, bits: int) -> QuantisedTensor:
+        projected = weighted_sums(source, axes, shift, bits).narrowed(bits)
         return replace(projected, linear_in=(source, axes, shift))
 
     return project

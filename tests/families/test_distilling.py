@@ -23,7 +23,7 @@ def taught():
 
 def test_a_taught_network_beats_one_that_learns_the_real_rows(taught):
     x, y = boxes(200, seed=0)
-    direct = fit_model(load_dataset(x, answers=y), weight_decay=0.002)
+    direct = fit_model(load_dataset(x, answers=y), weight_decay=0.002, skip="distil")
     assert taught.training["recipe"]["distilled"]
     assert not direct.training["recipe"]["distilled"]
     fresh, classes = boxes(5000, seed=1)

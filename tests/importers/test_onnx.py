@@ -59,6 +59,7 @@ def test_an_import_from_each_framework_verifies_on_the_emulated_pico(cli, tmp_pa
 
 STATISTICS = [1.0, -2.0, 0.5, 0.0], [0.3, -1.0, 2.0, 1.0], [0.1] * 4, [1.0, 2.0, 0.5, 1.0]
 FILTERS = ("Conv", normal(4, 2, 3, 3), normal(4))
+SAME = ("Conv", normal(4, 4, 3, 3), normal(4), {"pads": [1, 1, 1, 1]})
 IMAGE_STEPS = {
     "uneven padding": [("Conv", normal(3, 2, 2, 3), {"pads": [1, 0, 0, 2], "strides": [2, 1]})],
     "same padding": [("Conv", normal(3, 2, 2, 2), {"auto_pad": "SAME_LOWER"}), ("Tanh",)],
@@ -116,6 +117,38 @@ IMAGE_STEPS = {
         FILTERS,
     ],
     "an activation before the first filters": [("Clip", -1.0, 2.0), FILTERS],
+    "a skip connection": [FILTERS, ("Relu",), SAME, ("Relu",), SAME, ("Add", 2), ("Relu",)],
+    "a skip from a linear bottleneck": [
+        FILTERS,
+        ("BatchNormalization", *STATISTICS),
+        ("Conv", normal(4, 1, 3, 3), normal(4), {"group": 4, "pads": [1, 1, 1, 1]}),
+        ("Clip", 0.0, 6.0),
+        SAME,
+        ("Sub", 2),
+        SAME,
+    ],
+    "a skip from the input": [("Conv", normal(2, 2, 3, 3), {"pads": [1, 1, 1, 1]}), ("Add", 0)],
+    "squeeze and excitation": [
+        FILTERS,
+        ("Relu",),
+        ("GlobalAveragePool",),
+        ("Conv", normal(4, 4, 1, 1)),
+        ("Sigmoid",),
+        ("Mul", 2),
+    ],
+    "joined channels": [
+        FILTERS,
+        ("Relu",),
+        SAME,
+        ("Tanh",),
+        ("Concat", 2, {"axis": 1}),
+        ("Conv", normal(2, 8, 2, 2), {"pads": [1, 1, 1, 1]}),
+    ],
+    "padded mean pools": [
+        FILTERS,
+        ("AveragePool", {"kernel_shape": [2, 2], "pads": [1, 1, 0, 0]}),
+        ("AveragePool", {"kernel_shape": [2, 2], "pads": [0, 1, 1, 0], "count_include_pad": 1}),
+    ],
     "a dense layer on each line": [("MatMul", normal(7, 3)), ("Relu",)],
 }
 

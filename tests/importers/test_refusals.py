@@ -34,7 +34,7 @@ def refusal(cli, tmp_path):
     ("steps", "complaint"),
     [
         ([DENSE, ("LSTM",)], 'node "step2" (operator "LSTM") cannot be imported'),
-        ([DENSE, ("Relu",), DENSE, ("Add", 2)], "it joins two branches"),
+        ([DENSE, ("Relu",), DENSE, ("Max", 2)], "two branches can only be added"),
         ([("Softmax",), DENSE], "only the choice of a class can follow a softmax"),
         ([("MatMul", np.eye(4))], 'damaged at node "step1"'),
         ([("MatMul", np.eye(3) * np.nan)], "NaN or infinite"),

@@ -5,7 +5,8 @@ import pytest
 
 from mcutrain.errors import McutrainError
 from mcutrain.model.columns import Feature
-from mcutrain.quantise.scaling import Scaling
+from mcutrain.quantise.policies import Standardised
+from mcutrain.quantise.scaling import Scaler
 
 
 def scaling_of(*columns, categories=()):
@@ -13,7 +14,7 @@ def scaling_of(*columns, categories=()):
     if categories:
         features[-1] = Feature.of_categories("kind", categories)
     readings = np.column_stack(columns).astype(float)
-    return Scaling(features, readings), readings
+    return Scaler(features, Standardised(features, readings), readings), readings
 
 
 def integers_of(*columns, **options):
@@ -45,7 +46,7 @@ def test_a_heavy_tail_is_spread_by_a_logarithm(rng, whole):
     logs = rng.normal(8, 2.5, 2000)
     scaling, readings = scaling_of(np.rint(np.exp(logs)) if whole else np.exp(logs))
     assert np.corrcoef(scaling.inputs().integers(readings)[:, 0], logs)[0, 1] > 0.97
-    assert "logarithm" in scaling.notes[0]
+    assert "logarithm" in Standardised(scaling.features, readings).notes[0]
 
 
 def test_a_rare_class_stays_apart_from_the_rest(rng):

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Rows
-from mcutrain.nn.fixed import Matrix
+from mcutrain.nn.graph import (
+    Matrix,
+)
 
 _ROUNDS = 10
 _MOST_POINTS = 5000

@@ -16,18 +16,19 @@ from mcutrain.errors import UsageError
 from mcutrain.families.classic.clustering import some_rows
 from mcutrain.families.classic.space import one_hot
 from mcutrain.families.family import Family, Fit
-from mcutrain.model.columns import encode
 from mcutrain.model.records import (
     Training,
 )
-from mcutrain.nn.network import NARROW
+from mcutrain.nn.graph import (
+    NARROW,
+)
 from mcutrain.options import option
 from mcutrain.program.fixedpoint import step
-from mcutrain.program.operations import LIMIT, MISSING, Constant, Dense, Floats, Ints, Join, Reduce
+from mcutrain.program.operations import LIMIT, Constant, Dense, Floats, Ints, Join, Reduce
 from mcutrain.progress import Progress
 from mcutrain.quantise import heads
-from mcutrain.quantise.ranges import Range
-from mcutrain.quantise.scaling import Inputs, Scaling, ScalingOptions
+from mcutrain.quantise.policies import Standardised
+from mcutrain.quantise.scaling import Inputs, Scaler, ScalingOptions, calibration_rows
 
 _MOST_BITS = 16
 _FITTED_ROWS = 2000
@@ -51,7 +52,7 @@ class Constructive(ScalingOptions, Family):
             raise UsageError("--model constructive needs classes. Try --task classify.")
         rng = np.random.default_rng(seed)
         inputs, points, labels = _narrowest(dataset, self.pca)
-        top, total = max(inputs.fixed.value.bounds.magnitude, 127), len(points)
+        top, total = max(inputs.tensor.value.bounds.magnitude, 127), len(points)
         cuts: list[_Cut] = []
         holds_rows = False
         while np.ptp(labels) and len(cuts) < self.units:
@@ -62,7 +63,7 @@ class Constructive(ScalingOptions, Family):
             cuts.append(_cut(points, labels, directions[best]))
             points, labels = points[~cuts[-1].taken], labels[~cuts[-1].taken]
         weights = [cut.weights for cut in cuts] or [np.zeros(points.shape[1], np.int64)]
-        fired = step(Dense(inputs.fixed.value, weights, [cut.bias for cut in cuts] or -1))
+        fired = step(Dense(inputs.tensor.value, weights, [cut.bias for cut in cuts] or -1))
         owners = [*(cut.label for cut in cuts), int(np.bincount(labels).argmax())]
         first = Reduce("argmax", Join([fired, Constant([1])]))
         model = heads.classifier(
@@ -91,14 +92,15 @@ class _Cut:
 
 def _narrowest(dataset: Dataset, components: int | None) -> tuple[Inputs, Floats, Rows]:
     """The narrowest inputs that tell the classes apart, their distinct rows, and their classes."""
-    scaling = Scaling(dataset.features, dataset.readings, False, components)
-    raw = encode(dataset.features, dataset.readings)
-    scaling.ranges = [_holding(*each) for each in zip(scaling.ranges, raw.T, strict=True)]
-    size = scaling.inputs().fixed.value.size
+    # Here an outlier is a row like any other.
+    policy = Standardised(dataset.features, dataset.readings, logarithms=False, outliers=True)
+    samples = dataset.readings[calibration_rows(len(dataset))]
+    scaler = Scaler(dataset.features, policy, samples, components)
+    size = scaler.inputs().tensor.value.size
     widest = min(int(np.log2(LIMIT / size / 2) / 2) + 1, _MOST_BITS)
     tries = []
     for bits in (NARROW, widest):
-        inputs = scaling.inputs(bits)
+        inputs = scaler.inputs(bits)
         points, twins = np.unique(inputs.integers(dataset.readings), axis=0, return_inverse=True)
         votes = np.zeros((len(points), len(dataset.classes)), np.int32)
         np.add.at(votes, (twins.ravel(), np.asarray(dataset.answers)), 1)
@@ -107,15 +109,6 @@ def _narrowest(dataset: Dataset, components: int | None) -> tuple[Inputs, Floats
         if right == len(dataset):
             break
     return max(tries, key=lambda each: each[0])[1:]
-
-
-def _holding(usual: Range, raw: Ints) -> Range:
-    """A range that holds every training reading, since here an outlier is a row like any other."""
-    known = raw[raw != MISSING].astype(np.int64)
-    known = known.clip(usual.usual - LIMIT // 2, usual.usual + LIMIT // 2)
-    return replace(
-        usual, low=int(known.min(initial=usual.low)), high=int(known.max(initial=usual.high))
-    )
 
 
 def _rows_cut_off(points: Floats, labels: Rows, directions: Floats) -> Ints:

@@ -10,7 +10,9 @@ from mcutrain.data.splits import folds
 from mcutrain.families.classic.clustering import Prototypes, half_squares, some_rows
 from mcutrain.families.classic.space import Grid, Space, SpaceOptions
 from mcutrain.model.model import Result
-from mcutrain.nn.fixed import Matrix
+from mcutrain.nn.graph import (
+    Matrix,
+)
 from mcutrain.options import option
 from mcutrain.program.operations import (
     LIMIT,

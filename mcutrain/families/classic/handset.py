@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.matching import rows_for
+from mcutrain.data.matching import match
 from mcutrain.data.splits import Split
 from mcutrain.data.tables.reading import read_text
 from mcutrain.errors import McutrainError, UsageError, quoted
@@ -22,21 +22,22 @@ from mcutrain.families.classic.decimals import whole_factor
 from mcutrain.families.family import Family, Fit
 from mcutrain.families.source import Source
 from mcutrain.metrics import scores
-from mcutrain.model.columns import Feature, Readings, encode
+from mcutrain.model.columns import Feature, Readings
 from mcutrain.model.model import Model
 from mcutrain.model.records import (
     Scores,
     Training,
 )
-from mcutrain.nn.fixed import Fixed
-from mcutrain.nn.layers import ACTIVATIONS
-from mcutrain.program import simulator
+from mcutrain.nn import graph
+from mcutrain.nn.activations import Sigmoid
 from mcutrain.program.fixedpoint import step
 from mcutrain.program.operations import LIMIT, Dense, Floats, Input, Rescale
 from mcutrain.program.operations.linear import MAX_WEIGHT
 from mcutrain.progress import Progress
 from mcutrain.quantise import heads
-from mcutrain.quantise.lowering import WIDE
+from mcutrain.quantise.lowering import lower_node
+from mcutrain.quantise.scaling import Scaled, Scaler
+from mcutrain.quantise.tensor import WIDE, QuantisedTensor
 
 _TOP = 2**15 - 1
 _MOST_DECIMALS = 5
@@ -98,7 +99,7 @@ class Handset(Family):
         )
         if source.test is None:
             return Split(rows, rows, f"{_ROWS:,} random inputs, against floating point")
-        test = rows_for(rows, source.test)
+        test = match(rows, source.test)
         return Split(rows, test, f"{len(test):,} rows of {test.name}")
 
     def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
@@ -106,10 +107,11 @@ class Handset(Family):
         if not isinstance(dataset, _Described) or dataset.network is None:
             raise UsageError(_NOT_ROWS)
         network = dataset.network
-        scaled = values = _inputs(dataset, network)
+        inputs = Scaler(dataset.features, _DecimalGrid(network), dataset.readings).inputs()
+        values = inputs.tensor
         for layer in network.layers:
             values = _activated(_sums(values, layer), layer.activation)
-        model = heads.regressor(dataset, scaled.value, values)
+        model = heads.regressor(dataset, inputs.scaled, values)
         return Fit(replace(model, training=Training(rows=0, holds_rows=False)))
 
     def score(self, model: Model, rows: Split) -> Scores:
@@ -178,24 +180,30 @@ def _on_paper(network: _Network, readings: Readings) -> Floats:
     return values
 
 
-def _inputs(dataset: Dataset, network: _Network) -> Fixed:
-    """`reading * 10^d` is `raw * 5^d >> shift`, since raw is `reading * 2^(d + shift)`."""
-    low, high = np.array(list(network.inputs.values())).T
-    decimals = np.array([_decimals(network, *ends) for ends in network.inputs.values()])
-    shift = np.where(decimals, _SHIFT, 0)
-    value = Rescale(
-        Input(len(low)),
-        low=np.rint(np.ldexp(low, decimals + shift)),
-        high=np.rint(np.ldexp(high, decimals + shift)),
-        multiplier=5**decimals,
-        shift=shift,
-        missing=np.rint((low + high) / 2 * 10.0**decimals),
-    )
-    samples = simulator.trace([value], encode(dataset.features, dataset.readings))[0]
-    return Fixed(value, 10.0**-decimals, np.zeros(len(low)), samples)
+@dataclass(frozen=True)
+class _DecimalGrid:
+    """The scaler's policy: each input as a whole number of its last decimal place."""
+
+    network: _Network
+
+    def scaled(self, raw: Input, bits: int) -> Scaled:
+        """`reading * 10^d` is `raw * 5^d >> shift`, since raw is `reading * 2^(d + shift)`."""
+        ranges = list(self.network.inputs.values())
+        low, high = np.array(ranges).T
+        decimals = np.array([_decimals(self.network, *ends) for ends in ranges])
+        shift = np.where(decimals, _SHIFT, 0)
+        value = Rescale(
+            raw,
+            low=np.rint(np.ldexp(low, decimals + shift)),
+            high=np.rint(np.ldexp(high, decimals + shift)),
+            multiplier=5**decimals,
+            shift=shift,
+            missing=np.rint((low + high) / 2 * 10.0**decimals),
+        )
+        return Scaled(value, 10.0**-decimals)
 
 
-def _sums(source: Fixed, layer: _Layer) -> Fixed:
+def _sums(source: QuantisedTensor, layer: _Layer) -> QuantisedTensor:
     weights = layer.weights * source.element_scale
     terms = np.column_stack([weights, layer.weights @ source.element_offset + layer.bias])
     sizes = np.append(np.maximum(-source.value.bounds.low, source.value.bounds.high), 1)
@@ -208,13 +216,11 @@ def _sums(source: Fixed, layer: _Layer) -> Fixed:
     return source.then(Dense(source.value, whole[:, :-1], whole[:, -1]), 1 / factors)
 
 
-def _activated(sums: Fixed, activation: str) -> Fixed:
+def _activated(sums: QuantisedTensor, activation: str) -> QuantisedTensor:
     if activation == "logistic":
-        logistic = ACTIVATIONS["logistic"]()
-        logistic.width = WIDE
-        return logistic.lower(sums)
+        return lower_node(Sigmoid(graph.Input((sums.value.size,)), bits=WIDE), [sums])
     if activation == "linear":
         peaks = np.maximum(-sums.value.bounds.low, sums.value.bounds.high)
         coarser = 10.0 ** np.ceil(np.log10(np.maximum(peaks / _TOP, 1)))
-        return sums.on_grid(sums.scale * coarser, -_TOP, _TOP) if peaks.max() > _TOP else sums
+        return sums.requantised(sums.scale * coarser, -_TOP, _TOP) if peaks.max() > _TOP else sums
     return sums.then(step(sums.value, below=0 if activation == "step" else -1), 1.0)

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.sources import load_dataset
 from mcutrain.data.splits import Split
 from mcutrain.errors import McutrainError, quoted
 from mcutrain.families.classic.decimals import whole_factor
@@ -64,9 +63,9 @@ class Hopfield(Family):
 
     def prepare(self, source: Source, seed: int) -> Split:
         """Every row is learnt from. An energy is tried from random states."""
-        dataset = load_dataset(source.data, source.target, "recall", source.answers)
+        dataset = source.rows("recall")
         if self.rule != "energy":
-            return split_source(replace(source, data=dataset, answers=None, task="recall"), seed)
+            return split_source(Source(dataset, task="recall", test=source.test), seed)
         starts = np.random.default_rng(seed).integers(0, 2, (_STARTS, len(dataset.features)))
         return Split(dataset, replace(dataset, readings=starts * 1.0), f"{_STARTS:,} random states")
 

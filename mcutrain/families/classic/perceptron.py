@@ -13,14 +13,20 @@ from mcutrain.model.records import (
     Curve,
     Training,
 )
-from mcutrain.nn.fixed import Matrix
+from mcutrain.nn.graph import (
+    NARROW,
+    Graph,
+    Input,
+    Matrix,
+)
 from mcutrain.nn.layers import Dense
-from mcutrain.nn.network import NARROW, Network
 from mcutrain.options import option
 from mcutrain.progress import Progress
 from mcutrain.quantise.heads import HeadOptions
-from mcutrain.quantise.lowering import WIDE, Lowered
+from mcutrain.quantise.lowering import lower
 from mcutrain.quantise.scaling import ScalingOptions
+from mcutrain.quantise.tensor import WIDE
+from mcutrain.quantise.tuning import Lowered
 
 _MARGIN = 0.5  # a sum this near the threshold counts as an error, so rounding cannot tip it
 _UPDATES_PER_PASS = 500
@@ -46,11 +52,11 @@ class Perceptron(ScalingOptions, Family):
         inputs, labels = problem.examples.inputs, problem.examples.targets
         rng = np.random.default_rng(seed)
         weights, errors, converged = _learn(problem, self.passes, rng, progress)
-        layer = Dense(weights[:, :-1], weights[:, -1], shared=True)
-        allowed = problem.objective.error(layer.forward(inputs, None), labels) * _TOLERANCE
-        for layer.width in (NARROW, WIDE):
-            scaled = problem.scaling.inputs(layer.width)
-            lowered = Lowered(scaled, layer.lower(scaled.fixed))
+        layer = Dense.of(Input(inputs.shape[1:]), weights[:, :-1], weights[:, -1], per_tensor=True)
+        allowed = problem.objective.error(Graph(layer).predict(inputs), labels) * _TOLERANCE
+        for bits in (NARROW, WIDE):
+            scaled = problem.scaler.inputs(bits)
+            lowered = Lowered(scaled, lower(Graph(replace(layer, bits=bits)), scaled.tensor))
             model = problem.model(lowered, HeadOptions())
             wrong = np.count_nonzero(model.class_indices(model.run(dataset.readings)) != labels)
             if wrong <= allowed * len(labels):
@@ -69,7 +75,7 @@ class Perceptron(ScalingOptions, Family):
         holds_rows = any((abs(inputs) == abs(unit[:-1])).all(axis=1).any() for unit in weights)
         training = Training(curve=curve, holds_rows=holds_rows, details={"converged": converged})
         model = replace(model, training=training)
-        return Fit(model, (*problem.notes, note), partial(problem.predict, Network([layer])))
+        return Fit(model, (*problem.notes, note), partial(problem.predict, Graph(layer)))
 
 
 def _learn(

@@ -14,8 +14,10 @@ from mcutrain.model.columns import Readings
 from mcutrain.model.records import (
     Training,
 )
-from mcutrain.nn.fixed import Matrix
-from mcutrain.nn.network import NARROW
+from mcutrain.nn.graph import (
+    NARROW,
+    Matrix,
+)
 from mcutrain.program.operations import (
     LIMIT,
     Combine,
@@ -28,7 +30,7 @@ from mcutrain.program.operations import (
 )
 from mcutrain.progress import Progress
 from mcutrain.quantise import heads
-from mcutrain.quantise.lowering import WIDE
+from mcutrain.quantise.tensor import WIDE
 
 DEFAULT_UNITS = 512
 _WIDTHS = np.geomspace(0.01, 1, 17)  # times the radius of the data

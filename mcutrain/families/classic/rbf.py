@@ -18,21 +18,23 @@ from mcutrain.model.model import Model
 from mcutrain.model.records import (
     Training,
 )
-from mcutrain.nn.fixed import Fixed, Matrix
-from mcutrain.nn.layers import Dense
-from mcutrain.nn.network import NARROW
+from mcutrain.nn.graph import (
+    NARROW,
+    Matrix,
+)
 from mcutrain.nn.objectives import SquaredError
 from mcutrain.options import option
 from mcutrain.program import simulator
 from mcutrain.program.operations import Floats, Value
 from mcutrain.progress import Progress
 from mcutrain.quantise import heads
-from mcutrain.quantise.lowering import WIDE
+from mcutrain.quantise.tensor import WIDE, QuantisedTensor
+from mcutrain.quantise.weights import weighted_sums
 
 _UNITS = (8, 16, 32, 64, 128, 256)
 _WIDTHS = (0.09, 0.18, 0.3, 0.5, 0.8, 1.4)  # times the radius of the data
 _RIDGES = (0.001, 0.03, 0.3, 2.0)
-_SHARPNESS = 8.0  # takes outputs that aim at 0 and 1 to about log odds
+_LOG_ODDS = 8.0  # takes outputs that aim at 0 and 1 to about log odds
 _TOP = 2**WIDE - 1  # of a unit
 # Bits of the inputs, the Gaussian's table index and the output weights, from the cheapest on.
 _PRECISIONS = ((NARROW, 7, NARROW), (NARROW, 8, 16), (WIDE, 9, 16))
@@ -58,7 +60,7 @@ class Rbf(gaussians.GaussianOptions, Family):
         self.check(dataset)
         rng = np.random.default_rng(seed)
         space, task = Space(dataset, self, self.unknown), _Task(dataset)
-        design, sharpness = _choose(dataset, space.points, task, self, rng, progress)
+        design, temperature = _choose(dataset, space.points, task, self, rng, progress)
         found = prototypes(space.points, task.labels, design.units, rng)
         rows = some_rows(len(dataset), _MOST_ROWS, rng)
         overlaps = _units(found.centres, found.centres, design.width)
@@ -72,14 +74,14 @@ class Rbf(gaussians.GaussianOptions, Family):
             closeness = grid.closeness(found.centres)
             halves = grid.half_squares(closeness)
             value = gaussians.gaussians(halves, design.width / grid.step, _TOP, table_bits)
-            hidden = Fixed(
+            hidden = QuantisedTensor(
                 value, np.full(1, 1 / _TOP), np.zeros(1), simulator.trace([value], raw)[0]
             )
             lowered, offset = weights, bias
             if bits == WIDE:  # nothing is wider, so let the weights make up for the rounded centres
                 refitted = _LeastSquares(hidden.reals, task.goals[rows], overlaps)
                 lowered, offset = refitted.solve(design.ridge)
-            outputs = Dense(lowered.T, offset, output_bits, task.labels is not None).lower(hidden)
+            outputs = weighted_sums(hidden, lowered.T, offset, output_bits, task.labels is not None)
             if task.matches(task.loss(outputs.reals, rows), best):
                 break
 
@@ -88,7 +90,7 @@ class Rbf(gaussians.GaussianOptions, Family):
             return task.objective.answers(sums)
 
         known = gaussians.is_known(space, grid, closeness, found) if self.unknown else None
-        model = _model(dataset, grid, outputs, task, sharpness, known, self)
+        model = _model(dataset, grid, outputs, task, temperature, known, self)
         design = replace(design, units=len(found.centres))
         note = (
             f"{design.units:,} Gaussian units of width {design.width:.3g}; ridge {design.ridge:g}."
@@ -117,18 +119,18 @@ class _Task:
         self.negligible = _NEGLIGIBLE_LOSS[dataset.task]
         self.goals = hot = self.objective.ideal(self.targets)
         if self.labels is not None:
-            self.goals = _SHARPNESS * (hot[:, 1:] - hot[:, :1] if hot.shape[1] == 2 else hot)
+            self.goals = _LOG_ODDS * (hot[:, 1:] - hot[:, :1] if hot.shape[1] == 2 else hot)
 
     def labels_of(self, rows: NDArray[Any]) -> NDArray[Any] | None:
         return None if self.labels is None else self.labels[rows]
 
-    def sharpness(self, outputs: Matrix, rows: NDArray[Any]) -> float:
+    def temperature(self, outputs: Matrix, rows: NDArray[Any]) -> float:
         if isinstance(self.objective, SquaredError):
             return 1.0
-        return self.objective.sharpness(outputs / np.float32(2), self.targets[rows]) / 2
+        return 2 * self.objective.temperature(outputs / np.float32(2), self.targets[rows])
 
     def loss(self, outputs: Matrix, rows: NDArray[Any]) -> float:
-        return self.objective.loss(outputs * self.sharpness(outputs, rows), self.targets[rows])
+        return self.objective.loss(outputs / self.temperature(outputs, rows), self.targets[rows])
 
     def matches(self, loss: float, best: float) -> bool:
         return loss <= best * _TOLERANCE + self.negligible
@@ -137,9 +139,9 @@ class _Task:
 def _model(
     dataset: Dataset,
     grid: Grid,
-    outputs: Fixed,
+    outputs: QuantisedTensor,
     task: _Task,
-    sharpness: float,
+    temperature: float,
     known: Value | None,
     options: Rbf,
 ) -> Model:
@@ -147,7 +149,7 @@ def _model(
     if isinstance(objective, SquaredError):
         flags = [gaussians.unknown_flag(known)] if known else []
         return heads.regressor(dataset, scaled, outputs, objective.mean, objective.spread, flags)
-    scale = outputs.scale[0] * sharpness
+    scale = outputs.scale[0] / temperature
     return heads.classifier(dataset, scaled, outputs.value, scale, options, known=known)
 
 
@@ -179,7 +181,7 @@ def _choose(
     rng: np.random.Generator,
     progress: Progress,
 ) -> tuple[_Design, float]:
-    """The fewest units that validate about as well as any, and the sharpness of their scores."""
+    """The fewest units that validate about as well as any, and the temperature of their scores."""
     trials = list(gaussians.trials(dataset, rng))
     if not trials:
         ridge = options.ridge or 0.0
@@ -198,7 +200,7 @@ def _choose(
         )
         losses = [task.loss(each, held) for each in outputs]
         index = int(np.argmin(losses))
-        best.append((losses[index], designs[index], task.sharpness(outputs[index], held)))
+        best.append((losses[index], designs[index], task.temperature(outputs[index], held)))
         # More units will not want a much wider Gaussian.
         widths = widths[: index // len(ridges) + 3]
         if len(best) > 2 and task.matches(best[-3][0], min(loss for loss, _, _ in best)):

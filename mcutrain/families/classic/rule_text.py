@@ -6,7 +6,9 @@ import numpy as np
 
 from mcutrain.errors import quoted
 from mcutrain.families.supervised import Problem
-from mcutrain.nn.fixed import Matrix
+from mcutrain.nn.graph import (
+    Matrix,
+)
 from mcutrain.nn.objectives import SquaredError
 from mcutrain.program.operations import Floats
 
@@ -24,8 +26,8 @@ class _Variable:
     low: float = 0.0
     high: float = 1.0
 
-    def condition(self, centre: float, sharpness: float) -> str:
-        middle, width = (centre - self.offset) / self.gain, 1 / (sharpness * self.gain)
+    def condition(self, centre: float, inverse_width: float) -> str:
+        middle, width = (centre - self.offset) / self.gain, 1 / (inverse_width * self.gain)
         place = (middle - self.low) / (self.high - self.low) * len(_TERMS)
         term = _TERMS[int(np.clip(place, 0, len(_TERMS) - 1))]
         decimals = max(2 - int(np.floor(np.log10(width))), 0)
@@ -36,7 +38,7 @@ def describe_rules(
     problem: Problem,
     components: int | None,
     centres: Matrix,
-    sharpness: Matrix,
+    inverse_width: Matrix,
     conclusions: Matrix,
 ) -> list[str]:
     """A line for each rule. `conclusions` has a row for each output and rule, bias last."""
@@ -49,22 +51,22 @@ def describe_rules(
         by_output[:, :, -1] += objective.mean[:, None]
     else:
         names = [f"score of {quoted(label)}" for label in dataset.classes[-objective.outputs :]]
-    usual = problem.inputs.fixed.reals.mean(axis=0)
+    means = problem.inputs.tensor.reals.mean(axis=0)
     lines = []
     for rule in range(len(centres)):
         conditions = [
-            each.condition(centres[rule, each.index], sharpness[rule, each.index])
+            each.condition(centres[rule, each.index], inverse_width[rule, each.index])
             for each in variables
-            if sharpness[rule, each.index]
+            if inverse_width[rule, each.index]
         ]
-        formulas = (_formula(variables, each, usual) for each in by_output[:, rule])
+        formulas = (_formula(variables, each, means) for each in by_output[:, rule])
         said = "; ".join(map(" = ".join, zip(names, formulas, strict=True)))
         lines.append(f"IF {' AND '.join(conditions) or 'anything'} THEN {said}")
     return lines
 
 
-def _formula(variables: list[_Variable], weights: Floats, usual: Matrix) -> str:
-    offsets = usual.astype(np.float64)  # an input that is no variable never changes
+def _formula(variables: list[_Variable], weights: Floats, means: Matrix) -> str:
+    offsets = means.astype(np.float64)  # an input that is no variable never changes
     offsets[[each.index for each in variables]] = [each.offset for each in variables]
     terms = (f" {weights[each.index] * each.gain:+.5g} {each.name}" for each in variables)
     spaced = (f"{term[:2]} {term[2:]}" for term in terms)
@@ -74,14 +76,14 @@ def _formula(variables: list[_Variable], weights: Floats, usual: Matrix) -> str:
 def _components(problem: Problem) -> list[_Variable]:
     return [
         _Variable(f"component {index + 1}", index, low=values.min(), high=values.max() + 1e-9)
-        for index, values in enumerate(problem.inputs.fixed.reals.T)
+        for index, values in enumerate(problem.inputs.tensor.reals.T)
     ]
 
 
 def _columns(problem: Problem) -> list[_Variable]:
     """Each column is moved alone, to see which input follows it, and how. A category is 0 or 1."""
     features, variables = problem.dataset.features, []
-    for column, (feature, raw) in enumerate(zip(features, problem.scaling.ranges, strict=True)):
+    for column, (feature, raw) in enumerate(zip(features, problem.policy.ranges, strict=True)):
         name, labels = quoted(feature.name), feature.categories
         low, high = np.ldexp([raw.low, raw.high], -feature.exponent)
         moves = [(f"[{name} = {quoted(labels[-1])}]" if labels else name, low, high)]
@@ -95,6 +97,6 @@ def _columns(problem: Problem) -> list[_Variable]:
             index = int(np.argmax(after - before))
             if after[index] > before[index]:
                 gain = (after[index] - before[index]) / (high - low)
-                usual = (0, 1) if labels else (max(low, feature.low), min(high, feature.high))
-                variables.append(_Variable(title, index, gain, before[index] - gain * low, *usual))
+                span = (0, 1) if labels else (max(low, feature.low), min(high, feature.high))
+                variables.append(_Variable(title, index, gain, before[index] - gain * low, *span))
     return variables

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mcutrain.data.dataset import Dataset, Rows
-from mcutrain.data.sources import load_dataset
 from mcutrain.data.splits import Split
 from mcutrain.errors import UsageError, quoted
 from mcutrain.families.classic.clustering import closeness, half_squares, some_rows, totals
@@ -19,7 +18,9 @@ from mcutrain.model.records import (
     Scores,
     Training,
 )
-from mcutrain.nn.fixed import Matrix
+from mcutrain.nn.graph import (
+    Matrix,
+)
 from mcutrain.options import option
 from mcutrain.program.fixedpoint import expanded, tabulate
 from mcutrain.program.graph import Program
@@ -59,7 +60,7 @@ class Som(SpaceOptions, Family):
 
     def prepare(self, source: Source, seed: int) -> Split:
         """Labelled rows are split as a classifier's are, and others are all learnt from."""
-        dataset = load_dataset(source.data, source.target, "cluster", source.answers)
+        dataset = source.rows("cluster")
         if not dataset.classes:
             last = quoted(dataset.features[-1].name)
             note = f"To name the units by a column: --target {last}."

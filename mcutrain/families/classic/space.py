@@ -10,29 +10,27 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.errors import McutrainError
-from mcutrain.model.columns import encode
-from mcutrain.nn.fixed import Fixed, Matrix
-from mcutrain.nn.network import NARROW
+from mcutrain.nn.graph import (
+    NARROW,
+    Matrix,
+)
 from mcutrain.options import option
-from mcutrain.program import simulator
-from mcutrain.program.fixedpoint import rescale
 from mcutrain.program.operations import (
     LIMIT,
     Combine,
     Constant,
     Dense,
     Floats,
-    Input,
     Join,
     Lookup,
     Reduce,
     Rescale,
     Value,
 )
-from mcutrain.quantise.lowering import WIDE
 from mcutrain.quantise.pca import fit_projection
-from mcutrain.quantise.scaling import Inputs, Scaling, ScalingOptions
+from mcutrain.quantise.policies import SharedUnit, Standardised
+from mcutrain.quantise.scaling import Inputs, Scaler, ScalingOptions, calibration_rows
+from mcutrain.quantise.tensor import WIDE
 
 _SAMPLED_ROWS = 2000
 _FEWEST_ALIKE = 4
@@ -63,7 +61,7 @@ class Space:
         wanted = options.standardise
         self.standardised = wanted == "yes" if wanted else not _share_a_unit(dataset)
         self._fine = self._in_deviations() if self.standardised else self._in_shared_unit(WIDE)
-        self._projection = options.pca and fit_projection(self._fine.fixed, options.pca)
+        self._projection = options.pca and fit_projection(self._fine.tensor, options.pca)
         self.fine = self._projected(self._fine, WIDE)
         self.points = self.fine.matrix(dataset.readings)
 
@@ -78,63 +76,42 @@ class Space:
 
     def grid(self, bits: int = NARROW) -> "Grid":
         """The inputs as integers of up to `bits` bits, all with one step."""
-        size = self.fine.fixed.value.size
+        size = self.fine.tensor.value.size
         top = min(2 ** (bits - 1) - 1, int(np.sqrt(LIMIT / size) / 2))
         if not self.standardised and not self._projection and top == 2 ** (bits - 1) - 1:
             return Grid(self._in_shared_unit(bits))
         peak = float(np.abs(self.points).max()) * (_HEADROOM if self._headroom else 1)
-        fixed = self._projected(self._fine, bits).fixed.on_grid(peak / top, -top, top)
-        return Grid(replace(self._fine, fixed=fixed))
+        tensor = self._projected(self._fine, bits).tensor.requantised(peak / top, -top, top)
+        return Grid(replace(self._fine, tensor=tensor))
 
     def _projected(self, inputs: Inputs, bits: int) -> Inputs:
         if not self._projection:
             return inputs
-        return replace(inputs, fixed=self._projection(inputs.fixed, bits))
+        return replace(inputs, tensor=self._projection(inputs.tensor, bits))
 
     def _in_deviations(self) -> Inputs:
         features, readings = self._dataset.features, self._dataset.readings
         spare = 1.0 if self._headroom else 0.0
-        inputs = Scaling(features, readings, not self._headroom, headroom=spare).inputs(WIDE)
-        samples, bounds = inputs.fixed.samples, inputs.fixed.value.bounds
-        spread = 1 / inputs.fixed.scale
+        policy = Standardised(features, readings, not self._headroom, spare)
+        inputs = Scaler(features, policy, readings[calibration_rows(len(readings))]).inputs(WIDE)
+        samples, bounds = inputs.tensor.samples, inputs.tensor.value.bounds
+        spread = 1 / inputs.tensor.scale
         if self._headroom:
-            # Scaling counts no spread as under a tenth of the range, which must be the usual one.
-            usual = np.ptp(samples, axis=0)
-            widened = (usual > 0) & (usual < bounds.high - bounds.low)
-            spread = np.where(widened, np.maximum(samples.std(axis=0), usual / 10), spread)
+            # No spread counts as under a tenth of the range: here, that without the headroom.
+            seen = np.ptp(samples, axis=0)
+            widened = (seen > 0) & (seen < bounds.high - bounds.low)
+            spread = np.where(widened, np.maximum(samples.std(axis=0), seen / 10), spread)
         # The origin is a whole number, or the grid would be shifted by its rounding.
         origin = np.rint(samples.mean(axis=0))
         return replace(
-            inputs, fixed=replace(inputs.fixed, scale=1 / spread, offset=-origin / spread)
+            inputs, tensor=replace(inputs.tensor, scale=1 / spread, offset=-origin / spread)
         )
 
     def _in_shared_unit(self, bits: int) -> Inputs:
         features, readings = self._dataset.features, self._dataset.readings
-        readings = readings[:: len(readings) // _SAMPLED_ROWS + 1]
-        low, high = min(each.low for each in features), max(each.high for each in features)
-        if low == high:
-            raise McutrainError("no input column varies, so there is nothing to learn from.")
-        top, raw_units = 2 ** (bits - 1) - 1, np.ldexp(1.0, [each.exponent for each in features])
-        whole = bool((raw_units == 1).all())
-        spare = max((high - low) * (_HEADROOM - 1) / 2, whole) if self._headroom else 0
-        per_unit = 2 * top / (high - low + 2 * spare)
-        # Whole numbers stay exact.
-        per_unit = np.floor(per_unit) if whole and per_unit > 1 else per_unit
-        origin, start = np.rint(low * raw_units), -round((high - low) * per_unit / 2)
-        known = ~np.isnan(readings)
-        usual = readings.sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
-        value = rescale(
-            Input(len(features)),
-            per_unit / raw_units,
-            -top,
-            top,
-            offset=origin,
-            zero_point=start,
-            missing=np.rint((usual - low) * per_unit + start).clip(start, -start),
-        )
-        samples = simulator.trace([value], encode(features, readings))[0]
-        step = np.full(value.size, 1 / per_unit)
-        return Inputs(features, value, Fixed(value, step, np.zeros(value.size), samples))
+        samples = readings[:: len(readings) // _SAMPLED_ROWS + 1]
+        spare = (_HEADROOM - 1) / 2 if self._headroom else 0.0
+        return Scaler(features, SharedUnit.of(features, samples, spare), samples).inputs(bits)
 
 
 def _share_a_unit(dataset: Dataset) -> bool:
@@ -152,25 +129,25 @@ class Grid:
 
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
-        self.step = float(np.median(inputs.fixed.scale))
-        value = inputs.fixed.value
+        self.step = float(np.median(inputs.tensor.scale))
+        value = inputs.tensor.value
         self.half_norm = Rescale(Reduce("sum", Combine("multiply", value, value)), 0, LIMIT, 0, 1)
 
     def closeness(self, centres: Matrix, bonus: Floats | float = 0.0) -> Dense:
         """`c . x - |c|^2 / 2 + bonus` for each centre: the nearest has the most."""
-        fixed = self.inputs.fixed
-        top = fixed.value.bounds.magnitude
-        codes = np.rint(centres / fixed.element_scale).clip(-top, top).astype(np.int64)
+        tensor = self.inputs.tensor
+        top = tensor.value.bounds.magnitude
+        codes = np.rint(centres / tensor.element_scale).clip(-top, top).astype(np.int64)
         bias = np.rint(bonus / self.step**2) - np.square(codes).sum(axis=1) // 2
-        return Dense(fixed.value, codes, bias)
+        return Dense(tensor.value, codes, bias)
 
     def in_range(self) -> Value:
         """1 unless some reading is so far out that it saturates. The space needs `headroom`."""
         scaled, features = self.inputs.scaled, self.inputs.features
         low, high = scaled.bounds.low, scaled.bounds.high
         never = (low == high) | np.array([len(each.categories) > 0 for each in features])
-        above = Combine("at_least", scaled, Constant(low + 1 - never))
-        below = Combine("at_least", Constant(high - 1 + never), scaled)
+        above = Combine("at_least", scaled, Constant(np.where(never, low, low + 1)))
+        below = Combine("at_least", Constant(np.where(never, high, high - 1)), scaled)
         return Reduce("min", Join([above, below]))
 
     def half_squares(self, closeness: Value) -> Value:

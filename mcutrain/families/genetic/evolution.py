@@ -31,7 +31,7 @@ _NOISE_TABLE = 2**17
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class GeneRanges:
     """One number per gene: its largest magnitude, the integer that stands for 1, its first spread
     as a share of that, and the group of genes that it is inherited with."""
 
@@ -62,7 +62,7 @@ class Noise:
 
 
 def run(
-    layout: Layout,
+    ranges: GeneRanges,
     cost: Callable[[Genes], Costs],
     generations: int,
     size: int,
@@ -75,11 +75,11 @@ def run(
     and the best goes on. One lucky batch can put a poor individual first, so the finalists are
     the last generation and the mean of many late ones.
     """
-    noise = Noise(len(layout.limit), rng)
-    heats = max(min(_GENES_IN_HEATS // len(layout.limit), _MOST_HEATS), 1)
-    rivals = [_Population(layout, size, noise, rng) for _ in range(heats)]
+    noise = Noise(len(ranges.limit), rng)
+    heats = max(min(_GENES_IN_HEATS // len(ranges.limit), _MOST_HEATS), 1)
+    rivals = [_Population(ranges, size, noise, rng) for _ in range(heats)]
     late = math.ceil(generations * _AVERAGED_SHARE)
-    late_mean = np.zeros(len(layout.limit))
+    late_mean = np.zeros(len(ranges.limit))
     milestones = {}
     for generation in range(generations):
         if generation == int(generations * _HEAT_SHARE):
@@ -98,10 +98,12 @@ def run(
 class _Population:
     """The elites come first in `genes`, then the blend of the parents, then mutated children."""
 
-    def __init__(self, layout: Layout, size: int, noise: Noise, rng: np.random.Generator) -> None:
-        self._layout, self._noise, self._rng = layout, noise, rng
+    def __init__(
+        self, ranges: GeneRanges, size: int, noise: Noise, rng: np.random.Generator
+    ) -> None:
+        self._ranges, self._noise, self._rng = ranges, noise, rng
         self._mutation = _FIRST_MUTATION
-        self.genes = self._rounded(noise.draw(size) * layout.spread * layout.one)
+        self.genes = self._rounded(noise.draw(size) * ranges.spread * ranges.one)
         self.least_costs: list[float] = []
 
     def advance(self, costs: Costs) -> None:
@@ -121,13 +123,13 @@ class _Population:
         """Rechenberg's success rule. A tie is a success, so mutation grows on a plateau."""
         success = float((costs[_BLEND + 1 :] <= costs[_BLEND]).mean())
         adapted = self._mutation * math.exp(_ADAPTATION * (success - _SUCCESS_RATE))
-        smallest = _SMALLEST_STEP / float(self._layout.one.max())
+        smallest = _SMALLEST_STEP / float(self._ranges.one.max())
         self._mutation = min(max(adapted, smallest), _LARGEST_MUTATION)
 
     def _crossed(self, parents: Genes, blend: Genes) -> Genes:
         """Each child takes some groups whole from one parent, and the rest from the blend, in
         which the parents' harmful mutations cancel and the helpful ones that they share remain."""
-        size, group = len(self.genes), self._layout.group
+        size, group = len(self.genes), self._ranges.group
         inherited = self._rng.random((size, int(group.max()) + 1)) < _CROSSOVER_RATE
         children = (parents - blend)[self._rng.integers(len(parents), size=size)]
         children *= inherited.take(group, axis=1)
@@ -138,11 +140,11 @@ class _Population:
         """Mutations come in opposite pairs, so that only selection moves the mean."""
         pairs = len(children) // 2
         steps = self._noise.draw(pairs)
-        steps *= np.maximum(self._layout.one * self._mutation, _SMALLEST_STEP)
+        steps *= np.maximum(self._ranges.one * self._mutation, _SMALLEST_STEP)
         children[:pairs] += steps
         children[-pairs:] -= steps
 
     def _rounded(self, genes: Genes) -> Genes:
         np.rint(genes, out=genes)
-        np.minimum(genes, self._layout.limit, out=genes)
-        return np.maximum(genes, -self._layout.limit, out=genes)
+        np.minimum(genes, self._ranges.limit, out=genes)
+        return np.maximum(genes, -self._ranges.limit, out=genes)

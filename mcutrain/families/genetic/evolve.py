@@ -23,7 +23,8 @@ from mcutrain.options import parse, record
 from mcutrain.program.operations import Floats
 from mcutrain.progress import Progress, silent
 from mcutrain.quantise import heads
-from mcutrain.quantise.scaling import Inputs, Scaling
+from mcutrain.quantise.policies import Standardised
+from mcutrain.quantise.scaling import Inputs, Scaler
 
 _GENERATIONS = 100
 _FINAL_ROUNDS = 5
@@ -74,9 +75,10 @@ def evolve(
     """
     settings = parse(EvolutionOptions, {"generations": _GENERATIONS, **options}, "evolve")
     ranges = _spanning(inputs, (outputs,) if isinstance(outputs, str) else tuple(outputs))
-    scaled = Scaling(ranges.features, ranges.readings, logarithms=False).inputs()
+    policy = Standardised(ranges.features, ranges.readings, logarithms=False)
+    scaled = Scaler(ranges.features, policy, ranges.readings).inputs()
     widths = (*settings.hidden, len(ranges.targets))
-    source = scaled.fixed
+    source = scaled.tensor
     genome = Genome(source.value, source.samples, widths, settings.activation, settings.bits)
 
     def cost(genes: Genes) -> Floats:
@@ -92,7 +94,7 @@ def evolve(
 
     rng = np.random.default_rng(seed)
     finalists = evolution.run(
-        genome.layout, cost, settings.generations, settings.population, rng, progress
+        genome.ranges, cost, settings.generations, settings.population, rng, progress
     ).finalists
     costs = np.mean([cost(finalists) for _ in range(_FINAL_ROUNDS)], axis=0)
     reals = source.then(genome.lower(finalists[costs.argmin()]), 1 / genome.output_one)

@@ -16,7 +16,8 @@ from mcutrain.options import option
 from mcutrain.progress import Progress
 from mcutrain.quantise import heads
 from mcutrain.quantise.heads import HeadOptions
-from mcutrain.quantise.scaling import Scaling, ScalingOptions
+from mcutrain.quantise.policies import Standardised
+from mcutrain.quantise.scaling import Scaler, ScalingOptions, calibration_rows
 
 BITS = (8, 4)
 
@@ -44,28 +45,31 @@ class EvolvedMlp(EvolutionOptions, HeadOptions, ScalingOptions, Family):
     def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
         """Evolve the integer weights. Nothing is quantised afterwards."""
         self.check(dataset)
-        scaling = Scaling(dataset.features, dataset.readings, components=self.pca)
-        inputs = scaling.inputs()
+        policy = Standardised(dataset.features, dataset.readings)
+        rows = calibration_rows(len(dataset))
+        inputs = Scaler(dataset.features, policy, dataset.readings[rows], self.pca).inputs()
         objective, targets, notes = objective_for(dataset)
 
         widths = (*self.hidden, objective.outputs)
-        usual = inputs.fixed.samples
-        genome = Genome(inputs.fixed.value, usual, widths, self.activation, self.bits)
+        samples = inputs.tensor.samples
+        genome = Genome(inputs.tensor.value, samples, widths, self.activation, self.bits)
         rng = np.random.default_rng(seed)
         cost = TableCost(genome, inputs.integers(dataset.readings), targets, rng)
         evolved = evolution.run(
-            genome.layout, cost, self.generations, self.population, rng, progress
+            genome.ranges, cost, self.generations, self.population, rng, progress
         )
         outputs, scale = genome.lower(cost.best(evolved.finalists)), 1 / genome.output_one
-        reals = inputs.fixed.then(outputs, scale)
+        reals = inputs.tensor.then(outputs, scale)
         model = heads.for_objective(dataset, inputs.scaled, reals, objective, self)
 
-        some = curve_rows(len(usual))
-        past = genome.forward(np.stack([*evolved.milestones.values()]), genome.inputs(usual[some]))
-        wanted = targets[scaling.sample_rows[some]]
+        some = curve_rows(len(samples))
+        past = genome.forward(
+            np.stack([*evolved.milestones.values()]), genome.inputs(samples[some])
+        )
+        wanted = targets[rows[some]]
         errors = [objective.error(np.asarray(each.T * scale, np.float32), wanted) for each in past]
         curve = Curve(steps=[*evolved.milestones], training=errors)
         return Fit(
             replace(model, training=Training(curve=curve, holds_rows=False)),
-            (*scaling.notes, *notes),
+            (*policy.notes, *notes),
         )

@@ -30,7 +30,7 @@ class TableCost:
         self._genome, self._scaled, self._targets, self._rng = genome, scaled, targets, rng
         self._all_inputs = genome.inputs(scaled) if len(scaled) <= BATCH_ROWS else None
         share = _WEIGHT_PENALTY / max(len(scaled), BATCH_ROWS)
-        self._penalty = np.float32(share) / genome.layout.one**2
+        self._penalty = np.float32(share) / genome.ranges.one**2
         self._noise = Noise(min(len(scaled), BATCH_ROWS), rng)
         self._jitter = 0.0
         if targets.ndim == 1:

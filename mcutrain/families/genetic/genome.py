@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from mcutrain.errors import McutrainError
-from mcutrain.families.genetic.evolution import Genes, Layout
+from mcutrain.families.genetic.evolution import GeneRanges, Genes
 from mcutrain.options import per_layer
 from mcutrain.program import fixedpoint
 from mcutrain.program.operations import LIMIT, Dense, Floats, Ints, Lookup, Rescale, Value
@@ -25,7 +25,7 @@ _FRACTION = 16  # centres are whole sixteenths, so that folding them into a bias
 
 
 @dataclass(frozen=True, eq=False)
-class _Curve:
+class _Saturating:
     """Shift a sum down, clamp it, and look it up in `table` if there is one."""
 
     low: int
@@ -34,7 +34,7 @@ class _Curve:
     table: Floats | None = None
 
     @classmethod
-    def of(cls, function: Callable[[Floats], Floats], reach: float, one: float) -> "_Curve":
+    def of(cls, function: Callable[[Floats], Floats], reach: float, one: float) -> "_Saturating":
         end = min(math.ceil(reach * one), 127)
         table = np.rint(function(np.arange(-end, end + 1) / one) * _TABLE_ONE)
         return cls(-end, end, _TABLE_ONE, table)
@@ -76,11 +76,11 @@ class _Step:
 
 
 # Each takes the number that stands for 1 in the shifted sum.
-ACTIVATIONS: dict[str, Callable[[float], _Curve | _Step]] = {
-    "relu": lambda one: _Curve(0, 127, one),
-    "logistic": lambda one: _Curve.of(lambda sums: 1 / (1 + np.exp(-sums)), 4, one),
-    "tanh": lambda one: _Curve.of(np.tanh, 2.5, one),
-    "linear": lambda one: _Curve(-127, 127, one),
+ACTIVATIONS: dict[str, Callable[[float], _Saturating | _Step]] = {
+    "relu": lambda one: _Saturating(0, 127, one),
+    "logistic": lambda one: _Saturating.of(lambda sums: 1 / (1 + np.exp(-sums)), 4, one),
+    "tanh": lambda one: _Saturating.of(np.tanh, 2.5, one),
+    "linear": lambda one: _Saturating(-127, 127, one),
     "step": lambda one: _Step(0),
     "sign": lambda one: _Step(-1),
 }
@@ -114,7 +114,7 @@ class _Layer:
 
 
 class Genome:
-    """The networks of one shape on `source`, whose typical rows are `usual`.
+    """The networks of one shape on `source`, whose typical rows are `samples`.
 
     `widths` are the hidden layers' and then the output's. `bits` is one number, or one per layer.
     """
@@ -122,7 +122,7 @@ class Genome:
     def __init__(
         self,
         source: Value,
-        usual: Ints,
+        samples: Ints,
         widths: Sequence[int],
         activation: str = "relu",
         bits: Sequence[int] = (8,),
@@ -136,9 +136,9 @@ class Genome:
             )
         self._source = source
         # Centred inputs of about unit spread let one size of mutation suit every layer.
-        spread = math.sqrt(max(float(usual.var(axis=0).mean()), 1 / _FRACTION))
+        spread = math.sqrt(max(float(samples.var(axis=0).mean()), 1 / _FRACTION))
         self.input_one = 2.0 ** round(math.log2(spread))
-        centre = np.rint(usual.mean(axis=0) * _FRACTION) / _FRACTION
+        centre = np.rint(samples.mean(axis=0) * _FRACTION) / _FRACTION
         start, one, peak = 0, self.input_one, max(source.bounds.magnitude, 1)
         self._layers: list[_Layer] = []
         for units, width in zip(widths, bits, strict=True):
@@ -149,9 +149,9 @@ class Genome:
         exact = max(layer.peak for layer in self._layers) <= FLOAT32_IS_EXACT
         self._type: type[np.floating] = np.float32 if exact else np.float64
         self.output_one = self._layers[-1].sum_one
-        self.layout = self._lay_out()
+        self.ranges = self._gene_ranges()
 
-    def _lay_out(self) -> Layout:
+    def _gene_ranges(self) -> GeneRanges:
         sizes = [layer.units * (layer.inputs + 1) for layer in self._layers]
         groups, first = [], 0
         for layer in self._layers:
@@ -163,7 +163,7 @@ class Genome:
             first += layer.units
         per_layer = [(layer.limit, layer.weight_one, layer.inputs**-0.5) for layer in self._layers]
         limit, one, spread = np.repeat(np.array(per_layer, np.float32).T, sizes, axis=1)
-        return Layout(limit, one, spread, np.concatenate(groups))
+        return GeneRanges(limit, one, spread, np.concatenate(groups))
 
     def inputs(self, rows: Ints) -> Genes:
         """Values of the source (..., row, input), as `forward` takes them (..., input, row)."""

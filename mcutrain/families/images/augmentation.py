@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutrain.nn.convolution import Shape, to_rows
-from mcutrain.nn.fixed import Matrix
+from mcutrain.nn.convolution import to_rows
+from mcutrain.nn.graph import (
+    Matrix,
+    Shape,
+)
 
-_IMAGES_PER_WARP = 8
+_IMAGES_PER_WARP = 8  # as many times quicker, and a batch still sees several warps
 
 
 @dataclass(frozen=True)

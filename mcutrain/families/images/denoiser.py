@@ -6,34 +6,33 @@ import numpy as np
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.datasets import black_and_white, with_even_pixels
-from mcutrain.data.matching import rows_for
-from mcutrain.data.sources import load_dataset
+from mcutrain.data.matching import match
 from mcutrain.data.splits import Split, split
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.families.family import Family, Fit
 from mcutrain.families.images.augmentation import Augmentation
-from mcutrain.families.images.cnn import random_conv
-from mcutrain.families.images.fitting import require_images, train_and_lower
-from mcutrain.families.images.normalising import EvenRelu, Normalised
+from mcutrain.families.images.fitting import require_images, scaled_pixels, train_and_lower
+from mcutrain.families.images.layers import random_conv, rectified
 from mcutrain.families.images.options import TrainingOptions
-from mcutrain.families.images.pixels import scale_pixels
 from mcutrain.families.source import Source
 from mcutrain.metrics.denoising import DEFAULT_NOISE, noisy_pairs
 from mcutrain.model.model import Model, Result, Task
-from mcutrain.model.records import (
-    Training,
-)
 from mcutrain.nn.backprop import Examples
-from mcutrain.nn.convolution import ImageNetwork
-from mcutrain.nn.network import Layer
+from mcutrain.nn.convolution import Window
+from mcutrain.nn.graph import (
+    Graph,
+    Input,
+    Node,
+    Shape,
+)
 from mcutrain.nn.objectives import SquaredError
 from mcutrain.options import option
 from mcutrain.program.graph import Program
 from mcutrain.progress import Progress
 
 _LEVELS = 255  # of pixels that are not whole numbers
-_BATCH_SIZE = 32
-_QUIET_START = 0.05
+_BATCH_SIZE = 32  # every pixel is an example, so few images give a steady gradient
+_QUIET_START = 0.05  # of the last weights, so that training starts from an even grey
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,12 +55,11 @@ class Denoiser(TrainingOptions, Family):
         if source.task == "classify":
             raise UsageError("a denoiser gives images, not classes. Leave out --task.")
         task: Task = "regress" if np.ndim(source.answers) > 1 else "cluster"
-        dataset = load_dataset(source.data, source.target, task, source.answers, source.size)
+        dataset = source.rows(task)
         require_images(dataset)
         if source.test is not None:
-            return Split(
-                dataset, test := rows_for(dataset, source.test), f"{len(test):,} test images"
-            )
+            test = match(dataset, source.test)
+            return Split(dataset, test, f"{len(test):,} test images")
         return split(noisy_pairs(dataset) or dataset, seed=seed)
 
     def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
@@ -76,24 +74,26 @@ class Denoiser(TrainingOptions, Family):
             )
         black, white = black_and_white(dataset.features)
         features = tuple(replace(each, low=black, high=white) for each in dataset.features)
-        inputs = scale_pixels(replace(dataset, features=features))
+        inputs = scaled_pixels(replace(dataset, features=features))
         objective = SquaredError(np.array([black]), np.array([white - black]))
         augment = None if pairs else Augmentation(dataset.image, noise=self.noise)
         examples = Examples(
             inputs.matrix(dataset.readings), objective.standardised(clean), None, augment
         )
-        pixels = inputs.fixed
         if augment:  # layers must have room for the noise
+            pixels = inputs.tensor
             noisy = np.rint(augment(pixels.reals, rng) / pixels.scale).astype(np.int32)
-            pixels = replace(pixels, samples=noisy)
+            inputs = replace(inputs, tensor=replace(pixels, samples=noisy))
         recipe = replace(self, batch_size=self.batch_size or _BATCH_SIZE).recipe(len(dataset))
-        network = _network(dataset.image, float(examples.targets.mean()), self, rng)
-        shares, curve = train_and_lower(network, pixels, objective, examples, recipe, rng, progress)
+        graph = _graph(dataset.image, float(examples.targets.mean()), self, rng)
+        shares, training = train_and_lower(
+            graph, inputs, objective, examples, recipe, rng, progress
+        )
         step = (white - black) / _LEVELS if features[0].exponent else 1.0
         readings = replace(
             shares, scale=shares.scale * (white - black), offset=shares.offset + black
         )
-        image = readings.on_grid(step, min(round(black / step), 0), max(round(white / step), 0))
+        image = readings.requantised(step, min(round(black / step), 0), max(round(white / step), 0))
         model = Model(
             Program(inputs.scaled, image.value),
             "regress",
@@ -101,21 +101,18 @@ class Denoiser(TrainingOptions, Family):
             (Result("pixel", len(features), step),),
             image=dataset.image,
             gives_image=True,
-            training=Training(holds_rows=False, curve=curve, details={"recipe": vars(recipe)}),
+            training=training,
         )
         return Fit(model)
 
 
-def _network(
-    shape: tuple[int, ...], mean: float, options: Denoiser, rng: np.random.Generator
-) -> ImageNetwork:
+def _graph(shape: Shape, mean: float, options: Denoiser, rng: np.random.Generator) -> Graph:
     """Untrained, it gives about the `mean` everywhere, which saves many steps."""
-    counts = (*options.filters, shape[2])
-    layers: list[Layer] = []
-    for filters, width in zip(counts, options.widths(len(counts)), strict=True):
-        conv = random_conv(shape, filters, (3, 3), 1, (1, 1, 1, 1), width, rng)
-        layers += [Normalised(conv), EvenRelu()]
-        shape = conv.output_shape
-    conv.weights.values *= _QUIET_START
-    conv.bias.values[:] = mean
-    return ImageNetwork([*layers[:-2], conv])
+    widths, same = options.widths(len(options.filters) + 1), Window((3, 3), padding=(1, 1, 1, 1))
+    node: Node = Input(shape)
+    for filters, bits in zip(options.filters, widths, strict=False):
+        node = rectified(random_conv(node, filters, same, bits, rng))
+    last = random_conv(node, shape[2], same, widths[-1], rng)
+    last.weights.values *= _QUIET_START
+    last.bias.values[:] = mean
+    return Graph(last)

@@ -8,9 +8,10 @@ from mcutrain.nn.backprop import Recipe
 from mcutrain.options import option, per_layer
 from mcutrain.quantise.heads import HeadOptions
 
+# Ten passes suit most sets. A small one gains from more, and a large one should take minutes.
 _PASSES, _FEWEST_STEPS, _MOST_STEPS = 10, 1500, 10_000
-_WEIGHT_DECAY = 1e-4
-_FEWEST_PIXELS_TO_WARP = 12  # on a side
+_WEIGHT_DECAY = 1e-4  # the defaults one beside batch normalisation
+_FEWEST_PIXELS_TO_WARP = 12  # on a side; interpolation would blur a smaller glyph away
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,9 +53,9 @@ class RecogniserOptions(HeadOptions, TrainingOptions):
     def augmentation(self, dataset: Dataset) -> Augmentation:
         """Unless asked, nothing moves a tiny image, or one whose answer may be its position."""
         side = min(dataset.image[:2])
-        usual = (side / 20, 8.0, 0.1)
+        defaults = (side / 20, 8.0, 0.1)
         if side < _FEWEST_PIXELS_TO_WARP or dataset.task != "classify":
-            usual = (0.0, 0.0, 0.0)
-        pairs = zip((self.shift, self.rotate, self.zoom), usual, strict=True)
+            defaults = (0.0, 0.0, 0.0)
+        pairs = zip((self.shift, self.rotate, self.zoom), defaults, strict=True)
         shift, rotation, zoom = (default if given is None else given for given, default in pairs)
         return Augmentation(dataset.image, shift, rotation, zoom, self.noise)

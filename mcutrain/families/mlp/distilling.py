@@ -13,24 +13,26 @@ from mcutrain.families.mlp.kernel import Machine, cells
 from mcutrain.families.mlp.trials import Trial
 from mcutrain.families.supervised import Problem
 from mcutrain.nn.backprop import Examples
-from mcutrain.nn.fixed import Matrix
+from mcutrain.nn.graph import (
+    Matrix,
+)
 from mcutrain.nn.objectives import CrossEntropy
 
-_CROSSES = 10_000
+_CROSSES = 10_000  # several for each weight of a default network, and quick to answer
 _LEAST_SHARE = 0.2  # of the kernel machine in the blend; with less, a copy would only lose
-_LEAST_CHANCE = 0.05
+_LEAST_CHANCE = 0.05  # the kernel machine's answers below it are mostly noise
 _POWER = 3  # sharp targets spend a small network's units on the borders between classes
 
 
 @dataclass(frozen=True, eq=False)
-class Lessons:
-    """The made-up rows, and the factor that calibrates the log odds that they teach."""
+class Distilled:
+    """The made-up rows, and the temperature that calibrates the log odds that they teach."""
 
     examples: Examples
-    sharpness: float
+    temperature: float
 
 
-def distil(problem: Problem, trial: Trial, rng: np.random.Generator) -> Lessons | None:
+def distil(problem: Problem, trial: Trial, rng: np.random.Generator) -> Distilled | None:
     """What the teacher has to teach: None if the kernel machine adds little on held-out rows."""
     real, objective = problem.examples, problem.objective
     wanted = objective.ideal(real.targets)
@@ -55,10 +57,12 @@ def distil(problem: Problem, trial: Trial, rng: np.random.Generator) -> Lessons 
     own = np.mean([objective.expected(each.predict(inputs)) for each in trial.networks], axis=0)
     answers = share * np.vstack(opinions) + (1 - share) * own
     if not isinstance(objective, CrossEntropy):
-        return Lessons(Examples(inputs, answers, origin=real), 1.0)
+        return Distilled(Examples(inputs, answers, origin=real), 1.0)
     held_answers = wanted[held] - share * misses[ridge, held] - (1 - share) * own_misses
-    sharpness = objective.sharpness(_scores(held_answers), real.targets[held])
-    return Lessons(Examples(inputs, objective.expected(_scores(answers)), origin=real), sharpness)
+    temperature = objective.temperature(_scores(held_answers), real.targets[held])
+    return Distilled(
+        Examples(inputs, objective.expected(_scores(answers)), origin=real), temperature
+    )
 
 
 def _machines(

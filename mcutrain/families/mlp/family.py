@@ -11,27 +11,35 @@ from mcutrain.data.dataset import Dataset
 from mcutrain.data.splits import folds
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.families.family import Family, Fit
-from mcutrain.families.mlp import recipes
-from mcutrain.families.mlp.recipes import BackpropOptions, Plan
-from mcutrain.families.mlp.trials import needs_width
+from mcutrain.families.mlp.pruning import without_idle_units
+from mcutrain.families.mlp.recipes import BackpropOptions, Plan, Planner
+from mcutrain.families.mlp.trials import may_need_width
 from mcutrain.families.supervised import Problem
 from mcutrain.model.records import (
     Curve,
     Training,
 )
+from mcutrain.nn.activations import ACTIVATIONS
 from mcutrain.nn.backprop import Recipe, descend
-from mcutrain.nn.layers import ACTIVATIONS, Dense, Dropout
-from mcutrain.nn.network import MAX_WEIGHTS, NARROW, Layer, Network
+from mcutrain.nn.graph import (
+    MAX_WEIGHTS,
+    Graph,
+    Input,
+    Node,
+)
+from mcutrain.nn.layers import Dense, Dropout, glorot
 from mcutrain.options import option, per_layer
-from mcutrain.progress import Progress, silent
+from mcutrain.progress import Progress
 from mcutrain.quantise.heads import HeadOptions
-from mcutrain.quantise.lowering import Lowered, better_of, lower_widening, remove_idle_units
 from mcutrain.quantise.scaling import ScalingOptions
+from mcutrain.quantise.tuning import Tuning, has_low_bit_weights, quantise
 
 MAX_HIDDEN_LAYERS = 16
 DEFAULT_HIDDEN = (32,)
-_LABEL_SMOOTHING = 0.1
-_FEW_UNITS = 16
+_LABEL_SMOOTHING = 0.1  # the usual share (Szegedy and others, 2016); it keeps weights small
+_FEW_UNITS = 16  # with fewer, one dead or dropped unit shows in the score
+_RETRAINING_SLOWDOWN = 3  # still lets a weight cross to the next of its few levels
+_SETTLING_STEPS, _SETTLING_SLOWDOWN = 100, 100  # moves an 8-bit weight by a level or two
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,81 +64,84 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Family):
         per_layer(self.bits, len(self.hidden) + 1)
 
     def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
-        """Choose a recipe, train in floating point, and then train on with the device's weights."""
+        """Go through the recipe's `STAGES`: plan, train in floating point, and quantise."""
         self.check(dataset)
         if self.balance and dataset.task != "classify":
             raise UsageError("--balance needs classes. Try --task classify.")
         rng = np.random.default_rng(seed)
+        dataset, held = _with_validation(dataset, seed) if self.patience else (dataset, None)
         problem = Problem(dataset, _LABEL_SMOOTHING, self.balance, self.pca)
-        build = partial(_network, problem, self)
-        plan = recipes.plan(problem, build, self, self.wants_confidence, rng, progress)
-        network = build(rng, plan.dropout)
-        curve = _train(network, problem, plan, rng, progress)
-        network.layers = [layer for layer in network.layers if not isinstance(layer, Dropout)]
-        unquantised = deepcopy(network)
-        removed = remove_idle_units(network, problem.inputs.fixed.reals)
-        lowered = _quantise(network, problem, plan, rng, progress)
-        model = problem.model(lowered, self, plan.sharpness)
+        build = partial(self._graph, problem)
+        plan = Planner(problem, build, self, self.wants_confidence, rng, progress).plan()
+
+        graph = build(rng, plan.dropout)
+        validation = None if held is None else problem.examples_of(held)
+        curve = descend(
+            graph, problem.objective, plan.examples, plan.recipe, rng, progress, validation
+        )
+        graph = graph.rewritten(lambda node, _: node.source if isinstance(node, Dropout) else node)
+        unquantised = deepcopy(graph)
+
+        if "trim" not in self.skip:
+            graph = without_idle_units(graph, problem.inputs.tensor.reals)
+        lowered = quantise(
+            graph,
+            problem.scaler.inputs,
+            problem.objective,
+            problem.sample_targets,
+            widen="widen" not in self.skip and may_need_width(problem, plan.trial),
+            tuning=None if "tune" in self.skip else _tuning(graph, plan, rng, progress),
+        )
+
         is_distilled = plan.examples.origin is not None
         recipe = vars(plan.recipe) | {"dropout": plan.dropout, "distilled": is_distilled}
         training = Training(curve=curve, holds_rows=False, details={"recipe": recipe})
-        notes = (*problem.notes, *_notes(plan.recipe, curve, removed))
-        return Fit(replace(model, training=training), notes, partial(problem.predict, unquantised))
+        model = replace(problem.model(lowered, self, plan.temperature), training=training)
+        notes = _notes(plan.recipe, curve, _units(unquantised) - _units(graph))
+        return Fit(model, (*problem.notes, *notes), partial(problem.predict, unquantised))
+
+    def _graph(self, problem: Problem, rng: np.random.Generator, dropout: float) -> Graph:
+        sizes = (problem.inputs.tensor.value.size, *self.hidden, problem.objective.outputs)
+        weights = sum(inputs * units for inputs, units in pairwise(sizes))
+        if weights > MAX_WEIGHTS:
+            raise McutrainError(
+                f"layers of {'-'.join(map(str, sizes))} have {weights:,} weights, and the limit is "
+                f"{MAX_WEIGHTS:,}. Choose a smaller --hidden."
+            )
+        widths = per_layer(self.bits, len(sizes) - 1)
+        node: Node = Input(sizes[:1])
+        for units, bits in zip(self.hidden, widths, strict=False):
+            start, bias = glorot(node.size, units, rng)
+            # A narrow layer has no unit to spare: none starts dead, and none is dropped unasked.
+            is_narrow = units < _FEW_UNITS
+            sums = Dense.of(node, start, np.abs(bias) if is_narrow else bias, bits)
+            node = ACTIVATIONS[self.activation](sums)
+            if dropout and (self.dropout or not is_narrow):
+                node = Dropout(node, dropout)
+        compared = problem.dataset.task == "classify"  # class scores need one scale
+        return Graph(Dense.of(node, *glorot(node.size, sizes[-1], rng), widths[-1], compared))
 
 
-def _network(problem: Problem, options: Mlp, rng: np.random.Generator, dropout: float) -> Network:
-    sizes = (problem.inputs.fixed.value.size, *options.hidden, problem.objective.outputs)
-    weights = sum(inputs * units for inputs, units in pairwise(sizes))
-    if weights > MAX_WEIGHTS:
-        raise McutrainError(
-            f"layers of {'-'.join(map(str, sizes))} have {weights:,} weights, and the limit is "
-            f"{MAX_WEIGHTS:,}. Choose a smaller --hidden."
-        )
-    widths = per_layer(options.bits, len(sizes) - 1)
-    layers: list[Layer] = []
-    for (inputs, units), width in zip(pairwise(sizes[:-1]), widths, strict=False):
-        dense = Dense.random(inputs, units, rng, width)
-        layers += [dense, ACTIVATIONS[options.activation]()]
-        # A narrow layer has no unit to spare: none starts dead, and none is dropped unasked.
-        if units < _FEW_UNITS:
-            np.abs(dense.bias.values, out=dense.bias.values)
-        if dropout and (units >= _FEW_UNITS or options.dropout):
-            layers.append(Dropout(dropout))
-    shared = problem.dataset.task == "classify"
-    return Network([*layers, Dense.random(sizes[-2], sizes[-1], rng, widths[-1], shared)])
+def _with_validation(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset]:
+    """Rows to learn from, and a quarter that no stage sees, by which `--patience` stops."""
+    parts = folds(dataset, 4, seed)
+    if not parts:
+        raise McutrainError("there are too few rows to validate on. Leave out --patience.")
+    return dataset.take(parts[-1][0]), dataset.take(parts[-1][1])
 
 
-def _train(
-    network: Network, problem: Problem, plan: Plan, rng: np.random.Generator, progress: Progress
-) -> Curve:
-    examples, recipe, validation = plan.examples, plan.recipe, None
-    if recipe.patience:
-        parts = folds(problem.dataset, 4, int(rng.integers(2**31)))
-        if not parts:
-            raise McutrainError("there are too few rows to validate on. Leave out --patience.")
-        examples, validation = (examples.take(rows) for rows in parts[-1])
-    return descend(network, problem.objective, examples, recipe, rng, progress, validation)
+def _tuning(graph: Graph, plan: Plan, rng: np.random.Generator, progress: Progress) -> Tuning:
+    """Low-bit weights need a whole run again. Others only settle, too briefly for a bar."""
+    recipe = replace(plan.recipe, averaged=False, pruned=0.0, patience=None, target_error=None)
+    if has_low_bit_weights(graph):
+        recipe = replace(recipe, learning_rate=recipe.learning_rate / _RETRAINING_SLOWDOWN)
+        return Tuning(plan.examples, recipe, rng, progress)
+    rate = recipe.learning_rate / _SETTLING_SLOWDOWN
+    return Tuning(plan.examples, replace(recipe, steps=_SETTLING_STEPS, learning_rate=rate), rng)
 
 
-def _quantise(
-    network: Network, problem: Problem, plan: Plan, rng: np.random.Generator, progress: Progress
-) -> Lowered:
-    """Lower, train on with rounded weights in the forward pass, and keep the better of the two."""
-    objective, targets, recipe = problem.objective, problem.sample_targets, plan.recipe
-    if plan.trial is None or needs_width(problem, plan.trial):
-        rounded = lower_widening(network, problem.scaling.inputs, objective, targets)
-    else:
-        inputs = problem.scaling.inputs()
-        rounded = Lowered(inputs, network.lower(inputs.fixed))
-    network.fix(rounded.inputs.fixed)
-    if min(layer.width for layer in network.layers) < NARROW:
-        recipe = replace(recipe, learning_rate=recipe.learning_rate / 3)
-    else:
-        recipe = replace(recipe, steps=100, learning_rate=recipe.learning_rate / 100)
-        progress = silent
-    recipe = replace(recipe, averaged=False, pruned=0.0, patience=None, target_error=None)
-    descend(network, objective, plan.examples, recipe, rng, progress)
-    return better_of(rounded, network, objective, targets)
+def _units(graph: Graph) -> int:
+    return sum(node.size for node in graph.nodes if isinstance(node, Dense))
 
 
 def _notes(recipe: Recipe, curve: Curve, removed: int) -> list[str]:
@@ -140,7 +151,7 @@ def _notes(recipe: Recipe, curve: Curve, removed: int) -> list[str]:
     elif recipe.target_error is not None and curve.training[-1] > recipe.target_error:
         notes.append(
             f"The training error is {curve.training[-1]:.4g}, above --target-error. "
-            "Try more --steps or a larger --hidden."
+            "Try more --steps, a larger --hidden, or --skip select,distil."
         )
     if removed:
         notes.append(f"Hidden units that did nothing and were removed: {removed}.")

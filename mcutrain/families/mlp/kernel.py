@@ -9,12 +9,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mcutrain.data.dataset import Rows
-from mcutrain.nn.fixed import Matrix
+from mcutrain.nn.graph import (
+    Matrix,
+)
 
-RIDGES = (0.03, 0.3, 2.0)
+RIDGES = (0.03, 0.3, 2.0)  # for clean, usual and noisy answers; each costs an inverse
 _MOST_ROWS = 1000  # solving takes the cube of this
-_NEIGHBOURS = 32
-_CACHED_DISTANCES = 2**15
+_NEIGHBOURS = 32  # crosses with rows further off would leave the data
+_CACHED_DISTANCES = 2**15  # 128 KiB, which stays in the cache
 
 
 def cells(points: Matrix, rows: Rows) -> Iterator[Rows]:

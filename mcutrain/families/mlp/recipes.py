@@ -1,32 +1,56 @@
-"""Backprop's settings: those that the user gave, and defaults that suit the data for the rest."""
+"""The default recipe: its named stages, and the settings of backprop that they arrive at."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from mcutrain.data.dataset import Rows
 from mcutrain.data.splits import folds
-from mcutrain.families.mlp.distilling import Lessons, distil
+from mcutrain.families.mlp import pruning
+from mcutrain.families.mlp.distilling import distil
 from mcutrain.families.mlp.trials import Trial, run_trial
 from mcutrain.families.supervised import Problem
-from mcutrain.nn import pruning
 from mcutrain.nn.backprop import OPTIMIZERS, Examples, Recipe
-from mcutrain.nn.network import Network
+from mcutrain.nn.graph import Graph
+from mcutrain.nn.layers import Dense
 from mcutrain.options import option
 from mcutrain.progress import Progress
 
-_STEPS = 3000
-_SMALL_ROWS = 4000
-_TRIAL_ROWS = 1500  # held-out rows that are enough to choose by
-_MOST_TRIAL_ROWS = 20_000  # more rows restrain a small network by themselves
-_MOST_TRIAL_WEIGHTS = 20_000
-_MOST_TAUGHT_ROWS = 5000  # more real rows than this fill a small network
-_FEWEST_TAUGHT_UNITS = 16
-_TAUGHT_STEPS = 5000
-_TAUGHT_PRIOR = 0.02
+STAGES = (
+    "select",  # choose the regularisation by cross-validation
+    "prune",  # zero pairs of the first layer's weights, if held-out rows show no harm
+    "distil",  # learn from a stronger model's answers on made-up rows
+    "calibrate",  # fit the temperature of class scores on held-out rows
+    # The network is trained here.
+    "trim",  # remove hidden units that do nothing
+    "widen",  # give 12 bits to the parts that lose accuracy at 8
+    "tune",  # train on, rounding as the device does
+)
+"""In the order in which they run. `--skip` switches any of them off."""
 
-Build = Callable[[np.random.Generator, float], Network]
+TRIED_STAGES = STAGES[:3]
+"""Those that take short runs on folds, and so most of the time."""
+
+_STEPS = 3000  # validation loss has levelled off by then, on tables of up to `_SMALL_ROWS`
+_SMALL_ROWS = 4000
+_STEPS_GROWTH = 0.4  # the power of the rows by which a larger table's run grows
+_LEAST_PASSES = 4  # so that a huge table's rows are all used
+_NOISELESS_LENGTH = 3  # times the steps: without noise, the error goes on falling
+_LEARNING_RATE, _RATE_FAN_IN = 0.02, 64  # suits standardised inputs, up to so many for a unit
+_FEWEST_PRIOR_ROWS = 100  # decay over fewer rows than this would flatten a tiny table's fit
+_FOLDS = 5
+_TRIAL_ROWS = 1500  # held-out rows that are enough to choose by
+_MOST_TRIAL_ROWS = 20_000  # more rows regularise a small network by themselves
+_MOST_TRIAL_WEIGHTS = 20_000  # beyond it, trials take many seconds
+_MOST_DISTILLED_ROWS = 5000  # more real rows than this fill a small network
+_FEWEST_DISTILLED_UNITS = 16  # fewer have no room for what a teacher knows
+_DISTILLED_STEPS = 5000  # about 30 passes over the made-up rows
+_DISTILLED_PRIOR = 0.02  # a teacher's answers have no noise to be held back from
+
+Build = Callable[[np.random.Generator, float], Graph]
 """Makes an untrained network with a share of dropout."""
 
 
@@ -34,9 +58,10 @@ Build = Callable[[np.random.Generator, float], Network]
 class BackpropOptions:
     """What is None is chosen from the data."""
 
-    steps: int | None = option(
-        None, "Batches to learn from, with no cross-validation.", kind=int, low=1, high=10**9
+    skip: tuple[str, ...] = option(
+        (), "Stages of the recipe to leave out.", kind=str, choices=STAGES
     )
+    steps: int | None = option(None, "Batches to learn from.", kind=int, low=1, high=10**9)
     batch_size: int | None = option(None, "Rows per batch.", kind=int, low=1)
     optimizer: str = option("adam", "Adam, or SGD with momentum.", choices=OPTIMIZERS)
     learning_rate: float | None = option(None, "The step size.", kind=float, low=1e-9, high=100)
@@ -52,137 +77,183 @@ class BackpropOptions:
 
 
 @dataclass(frozen=True)
-class Restraint:
+class Regularisation:
     """How hard a network is held back from fitting noise. `prior` is weight decay times rows.
 
-    `exact` is for targets without noise: a long run with a falling rate, and no averaging.
+    `noiseless` is for exact targets: a long run with a falling rate, and no averaging.
     """
 
     prior: float
     dropout: float
-    exact: bool = False
+    noiseless: bool = False
 
 
-# From loose to tight. The second is used where no choice is made.
-_RESTRAINTS = {
-    "classify": (Restraint(0.15, 0.0), Restraint(0.4, 0.05), Restraint(1.5, 0.05)),
-    "regress": (Restraint(0.001, 0.0, exact=True), Restraint(0.3, 0.0), Restraint(3.0, 0.05)),
+# Weak, medium and strong: far enough apart for a few folds to tell them apart.
+_REGULARISATIONS = {
+    "classify": (Regularisation(0.15, 0.0), Regularisation(0.4, 0.05), Regularisation(1.5, 0.05)),
+    "regress": (
+        Regularisation(0.001, 0.0, noiseless=True),
+        Regularisation(0.3, 0.0),
+        Regularisation(3.0, 0.05),
+    ),
 }
 
 
 @dataclass(frozen=True)
 class Plan:
-    """How to train, and on what. `sharpness` corrects the confidence of the network that results.
+    """How to train, and on what. Class scores are divided by `temperature` afterwards.
 
-    `trial` is the cross-validation that the plan was chosen by.
+    `trial` is the cross-validation that vouches for the plan, if a stage needed one.
     """
 
     examples: Examples
     recipe: Recipe
     dropout: float
-    sharpness: float = 1.0
+    temperature: float = 1.0
     trial: Trial | None = None
 
-    def after(self, trial: Trial) -> "Plan":
-        """This plan, with what its trial has shown."""
-        return replace(self, sharpness=trial.sharpness, trial=trial)
 
+class Planner:
+    """The stages before training. Each takes a plan and gives a better one, or the same."""
 
-def plan(
-    problem: Problem,
-    build: Build,
-    options: BackpropOptions,
-    calibrate: bool,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> Plan:
-    """The plan whose short runs do best on held-out rows, pruned and taught where they allow."""
-    network = build(rng, 0.0)
-    sizes = [parameter.values.shape for parameter in network.parameters]
-    restraints = _RESTRAINTS[problem.dataset.task]
-    plans = [_plan(each, problem, sizes, options) for each in restraints]
-    if options.target_error is not None or len(problem.examples) > _MOST_TRIAL_ROWS:
-        plans = plans[:1]
-    elif options.steps or sum(map(math.prod, sizes)) > _MOST_TRIAL_WEIGHTS:
-        plans = plans[1:2]
-    plans = list(dict.fromkeys(plans))
-    seed = int(rng.integers(2**31))
-    if (len(plans) == 1 and not calibrate) or not (parts := folds(problem.dataset, 5, seed)):
-        return plans[0]
-    parts = parts[-math.ceil(_TRIAL_ROWS / len(parts[-1][1])) :]
-
-    def try_out(candidate: Plan) -> Trial:
-        return run_trial(
-            problem, lambda rng: build(rng, candidate.dropout), candidate.recipe, parts, seed
+    def __init__(
+        self,
+        problem: Problem,
+        build: Build,
+        options: BackpropOptions,
+        wants_confidence: bool,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> None:
+        self._problem, self._build, self._options = problem, build, options
+        self._wants_confidence, self._rng, self._progress = wants_confidence, rng, progress
+        self._layers = [node for node in build(rng, 0.0).nodes if isinstance(node, Dense)]
+        self._seed = int(rng.integers(2**31))
+        self._trials: dict[tuple[Recipe, float], Trial] = {}
+        self._weak, self._medium, self._strong = map(
+            self._plan_for, _REGULARISATIONS[problem.dataset.task]
         )
 
-    trials: dict[Plan, Trial] = {}
-    for each in plans:
-        progress("Cross-validating", len(trials), len(plans))
-        trials[each] = try_out(each)
-    best, trial = min(trials.items(), key=lambda pair: pair[1].losses.mean())
-    if len(plans) == 1:
-        return best.after(trial)
-    best = _pruned(best, trial, pruning.shares(network, problem.inputs.fixed), try_out)
-    lessons = distil(problem, trial, rng) if _may_be_taught(problem, sizes, options) else None
-    return best if lessons is None else _taught(best, lessons, options)
+    def plan(self) -> Plan:
+        """The plan after each stage that is not skipped."""
+        stages = {
+            "select": self._select,
+            "prune": self._prune,
+            "distil": self._distil,
+            "calibrate": self._calibrate,
+        }
+        is_loose = self._options.target_error is not None or self._has_many_rows
+        plan = self._weak if is_loose else self._medium
+        for name, stage in stages.items():
+            if name not in self._options.skip:
+                plan = stage(plan)
+        return plan
 
+    def _select(self, plan: Plan) -> Plan:
+        if self._is_too_large:
+            return plan
+        if not self._folds:  # so few rows are a truth table, to be learnt exactly
+            return self._weak
+        candidates = list(dict.fromkeys([self._weak, self._medium, self._strong]))
+        losses = []
+        for done, each in enumerate(candidates):
+            self._progress("Cross-validating", done, len(candidates))
+            losses.append(self._tried(each).losses.mean())
+        best = candidates[int(np.argmin(losses))]
+        return replace(best, trial=self._tried(best))
 
-def _pruned(
-    whole: Plan, trial: Trial, shares: tuple[float, ...], try_out: Callable[[Plan], Trial]
-) -> Plan:
-    """The plan with the first of the `shares` that does as well as its `trial`."""
-    for share in shares:
-        pruned = replace(whole, recipe=replace(whole.recipe, pruned=share))
-        pruned_trial = try_out(pruned)
-        if pruning.is_harmless(trial.losses, pruned_trial.losses):
-            return pruned.after(pruned_trial)
-    return whole.after(trial)
+    def _prune(self, plan: Plan) -> Plan:
+        if self._is_too_large or not self._folds:
+            return plan
+        for share in pruning.shares(self._layers[0], self._problem.inputs.tensor):
+            pruned = replace(plan, recipe=replace(plan.recipe, pruned=share))
+            if pruning.is_harmless(self._tried(plan).losses, self._tried(pruned).losses):
+                return replace(pruned, trial=self._tried(pruned))
+        return plan
 
+    def _distil(self, plan: Plan) -> Plan:
+        rows, options = len(plan.examples), self._options
+        has_room = len(self._layers) > 1 and self._layers[0].size >= _FEWEST_DISTILLED_UNITS
+        if self._is_too_large or rows > _MOST_DISTILLED_ROWS or not has_room or not self._folds:
+            return plan
+        unpruned = replace(plan, recipe=replace(plan.recipe, pruned=0.0))
+        taught = distil(self._problem, self._tried(unpruned), self._rng)
+        if taught is None:
+            return plan
+        decay = _DISTILLED_PRIOR / max(rows, _FEWEST_PRIOR_ROWS)
+        recipe = replace(
+            plan.recipe,
+            steps=options.steps or max(plan.recipe.steps, _DISTILLED_STEPS),
+            batch_size=options.batch_size or 64,
+            weight_decay=_given_or(options.weight_decay, decay),
+            averaged=False,
+        )
+        dropout = _given_or(options.dropout, 0.0)
+        return Plan(taught.examples, recipe, dropout, taught.temperature, plan.trial)
 
-def _may_be_taught(
-    problem: Problem, sizes: list[tuple[int, ...]], options: BackpropOptions
-) -> bool:
-    is_restrained = (options.weight_decay, options.dropout, options.patience) != (None,) * 3
-    has_room = len(sizes) > 2 and sizes[0][0] >= _FEWEST_TAUGHT_UNITS
-    return has_room and not is_restrained and len(problem.examples) <= _MOST_TAUGHT_ROWS
+    def _calibrate(self, plan: Plan) -> Plan:
+        """A trial is run for it only if the model gives confidences."""
+        if plan.examples.origin is not None:  # a teacher's answers come with their temperature
+            return plan
+        trial = plan.trial
+        if trial is None and self._wants_confidence and self._folds:
+            self._progress("Cross-validating", 0, 1)
+            trial = self._tried(plan)
+        return plan if trial is None else replace(plan, temperature=trial.temperature, trial=trial)
 
+    @property
+    def _has_many_rows(self) -> bool:
+        return len(self._problem.examples) > _MOST_TRIAL_ROWS
 
-def _taught(direct: Plan, lessons: Lessons, options: BackpropOptions) -> Plan:
-    """The plan that copies a teacher, whose answers have no noise to be held back from."""
-    recipe = replace(
-        direct.recipe,
-        steps=max(direct.recipe.steps, _TAUGHT_STEPS),
-        batch_size=options.batch_size or 64,
-        weight_decay=_TAUGHT_PRIOR / max(len(direct.examples), 100),
-        averaged=False,
-    )
-    return Plan(lessons.examples, recipe, 0.0, lessons.sharpness, direct.trial)
+    @property
+    def _is_too_large(self) -> bool:
+        """Whether trials would cost more than they could gain."""
+        weights = sum(each.values.size for layer in self._layers for each in layer.parameters)
+        return self._has_many_rows or weights > _MOST_TRIAL_WEIGHTS
 
+    @cached_property
+    def _folds(self) -> list[tuple[Rows, Rows]]:
+        """As many as hold `_TRIAL_ROWS`, or none if the table is too small to split."""
+        parts = folds(self._problem.dataset, _FOLDS, self._seed)
+        return parts[-math.ceil(_TRIAL_ROWS / len(parts[-1][1])) :] if parts else []
 
-def _plan(
-    restraint: Restraint, problem: Problem, sizes: list[tuple[int, ...]], options: BackpropOptions
-) -> Plan:
-    rows = len(problem.examples)
-    # The noise of small batches helps a classifier to generalise from few rows.
-    smallest = 24 if problem.dataset.classes else 64
-    batch_size = options.batch_size or min(max(math.isqrt(rows), smallest), 512)
-    length = max((rows / _SMALL_ROWS) ** 0.4, 3 if restraint.exact else 1)
-    # Adam moves every weight by about the rate, so a unit with many inputs needs a lower one.
-    fan_in = max(size[-1] for size in sizes if len(size) > 1)
-    rate = 0.02 * min(1, 64 / fan_in) ** 0.5 / max(len(sizes) // 2 - 1, 1) ** 0.5
-    recipe = Recipe(
-        steps=options.steps or max(round(_STEPS * length), 4 * rows // batch_size),
-        batch_size=batch_size,
-        learning_rate=options.learning_rate or rate,
-        weight_decay=_given_or(options.weight_decay, restraint.prior / max(rows, 100)),
-        optimizer=options.optimizer,
-        momentum=options.momentum,
-        averaged=not restraint.exact,
-        patience=options.patience,
-        target_error=options.target_error,
-    )
-    return Plan(problem.examples, recipe, _given_or(options.dropout, restraint.dropout))
+    def _tried(self, plan: Plan) -> Trial:
+        """The plan's short runs on the folds, which are made once."""
+        key = plan.recipe, plan.dropout
+        if key not in self._trials:
+            self._trials[key] = run_trial(
+                self._problem,
+                lambda rng: self._build(rng, plan.dropout),
+                plan.recipe,
+                self._folds,
+                self._seed,
+            )
+        return self._trials[key]
+
+    def _plan_for(self, regularisation: Regularisation) -> Plan:
+        options, examples = self._options, self._problem.examples
+        rows = len(examples)
+        # The noise of small batches helps a classifier to generalise from few rows.
+        smallest = 24 if self._problem.dataset.classes else 64
+        batch_size = options.batch_size or min(max(math.isqrt(rows), smallest), 512)
+        shortest = _NOISELESS_LENGTH if regularisation.noiseless else 1
+        length = max((rows / _SMALL_ROWS) ** _STEPS_GROWTH, shortest)
+        # Adam moves every weight by about the rate, so more inputs or layers need a lower one.
+        fan_in, depth = max(layer.source.size for layer in self._layers), len(self._layers) - 1
+        rate = _LEARNING_RATE * min(1, _RATE_FAN_IN / fan_in) ** 0.5 / max(depth, 1) ** 0.5
+        decay = regularisation.prior / max(rows, _FEWEST_PRIOR_ROWS)
+        recipe = Recipe(
+            steps=options.steps or max(round(_STEPS * length), _LEAST_PASSES * rows // batch_size),
+            batch_size=batch_size,
+            learning_rate=options.learning_rate or rate,
+            weight_decay=_given_or(options.weight_decay, decay),
+            optimizer=options.optimizer,
+            momentum=options.momentum,
+            averaged=not regularisation.noiseless,
+            patience=options.patience,
+            target_error=options.target_error,
+        )
+        return Plan(examples, recipe, _given_or(options.dropout, regularisation.dropout))
 
 
 def _given_or(given: float | None, default: float) -> float:

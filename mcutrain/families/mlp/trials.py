@@ -10,39 +10,44 @@ from mcutrain.data.dataset import Rows
 from mcutrain.families.supervised import Problem
 from mcutrain.model.columns import encode
 from mcutrain.nn.backprop import Recipe, descend
-from mcutrain.nn.fixed import Matrix
-from mcutrain.nn.network import Network
+from mcutrain.nn.graph import (
+    Graph,
+    Matrix,
+)
 from mcutrain.nn.objectives import CrossEntropy
 from mcutrain.program import simulator
-from mcutrain.quantise.lowering import tolerated
+from mcutrain.quantise.lowering import lower
+from mcutrain.quantise.tuning import tolerated
 
-_SHARE = 0.25  # of the steps of a whole run
+_SHARE = 0.25  # of a whole run's steps: enough to rank recipes as whole runs would
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
     """A network for each of the `folds`, which it has not seen, and how they did on those rows.
 
-    `sharpness` is the factor that calibrates class scores, and `losses` are measured after it.
+    `temperature` calibrates class scores, and `losses` are measured after it.
     """
 
-    networks: list[Network]
+    networks: list[Graph]
     folds: list[Rows]
     outputs: Matrix
     losses: Matrix
-    sharpness: float
+    temperature: float
 
 
 def run_trial(
     problem: Problem,
-    build: Callable[[np.random.Generator], Network],
+    build: Callable[[np.random.Generator], Graph],
     recipe: Recipe,
     parts: list[tuple[Rows, Rows]],
     seed: int,
 ) -> Trial:
     """Train briefly on each (training rows, held-out rows). With one seed, trials start alike."""
-    share = _SHARE * (1 if len(parts) > 2 else 1.5)
-    recipe = replace(recipe, steps=math.ceil(recipe.steps * share), patience=None)
+    share = _SHARE * (1 if len(parts) > 2 else 1.5)  # few folds leave time for longer runs
+    recipe = replace(
+        recipe, steps=math.ceil(recipe.steps * share), patience=None, target_error=None
+    )
     objective, examples = problem.objective, problem.examples
     networks, results = [], []
     for index, (training, held) in enumerate(parts):
@@ -53,16 +58,20 @@ def run_trial(
         results.append(networks[-1].predict(examples.inputs[held]))
     folds, outputs = [held for _, held in parts], np.concatenate(results)
     targets = examples.targets[np.concatenate(folds)]
-    sharpness = objective.sharpness(outputs, targets) if isinstance(objective, CrossEntropy) else 1
-    losses = objective.row_losses(outputs * np.float32(sharpness), targets)
-    return Trial(networks, folds, outputs, losses, sharpness)
+    temperature = 1.0
+    if isinstance(objective, CrossEntropy):
+        temperature = objective.temperature(outputs, targets)
+    losses = objective.row_losses(outputs / np.float32(temperature), targets)
+    return Trial(networks, folds, outputs, losses, temperature)
 
 
-def needs_width(problem: Problem, trial: Trial) -> bool:
-    """Whether the trial's networks do clearly worse on their held-out rows as narrow integers."""
-    inputs, results = problem.scaling.inputs(), []
+def may_need_width(problem: Problem, trial: Trial | None) -> bool:
+    """True unless a trial's networks do about as well on held-out rows as narrow integers."""
+    if trial is None:
+        return True
+    inputs, results = problem.scaler.inputs(), []
     for network, held in zip(trial.networks, trial.folds, strict=True):
-        outputs = network.lower(inputs.fixed)
+        outputs = lower(network, inputs.tensor)
         raw = encode(inputs.features, problem.dataset.readings[held])
         results.append(outputs.to_reals(simulator.trace([outputs.value], raw)[0]))
     targets = problem.examples.targets[np.concatenate(trial.folds)]

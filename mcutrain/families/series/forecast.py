@@ -11,6 +11,7 @@ from mcutrain.data.series.series import Series
 from mcutrain.errors import McutrainError
 from mcutrain.families.family import Fit
 from mcutrain.families.mlp.family import Mlp
+from mcutrain.families.mlp.recipes import TRIED_STAGES
 from mcutrain.families.series import anomaly
 from mcutrain.families.series.examples import (
     NEGLIGIBLE_LOSS,
@@ -142,7 +143,9 @@ def _choose_learner(
 
     steps = min(2 * len(earlier), _MOST_STEPS)
     decay = max(_LEAST_DECAY, _PRIOR / len(earlier))
-    restrained = learner.with_defaults(steps=steps, weight_decay=decay, dropout=_DROPOUT)
+    restrained = learner.with_defaults(
+        steps=steps, weight_decay=decay, dropout=_DROPOUT, skip=TRIED_STAGES
+    )
     found = losses(restrained)
     if found.mean() < plain.mean() / 2 and losses(learner).mean() < found.mean():
         return learner

@@ -15,15 +15,15 @@ from mcutrain.families.series.options import Options
 from mcutrain.families.series.push import holding_program
 from mcutrain.families.series.summaries import SHORTEST_WINDOW, summarise
 from mcutrain.model.columns import encode
+from mcutrain.nn.graph import NARROW
 from mcutrain.program import simulator
-from mcutrain.program.fixedpoint import rescale
-from mcutrain.program.operations import Input, Ints, Rescale, Value
+from mcutrain.program.operations import Input, Ints, Value
 from mcutrain.progress import Progress
-from mcutrain.quantise.ranges import fit_range
+from mcutrain.quantise.policies import Centred
+from mcutrain.quantise.tensor import WIDE
 
 _MOST_WINDOWS = 30_000
 _MOST_CELLS = 16_000_000
-_TOP = {False: 127, True: 2047}  # of a scaled reading: a summary gains from finer ones
 _WORTH_ACCURACY = 0.02
 
 
@@ -63,10 +63,9 @@ def _summaries_do(series: Series, options: Options, seed: int, progress: Progres
 def _fit(series: Series, options: Options, summarised: bool, seed: int, progress: Progress) -> Fit:
     channels, window = len(series.features), options.window
     raw = encode(series.features, held(series))
-    reading = _scaling(series, raw, _TOP[summarised])
-    arguments = reading.arguments
-    arguments["source"] = Input(window * channels)
-    scaled = Rescale(**arguments)
+    bits = WIDE if summarised else NARROW  # a summary gains from finer readings
+    reading = Centred(series.features, raw).scaled(Input(channels), bits).value
+    scaled = reading.replace(source=Input(window * channels))
     inputs: Value = summarise(scaled, channels) if summarised else scaled
 
     shift = window // 8 if options.shift is None else min(options.shift, window - 1)
@@ -89,16 +88,6 @@ def _fit(series: Series, options: Options, summarised: bool, seed: int, progress
     return Fit(
         model, (f"Windows of {window} readings, shifted by up to {shift}; classes from {what}.",)
     )
-
-
-def _scaling(series: Series, raw: Ints, top: int) -> Rescale:
-    """Each column within `top` of its usual reading, which a missing one counts as."""
-    ranges = [
-        fit_range(each, raw[:, i], logarithms=False) for i, each in enumerate(series.features)
-    ]
-    reach = np.array([max(each.high - each.usual, each.usual - each.low, 1) for each in ranges])
-    usual = [each.usual for each in ranges]
-    return rescale(Input(len(ranges)), top / reach, -top, top, offset=usual, missing=0)
 
 
 def _shifted_windows(series: Series, window: int, shift: int, seed: int) -> tuple[Ints, Ints, Ints]:

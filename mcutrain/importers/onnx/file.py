@@ -6,7 +6,9 @@ from pathlib import Path
 
 from mcutrain.errors import McutrainError, needs_extra, quoted
 from mcutrain.files import read_file
-from mcutrain.nn.network import MAX_WEIGHTS
+from mcutrain.nn.graph import (
+    MAX_WEIGHTS,
+)
 
 with needs_extra("onnx"):
     import onnx

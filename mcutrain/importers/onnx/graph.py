@@ -12,23 +12,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.errors import McutrainError, needs_extra, quoted
-from mcutrain.importers.foreign import brief
 from mcutrain.importers.onnx.file import MAX_CONSTANTS
 from mcutrain.importers.onnx.operators import LAYERS, Decision, after_decision
-from mcutrain.importers.signals import (
+from mcutrain.importers.tensors import (
     PROBES,
-    Activated,
-    Signal,
+    Tensor,
     UnsupportedError,
     checked,
 )
+from mcutrain.importers.traced import brief
+from mcutrain.nn.activations import Activation
+from mcutrain.nn.graph import Graph
 
 with needs_extra("onnx"):
     import onnx
     from onnx.reference import ReferenceEvaluator
 
 Array = NDArray[Any]
-MAX_STAGES = 100
+MAX_LAYERS = 100
 
 _ARITHMETIC = {"Add", "Sub", "Mul", "Div", "Neg"}
 _ELEMENTWISE = _ARITHMETIC | {
@@ -49,24 +50,24 @@ _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLO
 
 
 @dataclass(frozen=True, eq=False)
-class _Curve:
+class _Elementwise:
     """A tensor that is one function of each element of `root`. `values` are those at `PROBES`."""
 
-    root: Signal
+    root: Tensor
     values: Array
 
 
 class Tracer:
     """`batch` is the number of samples that the graph was exported for, if that is fixed."""
 
-    def __init__(self, model: onnx.ModelProto, inputs: dict[str, Signal], batch: int) -> None:
+    def __init__(self, model: onnx.ModelProto, inputs: dict[str, Tensor], batch: int) -> None:
         self._graph, self._batch = model.graph, batch
         self._opsets = {each.domain: each.version for each in model.opset_import}
         self._tensors: dict[str, Any] = {"": None, **inputs}
-        self._curves: dict[str, _Curve] = {}
+        self._curves: dict[str, _Elementwise] = {}
         self._room = 8 * MAX_CONSTANTS
 
-    def trace(self, name: str) -> Signal | Decision:
+    def trace(self, name: str) -> Tensor | Decision:
         """The graph's first output. `name` is the file's, for messages."""
         place = "its weights"
         try:
@@ -77,7 +78,7 @@ class Tracer:
                     place = f"node {quoted(node.name or number)} (operator {quoted(node.op_type)})"
                     self._keep(node.output[0], self._step(node))
             output = self._tensors[self._graph.output[0].name]
-            if not isinstance(output, Signal | Decision):
+            if not isinstance(output, Tensor | Decision):
                 raise ValueError("the output does not depend on the input")
             return output
         except UnsupportedError as error:
@@ -86,11 +87,16 @@ class Tracer:
             raise McutrainError(f"{name} is damaged at {place}: {brief(error)}.") from error
 
     def _keep(self, name: str, tensor: Any) -> None:
-        if isinstance(tensor, Signal):
-            self._room -= tensor.index.size
-            if len(tensor.stages) > MAX_STAGES:
-                raise UnsupportedError(f"the model has over {MAX_STAGES} layers")
-            numbers = [tensor.gain, tensor.shift, getattr(tensor.stage, "weights", 0)]
+        if isinstance(tensor, Tensor):
+            self._room -= tensor.size
+            nodes = Graph(tensor).nodes
+            if sum(not isinstance(node, Tensor) for node in nodes) > MAX_LAYERS:
+                raise UnsupportedError(f"the model has over {MAX_LAYERS} layers")
+            numbers: list[Array] = [
+                tensor.gain,
+                tensor.shift,
+                *(it.values for it in tensor.source.parameters),
+            ]
             if not all(np.isfinite(each).all() for each in numbers):
                 raise ValueError("a weight is NaN or infinite")
         elif not isinstance(tensor, Decision):
@@ -109,16 +115,16 @@ class Tracer:
         operands = [self._tensors[name] for name in node.input]
         if any(isinstance(operand, Decision) for operand in operands):
             return after_decision(operator, operands)
-        if operator in ("Shape", "CastLike") and isinstance(operands[-1], Signal):
+        if operator in ("Shape", "CastLike") and isinstance(operands[-1], Tensor):
             operands[-1] = np.zeros(operands[-1].shape, np.float32)
-        signals = [operand for operand in operands if isinstance(operand, Signal)]
-        if not signals and operator not in LAYERS:
+        tensors = [operand for operand in operands if isinstance(operand, Tensor)]
+        if not tensors and operator not in LAYERS:
             return self._evaluate(node, operands)
         if operator in _ELEMENTWISE:
             return self._elementwise(node, operands)
         if operator in _MOVES:
-            return self._moved(node, operands, signals)
-        if len(signals) != 1 or signals[0] is not operands[0] or operator in _ONLY_CONSTANT:
+            return self._moved(node, operands, tensors)
+        if len(tensors) != 1 or tensors[0] is not operands[0] or operator in _ONLY_CONSTANT:
             raise UnsupportedError("mcutrain has this operator only for other operands")
         if operator in _NOTHING:
             if _attributes(node).get("to", _FLOATS[0]) not in _FLOATS:
@@ -136,40 +142,41 @@ class Tracer:
         evaluator = ReferenceEvaluator(alone, opsets=self._opsets)
         return np.asarray(next(iter(evaluator.run(None, feeds))))
 
-    def _moved(self, node: onnx.NodeProto, operands: list[Any], signals: list[Signal]) -> Signal:
+    def _moved(self, node: onnx.NodeProto, operands: list[Any], tensors: list[Tensor]) -> Tensor:
         """Number the elements from 1, and see where the operator puts each. Padding is 0."""
         if node.op_type == "Reshape" and operands[1][0] == self._batch > 1:
             operands[1] = np.append(1, operands[1][1:])
         data = operands if node.op_type == "Concat" else operands[:1]
         fill = operands[2:3] if node.op_type == "Pad" else []
-        if len(data) != len(signals) or any(fill) or _attributes(node).get("value"):
+        if len(data) != len(tensors) or any(fill) or _attributes(node).get("value"):
             raise UnsupportedError("it mixes constants in among the values")
-        elements, first = Signal.joined(signals), 1
-        for place, signal in enumerate(signals):
-            numbers = np.arange(first, first + signal.index.size, dtype=np.float32)
-            operands[place], first = numbers.reshape(signal.shape), first + signal.index.size
+        elements, first = Tensor.joined(tensors), 1
+        for place, tensor in enumerate(tensors):
+            numbers = np.arange(first, first + tensor.size, dtype=np.float32)
+            operands[place], first = numbers.reshape(tensor.shape), first + tensor.size
         places = self._evaluate(node, operands).astype(np.intp)
         checked(places.shape)
         return elements.moved(lambda array: np.append(0, array)[places])
 
-    def _curve(self, name: str) -> _Curve:
-        return self._curves.get(name) or _Curve(self._tensors[name], PROBES)
+    def _curve(self, name: str) -> _Elementwise:
+        return self._curves.get(name) or _Elementwise(self._tensors[name], PROBES)
 
-    def _elementwise(self, node: onnx.NodeProto, operands: list[Any]) -> Signal:
-        traced = [place for place, each in enumerate(operands) if isinstance(each, Signal)]
-        signal, curves = operands[traced[0]], [self._curve(node.input[at]) for at in traced]
+    def _elementwise(self, node: onnx.NodeProto, operands: list[Any]) -> Tensor:
+        traced = [place for place, each in enumerate(operands) if isinstance(each, Tensor)]
+        tensor, curves = operands[traced[0]], [self._curve(node.input[at]) for at in traced]
         constants = [each for each in operands if isinstance(each, np.ndarray)]
         is_uniform = all((each == each.flat[0]).all() for each in constants)
         is_one_curve = is_uniform and all(each.root is curves[0].root for each in curves)
         if is_one_curve:
-            curve = _Curve(curves[0].root, self._on(node, operands, [c.values for c in curves]))
+            curve = _Elementwise(
+                curves[0].root, self._on(node, operands, [c.values for c in curves])
+            )
         if len(traced) == 1 and (affine := _affine(node.op_type, operands)):
             result = affine
         elif not is_one_curve:
-            branches = "it joins two branches, and only a chain of layers is taken"
-            raise UnsupportedError(branches if is_uniform else "its constant differs by element")
-        elif len(traced) == 1 and not isinstance(signal.stage, Activated):
-            result = signal.activated(_interpolated(self._on(node, operands, [PROBES])))
+            result = _merged(node.op_type, operands)
+        elif len(traced) == 1 and not isinstance(tensor.source, Activation):
+            result = tensor.activated(_interpolated(self._on(node, operands, [PROBES])))
         else:
             result = curve.root.activated(_interpolated(curve.values))
         if is_one_curve and result.shape == curve.root.shape:
@@ -177,9 +184,9 @@ class Tracer:
         return result
 
     def _on(self, node: onnx.NodeProto, operands: list[Any], values: list[Array]) -> Array:
-        """The node's results with `values` in the place of its signals."""
+        """The node's results with `values` in the place of its tensors."""
         supply = iter(values)
-        given = [next(supply) if isinstance(each, Signal) else _scalar(each) for each in operands]
+        given = [next(supply) if isinstance(each, Tensor) else _scalar(each) for each in operands]
         return self._evaluate(node, given)
 
 
@@ -194,20 +201,33 @@ def _interpolated(values: Array) -> Callable[[Array], Array]:
     return lambda sums: np.interp(sums, PROBES, finite)
 
 
-def _affine(operator: str, operands: list[Any]) -> Signal | None:
+def _merged(operator: str, operands: list[Any]) -> Tensor:
     match operator, operands:
-        case "Neg", [Signal() as signal]:
-            return signal.scaled(-1.0)
-        case "Add", [Signal() as signal, constant] | [constant, Signal() as signal]:
-            return signal.scaled(shift=constant)
-        case "Mul", [Signal() as signal, constant] | [constant, Signal() as signal]:
-            return signal.scaled(constant)
-        case "Sub", [Signal() as signal, constant]:
-            return signal.scaled(shift=-constant)
-        case "Sub", [constant, Signal() as signal]:
-            return signal.scaled(-1.0, constant)
-        case "Div", [Signal() as signal, constant]:
-            return signal.scaled(1 / constant.astype(np.float64))
+        case "Add", [Tensor() as left, Tensor() as right]:
+            return left.plus(right)
+        case "Sub", [Tensor() as left, Tensor() as right]:
+            return left.plus(right.scaled(-1.0))
+        case "Mul", [Tensor() as left, Tensor() as right]:
+            return left.times(right)
+    if sum(isinstance(each, Tensor) for each in operands) > 1:
+        raise UnsupportedError("two branches can only be added, subtracted, multiplied or joined")
+    raise UnsupportedError("its constant differs by element")
+
+
+def _affine(operator: str, operands: list[Any]) -> Tensor | None:
+    match operator, operands:
+        case "Neg", [Tensor() as tensor]:
+            return tensor.scaled(-1.0)
+        case "Add", [Tensor() as tensor, constant] | [constant, Tensor() as tensor]:
+            return tensor.scaled(shift=constant)
+        case "Mul", [Tensor() as tensor, constant] | [constant, Tensor() as tensor]:
+            return tensor.scaled(constant)
+        case "Sub", [Tensor() as tensor, constant]:
+            return tensor.scaled(shift=-constant)
+        case "Sub", [constant, Tensor() as tensor]:
+            return tensor.scaled(-1.0, constant)
+        case "Div", [Tensor() as tensor, constant]:
+            return tensor.scaled(1 / constant.astype(np.float64))
     return None
 
 

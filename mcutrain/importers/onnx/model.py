@@ -1,4 +1,4 @@
-"""An ONNX file as a foreign model."""
+"""An ONNX file as a traced model."""
 
 import math
 from collections.abc import Sequence
@@ -8,13 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from mcutrain.errors import McutrainError, needs_extra, quoted
-from mcutrain.importers.foreign import Foreign
 from mcutrain.importers.onnx.file import read_onnx
 from mcutrain.importers.onnx.graph import Tracer
 from mcutrain.importers.onnx.operators import Decision
 from mcutrain.importers.onnx.reference import Feed, run
-from mcutrain.importers.signals import Entry, Signal
-from mcutrain.nn.network import MAX_VALUES
+from mcutrain.importers.tensors import Entry, Tensor
+from mcutrain.importers.traced import TracedModel
+from mcutrain.nn.graph import (
+    MAX_VALUES,
+)
 
 with needs_extra("onnx"):
     import onnx
@@ -22,7 +24,7 @@ with needs_extra("onnx"):
 _MOST_FED_VALUES = 2**24
 
 
-def trace_onnx(path: Path) -> Foreign:
+def trace_onnx(path: Path) -> TracedModel:
     """The model in an ONNX file."""
     model = read_onnx(path)
     constants = {tensor.name for tensor in model.graph.initializer}
@@ -36,15 +38,15 @@ def trace_onnx(path: Path) -> Foreign:
             "values the exporter left out. "
             "If it is Keras's Normalization, export without that layer and give --mean and --std."
         )
-    outputs = Tracer(model, _signals(feeds, sizes), feeds[0].batch).trace(str(path))
+    outputs = Tracer(model, _tensors(feeds, sizes), feeds[0].batch).trace(str(path))
     # skl2onnx gives each column of a data frame an input of its own.
     names = tuple(feed.name for feed in feeds) if len(feeds) == sum(sizes) > 1 else ()
     shape = feeds[0].shape if len(feeds) == 1 else (sum(sizes),)
     original = partial(run, model, feeds)
     if not isinstance(outputs, Decision):
-        return Foreign(str(path), "ONNX", outputs, shape, original, names=names)
+        return TracedModel(str(path), "ONNX", outputs, shape, original, names=names)
     scores, labels = outputs.scores, outputs.labels
-    return Foreign(str(path), "ONNX", scores, shape, original, "classify", labels, names)
+    return TracedModel(str(path), "ONNX", scores, shape, original, "classify", labels, names)
 
 
 def _feed(path: Path, value: onnx.ValueInfoProto) -> Feed:
@@ -62,8 +64,8 @@ def _feed(path: Path, value: onnx.ValueInfoProto) -> Feed:
     return Feed(value.name, shape, dtype, sides[0] if has_batch else 1, has_batch)
 
 
-def _signals(feeds: Sequence[Feed], sizes: list[int]) -> dict[str, Signal]:
-    inputs = Signal.of(Entry(sum(sizes)), [sum(sizes)])
+def _tensors(feeds: Sequence[Feed], sizes: list[int]) -> dict[str, Tensor]:
+    inputs = Tensor.after(Entry((sum(sizes),)))
     places = np.split(inputs.index, np.cumsum(sizes)[:-1])
     return {
         feed.name: inputs.moved(

@@ -1,4 +1,4 @@
-"""ONNX's layers, as steps of a signal. Signals keep ONNX's axes, with a batch of one."""
+"""ONNX's layers, as steps of a tensor. Tensors keep ONNX's axes, with a batch of one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,10 +8,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.importers.foreign import as_labels
-from mcutrain.importers.signals import Signal, UnsupportedError, checked, log_odds
+from mcutrain.importers.tensors import Tensor, UnsupportedError, checked, log_odds
+from mcutrain.importers.traced import as_labels
 from mcutrain.model.model import Label
-from mcutrain.nn.network import MAX_WEIGHTS
+from mcutrain.nn.convolution import Window
+from mcutrain.nn.graph import (
+    MAX_WEIGHTS,
+)
 
 Array = NDArray[Any]
 Attributes = dict[str, Any]
@@ -21,45 +24,45 @@ Attributes = dict[str, Any]
 class Decision:
     """What only leads from class `scores` to the best class: a softmax, an argmax and labels."""
 
-    scores: Signal
+    scores: Tensor
     labels: tuple[Label, ...] = ()
     is_index: bool = False
 
 
-def _gemm(given: Attributes, signal: Signal, weights: Array, bias: Any = None) -> Signal:
-    signal = signal.moved(np.transpose) if given.get("transA") else signal
+def _gemm(given: Attributes, tensor: Tensor, weights: Array, bias: Any = None) -> Tensor:
+    tensor = tensor.moved(np.transpose) if given.get("transA") else tensor
     weights = weights if given.get("transB") else weights.T
     bias = 0.0 if bias is None else bias * given.get("beta", 1.0)
-    return signal.weighted(weights * given.get("alpha", 1.0), bias)
+    return tensor.weighted(weights * given.get("alpha", 1.0), bias)
 
 
-def _matmul(_: Attributes, signal: Signal, weights: Array) -> Signal:
+def _matmul(_: Attributes, tensor: Tensor, weights: Array) -> Tensor:
     if weights.ndim == 1:
-        return signal.weighted(weights).moved(lambda array: array[..., 0])
-    return signal.weighted(weights.reshape(weights.shape[-2:]).T)
+        return tensor.weighted(weights).moved(lambda array: array[..., 0])
+    return tensor.weighted(weights.reshape(weights.shape[-2:]).T)
 
 
-def _along_channels(signal: Signal, numbers: Array) -> Array:
-    return numbers.astype(np.float64).reshape(-1, *[1] * (len(signal.shape) - 2))
+def _along_channels(tensor: Tensor, numbers: Array) -> Array:
+    return numbers.astype(np.float64).reshape(-1, *[1] * (len(tensor.shape) - 2))
 
 
-def _batch_norm(given: Attributes, signal: Signal, *statistics: Array) -> Signal:
+def _batch_norm(given: Attributes, tensor: Tensor, *statistics: Array) -> Tensor:
     if given.get("training_mode"):
         raise UnsupportedError("it is in training mode. Call eval() before exporting")
-    scale, bias, mean, variance = (_along_channels(signal, each) for each in statistics)
+    scale, bias, mean, variance = (_along_channels(tensor, each) for each in statistics)
     gain = scale / np.sqrt(variance + given.get("epsilon", 1e-5))
-    return signal.scaled(gain, bias - mean * gain)
+    return tensor.scaled(gain, bias - mean * gain)
 
 
-def _as_image(signal: Signal) -> Signal:
+def _as_image(tensor: Tensor) -> Tensor:
     """(1, channel, height, width) or (1, channel, length) as (height, width, channel)."""
-    if len(signal.shape) not in (3, 4) or signal.shape[0] != 1:
+    if len(tensor.shape) not in (3, 4) or tensor.shape[0] != 1:
         raise UnsupportedError("only sequences and flat images are taken")
-    planes = signal.moved(lambda array: array.reshape(array.shape[1], -1, array.shape[-1]))
+    planes = tensor.moved(lambda array: array.reshape(array.shape[1], -1, array.shape[-1]))
     return planes.moved(lambda array: array.transpose(1, 2, 0))
 
 
-def _as_tensor(image: Signal, like: Signal) -> Signal:
+def _as_tensor(image: Tensor, like: Tensor) -> Tensor:
     planes = image.moved(lambda array: array.transpose(2, 0, 1)[None])
     return planes if len(like.shape) == 4 else planes.moved(lambda array: array[:, :, 0])
 
@@ -69,7 +72,7 @@ def _pair(numbers: Sequence[int], first: int = 1) -> list[int]:
     return [first, first, *map(int, numbers)][-2:]
 
 
-def _padding(given: Attributes, image: Signal, window: list[int], stride: list[int]) -> list[int]:
+def _padding(given: Attributes, image: Tensor, window: list[int], stride: list[int]) -> list[int]:
     """(top, left, bottom, right)"""
     mode, pads = given.get("auto_pad", ""), given.get("pads", ())
     if not mode.startswith("SAME"):
@@ -82,101 +85,101 @@ def _padding(given: Attributes, image: Signal, window: list[int], stride: list[i
     return [*before.tolist(), *(total - before).tolist()]
 
 
-def _conv(given: Attributes, signal: Signal, weights: Array, bias: Array | None = None) -> Signal:
-    """Groups and dilations are written out as one full filter, with zeros."""
-    image, groups = _as_image(signal), given.get("group", 1)
+def _conv(given: Attributes, tensor: Tensor, weights: Array, bias: Array | None = None) -> Tensor:
+    """A dilated filter is written out in full, with zeros."""
+    image, groups = _as_image(tensor), given.get("group", 1)
     filters, depth, *kernel = weights.shape
-    if depth * groups != image.shape[2] or weights.ndim != len(signal.shape):
+    if depth * groups != image.shape[2] or weights.ndim != len(tensor.shape):
         raise ValueError("its filters do not fit its input")
     down, across = _pair(given.get("dilations", ()))
     height, width = _pair(kernel)
     window = [(height - 1) * down + 1, (width - 1) * across + 1]
-    checked([filters, *window, image.shape[2]], MAX_WEIGHTS)
-    full = np.zeros((groups, filters // groups, *window, groups, depth))
-    for group, part in enumerate(weights.reshape(groups, -1, depth, height, width)):
-        full[group, :, ::down, ::across, group] = part.transpose(0, 2, 3, 1)
+    checked([filters, *window, depth], MAX_WEIGHTS)
+    full = np.zeros((filters, *window, depth))
+    full[:, ::down, ::across] = weights.reshape(filters, depth, height, width).transpose(0, 2, 3, 1)
     stride = _pair(given.get("strides", ()))
     padding = _padding(given, image, window, stride)
-    results = image.convolved(full.reshape(filters, *window, -1), stride, padding)
-    return _as_tensor(results.scaled(shift=0.0 if bias is None else bias), signal)
+    results = image.convolved(full, stride, padding)
+    return _as_tensor(results.scaled(shift=0.0 if bias is None else bias), tensor)
 
 
-def _pool(kind: Literal["max", "mean"], given: Attributes, signal: Signal) -> Signal:
-    image = _as_image(signal)
+def _pool(kind: Literal["max", "mean"], given: Attributes, tensor: Tensor) -> Tensor:
+    image = _as_image(tensor)
     window = _pair(given.get("kernel_shape", image.shape[:2]))
     stride = _pair(given.get("strides", ()))
     before, after = np.reshape(_padding(given, image, window, stride), (2, 2))
+    counts_padding = bool(given.get("count_include_pad") and (before + after).any())
     if given.get("ceil_mode"):
         room = image.shape[:2] + before + after - window
         last_start = room + -room % stride
-        after = after + np.where(last_start < image.shape[:2] + before, -room % stride, 0)
-    if max(given.get("dilations", [1])) > 1 or (kind == "mean" and (before + after).any()):
-        raise UnsupportedError("it is dilated, or averages over padding")
-    checked([*(image.shape[:2] + before + after), image.shape[2]])
-    # A copy of the nearest pixel never changes a window's maximum.
-    widths = [*zip(before, after, strict=True), (0, 0)]
-    image = image.moved(lambda array: np.pad(array, widths, "edge"))
-    return _as_tensor(image.pooled(kind, window, stride), signal)
+        extra = np.where(last_start < image.shape[:2] + before, -room % stride, 0)
+        if counts_padding and extra.any():
+            raise UnsupportedError("it both rounds its size up and averages over padding")
+        after = after + extra
+    if max(given.get("dilations", [1])) > 1:
+        raise UnsupportedError("it is dilated")
+    padding = [*before.tolist(), *after.tolist()]
+    return _as_tensor(image.pooled(kind, Window(window, stride, padding), counts_padding), tensor)
 
 
 def _reduce(
-    kind: Literal["max", "mean"], given: Attributes, signal: Signal, axes: Any = ()
-) -> Signal:
+    kind: Literal["max", "mean"], given: Attributes, tensor: Tensor, axes: Any = ()
+) -> Tensor:
     """Global pooling, over any axes that leave only the channels."""
-    rank = len(signal.shape)
+    rank = len(tensor.shape)
     over = sorted(int(axis) % rank for axis in given.get("axes", axes))
     kept = [axis for axis in range(1, rank) if axis not in over]
     if rank not in (3, 4) or len(kept) != 1 or 0 in over:
         raise UnsupportedError("it reduces something other than an image's pixels")
-    pooled = _pool(kind, {}, signal.moved(lambda array: np.moveaxis(array, kept[0], 1)))
+    pooled = _pool(kind, {}, tensor.moved(lambda array: np.moveaxis(array, kept[0], 1)))
     pooled = pooled.moved(lambda array: np.moveaxis(array, 1, kept[0]))
     return pooled if given.get("keepdims", 1) else pooled.moved(lambda a: a.reshape(1, -1))
 
 
-def _scaler(given: Attributes, signal: Signal) -> Signal:
-    return signal.scaled(shift=-np.array(given.get("offset", 0))).scaled(given.get("scale", 1))
+def _scaler(given: Attributes, tensor: Tensor) -> Tensor:
+    return tensor.scaled(shift=-np.array(given.get("offset", 0))).scaled(given.get("scale", 1))
 
 
-def _imputer(given: Attributes, signal: Signal) -> Signal:
+def _imputer(given: Attributes, tensor: Tensor) -> Tensor:
     if not np.isnan(given.get("replaced_value_float", 0.0)):
         raise UnsupportedError("only NaN can stand for a missing value")
-    return signal.filled(given["imputed_value_floats"])
+    return tensor.filled(given["imputed_value_floats"])
 
 
-def _one_hot(given: Attributes, signal: Signal) -> Signal:
-    ones = signal.one_hot(given.get("cats_strings") or given["cats_int64s"])
-    return ones.moved(lambda array: array.reshape(*signal.shape, -1))
+def _one_hot(given: Attributes, tensor: Tensor) -> Tensor:
+    ones = tensor.one_hot(given.get("cats_strings") or given["cats_int64s"])
+    return ones.moved(lambda array: array.reshape(*tensor.shape, -1))
 
 
-def _linear_regressor(given: Attributes, signal: Signal) -> Signal:
-    weights = np.reshape(given["coefficients"], (-1, signal.shape[-1]))
-    return signal.weighted(weights, given.get("intercepts", 0.0))
+def _linear_regressor(given: Attributes, tensor: Tensor) -> Tensor:
+    weights = np.reshape(given["coefficients"], (-1, tensor.shape[-1]))
+    return tensor.weighted(weights, given.get("intercepts", 0.0))
 
 
-def _linear_classifier(given: Attributes, signal: Signal) -> Decision:
+def _linear_classifier(given: Attributes, tensor: Tensor) -> Decision:
     labels = as_labels(given.get("classlabels_strings") or given["classlabels_ints"])
-    scores = _linear_regressor(given, signal)
-    if len(labels) == scores.index.size == 2:
+    scores = _linear_regressor(given, tensor)
+    if len(labels) == scores.size == 2:
         scores = scores.weighted([-1, 1])
     return Decision(scores, labels)
 
 
-def _over_classes(signal: Signal, axis: int) -> Signal:
-    if signal.shape[axis] != signal.index.size or signal.index.size < 2:
+def _over_classes(tensor: Tensor, axis: int) -> Tensor:
+    if tensor.shape[axis] != tensor.size or tensor.size < 2:
         raise UnsupportedError("it does not run over the classes of one sample")
-    return signal.flat()
+    return tensor.flat()
 
 
-def _softmax(given: Attributes, signal: Signal) -> Decision:
-    return Decision(_over_classes(signal, given.get("axis", -1)))
+def _softmax(given: Attributes, tensor: Tensor) -> Decision:
+    return Decision(_over_classes(tensor, given.get("axis", -1)))
 
 
-def _argmax(given: Attributes, signal: Signal) -> Decision:
-    scores = _over_classes(signal, given.get("axis", 0))
+def _argmax(given: Attributes, tensor: Tensor) -> Decision:
+    scores = _over_classes(tensor, given.get("axis", 0))
     return Decision(log_odds(scores) or scores, is_index=True)
 
 
-LAYERS: dict[str, Callable[..., Signal | Decision]] = {
+LAYERS: dict[str, Callable[..., Tensor | Decision]] = {
     "ArgMax": _argmax,
     "AveragePool": partial(_pool, "mean"),
     "BatchNormalization": _batch_norm,
@@ -196,7 +199,7 @@ LAYERS: dict[str, Callable[..., Signal | Decision]] = {
     "Scaler": _scaler,
     "Softmax": _softmax,
 }
-"""Each takes the node's attributes, the signal, and then its constant inputs."""
+"""Each takes the node's attributes, the tensor, and then its constant inputs."""
 
 _KEEP_THE_BEST = ("Cast", "Flatten", "Identity", "Log", "Reshape", "Squeeze", "Unsqueeze")
 

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from mcutrain.errors import McutrainError, needs_extra
-from mcutrain.importers.foreign import brief
+from mcutrain.importers.traced import brief
 
 with needs_extra("onnx"):
     import onnx

@@ -11,6 +11,7 @@ from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.data.splits import folds
 from mcutrain.errors import McutrainError
 from mcutrain.families.genetic.structure import Structure
+from mcutrain.families.mlp.recipes import TRIED_STAGES
 from mcutrain.metrics.scores import score
 from mcutrain.model.columns import Feature, Readings
 from mcutrain.model.model import Model
@@ -20,7 +21,10 @@ from mcutrain.workflows.train import fit_model
 _ENOUGH_VALIDATION_ROWS = 1500
 _MOST_TRAINING_ROWS, _MOST_VALIDATION_ROWS = 20_000, 5_000
 _PROBE_ROWS, _MOST_PROBES = 128, 256
-_SHORT_RUN = {"backprop": {"steps": 1200}, "ga": {"generations": 300}}
+_SHORT_RUN: dict[str, dict[str, object]] = {
+    "backprop": {"steps": 1200, "skip": TRIED_STAGES},
+    "ga": {"generations": 300},
+}
 
 
 @dataclass(frozen=True)

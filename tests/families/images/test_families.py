@@ -77,7 +77,7 @@ def test_the_default_layers_suit_any_image(shape):
     ("options", "complaint"),
     [
         ({"model": "cnn", "bits": (4, 2)}, "each of the 4 layers"),
-        ({"model": "cnn", "pool": (2, 2)}, "--pool takes one number"),
+        ({"model": "cnn", "pool": (2, 2)}, "--pool takes one value"),
         ({"model": "cnn", "filters": (512, 512)}, "the limits are"),
         ({"model": "tiled", "size": 4, "tiles": 5}, "too small for --tiles 5"),
     ],

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.importers.signals import Entry, Indices, Signal
+from mcutrain.importers.tensors import Entry, Tensor
 from mcutrain.model.model import Label, Task
+from mcutrain.nn.branches import Indices
+from mcutrain.nn.graph import Graph
 
 
 @dataclass(frozen=True, eq=False)
-class Foreign:
+class TracedModel:
     """`outputs` traces the model up to its softmax, or else to its end.
 
     `task` is None where the model does not say, and `classes` is empty where it has no labels.
@@ -24,34 +27,37 @@ class Foreign:
 
     name: str
     kind: str
-    outputs: Signal
+    outputs: Tensor
     shape: tuple[int, ...]
     run: Callable[[NDArray[Any]], NDArray[Any]]
     task: Task | None = None
     classes: tuple[Label, ...] = ()
     names: tuple[str, ...] = ()
 
+    @cached_property
+    def _input_views(self) -> list[Tensor]:
+        views = (node for node in Graph(self.outputs).nodes if isinstance(node, Tensor))
+        return [view for view in views if isinstance(view.source, Entry)]
+
     @property
     def entry(self) -> Entry:
         """The model's inputs."""
-        entry = self.outputs.stages[0]
+        entry = self._input_views[0].source
         assert isinstance(entry, Entry)
         return entry
 
     @property
-    def first(self) -> Signal:
-        """What the first layer takes."""
-        signal = self.outputs
-        while not isinstance(signal.stage, Entry):
-            signal = signal.stage.source
-        return signal
+    def first(self) -> Tensor:
+        """What the first layer takes. Of several first layers, one on an image counts."""
+        return max(self._input_views, key=lambda view: len(view.shape) == 3)
 
     @property
     def used(self) -> Indices:
         """The inputs that a device must be given. A named one that is ignored is left out."""
         if not self.names:
             return np.arange(self.entry.size)
-        index, texts = self.first.index, [column for column, _ in self.entry.labels]
+        index = np.concatenate([view.index.ravel() for view in self._input_views])
+        texts = [column for column, _ in self.entry.labels]
         return np.unique(np.array([*index[index < self.entry.size], *texts], np.intp))
 
 
