@@ -8,7 +8,7 @@ The last part needs scikit-learn, for its copy of the Wisconsin breast cancer da
 import numpy as np
 
 import mcutrain
-from mcutrain.data.builtin import glyphs, noisy_digits
+from mcutrain import glyphs, noisy_digits
 
 
 def xor(seed=0):

@@ -47,6 +47,8 @@ class Rule:
         return tuple(self._one(name, item) for item in items)
 
     def _one(self, name: str, given: Any) -> object:
+        if isinstance(given, bool | np.bool_) and self.kind is not bool:
+            given = "yes" if given else "no"  # which only a yes-or-no option takes
         kinds = _ACCEPTED.get(self.kind, (object,))
         try:
             value = self.kind(given) if isinstance(given, kinds) else None

@@ -41,6 +41,19 @@ def test_every_package_is_listed_for_the_wheel():
     assert {".".join(folder.parts) for folder in folders} <= set(listed)
 
 
+def test_examples_import_only_public_names():
+    public = ("mcutrain.estimators", "mcutrain.codegen.c.", "mcutrain.program.")
+    private = [
+        f"{path.name} imports {module}"
+        for path in (ROOT / "examples").rglob("*.py")
+        for module in imported_modules(path)
+        if module.startswith("mcutrain.")
+        and not module.startswith(public)
+        and module.removeprefix("mcutrain.") not in mcutrain.__all__
+    ]
+    assert private == []
+
+
 def test_every_public_name_resolves_to_a_function_or_class():
     assert all(callable(getattr(mcutrain, name)) for name in mcutrain.__all__)
 

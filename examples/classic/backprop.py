@@ -1,7 +1,7 @@
 """Textbook backprop: logistic units, momentum, and a stop at the validation minimum."""
 
 import mcutrain
-from mcutrain.data.builtin import noisy_digits
+from mcutrain import noisy_digits
 
 TEXTBOOK = {"activation": "logistic", "optimizer": "sgd", "learning_rate": 0.3, "momentum": 0.9}
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 import mcutrain
-from mcutrain.data.builtin import glyphs
+from mcutrain import glyphs
 from mcutrain.program.fixedpoint import step
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import Sweep

@@ -3,7 +3,7 @@
 import numpy as np
 
 import mcutrain
-from mcutrain.data.builtin import glyphs, noisy_digits
+from mcutrain import glyphs, noisy_digits
 
 
 def units_of_clusters():

@@ -3,7 +3,7 @@
 import numpy as np
 
 import mcutrain
-from mcutrain.data.builtin import glyphs, noisy_digits
+from mcutrain import glyphs, noisy_digits
 
 
 def under_flips(shares=(0, 0.05, 0.1, 0.2)):

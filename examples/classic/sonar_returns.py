@@ -6,7 +6,7 @@ python examples/classic/sonar_returns.py sonar.csv
 import sys
 
 import mcutrain
-from mcutrain.data.splits import folds
+from mcutrain import folds
 
 
 def cross_validated(path):

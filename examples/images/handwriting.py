@@ -7,8 +7,7 @@ enlarged here.
 import numpy as np
 from sklearn.datasets import load_digits
 
-from mcutrain.data.sources import load_dataset
-from mcutrain.data.splits import split
+from mcutrain import load_dataset, split
 
 
 def digits(side, levels=256):

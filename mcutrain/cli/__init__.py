@@ -16,6 +16,7 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
+import mcutrain
 from mcutrain.cli.completion import with_completion
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.threads import USERS_CHOICE
@@ -158,7 +159,7 @@ class _Commands(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Example: mcutrain deploy digits5x7 --board pico --emulate",
 )
-@click.version_option(package_name="mcutrain")
+@click.version_option(mcutrain.__version__)
 def main() -> None:
     """A CSV goes in, verified microcontroller firmware comes out."""
     # Users' labels and file names may hold characters that the terminal's encoding lacks.

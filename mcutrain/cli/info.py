@@ -15,10 +15,14 @@ from mcutrain.model.tensor import InputTensor
 
 @click.command("info", epilog="Example: mcutrain info model.json")
 @click.argument("path", metavar="MODEL")
+@click.option("--config", is_flag=True, help="Print the TOML file that makes this model again.")
 @json_option
-def info_command(path: str, as_json: bool) -> None:
+def info_command(path: str, config: bool, as_json: bool) -> None:
     """Describe a model file: its inputs, outputs, layers and scores."""
     model = mcutrain.load(path)
+    if config and not as_json:
+        click.echo(mcutrain.config_of(model).encode(errors="backslashreplace"), nl=False)
+        return
     facts = mcutrain.info(model)
     if as_json:
         print_json(facts)

@@ -1,7 +1,7 @@
 """The `train` command, and the options and summary that `deploy` shares with it."""
 
 from collections.abc import Callable
-from dataclasses import Field, asdict
+from dataclasses import asdict
 from functools import partial
 from typing import Any, TypeVar
 
@@ -10,58 +10,39 @@ import click
 from mcutrain.cli.console import json_option, print_json, progress_bar
 from mcutrain.cli.scores import print_model_scores
 from mcutrain.data.summary import schema_lines
-from mcutrain.families.catalogue import FAMILIES, TRAINERS, model_names
-from mcutrain.families.family import Family
+from mcutrain.families.catalogue import TRAINERS, model_names
 from mcutrain.families.source import TASKS
 from mcutrain.model.description import shape_line
-from mcutrain.options import Rule, flag
+from mcutrain.options import flag
+from mcutrain.workflows.keywords import COMMON_HELP, Use, family_help, family_options
 from mcutrain.workflows.train import Trained, run_training
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
-_Use = tuple[type[Family], Field[Any], Rule]
+
+
+def _common(name: str, **settings: Any) -> Callable[[_Command], _Command]:
+    """None has a default here, so that a `--config` file can supply it."""
+    return click.option(flag(name), help=COMMON_HELP[name], **settings)
+
 
 _COLUMNS = (
-    click.option("--features", metavar="COL,...", help="Only these columns are inputs, in order."),
-    click.option("--ignore", metavar="COL,...", help="These columns are no inputs."),
-    click.option(
-        "--missing",
-        metavar="CODE,...",
-        help="Cells that are missing readings, as in -200,err or depth=0. `none` infers no code.",
-    ),
-    click.option("--group", metavar="COL", help="Rows with one value stay on one side of a split."),
+    _common("features", metavar="COL,..."),
+    _common("ignore", metavar="COL,..."),
+    _common("missing", metavar="CODE,..."),
+    _common("group", metavar="COL"),
 )
 _SOURCE = (
-    click.option(
-        "--target", metavar="COL", help="The column or columns to predict [the last that varies]."
-    ),
-    click.option(
-        "--task",
-        type=click.Choice(TASKS, case_sensitive=False),
-        help="Classes or a quantity [chosen from the target].",
-    ),
-    click.option("--test", metavar="FILE", help="Score on this file [a fifth of DATA]."),
+    _common("target", metavar="COL"),
+    _common("task", type=click.Choice(TASKS, case_sensitive=False)),
+    _common("test", metavar="FILE"),
     *_COLUMNS,
+    _common("config", metavar="FILE"),
 )
 _FAMILY = (
-    click.option(
-        "--size",
-        metavar="WxH",
-        help="Resize images, or take a table's columns as pixels [at most 32 a side].",
-    ),
-    click.option(
-        "--model",
-        type=click.Choice(model_names(), case_sensitive=False),
-        metavar="NAME",
-        default="mlp",
-        help=f"The family: {', '.join(model_names())} [mlp].",
-    ),
-    click.option(
-        "--trainer",
-        type=click.Choice(TRAINERS, case_sensitive=False),
-        default="backprop",
-        help="Gradients, or the genetic algorithm [backprop].",
-    ),
-    click.option("--seed", default=0, metavar="N", help="The same seed gives the same model [0]."),
+    _common("size", metavar="WxH"),
+    _common("model", type=click.Choice(model_names(), case_sensitive=False), metavar="NAME"),
+    _common("trainer", type=click.Choice(TRAINERS, case_sensitive=False)),
+    _common("seed", type=int, metavar="N"),
 )
 
 _SECTIONS = {
@@ -102,25 +83,16 @@ def source_options(command: _Command) -> _Command:
 
 def train_options(command: _Command) -> _Command:
     """Add the keyword options of `run_training`: the common ones, then every family's."""
-    uses: dict[str, list[_Use]] = {}
-    for family in FAMILIES:
-        for field, rule in family.flags():
-            uses.setdefault(field.name, []).append((family, field, rule))
-    for add in reversed([*_SOURCE, *_FAMILY, *map(_family_option, uses.values())]):
+    for add in reversed([*_SOURCE, *_FAMILY, *map(_family_option, family_options().values())]):
         command = add(command)
     return command
 
 
-def _family_option(uses: list[_Use]) -> Callable[[_Command], _Command]:
+def _family_option(uses: list[Use]) -> Callable[[_Command], _Command]:
     """One flag for all the families that have the option. The chosen family parses its text."""
     first, field, rule = uses[0]
-    users: dict[str, list[str]] = {}
-    for family, its_field, its_rule in uses:
-        user = family.title().removeprefix("--model ").removeprefix("--trainer ")
-        users.setdefault(_with_default(its_rule.help, its_field.default), []).append(user)
-    help = " ".join(f"({', '.join(names)}) {text}" for text, names in users.items())
     section = _SECTIONS.get(first.__module__.split(".")[2], first.title())
-    option = partial(click.option, cls=_FamilyOption, section=section, help=help)
+    option = partial(click.option, cls=_FamilyOption, section=section, help=family_help(uses))
     if rule.kind is bool and not field.default:
         return option(flag(field.name), is_flag=True, default=None)
     if rule.kind is bool:
@@ -129,13 +101,6 @@ def _family_option(uses: list[_Use]) -> Callable[[_Command], _Command]:
     choices = dict.fromkeys(str(choice) for _, _, each in uses for choice in each.choices)
     metavar = "|".join(choices) or {int: "N", float: "X"}.get(rule.kind, "TEXT")
     return option(flag(field.name), metavar=metavar + ",..." * rule.many)
-
-
-def _with_default(help: str, value: object) -> str:
-    if value is None or value == () or isinstance(value, bool):
-        return help
-    shown = ",".join(map(str, value)) if isinstance(value, tuple) else value
-    return f"{help.removesuffix('.')} [{shown}]."
 
 
 def training_fields(trained: Trained) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """The data that a user named for training, and the usual way to set test rows aside."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 from mcutrain.data.choices import Choices, Codes, Names
 from mcutrain.data.dataset import Dataset
@@ -28,6 +29,14 @@ class Source:
     ignore: Names = None
     missing: Codes = None
     group: str | int | None = None
+
+    @classmethod
+    def of(cls, data: Any, answers: Any, options: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:
+        """The source that some of these options describe, and the other options."""
+        names = {each.name for each in fields(cls)} - {"data", "answers"}
+        check_task(options.get("task"))
+        source = cls(data, answers, **{name: options[name] for name in names & options.keys()})
+        return source, {name: value for name, value in options.items() if name not in names}
 
     @property
     def choices(self) -> Choices:

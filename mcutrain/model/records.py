@@ -152,6 +152,9 @@ class Search(Record):
 class Training(Record):
     """How a model was made. `model` is the family, and `rows` is 0 for weights set by hand.
 
+    `version` is mcutrain's. `options` has each of the family's, and `config` has the keywords that
+    make the same model from data with the same `data_hash`.
+
     `holds_rows` says that the weights may give away a training row, which keeps them out of plots
     and reports. It becomes True if a family leaves it unsaid, or if this record is malformed.
 
@@ -161,10 +164,13 @@ class Training(Record):
 
     model: str | None = None
     trainer: str | None = None
+    version: str | None = None
     data: str | None = None
+    data_hash: str | None = None
     rows: Count | None = None
     seed: Count | None = None
     options: dict[str, Any] | None = None
+    config: dict[str, Any] | None = None
     notes: list[str] | None = None
     holds_rows: bool | None = None
     framing: Framing | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from mcutrain.device import connection, verification
 from mcutrain.device.comparison import Verification
@@ -16,6 +16,8 @@ from mcutrain.targets.boards import Board, BoardLike, find_board
 from mcutrain.toolchain.build import build
 from mcutrain.toolchain.firmware import NoRoomError
 from mcutrain.toolchain.image import Image
+from mcutrain.workflows.config import with_config
+from mcutrain.workflows.keywords import TrainOptions, spelled_out
 from mcutrain.workflows.train import Trained, run_training
 
 _FILLED_SHARE = 0.85
@@ -33,6 +35,7 @@ class Deployment:
         return bool(self.verification)
 
 
+@spelled_out
 def deploy(
     data: Any,
     y: Any = None,
@@ -48,9 +51,9 @@ def deploy(
     cc: str | None = None,
     force: bool = False,
     progress: Progress = silent,
-    **training: Any,
+    **training: Unpack[TrainOptions],
 ) -> Deployment:
-    """Train, build, flash and verify. Further options are those of `train`.
+    """Train, build, flash and verify.
 
     The board is found before training starts, and the model is saved to `output` before flashing.
     A model that clearly loses to its baseline is an error, unless `force` is given.
@@ -65,7 +68,9 @@ def deploy(
 
     train = partial(run_training, data, y, output=output, progress=progress, **training)
     # Standard input cannot be read a second time.
-    fixed_size = training.get("units") or (isinstance(data, str) and data == "-")
+    fixed_size = "units" in with_config(data, training)[0] or (
+        isinstance(data, str) and data == "-"
+    )
     trained, image = _fitted_to(found, train, not fixed_size, options, progress)
     if (shortfall := trained.model.scores.shortfall) and not force:
         raise McutrainError(

@@ -1,28 +1,29 @@
 """The front door: data and options go in, and a scored integer model comes out."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Unpack
 
-from mcutrain.data.choices import Codes, Names
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.images.datasets import Size
 from mcutrain.data.images.framing import framing_of
+from mcutrain.data.pinning import pinned
 from mcutrain.data.splits import Split
 from mcutrain.errors import McutrainError
 from mcutrain.families import catalogue as families
 from mcutrain.families.family import Family, Fit
 from mcutrain.families.series import family as series
-from mcutrain.families.source import Source, check_task
+from mcutrain.families.source import Source
 from mcutrain.files import PathLike, file_name
 from mcutrain.metrics.scores import with_float_score
 from mcutrain.metrics.shortfall import shortfall
-from mcutrain.model.model import Model, Task
+from mcutrain.model.model import Model
 from mcutrain.model.modelfile import check_destination
 from mcutrain.model.raw_inputs import with_codes_masked
 from mcutrain.model.records import Scores
 from mcutrain.options import Rule
 from mcutrain.progress import Progress, silent
 from mcutrain.threads import one_thread
+from mcutrain.workflows.config import with_config, with_origin
+from mcutrain.workflows.keywords import TrainOptions, spelled_out
 
 _SEED = Rule("", int, many=False, choices=(), low=0, high=2**32 - 1)
 
@@ -36,14 +37,21 @@ class Trained:
     notes: tuple[str, ...]
 
 
-def train(data: Any, y: Any = None, *, output: PathLike | None = None, **options: Any) -> Model:
+@spelled_out
+def train(
+    data: Any,
+    y: Any = None,
+    *,
+    output: PathLike | None = None,
+    progress: Progress = silent,
+    **options: Unpack[TrainOptions],
+) -> Model:
     """Train a model on a file, a folder, a built-in set, a data frame, or `X` and `y`.
 
-    The options are the command's flags: `target`, `task`, `test`, `features`, `ignore`, `missing`,
-    `group`, `model`, `trainer`, `seed`, `hidden=(32, 16)` and so on; `test` may be a pair `(X, y)`.
-    `model.scores` comes from test rows that chose nothing.
+    It is saved to `output`, if that is given. `model.scores` comes from test rows that chose
+    nothing; `test` may be a pair `(X, y)`.
     """
-    return run_training(data, y, output=output, **options).model
+    return run_training(data, y, output=output, progress=progress, **options).model
 
 
 @one_thread()
@@ -51,33 +59,24 @@ def run_training(
     data: Any,
     y: Any = None,
     *,
-    target: Names = None,
-    task: Task | None = None,
-    test: Any = None,
-    features: Names = None,
-    ignore: Names = None,
-    missing: Codes = None,
-    group: str | int | None = None,
-    size: Size | None = None,
-    model: str = "mlp",
-    trainer: str = "backprop",
-    seed: int = 0,
     output: PathLike | None = None,
     progress: Progress = silent,
     **options: Any,
 ) -> Trained:
     """`train`, giving the test rows and the notes too. An option that is None is left out."""
-    _SEED.parse("seed", seed)
-    check_task(task)
+    given, pins = with_config(data, options)
+    source, theirs = Source.of(data, y, given)
+    model, trainer = theirs.pop("model", "mlp"), theirs.pop("trainer", "backprop")
+    seed = checked_seed(theirs.pop("seed", 0))
     if output is not None:
-        check_destination(output, data, test)
-    source = Source(data, y, target, task, test, size, features, ignore, missing, group)
-    source, options = series.with_implied_window(source, families.choose(model, trainer), options)
-    family = configure(model, trainer, options)
-    rows = family.prepare(source, seed)
+        check_destination(output, data, source.test, options.get("config"))
+    source, theirs = series.with_implied_window(source, families.choose(model, trainer), theirs)
+    family = configure(model, trainer, theirs)
+    rows = pinned(family.prepare(source, seed), pins)
     fitted = _fit(family, rows.train, seed, progress)
     scored = replace(fitted.model, scores=_scores(family, fitted, rows))
     scored = replace(scored, scores=replace(scored.scores, shortfall=shortfall(scored, rows)))
+    scored = with_origin(scored, data, source, rows, given | theirs)
     if output is not None:
         scored.save(output)
     return Trained(scored, rows, rows.train.notes + fitted.notes)
@@ -95,6 +94,13 @@ def fit_model(
     """An unscored model that has learnt from every row of `dataset`."""
     family = configure(model, trainer, options)
     return _fit(family, dataset, seed, progress).model
+
+
+def checked_seed(seed: object) -> int:
+    """A seed that NumPy takes."""
+    checked = _SEED.parse("seed", seed)
+    assert isinstance(checked, int)
+    return checked
 
 
 def configure(model: str, trainer: str, options: dict[str, Any]) -> Family:
@@ -119,6 +125,7 @@ def _fit(family: Family, dataset: Dataset, seed: int, progress: Progress) -> Fit
         data=file_name(dataset.name),
         rows=len(dataset) if own.rows is None else own.rows,
         seed=int(seed),
+        notes=list(fitted.notes),
         framing=framing_of(dataset) if dataset.image else None,
         # Weights are private unless their family says that they are not.
         holds_rows=True if own.holds_rows is None else own.holds_rows,

@@ -49,7 +49,8 @@ class Windowed(Options, Family):
         return cls.parse(ours | {"learner": Learner(family, theirs)})
 
     def settings(self) -> Training:
-        return replace(self.learner.configured.settings(), options=record(self))
+        learner = self.learner.configured.settings()
+        return replace(learner, options={**(learner.options or {}), **record(self)})
 
     def prepare(self, source: Source, seed: int) -> Split:
         """The series, split in time or by recording."""

@@ -2,27 +2,31 @@
 
 from concurrent.futures import BrokenExecutor, Executor
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
-from mcutrain.data.choices import Codes, Names
+from mcutrain.data.pinning import pinned
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.families.source import Source, split_source
 from mcutrain.files import PathLike
 from mcutrain.metrics.scores import score
-from mcutrain.model.model import Model, Task
+from mcutrain.metrics.shortfall import shortfall
+from mcutrain.model.model import Model
 from mcutrain.model.modelfile import check_destination
 from mcutrain.progress import Progress, silent
 from mcutrain.targets.boards import BoardLike, find_board
+from mcutrain.workflows.config import with_config, with_origin
+from mcutrain.workflows.keywords import SearchOptions, spelled_out
 from mcutrain.workflows.search.budget import Budget, Meter
 from mcutrain.workflows.search.executors import pool_for
 from mcutrain.workflows.search.exploration import Exploration
 from mcutrain.workflows.search.trials import Learner
-from mcutrain.workflows.train import configure
+from mcutrain.workflows.train import checked_seed, configure
 
 CANDIDATES, _MOST_CANDIDATES = 48, 2000
 _SEARCHED = ("hidden", "activation", "bits")
 
 
+@spelled_out
 def search(
     data: Any,
     y: Any = None,
@@ -38,34 +42,26 @@ def search(
     workers: int | None = None,
     cluster: str | None = None,
     executor: Executor | None = None,
-    target: Names = None,
-    task: Task | None = None,
-    test: Any = None,
-    features: Names = None,
-    ignore: Names = None,
-    missing: Codes = None,
-    group: str | int | None = None,
-    trainer: str = "backprop",
-    seed: int = 0,
     output: PathLike | None = None,
     progress: Progress = silent,
-    **options: Any,
+    **options: Unpack[SearchOptions],
 ) -> Model:
     """Evolve a network's structure, and give the best model whose measured cost is in budget.
 
     Trials run in `workers` local processes, on the Dask scheduler at `cluster`, or on your own
     `executor`; a seed gives the same model on each. After Ctrl-C, the best so far is returned.
-    `model.training["search"]` holds the front. Further options are the trainer's, as for `train`.
+    `model.training["search"]` holds the front.
     """
     if not 1 <= candidates <= _MOST_CANDIDATES:
         raise UsageError(f"--candidates must be from 1 to {_MOST_CANDIDATES:,}.")
-    pool, learner = pool_for(workers, cluster, executor), _learner(trainer, seed, options)
+    given, pins = with_config(data, options)
+    source, theirs = Source.of(data, y, given)
+    pool, learner = pool_for(workers, cluster, executor), _learner(theirs)
     found = find_board(board)
     budget = Budget(max_weights, max_flash, max_ram, max_cycles)
     if output is not None:
-        check_destination(output, data, test, board)
-    source = Source(data, y, target, task, test, None, features, ignore, missing, group)
-    rows = split_source(source, seed)
+        check_destination(output, data, source.test, board, options.get("config"))
+    rows = pinned(split_source(source, learner.seed), pins)
     meter = Meter(found, {"format": format, "optimize": optimize}, rows.train.readings)
     run = Exploration(rows.train, learner, budget.on(found), meter, progress)
     interrupted = False
@@ -86,16 +82,16 @@ def search(
         training=replace(chosen.model.training, search=run.record(chosen, budget, interrupted)),
         scores=score(chosen.model, rows.test, rows.how),
     )
+    model = replace(model, scores=replace(model.scores, shortfall=shortfall(model, rows)))
+    model = with_origin(model, data, source, rows, given)
     if output is not None:
         model.save(output)
     return model
 
 
-def _learner(trainer: str, seed: int, options: dict[str, Any]) -> Learner:
-    given = {name: value for name, value in options.items() if value is not None}
+def _learner(given: dict[str, Any]) -> Learner:
+    trainer, seed = given.pop("trainer", "backprop"), checked_seed(given.pop("seed", 0))
     for name in given.keys() & {*_SEARCHED, "model", "window"}:
         raise UsageError(f"search chooses a multilayer perceptron itself, and takes no {name}.")
-    if seed < 0:
-        raise UsageError("--seed cannot be negative.")
     configure("mlp", trainer, given)
     return Learner(trainer, seed, given)
