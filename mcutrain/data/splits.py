@@ -2,7 +2,6 @@
 
 Each class is shared out on its own. The rows of a group stay together, as do those of a recording.
 Rows in time order are cut into stretches, since a shuffled row's neighbours give its answer away.
-In a log a reading may recur on both sides, but among shuffled rows equal ones stay together.
 """
 
 from dataclasses import dataclass
@@ -11,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset, Rows
+from mcutrain.data.tables.drift import wandering
 from mcutrain.errors import McutrainError, listed
 from mcutrain.model.columns import Readings
 
 FEWEST_TO_SPLIT = 20
 _MOST_EQUAL_SHARE = 0.1  # one reading that fills more of the rows would swamp the test
-_LAST_PLACE = 0.81
-_DRIFT_ROWS = 5_000
-_DRIFT_CORRELATION = 0.9
+_LAST_PLACE = 0.81  # just inside the last fifth
+_RANDOM = "a random share"
 
 Places = NDArray[np.float64]
 
@@ -42,7 +41,7 @@ def split(dataset: Dataset, fraction: float = 0.2, seed: int = 0) -> Split:
     if dataset.test is not None:
         return Split(dataset.take(slice(None)), dataset.test, f"{len(dataset.test):,} fresh rows")
     require_two_groups(dataset)
-    places, which = _places(dataset, seed, _MOST_EQUAL_SHARE)
+    places, which = _places(dataset, seed, validating=False)
     held = places > 1 - fraction
     if not held.any():
         how = f"the {len(dataset):,} training rows (too few different ones to hold any out)"
@@ -62,16 +61,17 @@ def require_two_groups(dataset: Dataset) -> None:
 
 def folds(dataset: Dataset, count: int = 5, seed: int = 0) -> list[tuple[Rows, Rows]]:
     """(training rows, held-out rows) for up to `count` folds; none if too small to split."""
-    places, _ = _places(dataset, seed)
+    places, _ = _places(dataset, seed, validating=True)
     fold_of = np.floor(places * count)
     held = (fold_of == fold for fold in range(count))
     return [(np.flatnonzero(~rows), np.flatnonzero(rows)) for rows in held if rows.any()]
 
 
-def _places(dataset: Dataset, seed: int, most_equal: float = 1.0) -> tuple[Places, str]:
+def _places(dataset: Dataset, seed: int, validating: bool) -> tuple[Places, str]:
     """Each row's place, from 0 to 1, or -1 where it must be trained on, and what that order is.
 
-    Equal rows that are over the share `most_equal` of a shuffled table are trained on.
+    Equal rows have one place, so that no choice by validation rewards memorising them. A test must
+    keep its size, so there a log's reading may recur, and a very common one is trained on.
     """
     labels = dataset.answers if dataset.classes else None
     strata = np.zeros(len(dataset), np.intp) if labels is None else labels
@@ -87,16 +87,24 @@ def _places(dataset: Dataset, seed: int, most_equal: float = 1.0) -> tuple[Place
     if dataset.recordings is not None:
         shuffled = generator.permutation(dataset.recordings.max() + 1)[dataset.recordings]
         return places_of_units(shuffled, strata), "whole recordings" + each_class
-    if dataset.times is not None:
-        order = np.argsort(np.argsort(dataset.times, kind="stable"))
-        return _ranked(order, strata), "the latest" + each_class
-    if dataset.in_order or _drifts(dataset.readings[:_DRIFT_ROWS], strata[:_DRIFT_ROWS]):
-        which = "the readings drift like a log, so the last"
-        return _ranked(np.arange(len(dataset)), strata), which + each_class
+    order, which = _order(dataset, strata, generator)
+    if which != _RANDOM and not validating:
+        return _ranked(order, strata), which + each_class
     places = np.full(len(dataset), -1.0)
-    places[distinct] = _ranked(generator.permutation(len(dataset))[distinct], strata[distinct])
-    places[np.bincount(twins, minlength=len(twins)) > most_equal * len(twins)] = -1
-    return places[twins], "a random share" + each_class
+    places[distinct] = _ranked(order[distinct], strata[distinct])
+    if not validating:
+        places[np.bincount(twins, minlength=len(twins)) > _MOST_EQUAL_SHARE * len(twins)] = -1
+    return places[twins], which + each_class
+
+
+def _order(dataset: Dataset, strata: Rows, generator: np.random.Generator) -> tuple[Rows, str]:
+    """A sort key for each row, and its description."""
+    if dataset.times is not None:
+        return np.argsort(np.argsort(dataset.times, kind="stable")), "the latest"
+    wanders = wandering(dataset.readings, strata)
+    if dataset.in_order or (wanders.any() and wanders.mean() >= 0.5):
+        return np.arange(len(dataset)), "the readings drift like a log, so the last"
+    return generator.permutation(len(dataset)), _RANDOM
 
 
 def whole_groups(dataset: Dataset) -> str:
@@ -136,22 +144,6 @@ def places_of_units(units: Rows, strata: Rows) -> Places:
     last = np.full(kinds.max() + 1, -1.0)
     np.maximum.at(last, kinds, places)
     return np.where((places == last[kinds]) & (places > 0), places.clip(_LAST_PLACE), places)
-
-
-def _drifts(readings: Readings, strata: Rows) -> bool:
-    """Whether most columns wander slowly within a class. Sorted and gridded ones do not wander."""
-    _, classes, counts = np.unique(strata, return_inverse=True, return_counts=True)
-    values = np.nan_to_num(readings.astype(np.float64))
-    sums = np.zeros((len(counts), values.shape[1]))
-    np.add.at(sums, classes, values)
-    spread = np.square(values - (sums / counts[:, None])[classes]).sum(axis=0)
-    steps = np.diff(values, axis=0)[np.diff(classes) == 0]
-    slow = np.square(steps).sum(axis=0) * len(values) < (
-        2 * (1 - _DRIFT_CORRELATION) * spread * len(steps)
-    )
-    rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
-    wanders = slow & (np.minimum(rises, falls) > 0.2 * (rises + falls))
-    return bool(wanders.any() and 2 * wanders.sum() >= (rises + falls > 0).sum())
 
 
 def _first_equal_rows(readings: Readings) -> Rows:

@@ -1,0 +1,37 @@
+"""Readings that move so slowly that a row's neighbours give its answer away."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutrain.data.dataset import Rows
+from mcutrain.model.columns import Readings
+
+DRIFT_ROWS = 5_000
+"""So many rows from the top show whether a log drifts."""
+_CORRELATION = 0.9  # between one reading and the next
+_LEAST_TURNS = 0.2  # of the steps go the rarer way, which those of a sorted column or a grid do not
+
+
+def wandering(readings: Readings, strata: Rows) -> NDArray[np.bool_]:
+    """For each column that moves at all within a class, whether it wanders slowly there."""
+    _, classes, counts = np.unique(strata[:DRIFT_ROWS], return_inverse=True, return_counts=True)
+    values = _held(readings[:DRIFT_ROWS].astype(np.float64))
+    sums = np.zeros((len(counts), values.shape[1]))
+    np.add.at(sums, classes, values)
+    spread = np.square(values - (sums / counts[:, None])[classes]).sum(axis=0)
+    steps = np.diff(values, axis=0)[np.diff(classes) == 0]
+    slow = np.square(steps).sum(axis=0) * len(values) < 2 * (1 - _CORRELATION) * spread * len(steps)
+    rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
+    turns = np.minimum(rises, falls) > _LEAST_TURNS * (rises + falls)
+    wanders: NDArray[np.bool_] = (slow & turns)[rises + falls > 0]
+    return wanders
+
+
+def _held(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each gap takes the reading before it, unless its column is mostly gaps."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return values
+    rows = np.where(missing, missing.argmin(axis=0), np.arange(len(values))[:, None])
+    held = np.take_along_axis(values, np.maximum.accumulate(rows), axis=0)
+    return np.nan_to_num(np.where(missing.mean(axis=0) < 0.5, held, values))
