@@ -55,7 +55,9 @@ def match(model: Model | Dataset, data: Any, answers: Any = None, labelled: bool
         rows = replace(rows, notes=(*rows.notes, note))
     times = None if clock is None else clock.values
     rows = replace(rows, times=times, recordings=source.table.blocks)
-    if not labelled or all(each.kind == "empty" for each in targets):
+    if not labelled or all(
+        _as_labels(source.table, each, like.classes).kind == "empty" for each in targets
+    ):
         return rows
     return _with_answers(rows, source.table, targets)
 
@@ -268,19 +270,22 @@ def _spelled(column: Column) -> list[Label]:
     return ["" if math.isnan(each) else label_of(column, each) for each in column.values.tolist()]
 
 
+def _as_labels(table: Table, column: Column, known: Sequence[Label]) -> Column:
+    """A few rows of labels such as 2, 4 and "more", or "null", look like bad or missing cells."""
+    words = LABELS_TOO.intersection(map(str, known))
+    if (column.fault or words - set(column.labels)) and column.cells is not None:
+        cells = [cell.strip() for cell in column.cells.tolist()]
+        texts = [None if is_missing(cell) and cell not in words else cell for cell in cells]
+        if any(texts) and (not column.fault or set(texts) <= {None, *known}):
+            return labels_in(column.name, np.array(texts, object))
+    return blanked(table, column, [it for it in column.labels if it in LABELS_TOO and not words])
+
+
 def _codes(
     table: Table, column: Column, known: Sequence[Label]
 ) -> tuple[tuple[Label, ...], NDArray[np.float64]]:
     """`known` and then the column's other labels, with each row's index among them."""
-    words = LABELS_TOO.intersection(map(str, known))
-    if (column.fault or words - set(column.labels)) and column.cells is not None:
-        # A few rows of labels such as 2, 4 and "more", or "null", look like bad or missing cells.
-        cells = [cell.strip() for cell in column.cells.tolist()]
-        texts = [None if is_missing(cell) and cell not in words else cell for cell in cells]
-        if not column.fault or set(texts) <= {None, *known}:
-            column = labels_in(column.name, np.array(texts, object))
-    elif not words:
-        column = blanked(table, column, [it for it in column.labels if it in LABELS_TOO])
+    column = _as_labels(table, column, known)
     values = table.values(column)
     present = ~np.isnan(values)
     distinct, positions = np.unique(values[present], return_inverse=True)
