@@ -125,7 +125,9 @@ def write_inputs(rows: int, hidden: tuple[int, ...] | None, pictures: int) -> No
     write_table("table.csv", rows)
     write_log("log.csv", rows)
     if hidden:
-        mcutrain.train("table.csv", hidden=hidden, steps=200, output="model.json")
+        mcutrain.train(
+            "table.csv", hidden=hidden, steps=200, skip="select,prune,distil", output="model.json"
+        )
     else:
         shutil.copy("../digits.json", "model.json")
     shutil.copy(ONNX, "net.onnx")
@@ -201,7 +203,7 @@ def million() -> None:
     Path("blank.csv").write_text(text.replace("00,kind0\n", "00,kind0\n\n"))
     Path("gaps.csv").write_text(re.sub(r"\n-?0\.0\d+,", "\n,", text))
     write_table("few.csv", 2_000)
-    mcutrain.train("few.csv", hidden=32, steps=200, output="model.json")
+    mcutrain.train("few.csv", hidden=32, steps=200, skip="select,prune,distil", output="model.json")
     for name in ("table.csv", "commas.csv", "blank.csv", "gaps.csv"):
         show(f"`load_dataset`, {name}", call("load_dataset", repr(name)))
     plain = "'table.csv', 'f8,' * 10 + 'O', delimiter=',', skiprows=1"
@@ -223,7 +225,7 @@ def growth() -> None:
         data = "table.csv" if shape else "log.csv"
         if shape:
             write_table(data, 5_000, *shape)
-            options += " --steps 200"
+            options += " --steps 200 --skip select,prune,distil"
         lines = [f"train {data} {options} -o model.json", f"simulate model.json {data} -o out.csv"]
         lines += ["emit model.json --board pico -o src", "build model.json --board pico"]
         figures = [command(line) for line in lines]

@@ -12,7 +12,8 @@ from sklearn.utils import estimator_checks
 import mcutrain
 from mcutrain.estimators import McuClassifier, McuRegressor
 
-ESTIMATORS = [McuClassifier(steps=200), McuRegressor(steps=200)]
+PLAIN = {"skip": "select,prune,distil"}
+ESTIMATORS = [McuClassifier(steps=200, options=PLAIN), McuRegressor(steps=200, options=PLAIN)]
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
@@ -27,7 +28,7 @@ def test_a_grid_search_gives_a_model_that_predicts_as_the_estimator_does(tmp_pat
     frame, answers = load_wine(return_X_y=True, as_frame=True)
     labels = answers.map({0: "barolo", 1: "grignolino", 2: "barbera"}).rename("grape")
     grid = {"hidden": [(), np.int64(8)], "bits": [8, 4]}
-    search = GridSearchCV(McuClassifier(steps=150), grid, cv=2, error_score="raise")
+    search = GridSearchCV(McuClassifier(steps=150, options=PLAIN), grid, cv=2, error_score="raise")
     assert search.fit(frame, labels).best_score_ > 0.9
     model = mcutrain.load(search.best_estimator_.model_.save(tmp_path / "model.json"))
     assert [feature.name for feature in model.features] == list(frame)
@@ -36,7 +37,7 @@ def test_a_grid_search_gives_a_model_that_predicts_as_the_estimator_does(tmp_pat
 
 
 def test_a_regressor_is_cross_validated_in_a_pipeline():
-    pipeline = make_pipeline(PCA(6), McuRegressor(4, steps=200))
+    pipeline = make_pipeline(PCA(6), McuRegressor(4, steps=200, options=PLAIN))
     assert cross_val_score(pipeline, *load_diabetes(return_X_y=True), cv=3).mean() > 0.35
 
 
@@ -45,7 +46,7 @@ def test_text_columns_and_gaps_need_no_encoder():
     frame = pd.DataFrame({"room": rng.choice(["hall", "lab", "loft"], 200), "lux": rng.random(200)})
     lit = (frame.room == "lab") | (frame.lux > 0.7)
     frame.loc[::25, "lux"] = np.nan
-    classifier = McuClassifier(steps=300).fit(frame, lit)
+    classifier = McuClassifier(steps=300, options=PLAIN).fit(frame, lit)
     assert classifier.score(frame, lit) > 0.93
     assert classifier.predict(frame).dtype == bool
 

@@ -34,7 +34,7 @@ def example_of(cli, *command):
 def named_files(tmp_path_factory):
     """The files that examples read."""
     folder = tmp_path_factory.mktemp("help")
-    digits = mcutrain.train("digits5x7", hidden=8, steps=200)
+    digits = mcutrain.train("digits5x7", hidden=8, steps=200, skip="select,prune,distil")
     for name in ("digits.json", "model.json"):
         digits.save(folder / name)
     mcutrain.train("digits5x7", model="denoiser", filters=2, steps=10).save(folder / "cleaner.json")

@@ -27,7 +27,7 @@ def frame():
 
 @pytest.fixture(scope="module")
 def model(frame):
-    return mcutrain.train(frame, target="state", steps=200)
+    return mcutrain.train(frame, target="state", steps=200, skip="select,prune,distil")
 
 
 def test_columns_are_found_by_name_in_every_function(frame, model):

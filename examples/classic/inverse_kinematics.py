@@ -22,7 +22,13 @@ def controller(seed=0):
     now, goal = rng.uniform([-0.9, 0.7], [0.9, 2.4], (2, 64, 2))
     inputs = np.column_stack([np.abs(hand(goal)), np.angle(hand(goal)), now])
     examples = (inputs, goal - now)
-    options = {"hidden": (6, 4), "activation": "tanh", "steps": 6000, "weight_decay": 1e-6}
+    options = {
+        "hidden": (6, 4),
+        "activation": "tanh",
+        "steps": 6000,
+        "skip": "select,prune,distil",
+        "weight_decay": 1e-6,
+    }
     return mcutrain.train(*examples, test=examples, seed=seed, **options)
 
 

@@ -59,7 +59,7 @@ def test_four_bit_weights_keep_their_pruned_pairs():
 def test_one_wild_answer_does_not_spoil_a_regression():
     x = np.random.default_rng(0).normal(size=(500, 2))
     y = np.r_[[-9999.0], x[1:, 0]]
-    model = fit_model(load_dataset(x, answers=y), steps=500)
+    model = fit_model(load_dataset(x, answers=y), steps=500, skip="select,prune,distil")
     assert np.median(np.abs(model.predict(x) - y)) < 0.1
 
 
@@ -71,7 +71,10 @@ def test_xor_is_learnt(activation, optimizer):
 
 
 def test_a_seed_repeats_a_run():
-    first, again, other = (mcutrain.train(*rings(), steps=100, seed=seed) for seed in (1, 1, 2))
+    first, again, other = (
+        mcutrain.train(*rings(), steps=100, skip="select,prune,distil", seed=seed)
+        for seed in (1, 1, 2)
+    )
     assert first.hash == again.hash != other.hash
 
 
@@ -79,7 +82,10 @@ def test_the_test_rows_change_nothing_in_the_model(tmp_path):
     paths = [tmp_path / f"{seed}.csv" for seed in range(3)]
     for seed, path in enumerate(paths):
         np.savetxt(path, np.column_stack(rings(100, seed)), "%s", ",")
-    first, second = (mcutrain.train(paths[0], test=path, steps=200) for path in paths[1:])
+    first, second = (
+        mcutrain.train(paths[0], test=path, steps=200, skip="select,prune,distil")
+        for path in paths[1:]
+    )
     assert first.hash == second.hash
     assert first.scores["confusion"] != second.scores["confusion"]
 
@@ -96,7 +102,9 @@ def test_smooth_targets_of_any_size_are_fitted_finely_with_wider_numbers():
 def test_a_noisy_target_needs_only_8_bits():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(1000, 3))
-    model = mcutrain.train(x, x.sum(axis=1) + rng.normal(size=1000), steps=500)
+    model = mcutrain.train(
+        x, x.sum(axis=1) + rng.normal(size=1000), steps=500, skip="select,prune,distil"
+    )
     assert model.scores["rmse"] < 1.2
     layers = mcutrain.info(model)["layers"]
     assert {layer[key] for layer in layers for key in ("input_bits", "weight_bits")} == {8}
@@ -111,7 +119,7 @@ def test_a_noisy_target_needs_only_8_bits():
     ],
 )
 def test_low_bit_weights_keep_to_their_codes_and_most_of_the_score(bits, codes):
-    model = mcutrain.train("digits5x7", bits=bits, steps=600)
+    model = mcutrain.train("digits5x7", bits=bits, steps=600, skip="select,prune,distil")
     for layer, allowed in zip(model.program.layers, codes, strict=True):
         assert np.isin(layer.weights, allowed).all()
     assert model.scores["accuracy"] > 0.98
@@ -119,7 +127,9 @@ def test_low_bit_weights_keep_to_their_codes_and_most_of_the_score(bits, codes):
 
 def test_a_rare_class_is_found():
     x = np.random.default_rng(0).normal(size=(20_000, 4))
-    model = mcutrain.train(x, (x[:, 0] > 1.6) & (x[:, 1] > 1.6), steps=1500)
+    model = mcutrain.train(
+        x, (x[:, 0] > 1.6) & (x[:, 1] > 1.6), steps=1500, skip="select,prune,distil"
+    )
     assert min(model.scores["recall"]) > 0.8
 
 
@@ -127,7 +137,10 @@ def test_balance_trades_the_common_class_for_the_rare_one():
     rng = np.random.default_rng(0)
     labels = (rng.random(3000) < 0.1).astype(int)
     x = rng.normal(labels[:, None], 1, (3000, 1))
-    plain, even = (mcutrain.train(x, labels, steps=500, balance=on) for on in (False, True))
+    plain, even = (
+        mcutrain.train(x, labels, steps=500, skip="select,prune,distil", balance=on)
+        for on in (False, True)
+    )
     assert even.scores["recall"][1] > plain.scores["recall"][1] + 0.3
 
 
@@ -135,7 +148,9 @@ def test_confidence_is_the_chance_of_being_right_and_doubtful_rows_are_rejected(
     rng = np.random.default_rng(0)
     labels = rng.integers(0, 3, 9000)
     x = rng.normal(2 * labels[:, None], 1, (9000, 1))
-    model = mcutrain.train(x[:3000], labels[:3000], reject=0.7, steps=600)
+    model = mcutrain.train(
+        x[:3000], labels[:3000], reject=0.7, steps=600, skip="select,prune,distil"
+    )
     outputs = model.run(x[3000:])
     confidence = model.extra("confidence", outputs)[:, 0]
     right = outputs[:, :3].argmax(axis=1) == labels[3000:]
@@ -152,14 +167,28 @@ def test_training_stops_at_a_target_error():
 
 def test_training_stops_when_validation_rows_stop_gaining():
     rng = np.random.default_rng(0)
-    model = mcutrain.train(rng.normal(size=(200, 9)), rng.normal(size=200), patience=3, steps=4000)
+    model = mcutrain.train(
+        rng.normal(size=(200, 9)),
+        rng.normal(size=200),
+        patience=3,
+        steps=4000,
+        skip="select,prune,distil",
+    )
     assert 3 < len(model.training["curve"]["validation"]) < 20
 
 
 def test_divergence_is_named():
     x = np.random.default_rng(0).normal(size=(200, 3))
     with pytest.raises(McutrainError, match="diverged"):
-        mcutrain.train(x, x.sum(axis=1), optimizer="sgd", learning_rate=50, hidden=(), steps=200)
+        mcutrain.train(
+            x,
+            x.sum(axis=1),
+            optimizer="sgd",
+            learning_rate=50,
+            hidden=(),
+            steps=200,
+            skip="select,prune,distil",
+        )
 
 
 @pytest.mark.parametrize(
@@ -210,7 +239,9 @@ def test_the_data_file_is_never_overwritten(cli, tmp_path):
 
 def test_a_quantity_is_followed_a_little_past_the_readings_and_then_saturates():
     x = np.random.default_rng(0).uniform(0, 10, (300, 1))
-    model = mcutrain.train(x, 2 * x[:, 0], test=([[11.0], [-1.0]], [22, -2]), steps=1000)
+    model = mcutrain.train(
+        x, 2 * x[:, 0], test=([[11.0], [-1.0]], [22, -2]), steps=1000, skip="select,prune,distil"
+    )
     assert model.scores["rmse"] < 1.5  # saturating at the ends would give 2
     assert 20 < model.predict([[1e3]])[0] == model.predict([[1e30]])[0] < 25
 

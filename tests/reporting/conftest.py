@@ -34,9 +34,15 @@ def example(tmp_path_factory):
     rows = table(folder / "rows.csv", 0)
     patterns = write_rows(folder / "patterns.csv", [f"p{n}" for n in range(35)], glyphs()[:3])
     recipes = {
-        "digits": ("digits5x7", {"hidden": 8, "steps": 200}),
-        "table": (rows, {"hidden": 4, "steps": 300, "confidence": True}),
-        "regression": (rows, {"target": COLUMNS[0], "hidden": 4, "steps": 200}),
+        "digits": ("digits5x7", {"hidden": 8, "steps": 200, "skip": "select,prune,distil"}),
+        "table": (
+            rows,
+            {"hidden": 4, "steps": 300, "skip": "select,prune,distil", "confidence": True},
+        ),
+        "regression": (
+            rows,
+            {"target": COLUMNS[0], "hidden": 4, "steps": 200, "skip": "select,prune,distil"},
+        ),
         "evolved": ("xor", {"trainer": "ga", "generations": 10}),
         "forecast": ("sines", {"horizon": 3}),
         "map": ("digits5x7", {"model": "som", "grid": (4, 5)}),

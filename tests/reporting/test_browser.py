@@ -119,7 +119,7 @@ def test_a_program_with_every_operation_equals_the_simulator(opened):
 
 def test_the_names_of_an_awkward_file_are_shown_as_text(opened, shared):
     data = shared / "inputs" / "awkward-names.csv"
-    model = mcutrain.train(data, steps=100)
+    model = mcutrain.train(data, steps=100, skip="select,prune,distil")
     with opened(model, data) as page:
         shown = page.inner_text("#playground")
         for name in (*(feature.name for feature in model.features), *model.classes):

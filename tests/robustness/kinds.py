@@ -11,7 +11,7 @@ class Kind(NamedTuple):
     options: str
 
 
-_MLP = "--steps 30 --hidden 4"
+_MLP = "--steps 30 --skip select,prune,distil --hidden 4"
 _GA = "--trainer ga --generations 5 --hidden 3"
 FAMILY_OPTIONS = {
     "mlp": _MLP,

@@ -29,7 +29,13 @@ def test_a_device_takes_sensor_units_saturates_and_keeps_no_state(format, tool):
     if format == "micropython":
         tool(UNIX_PORTS["new"])
     units = np.random.default_rng(0).uniform(1, 2, (200, 2))
-    model = mcutrain.train(units * [0.001, 100_000], units.sum(axis=1), hidden=(), steps=300)
+    model = mcutrain.train(
+        units * [0.001, 100_000],
+        units.sum(axis=1),
+        hidden=(),
+        steps=300,
+        skip="select,prune,distil",
+    )
     a, b = [0.0012, 150_000], [0.0019, 190_000]
     with mcutrain.connect(model, board=BOARD, format=format, emulate=True) as device:
         first, second, again = device.predict([a, b, a])

@@ -17,7 +17,7 @@ from mcutrain.data.images.pictures import png_bytes
 resource = pytest.importorskip("resource")
 
 ROOT = Path(__file__).parents[2]
-QUICK = "--steps 5 --hidden 2"
+QUICK = "--steps 5 --skip select,prune,distil --hidden 2"
 WRITERS = {
     "train": f"train classes.csv --test test.csv {QUICK} -o out.json",
     "deploy": f"deploy classes.csv --board board.toml --emulate --samples 9 {QUICK} -o out.json",

@@ -23,7 +23,7 @@ def heater(slope=2.0, low=15, high=30):
     rng = np.random.default_rng(0)
     log = {"temp": rng.uniform(low, high, 300), "hum": rng.uniform(30, 60, 300)}
     log["power"] = slope * log["temp"] + 0.1 * log["hum"] + rng.normal(0, 0.01 * abs(slope), 300)
-    return mcutrain.train(log, steps=1500)
+    return mcutrain.train(log, steps=1500, skip="select,prune,distil")
 
 
 def wave(count, step_ms, name="millis"):

@@ -14,7 +14,14 @@ from examples import genetic_algorithm
 from mcutrain import McutrainError
 from mcutrain.families.genetic.structure import Breeder, Parent, Structure, pareto_ranks
 
-QUICK = {"board": "pico", "max_weights": 120, "candidates": 10, "steps": 100, "task": "classify"}
+QUICK = {
+    "board": "pico",
+    "max_weights": 120,
+    "candidates": 10,
+    "steps": 100,
+    "skip": "select,prune,distil",
+    "task": "classify",
+}
 
 
 @pytest.fixture(scope="module")

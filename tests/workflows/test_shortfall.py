@@ -65,7 +65,9 @@ def test_a_model_that_only_ties_with_its_baseline_is_not_stopped(seed):
 
 def test_evaluate_is_a_gate(tmp_path, cli):
     good, _, bad = swapped_labels(tmp_path, 100, seed=0)
-    model = mcutrain.train(good, steps=200).save(tmp_path / "model.json")
+    model = mcutrain.train(good, steps=200, skip="select,prune,distil").save(
+        tmp_path / "model.json"
+    )
     assert cli("evaluate", model, good, "--min-accuracy", 0.9).exit_code == 0
     failed = cli("evaluate", model, bad, "--min-accuracy", 0.9, "--json")
     assert failed.exit_code == 1 and "below --min-accuracy" in failed.stderr
@@ -77,7 +79,7 @@ def test_evaluate_is_a_gate(tmp_path, cli):
 
 def test_the_gate_for_a_quantity_is_its_rmse():
     x = np.random.default_rng(0).normal(size=(100, 2))
-    model = mcutrain.train(x, x.sum(axis=1), steps=100)
+    model = mcutrain.train(x, x.sum(axis=1), steps=100, skip="select,prune,distil")
     rmse = mcutrain.evaluate(model, x, x.sum(axis=1), max_rmse=1)["rmse"]
     with pytest.raises(mcutrain.McutrainError, match="above --max-rmse"):
         mcutrain.evaluate(model, x, x.sum(axis=1), max_rmse=rmse * 0.99)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from mcutrain.families.mlp.family import Mlp
 from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.data.splits import folds
 from mcutrain.errors import McutrainError
@@ -21,8 +22,8 @@ from mcutrain.workflows.train import fit_model
 _ENOUGH_VALIDATION_ROWS = 1500
 _MOST_TRAINING_ROWS, _MOST_VALIDATION_ROWS = 20_000, 5_000
 _PROBE_ROWS, _MOST_PROBES = 128, 256
-_SHORT_RUN: dict[str, dict[str, object]] = {
-    "backprop": {"steps": 1200, "skip": TRIED_STAGES},
+_SHORT_RUN = {
+    "backprop": {"steps": 1200},
     "ga": {"generations": 300},
 }
 
@@ -48,6 +49,8 @@ class Learner:
             readings=dataset.readings if kept.all() else np.where(kept, dataset.readings, 0),
         )
         options = {**(_SHORT_RUN[self.trainer] if briefly else {}), **self.options}
+        if briefly and self.trainer == "backprop":  # the search does its own validation
+            options["skip"] = (*TRIED_STAGES, *Mlp.parse(self.options).skip)
         options.update(
             hidden=structure.hidden, activation=structure.activation, bits=structure.bits
         )

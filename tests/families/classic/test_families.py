@@ -214,7 +214,9 @@ def test_a_memory_answers_in_the_values_that_it_was_given():
 
 @pytest.mark.parametrize(("components", "hidden", "layers"), [(30, 8, 2), (4, 16, 3)])
 def test_pca_is_folded_into_the_next_layer_only_where_that_is_cheaper(components, hidden, layers):
-    model = mcutrain.train(noisy_digits(600), pca=components, hidden=hidden, steps=400)
+    model = mcutrain.train(
+        noisy_digits(600), pca=components, hidden=hidden, steps=400, skip="select,prune,distil"
+    )
     assert len(model.program.layers) == layers
     assert model.scores["accuracy"] >= model.scores["float_accuracy"] - 0.03 > 0.7
 

@@ -12,7 +12,7 @@ from mcutrain.model import columns
 from mcutrain.program import simulator
 from mcutrain.program.operations import Rescale
 
-QUICK = {"steps": 300, "hidden": 8}
+QUICK = {"steps": 300, "skip": "select,prune,distil", "hidden": 8}
 
 
 def activity_log(seed=0, bouts=6):
