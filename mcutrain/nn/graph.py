@@ -23,8 +23,8 @@ Backward = Callable[[Matrix], Gradients]
 """Takes the gradient of a node's results, which it may overwrite. It sets the gradients of the
 node's parameters, and gives a separate array for each source, or none if no source needs one."""
 
-NARROW = 8
-MAX_WEIGHTS = 1_000_000
+NARROW = 8  # bits; the fastest kernels take bytes
+MAX_WEIGHTS = 1_000_000  # about what the largest supported flash holds
 MAX_VALUES = 2**18
 """In one node's results."""
 

@@ -11,8 +11,8 @@ from mcutrain.nn.graph import (
     Matrix,
 )
 
-_ROUNDS = 10
-_MOST_POINTS = 5000
+_ROUNDS = 10  # of k-means; later ones hardly move a centre that k-means++ placed
+_MOST_POINTS = 5000  # of one class: dozens for each centre, and the time stays bounded
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,5 +98,5 @@ def _shares(sizes: Rows, count: int) -> Rows:
     """Centres for each class: at least one, and otherwise by the square root of its size."""
     shares = np.ones(len(sizes), np.intp)
     for _ in range(min(count, sizes.sum()) - len(sizes)):
-        shares[np.argmax((shares < sizes) * np.sqrt(sizes) / shares)] += 1
+        shares[np.argmax(np.where(shares < sizes, np.sqrt(sizes) / shares, 0))] += 1
     return shares

@@ -30,11 +30,11 @@ from mcutrain.quantise import heads
 from mcutrain.quantise.policies import Standardised
 from mcutrain.quantise.scaling import Inputs, Scaler, ScalingOptions, calibration_rows
 
-_MOST_BITS = 16
-_FITTED_ROWS = 2000
-_CLASSES_TRIED = 3
-_HEIGHTS_AT_ONCE = 2**21
-_ROUNDS = 24
+_MOST_BITS = 16  # weights are rows of inputs, and must fit an int16
+_FITTED_ROWS = 2000  # enough to aim a plane; every row then checks it
+_CLASSES_TRIED = 3  # for each cut: more would save a few units, at a cost in time
+_HEIGHTS_AT_ONCE = 2**21  # 16 MB
+_ROUNDS = 24  # of Newton steps; each gives a candidate plane, and costs a solve
 _GIVEN_UP = 0.6  # of the members on the wrong side
 
 
@@ -59,7 +59,8 @@ class Constructive(ScalingOptions, Family):
             progress("Adding hyperplanes", total - len(points), total)
             directions = np.array(list(_directions(points, labels, top, rng)))
             best = _rows_cut_off(points, labels, directions).argmax()
-            holds_rows |= bool(best == 0)  # the first direction is a row itself
+            if best == 0:  # the first direction is a row itself
+                holds_rows = True
             cuts.append(_cut(points, labels, directions[best]))
             points, labels = points[~cuts[-1].taken], labels[~cuts[-1].taken]
         weights = [cut.weights for cut in cuts] or [np.zeros(points.shape[1], np.int64)]

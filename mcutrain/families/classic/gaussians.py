@@ -25,13 +25,13 @@ from mcutrain.program.operations import (
 )
 from mcutrain.quantise.heads import HeadOptions
 
-MAX_UNITS = 4096
-_MOST_SHIFT = 16
+MAX_UNITS = 4096  # solving for the outputs takes the cube of this
+_MOST_SHIFT = 16  # a table's 15-bit entries, times the distance between them, must fit
 _FOLDS = 5
-_MOST_TRIAL_ROWS = 4000
-_ENOUGH_HELD_ROWS = 1200
-_KNOWN_SHARE = 0.99
-_KNOWN_MARGIN = 1.2
+_MOST_TRIAL_ROWS = 4000  # more would slow each design, and seldom change the choice
+_ENOUGH_HELD_ROWS = 1200  # shows an error to about a point
+_KNOWN_SHARE = 0.99  # of training rows, so that a few outliers do not set the limit
+_KNOWN_MARGIN = 1.2  # fresh rows lie a little further out; more would let strangers in
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,8 +86,8 @@ def is_known(space: Space, grid: Grid, closeness: Value, found: Prototypes) -> V
     alone = (counts <= 1) | (halves[rows, own] < grid.step**2)
     apart = halves[rows, own] * np.square(counts / np.maximum(counts - 1, 1))
     halves[rows, own] = np.where(alone, halves.max(), apart)
-    usual = np.quantile(halves.min(axis=1), _KNOWN_SHARE) * _KNOWN_MARGIN**2 / grid.step**2
-    limit = Constant([min(np.ceil(usual) + points.shape[1], LIMIT)])
+    typical = np.quantile(halves.min(axis=1), _KNOWN_SHARE) * _KNOWN_MARGIN**2 / grid.step**2
+    limit = Constant([min(np.ceil(typical) + points.shape[1], LIMIT)])
     near = Combine("at_least", limit, grid.half_squares(Reduce("max", closeness)))
     return Combine("min", near, grid.in_range())
 

@@ -39,12 +39,12 @@ from mcutrain.quantise.lowering import lower_node
 from mcutrain.quantise.scaling import Scaled, Scaler
 from mcutrain.quantise.tensor import WIDE, QuantisedTensor
 
-_TOP = 2**15 - 1
-_MOST_DECIMALS = 5
+_TOP = 2**15 - 1  # so that inputs and linear results are int16
+_MOST_DECIMALS = 5  # with more, 5^d times a raw input could pass the limit
 _SHIFT = 14  # a raw step is then under a quarter of a decimal one
-_ROWS = 1000
-_LARGEST = 1_000_000
-_NARROWEST = 0.01
+_ROWS = 1000  # random inputs on which the two forms are compared
+_LARGEST = 1_000_000  # keeps inputs, and sums of them, far within 2^30
+_NARROWEST = 0.01  # leaves a range 1,000 steps at the most decimals
 _NOT_ROWS = "--model handset takes a network's description, not rows to learn from."
 
 
@@ -87,7 +87,7 @@ class Handset(Family):
         readings = np.random.default_rng(seed).uniform(low, high, (_ROWS, len(low)))
         readings = (np.rint(readings * grid) / grid).clip(low, high)
         features = tuple(
-            Feature(each, decimals and decimals + _SHIFT, *ends)
+            Feature(each, decimals + _SHIFT if decimals else 0, *ends)
             for each, ends in network.inputs.items()
             for decimals in [_decimals(network, *ends)]
         )

@@ -38,12 +38,12 @@ from mcutrain.program.operations import (
 from mcutrain.program.operations.linear import MAX_SWEEPS, MAX_WEIGHT
 from mcutrain.progress import Progress
 
-MAX_UNITS = 1024
-_STARTS = 1000
-_STEPS = (300, 1200)
-_STEPS_TIMES_UNITS = 100_000
-_BATCH = 256
-_LEARNT_NOISE = 0.15
+MAX_UNITS = 1024  # a million weights, as for any network
+_STARTS = 1000  # random states; enough to meet a minimum with a small basin
+_STEPS = (300, 1200)  # the fewest and the most
+_STEPS_TIMES_UNITS = 100_000  # a step costs more in a large network, which gets fewer
+_BATCH = 256  # noisy copies in a step, so that each pattern is usually among them
+_LEARNT_NOISE = 0.15  # more widens the basins, but fewer patterns stay stable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +88,7 @@ class Hopfield(Family):
                 *_by_margin(patterns, np.random.default_rng(seed), progress), 127
             )
         model = network(dataset, weights, bias, self.sweeps, off, on)
-        stored = ["".join("01"[int(unit > 0)] for unit in pattern) for pattern in patterns]
+        stored = ["".join("1" if unit > 0 else "0" for unit in pattern) for pattern in patterns]
         notes = ["Each class is stored as its commonest pixels."] if dataset.classes else []
         return Fit(
             replace(model, training=Training(patterns=stored, holds_rows=True)), tuple(notes)
@@ -183,10 +183,11 @@ def _whole(weights: Floats, bias: Floats, top: int) -> tuple[Ints, Ints]:
 def _minimiser(dataset: Dataset, sweeps: int) -> Model:
     """With `x = (s + 1) / 2`, a unit's field is twice the fall in `x'Qx` when it turns on."""
     matrix, size = dataset.readings.astype(np.float64), len(dataset.features)
-    if len(matrix) != size or np.isnan(matrix).any():
+    gaps = ", with gaps" if np.isnan(matrix).any() else ""
+    if len(matrix) != size or gaps:
         raise McutrainError(
             f"an energy is a full square table, and {dataset.name} has {len(matrix):,} rows of "
-            f"{size:,} numbers{', with gaps' * bool(np.isnan(matrix).any())}."
+            f"{size:,} numbers{gaps}."
         )
     folded = np.triu(matrix) + np.tril(matrix, -1).T
     factor = _factor(folded, min(MAX_WEIGHT, LIMIT // size**2))

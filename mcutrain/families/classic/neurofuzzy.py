@@ -45,17 +45,17 @@ from mcutrain.quantise.tensor import QuantisedTensor
 from mcutrain.quantise.tuning import Lowered
 from mcutrain.quantise.weights import weighted_sums
 
-MAX_RULES = 32
-_RULES = (2, 4, 8)
+MAX_RULES = 32  # nobody reads more
+_RULES = (2, 4, 8)  # few enough to read
 _PRIORS = (0.03, 1.0)  # weight decay times rows
-_STEPS = 1500
-_TRIAL_STEPS = 300
-_TOLERANCE = 1.05
+_STEPS = 1500  # the few parameters have settled by then
+_TRIAL_STEPS = 300  # enough to rank the designs
+_TOLERANCE = 1.05  # a loss this much higher is worth it for half the rules
 _STEEPEST = 6.0  # a membership's width is at least a sixth of a standard deviation
-_VAGUEST = 0.15
-_SHARE_SHIFT = 3
-_TOP = 2**13 - 1
-_FIRING = 0.01
+_VAGUEST = 0.15  # such a membership is over six standard deviations wide
+_SHARE_SHIFT = 3  # 12-bit shares, so that the sum of their products fits
+_TOP = 2**13 - 1  # of a conclusion: 32 rules' products stay within the limit
+_FIRING = 0.01  # a rule with a smaller share may saturate unnoticed
 
 
 @dataclass(frozen=True, kw_only=True)

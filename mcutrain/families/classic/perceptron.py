@@ -29,9 +29,9 @@ from mcutrain.quantise.tensor import WIDE
 from mcutrain.quantise.tuning import Lowered
 
 _MARGIN = 0.5  # a sum this near the threshold counts as an error, so rounding cannot tip it
-_UPDATES_PER_PASS = 500
-_CURVE_POINTS = 40
-_TOLERANCE = 1.02
+_UPDATES_PER_PASS = 500  # up to here rows go one by one; beyond, Python's loop is too slow
+_CURVE_POINTS = 40  # as for backprop
+_TOLERANCE = 1.02  # rounding may add this share of errors before the layer is widened
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +97,7 @@ def _learn(
         rows, wanted = inputs[order], signs[order]
         for start in range(0, len(rows), length):
             batch, right = rows[start : start + length], wanted[start : start + length]
-            weights += (right * (batch @ weights.T * right <= _MARGIN)).T @ batch
+            weights += np.where(batch @ weights.T * right <= _MARGIN, right, 0).T @ batch
             total += weights
         sums = inputs @ weights.T
         errors.append(problem.objective.error(sums, labels))

@@ -32,10 +32,10 @@ from mcutrain.progress import Progress
 from mcutrain.quantise import heads
 from mcutrain.quantise.tensor import WIDE
 
-DEFAULT_UNITS = 512
+DEFAULT_UNITS = 512  # a small table is stored whole, and a large one still fits a board
 _WIDTHS = np.geomspace(0.01, 1, 17)  # times the radius of the data
-_TOP = 2**15 - 1
-_LEAST_WIDTH_IN_STEPS = 2.5
+_TOP = 2**15 - 1  # of a unit, so that its table is of int16
+_LEAST_WIDTH_IN_STEPS = 2.5  # a narrower Gaussian would show the rounding of 8-bit inputs
 
 
 @dataclass(frozen=True, kw_only=True)

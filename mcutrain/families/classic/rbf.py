@@ -31,17 +31,17 @@ from mcutrain.quantise import heads
 from mcutrain.quantise.tensor import WIDE, QuantisedTensor
 from mcutrain.quantise.weights import weighted_sums
 
-_UNITS = (8, 16, 32, 64, 128, 256)
+_UNITS = (8, 16, 32, 64, 128, 256)  # doubling, since a smaller step seldom shows in validation
 _WIDTHS = (0.09, 0.18, 0.3, 0.5, 0.8, 1.4)  # times the radius of the data
-_RIDGES = (0.001, 0.03, 0.3, 2.0)
+_RIDGES = (0.001, 0.03, 0.3, 2.0)  # from nearly interpolating to very smooth
 _LOG_ODDS = 8.0  # takes outputs that aim at 0 and 1 to about log odds
 _TOP = 2**WIDE - 1  # of a unit
 # Bits of the inputs, the Gaussian's table index and the output weights, from the cheapest on.
 _PRECISIONS = ((NARROW, 7, NARROW), (NARROW, 8, 16), (WIDE, 9, 16))
-_UNIT_ERROR = 1.5 / _TOP
-_MOST_ROWS = 20_000
-_TOLERANCE = 1.03
-_NEGLIGIBLE_LOSS = {"classify": 0.004, "regress": 1e-6}
+_UNIT_ERROR = 1.5 / _TOP  # rounding, and the straight pieces of the table
+_MOST_ROWS = 20_000  # plenty for 256 weights, and the units' matrix stays small
+_TOLERANCE = 1.03  # a loss this much higher is worth it for fewer units or bits
+_NEGLIGIBLE_LOSS = {"classify": 0.004, "regress": 1e-6}  # too small for a score to show
 
 
 @dataclass(frozen=True, kw_only=True)

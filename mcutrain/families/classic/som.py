@@ -29,13 +29,13 @@ from mcutrain.progress import Progress
 from mcutrain.quantise import heads
 from mcutrain.quantise.pca import principal_axes
 
-MAX_UNITS = 2500
-_LONGEST_SIDE = 10
-_EPOCHS = 40
-_NUDGE = 0.02
+MAX_UNITS = 2500  # the table of distances between units holds the square of this
+_LONGEST_SIDE = 10  # of a default map, so that it fits a small board and can be read
+_EPOCHS = 40  # of the batch rule, in which the neighbourhood shrinks slowly enough
+_NUDGE = 0.02  # of the map's spread: parts the units, and keeps their order
 _MOST_ROWS = 10_000  # for an epoch, and for naming the units
-_ROOT_PRECISION = 8
-_ROOT_GAIN = 8
+_ROOT_PRECISION = 8  # bits in an octave of the root's table
+_ROOT_GAIN = 8  # eighths of a step: finer than the inputs themselves
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,9 +32,9 @@ from mcutrain.quantise.policies import SharedUnit, Standardised
 from mcutrain.quantise.scaling import Inputs, Scaler, ScalingOptions, calibration_rows
 from mcutrain.quantise.tensor import WIDE
 
-_SAMPLED_ROWS = 2000
-_FEWEST_ALIKE = 4
-_HEADROOM = 1.5
+_SAMPLED_ROWS = 2000  # enough for each column's mean
+_FEWEST_ALIKE = 4  # fewer columns may share a range by chance
+_HEADROOM = 1.5  # a stranger can lie clearly outside; it costs over half a bit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +61,7 @@ class Space:
         wanted = options.standardise
         self.standardised = wanted == "yes" if wanted else not _share_a_unit(dataset)
         self._fine = self._in_deviations() if self.standardised else self._in_shared_unit(WIDE)
-        self._projection = options.pca and fit_projection(self._fine.tensor, options.pca)
+        self._projection = fit_projection(self._fine.tensor, options.pca) if options.pca else None
         self.fine = self._projected(self._fine, WIDE)
         self.points = self.fine.matrix(dataset.readings)
 

@@ -17,17 +17,18 @@ Genes = NDArray[np.floating[Any]]
 Costs = NDArray[np.floating[Any]]
 """One number for each individual. Less is better, and only their order matters."""
 
-_ELITES = 2
+_ELITES = 2  # copied unchanged, so that the best is never lost
 _BLEND = _ELITES  # the row of the child that is the plain mean of the parents
-_CROSSOVER_RATE = 0.1
-_SUCCESS_RATE = 0.1
-_ADAPTATION = 0.1
-_FIRST_MUTATION, _LARGEST_MUTATION = 0.2, 1.0
+_CROSSOVER_RATE = 0.1  # more would break up units that work together
+_SUCCESS_RATE = 0.1  # the share of good children at which mutations keep their size
+_ADAPTATION = 0.1  # how fast that size changes: slowly, since a batch's cost is noisy
+_FIRST_MUTATION, _LARGEST_MUTATION = 0.2, 1.0  # of the integer that stands for 1
 _SMALLEST_STEP = 0.5  # anything less is lost in rounding
-_AVERAGED_SHARE = 0.4
+_AVERAGED_SHARE = 0.4  # of the generations, at the end: their mean has less noise
+# Short heats choose among starts, which only a small network is quick enough for.
 _HEAT_SHARE, _MOST_HEATS, _GENES_IN_HEATS = 0.03, 12, 400
-_MILESTONES = 40
-_NOISE_TABLE = 2**17
+_MILESTONES = 40  # points on the curve, as for backprop
+_NOISE_TABLE = 2**17  # far more rows than a generation draws, and still in the cache
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,8 +26,8 @@ from mcutrain.quantise import heads
 from mcutrain.quantise.policies import Standardised
 from mcutrain.quantise.scaling import Inputs, Scaler
 
-_GENERATIONS = 100
-_FINAL_ROUNDS = 5
+_GENERATIONS = 100  # a fitness function is much slower than a table
+_FINAL_ROUNDS = 5  # evens out a fitness function's luck
 _POINTS_IN_A_RANGE = 1010  # a prime count of steps, so that a round range is not taken for integers
 
 

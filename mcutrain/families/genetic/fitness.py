@@ -9,10 +9,11 @@ from mcutrain.families.genetic.evolution import Genes, Noise
 from mcutrain.families.genetic.genome import Genome
 from mcutrain.program.operations import Ints
 
-BATCH_ROWS = 256
-_FINAL_BATCHES = 32
-_GAP_ROWS = 8192
+BATCH_ROWS = 256  # ranks the networks well enough, and each generation stays quick
+_FINAL_BATCHES = 32  # evens out the batches' luck
+_GAP_ROWS = 8192  # bounds the table of distances
 _WEIGHT_PENALTY = 0.4  # per squared weight, against the loss summed over all rows
+# Noise stays well within the gap between classes, and within an input's spread.
 _JITTER_PER_GAP, _LARGEST_JITTER = 0.2, 1.0
 _LARGEST_EXPONENT = 60  # its exponential is a normal float32
 

@@ -18,9 +18,9 @@ from mcutrain.program import fixedpoint
 from mcutrain.program.operations import LIMIT, Dense, Floats, Ints, Lookup, Rescale, Value
 from mcutrain.program.operations.linear import FLOAT32_IS_EXACT
 
-MAX_GENES = 100_000
+MAX_GENES = 100_000  # mutation makes no headway among more
 _FINEST_ONE = 32  # what stands for 1 in a sum that is ready for its activation, at most
-_TABLE_ONE = 64
+_TABLE_ONE = 64  # the largest power of two that leaves results in an int8
 _FRACTION = 16  # centres are whole sixteenths, so that folding them into a bias is exact
 
 

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 from mcutrain.program.operations import Floats
 
 _Item = TypeVar("_Item")
-_MOST_LAYERS, _MOST_UNITS = 3, 128
-_CROSSOVER_RATE = 0.3
-_ATTEMPTS = 50
+_MOST_LAYERS, _MOST_UNITS = 3, 128  # larger trials take long, and seldom fit a budget
+_CROSSOVER_RATE = 0.3  # most children stay near one parent, whose cost is known
+_ATTEMPTS = 50  # for each child, before the structures count as used up
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,9 @@ class Breeder:
         """Up to `count` new structures. Earlier `parents` are fitter, and breed more often."""
         found: list[Structure] = []
         for _ in range(count * _ATTEMPTS):
-            first, second = (parents[min(self.rng.integers(len(parents), size=2))] for _ in "ab")
+            first, second = (
+                parents[min(self.rng.integers(len(parents), size=2))] for _ in range(2)
+            )
             child = first.structure
             if self.rng.random() < _CROSSOVER_RATE and first.room >= 1:
                 child = replace(second.structure, inputs=child.inputs)

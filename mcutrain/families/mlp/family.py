@@ -34,8 +34,8 @@ from mcutrain.quantise.heads import HeadOptions
 from mcutrain.quantise.scaling import ScalingOptions
 from mcutrain.quantise.tuning import Tuning, has_low_bit_weights, quantise
 
-MAX_HIDDEN_LAYERS = 16
-DEFAULT_HIDDEN = (32,)
+MAX_HIDDEN_LAYERS = 16  # deeper ones do not train without normalisation
+DEFAULT_HIDDEN = (32,)  # enough for most sensor tables, and it fits an Uno
 _LABEL_SMOOTHING = 0.1  # the usual share (Szegedy and others, 2016); it keeps weights small
 _FEW_UNITS = 16  # with fewer, one dead or dropped unit shows in the score
 _RETRAINING_SLOWDOWN = 3  # still lets a weight cross to the next of its few levels

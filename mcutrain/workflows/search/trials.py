@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from mcutrain.families.mlp.family import Mlp
 from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.data.splits import folds
 from mcutrain.errors import McutrainError
 from mcutrain.families.genetic.structure import Structure
+from mcutrain.families.mlp.family import Mlp
 from mcutrain.families.mlp.recipes import TRIED_STAGES
 from mcutrain.metrics.scores import score
 from mcutrain.model.columns import Feature, Readings

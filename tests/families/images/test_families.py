@@ -46,6 +46,21 @@ def test_a_folder_of_pictures_is_trained_on_simulated_scored_and_verified(cli, t
     assert checked.samples == 10
 
 
+@pytest.mark.parametrize(("block", "bits"), [("residual", 8), ("separable", 8), ("separable", 4)])
+def test_blocks_learn_and_verify_in_c_and_micropython(block, bits):
+    options = {"filters": (4, 6), "block": block, "bits": bits, "steps": 120, "batch_size": 32}
+    model = mcutrain.train(*bars(), model="cnn", **options)
+    assert model.scores["accuracy"] >= 0.95
+    steps = model.program.steps
+    if block == "residual":
+        assert sum(getattr(step, "kind", "") == "add" for step in steps) == 2
+    else:
+        assert [getattr(layer, "groups", 1) for layer in model.program.layers] == [1, 4, 1, 1]
+    for format in ("c", "micropython-plain"):
+        verdict = mcutrain.verify(model, board="pico", format=format, emulate=True, samples=3)
+        assert verdict, verdict
+
+
 @pytest.mark.parametrize("family", ["cnn", "tiled"])
 @pytest.mark.parametrize(
     "spell", [lambda x: 255 - x, lambda x: x / 255 - 0.5], ids=["light", "float"]
