@@ -74,6 +74,13 @@ class TrainingCommand(click.Command):
                 formatter.write_dl(records, col_max=22)
 
 
+def column_options(command: _Command) -> _Command:
+    """Add `--features`, `--ignore`, `--missing` and `--group`."""
+    for add in reversed(_COLUMNS):
+        command = add(command)
+    return command
+
+
 def source_options(command: _Command) -> _Command:
     """Add `--target`, `--task`, `--test` and the options about columns."""
     for add in reversed(_SOURCE):

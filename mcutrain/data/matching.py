@@ -314,6 +314,3 @@ def _with_answers(dataset: Dataset, table: Table, targets: Sequence[Column]) -> 
     if dataset.classes and dataset.answers is not None:
         return replace(dataset, answers=dataset.answers[:, 0].astype(np.intp))
     return dataset
-
-
-rows_for = match
