@@ -40,6 +40,7 @@ class SearchOptions(TypedDict, total=False):
     pca: int
     confidence: bool
     reject: float
+    skip: str | Sequence[str]
     steps: int
     batch_size: int
     optimizer: str
@@ -87,6 +88,7 @@ class TrainOptions(SearchOptions, total=False):
     zoom: float
     noise: float
     filters: _Numbers
+    block: str | Sequence[str]
     kernel: _Numbers
     stride: _Numbers
     pool: _Numbers
