@@ -25,16 +25,15 @@ from mcutrain.model.schema import Code
 
 CodesByName = Mapping[str, tuple[Code, ...]]
 
-# Runs of one digit (-999, -99.9, 8888), and Campbell's 6999 and 7999.
-_REPEATED_DIGITS = re.compile(r"-9{1,10}|9{2,10}|-?([78])\1{2,9}|-?[67]999|-1{4,9}")
-_ROUND_NEGATIVE = re.compile(r"-(1|[125]0{2,9})")
+# Runs of one digit (-999, -99.9, 8888, -555), and Campbell's 6999 and 7999.
+_REPEATED_DIGITS = re.compile(r"-9{1,10}|9{2,10}|([78])\1{2,9}|-([1-8])\2{2,9}|-?[67]999|-9+8")
+_ROUND_NEGATIVE = re.compile(r"-(1|[1-9]0{2,9})")
 # A DS18B20 that is cut off, in Celsius and Fahrenheit; absolute zero; the UCI air-quality data.
-_NEGATIVE_CODES = (-127.0, -196.6, -273.15, -200.0, -(2.0**31))
+_NEGATIVE_CODES = (-127.0, -196.6, -273.15, -200.0, -3_276.8, -327.68, -(2.0**31))
 # All bits set, as a whole number or in tenths and hundredths.
-_POSITIVE_CODES = (65_535.0, 6_553.5, 655.35, 2.0**31 - 1, 2.0**32 - 1)
-# These are codes only among decimals. Among whole numbers they are a converter's rails, or plain
-# readings. 85 and 185 are what a DS18B20 holds before its first conversion.
-_AMONG_DECIMALS = (85.0, 185.0, -128.0, 32_767.0, -32_767.0, -32_768.0)
+_POSITIVE_CODES = (65_535.0, 6_553.5, 655.35, 3_276.7, 327.67, 2.0**31 - 1, 2.0**32 - 1)
+_POWER_ON = (85.0, 185.0)  # what a DS18B20 holds before its first conversion
+_RAILS = (-128.0, 32_767.0, -32_767.0, -32_768.0)
 _FEWEST_LEVELS = 5  # with fewer other values, a column may be one of settings: -100, 0 and 100
 _MOST_POWER_ON_SHARE = 0.3  # more readings of 85 than this are a thermostat's
 _LEAST_HUMIDITY = 40  # above which 99.9 is a hygrometer in fog, and no weather station's code
@@ -123,7 +122,7 @@ def _rounded(value: float) -> float:
 
 
 def _has_form_of_code(value: float) -> bool:
-    if value in (*_NEGATIVE_CODES, *_POSITIVE_CODES, *_AMONG_DECIMALS):
+    if value in (*_NEGATIVE_CODES, *_POSITIVE_CODES, *_POWER_ON, *_RAILS):
         return True
     digits = f"{value:.10g}"
     repeated = abs(value) >= 9 and _REPEATED_DIGITS.fullmatch(digits.replace(".", ""))
@@ -150,19 +149,41 @@ def _far_codes(values: Readings) -> dict[float, int]:
 
 
 def _is_far(code: float, others: Readings, share: float) -> bool:
-    """Further from the other readings than they are wide, or negative where they never are."""
+    """Further from the other readings than they are wide, or negative where they never are.
+
+    A code that a real reading can equal needs more.
+    """
     low, high = float(others[0]), float(others[-1])
+    gap, span = max(low - code, code - high), high - low
     decimals = bool((others % 1).any())
-    if code in _AMONG_DECIMALS and not decimals:
+    if code <= -99 and (code in _NEGATIVE_CODES or f"{-code:g}".startswith("99")):
+        enough = len(others) >= (_FEWEST_LEVELS if code == -200 else 2)
+        return enough and (gap > span or low >= 0)
+    if len(others) < _FEWEST_LEVELS:
         return False
-    if 0 < code < 200 and (
-        share > _MOST_POWER_ON_SHARE or (99 <= code < 100 and high > _LEAST_HUMIDITY)
-    ):
-        return False
-    surely = code <= -99 and (code in _NEGATIVE_CODES or "999" in f"{code}".replace(".", "") + "9")
-    if len(others) < _FEWEST_LEVELS and not (surely and code != -200 and len(others) > 1):
-        return False
-    return max(low - code, code - high) > high - low or (surely and low >= 0)
+    if code in _POWER_ON:
+        # A year outdoors spans more degrees than are left up to 85.
+        return share <= _MOST_POWER_ON_SHARE and gap > span * (0.5 if decimals else 3)
+    if code in _RAILS and not decimals:
+        # A raw accelerometer swings both ways, or rests at a good part of its range.
+        return low > 0 and abs(code) > 10 * high
+    if 99 <= code < 100:
+        return share <= _MOST_POWER_ON_SHARE and high <= _LEAST_HUMIDITY and gap > span
+    if code == -1:
+        return low >= 2 and gap > span  # and not a board at 1 g, turned over
+    return gap > span
+
+
+def codes_among_classes(targets: Sequence[Column]) -> tuple[float, ...]:
+    """The codes in a target of a few whole numbers.
+
+    The classes come from all the rows, so these do too. 99 may well be a class, but -99 is none.
+    """
+    if len(targets) != 1 or targets[0].kind != "number" or not look_like_classes(targets):
+        return ()
+    values = targets[0].values
+    found = _far_codes(values[~np.isnan(values)])
+    return tuple(code for code, count in found.items() if code <= -99 and count > 1)
 
 
 def with_codes(dataset: Dataset, codes: CodesByName, every_row: bool = False) -> Dataset:

@@ -7,7 +7,13 @@ import numpy as np
 
 from mcutrain.data.builtin import is_built_in
 from mcutrain.data.choices import Choices, Codes, Names
-from mcutrain.data.codes import infer_codes, with_codes, with_declared_codes
+from mcutrain.data.codes import (
+    blanked,
+    codes_among_classes,
+    infer_codes,
+    with_codes,
+    with_declared_codes,
+)
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.datasets import Size, load_images, with_size
 from mcutrain.data.matching import match
@@ -113,7 +119,12 @@ def _dataset(opened: Opened, choices: Choices, size: Size | None) -> Dataset:
 def _from_table(source: Tabular, choices: Choices, pixels: bool) -> Dataset:
     source, codes = with_declared_codes(source, choices)
     roles = assign_roles(source, choices, keep_constant=pixels or choices.task == "recall")
-    dataset = answered_rows(unanswered_rows(source, roles), source.table, roles, choices.task)
+    rows = unanswered_rows(source, roles)
+    if choices.infers_codes and (found := codes_among_classes(roles.targets)):
+        target = blanked(source.table, roles.targets[0], found)
+        roles = replace(roles, targets=(target,))
+        codes = {**codes, target.name: (*codes.get(target.name, ()), *found)}
+    dataset = answered_rows(rows, source.table, roles, choices.task)
     dataset = with_codes(dataset, codes)
     labels = [it.name for it in dataset.features if it.categories or it.name.lower() in LABEL_NAMES]
     guessed = choices.target is None and choices.task is None and not source.arrays
