@@ -84,7 +84,7 @@ def widened(table: Table, keep_text: bool = False) -> Table:
 
 
 def _find_log(table: Table) -> _Log | None:
-    clocks = [column for column in table.columns if _is_clock(column)]
+    clocks = [column for column in table.columns if _is_clock(table, column)]
     others = [each for each in table.columns if each not in clocks and each.kind != "empty"]
     values = _value_columns(others)
     keys = [each for each in others if each not in values and _may_be_key(table, each, values)]
@@ -108,7 +108,9 @@ def _find_log(table: Table) -> _Log | None:
     return log if _is_long(table, log, keys[0]) else None
 
 
-def _is_clock(column: Column) -> bool:
+def _is_clock(table: Table, column: Column) -> bool:
+    if not table.named and column is table.columns[0] and column.kind == "number":
+        return bool((np.diff(column.values) >= 0).all())
     named = _CLOCK_NAME.search(folded(column.name))
     return column.kind == "time" or (column.kind == "number" and bool(named))
 

@@ -76,9 +76,12 @@ def taken(column: Column, rows: NDArray[np.intp]) -> Column:
     if fault:
         places = np.flatnonzero(rows == fault[0])
         fault = (int(places[0]), fault[1]) if len(places) else None
+    values = np.where(absent, np.nan, column.values[rows])
+    if not fault and np.isnan(values).all():
+        column = replace(column, kind="empty", labels=())
     return replace(
         column,
-        values=np.where(absent, np.nan, column.values[rows]),
+        values=values,
         cells=cells,
         fault=fault,
         lines=None if column.lines is None else column.lines[rows],

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import cache, partial
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,12 +37,14 @@ _FORMS = [
         rf"(?P<date>([a-z]{{3}} )?{_MONTH} +\d\d?) {_PARTED}{_CLOCK}{_ZONE} ?(?P<year>\d{{4}})?",
     )
 ]
+_WHOLE_DATE = re.compile(_DATE, re.IGNORECASE)
 _STOPWATCH = re.compile(r"(\d{1,7}):(\d\d[.,]\d+)")  # minutes and seconds
 _DOTTED_CLOCK = re.compile(r"([01]?\d|2[0-3])\.([0-5]\d)\.([0-5]\d)")
 _SUMMER_ZONE = re.compile(r"[cew]est|bst|[a-z]{1,2}dt", re.IGNORECASE)
 _DIGITS_FORMS = {8: 10**6, 10: 10**4, 12: 10**2, 14: 1}  # and what pads each to whole seconds
 _FEWEST_DIGIT_DATES = 4  # fewer numbers may all be dates by chance
 _SAME_PACE = 1.5  # months differ in length, so two readings of even dates never quite tie
+_DAY_S = 86_400
 EPOCH = datetime(1970, 1, 1)
 
 
@@ -67,15 +69,34 @@ def to_seconds(texts: Sequence[str]) -> Sequence[float | None]:
         return [_timestamp(datetime.fromisoformat(text)) for text in texts]
     except ValueError:
         pass
-    dates, clocks = zip(*map(_date_and_clock, texts), strict=True)
-    readings = []
-    for day_first, year_first in ((True, False), (False, False), (False, True)):
-        midnight = cache(partial(_midnight, day_first=day_first, year_first=year_first))
-        readings.append(np.array(list(map(midnight, dates))) + clocks)
-    # 06.00.00 has the form of a date, and is a time of day only because no month is 00.
-    dotted = np.array(list(map(_dotted_clock, texts)))
-    seconds = dotted if _faults(dotted) < min(map(_faults, readings)) else _steadiest(readings)
+    dates, clocks = _dates_and_clocks(texts)
+    place_of = {date: place for place, date in enumerate(dict.fromkeys(dates))}
+    places = np.fromiter(map(place_of.__getitem__, dates), np.intp, len(dates))
+    readings = [
+        np.array([_midnight(date, day_first, year_first) for date in place_of])[places] + clocks
+        for day_first, year_first in ((True, False), (False, False), (False, True))
+    ]
+    seconds = _steadiest(readings)
+    if _faults(seconds):
+        # 06.00.00 has the form of a date, and is a time of day only because no month is 00.
+        seconds = min(seconds, np.array(list(map(_dotted_clock, texts))), key=_faults)
     return [None if value != value else value for value in seconds.tolist()]
+
+
+def _dates_and_clocks(texts: Sequence[str]) -> tuple[list[str | None], NDArray[np.float64]]:
+    """Dates and times of day recur far more than whole stamps do, so each is parsed once."""
+    is_date, time_of_day = lru_cache(_WHOLE_DATE.fullmatch), lru_cache(_DAY_S)(_time_of_day)
+    dates, clocks = [], []
+    for text in texts:
+        first, _, rest = text.partition(" ")
+        date, clock = (first, time_of_day(rest)) if is_date(first) else _date_and_clock(text)
+        dates.append(date)
+        clocks.append(clock)
+    return dates, np.array(clocks)
+
+
+def _time_of_day(text: str) -> float:
+    return _date_and_clock(f"1970-01-01 {text}".rstrip())[1]
 
 
 def _faults(seconds: NDArray[np.float64]) -> int:
@@ -159,6 +180,6 @@ def digits_as_seconds(numbers: NDArray[np.float64]) -> NDArray[np.float64] | Non
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     seconds = numbers.copy()
     seconds[~np.isnan(numbers)] = months.astype("datetime64[s]").astype(np.int64) + (
-        86_400 * (day - 1) + 3_600 * hour + 60 * minute + second
+        _DAY_S * (day - 1) + 3_600 * hour + 60 * minute + second
     )
     return seconds
