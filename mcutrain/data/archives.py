@@ -1,14 +1,23 @@
 """NumPy's .npz and .npy files."""
 
+import zlib
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mcutrain.errors import McutrainError
 
 _INPUT_NAMES = ("x", "x_train", "data", "inputs", "features", "images", "arr_0")
 _ANSWER_NAMES = ("y", "y_train", "target", "targets", "labels", "arr_1")
+# What the zip, its compression, and the Python literal that heads each array may raise.
+_DAMAGE = (
+    *(BadZipFile, OSError, RuntimeError, EOFError, zlib.error),
+    *(ValueError, TypeError, SyntaxError, TokenError, OverflowError, MemoryError),
+)
 
 
 def is_archive(name: str) -> bool:
@@ -18,16 +27,15 @@ def is_archive(name: str) -> bool:
 
 def read_archive(name: str) -> tuple[Any, Any, tuple[Any, Any] | None]:
     """Inputs, answers or None, and `x_test` with `y_test`. Other arrays are columns by name."""
-    from zipfile import BadZipFile
-
-    try:
-        with Path(name).open("rb") as file:
+    with Path(name).open("rb") as file:
+        try:
             content = np.load(file, allow_pickle=False)
             if isinstance(content, np.ndarray):
-                return content, None, None
-            columns = dict(content)
-    except (ValueError, EOFError, BadZipFile) as error:
-        raise McutrainError(f"{name} is damaged, or holds objects rather than arrays.") from error
+                return _checked(content), None, None
+            columns = {key: _checked(member) for key, member in content.items()}
+        except _DAMAGE as error:
+            message = f"{name} is damaged, or holds other things than numbers, times and text."
+            raise McutrainError(message) from error
     arrays = {key.lower(): array for key, array in columns.items()}
     inputs = next((arrays[key] for key in _INPUT_NAMES if key in arrays), None)
     answers = next((arrays[key] for key in _ANSWER_NAMES if key in arrays), None)
@@ -35,3 +43,14 @@ def read_archive(name: str) -> tuple[Any, Any, tuple[Any, Any] | None]:
         return columns, None, None
     has_test = "x_test" in arrays and "y_test" in arrays
     return inputs, answers, (arrays["x_test"], arrays["y_test"]) if has_test else None
+
+
+def _checked(member: object) -> NDArray[Any]:
+    """A member of an archive, with text that is stored as bytes decoded."""
+    if not isinstance(member, np.ndarray) or member.dtype.kind not in "fiubMSU":
+        raise ValueError("no array of numbers, times or text")
+    if member.dtype.kind == "S":
+        return np.strings.decode(member, "utf-8")
+    if member.dtype.kind == "U":  # NumPy loads any four bytes as a character, and fails later
+        member.tobytes().decode("utf-32-be" if member.dtype.str[0] == ">" else "utf-32-le")
+    return member

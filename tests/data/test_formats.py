@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+import mcutrain
 from mcutrain import McutrainError, load_dataset
-from mcutrain.data.tables.formats import phones
 from mcutrain.data.tables.reading import read_table
 from tests.data import exports
 from tests.data.exports import FILES, START_S, columns_of, lines, readings, save, stamp
@@ -140,26 +140,81 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, name, content, message):
         read_table(save(tmp_path / name, content))
 
 
-def test_sensor_loggers_files_are_one_recording(tmp_path):
-    values = readings(6, 40, 6)
+def saved_export(path, files, zipped):
+    if zipped:
+        return save(path.with_suffix(".zip"), exports.zipped(files))
+    for name, content in files.items():
+        save(path / name, content)
+    return path
 
-    def sensor(columns, delay):
-        rows = ([1_900_000_000 * 10**9 + n * 10**7, n / 100 + delay] for n in range(40))
-        body = ([*clocks, *row] for clocks, row in zip(rows, columns, strict=True))
-        return lines([["time", "seconds_elapsed", *"zyx"], *body]).encode()
 
+@pytest.mark.parametrize("zipped", [False, True])
+def test_edge_impulses_export_trains_on_its_recordings(tmp_path, zipped):
+    files = {path.name: path.read_bytes() for path in (FILES / "json-recordings").iterdir()}
+    model = mcutrain.train(saved_export(tmp_path / "export", files, zipped), steps=5)
+    assert (model.classes, model.window, model.sample_period) == (("drop", "lift"), 10, 0.02)
+
+
+@pytest.mark.parametrize(
+    ("names", "rows", "interval_ms", "zipped"), [("xyz", 24, 16, True), ("pq", 40, 2.5, False)]
+)
+def test_the_labels_file_of_an_export_gives_its_classes_and_its_test(
+    tmp_path, names, rows, interval_ms, zipped
+):
+    samples = {
+        f"{part}/take.{n}q7.ingestion-5f.json": (("tap", "twist", "idle")[n % 3], part)
+        for n, part in enumerate(["training"] * 12 + ["testing"] * 3)
+    }
     files = {
+        path: json.dumps(exports.edge_impulse(names, readings(n, rows, len(names)), interval_ms))
+        for n, path in enumerate(samples)
+    }
+    files |= {"info.labels": exports.labels_file(samples), "README.txt": "Exported dataset"}
+    model = mcutrain.train(saved_export(tmp_path / "export", files, zipped), steps=5)
+    assert (model.classes, model.window) == (("idle", "tap", "twist"), rows)
+    assert [feature.name for feature in model.features] == list(names)
+    assert model.sample_period == pytest.approx(interval_ms / 1_000)
+    assert model.scores["rows"] == 3
+
+
+def sensor_logger(values):
+    def sensor(columns, delay):
+        body = (
+            [1_900_000_000 * 10**9 + n * 10**7, n / 100 + delay, *row]
+            for n, row in enumerate(columns)
+        )
+        return lines([["time", "seconds_elapsed", *"zyx"], *body])
+
+    return {
         "Accelerometer.csv": sensor(values[:, :3], 0),
         "AccelerometerUncalibrated.csv": sensor(values[:, :3], 0),
         "Gyroscope.csv": sensor(values[:, 3:], 0.002),
-        "Annotation.csv": b"",
-        "Metadata.csv": b"version,device name\n3,phone\n",
+        "Annotation.csv": "",
+        "Metadata.csv": "version,device name\n3,phone\n",
     }
-    assert phones.is_export(files)
-    table = phones.recording_in("walk", files)
+
+
+def phyphox(values):
+    def sensor(columns):
+        body = ([f"{cell:.9E}" for cell in (n / 100, *row)] for n, row in enumerate(columns))
+        return lines([['"Time (s)"', *"zyx"], *body])
+
+    return {
+        "Accelerometer.csv": sensor(values[:, :3]),
+        "Gyroscope.csv": sensor(values[:, 3:]),
+        "meta/device.csv": '"property","value"\n"version","1.1.16"\n',
+        "meta/time.csv": '"event","experiment time"\n"START",0.0\n"PAUSE",0.4\n',
+    }
+
+
+@pytest.mark.parametrize("app", [sensor_logger, phyphox])
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_phone_apps_files_are_the_sensors_of_one_recording(tmp_path, app, zipped):
+    values = readings(6, 40, 6)
+    dataset = load_dataset(saved_export(tmp_path / "walk", app(values), zipped))
     names = [f"{name} {axis}" for name in ("Accelerometer", "Gyroscope") for axis in "zyx"]
-    assert [column.name for column in table.columns] == ["seconds_elapsed", *names]
-    assert_array_equal(columns_of(table, names), values)
+    assert [*(feature.name for feature in dataset.features), *dataset.targets] == names
+    assert_array_equal(np.hstack([dataset.readings, dataset.answers]), values)
 
 
 def test_physics_toolbox_may_write_decimal_commas_and_a_clock_with_milliseconds(tmp_path):

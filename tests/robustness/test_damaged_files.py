@@ -11,7 +11,7 @@ import pytest
 import mcutrain
 from tests.data import exports
 from tests.data.exports import lines, readings, save
-from tests.data.test_formats import DOCUMENTS
+from tests.data.test_formats import DOCUMENTS, phyphox, sensor_logger
 from tests.data.test_long_logs import LAYOUTS, STATES, as_history, long_log
 from tests.robustness.damage import assert_survives, damage_document, damaged_bytes
 
@@ -80,6 +80,24 @@ def test_damaged_documents(tmp_path):
         document = json.loads(json.dumps(draw.choice([RECORDING, *JSON])))
         damage_document(document, draw)
         load(save(tmp_path / "log.json", json.dumps(document)), draw)
+
+    assert_survives(trial)
+
+
+def test_damaged_exports(tmp_path):
+    samples = {f"training/a.{n}.json": ("xy"[n % 2], "training") for n in range(4)}
+    recordings = dict.fromkeys(samples, json.dumps(RECORDING))
+    stretches = [{"startIndex": 0, "endIndex": 5, "label": "x"}]
+    several = {"files": [{"path": "training/a.0.json", "label": {"labels": stretches}}]}
+    originals = [
+        exports.zipped(recordings | {"info.labels": exports.labels_file(samples)}),
+        exports.zipped(recordings | {"info.labels": json.dumps(several)}),
+        *(exports.zipped(app(readings(1, 12, 6))) for app in (phyphox, sensor_logger)),
+    ]
+
+    def trial(draw):
+        damage = draw.choice([damaged_bytes, with_damaged_member, with_damaged_member])
+        load(save(tmp_path / "export.zip", damage(draw.choice(originals), draw)), draw)
 
     assert_survives(trial)
 

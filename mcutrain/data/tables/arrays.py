@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mcutrain.data.tables.cells import to_column
-from mcutrain.data.tables.layout import TEXT
+from mcutrain.data.tables.grid import TEXT
 from mcutrain.data.tables.table import Column, Table, check_size
 from mcutrain.errors import McutrainError
 from mcutrain.model.columns import numbered

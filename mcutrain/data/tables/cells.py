@@ -22,7 +22,7 @@ LABELS_TOO = frozenset({"null", "Null", "NULL", "Na"})
 """Among labels, these are one more if they are about as common as a class is."""
 _LABEL_SHARES = (0.03, 0.9)  # of the rows: rarer ones are gaps, and commoner ones an empty column
 
-_NO_READING = frozenset({"none", "nil", "unavailable", "unknown", "undefined", "-nan"})
+_NO_READING = frozenset({"none", "nil", "unavailable", "unknown", "undefined", "-nan", "-", "--"})
 """These are missing among numbers, but may well be labels."""
 
 _NUMBER = re.compile(r"[-+]?(\d+(?:\.\d*)?|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)

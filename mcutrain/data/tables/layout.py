@@ -10,13 +10,11 @@ import numpy as np
 
 from mcutrain.data.tables.cells import is_missing, is_value
 from mcutrain.data.tables.gathering import Gatherer, Outline, Row, is_blank
-from mcutrain.data.tables.grid import TEXT, Grid
+from mcutrain.data.tables.grid import Grid
 from mcutrain.data.tables.table import LABEL_NAMES, Note, check_size
 from mcutrain.data.tables.timestamps import is_time
 from mcutrain.errors import McutrainError
 from mcutrain.model.columns import numbered
-
-__all__ = ["TEXT", "find_grid"]
 
 _HEAD_ROWS = 120
 _SAMPLED_ROWS = 12
