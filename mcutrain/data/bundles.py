@@ -71,7 +71,7 @@ def _unzipped(name: str, file: str | BytesIO) -> Iterator[_Files]:
                 for path, member in members.items()
                 if path.parts and not any(map(_is_hidden, path.parts))
             }
-    except (BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError) as error:
+    except (BadZipFile, zlib.error, OSError, EOFError, NotImplementedError, UnicodeError) as error:
         raise McutrainError(f"{name} is not a zip that can be read: {error}.") from error
 
 
