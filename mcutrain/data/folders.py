@@ -9,18 +9,21 @@ from pathlib import Path
 import numpy as np
 
 from mcutrain.data.bundles import Samples, Tables, read_bundle
-from mcutrain.data.naming import Naming, name_classes, parts_by_name
+from mcutrain.data.naming import Naming, crossing, name_classes, parts_by_name, without_trials
 from mcutrain.data.opened import Request, Tabular
-from mcutrain.data.recordings import window_for
+from mcutrain.data.recordings import separation, window_for
 from mcutrain.data.tables.cells import label_key
 from mcutrain.data.tables.joining import join_tables
 from mcutrain.data.tables.roles import why_unused
-from mcutrain.data.tables.table import Column, Table
+from mcutrain.data.tables.table import Column, Note, Table
 from mcutrain.data.tables.targets import look_like_classes
 from mcutrain.files import printable
 from mcutrain.model.model import Label
 
 _FEW_CLASSES = 5  # a last column with more whole numbers may be a coarse reading
+# How much more of the recordings' variance other labels must explain, to overrule the usual ones.
+_CLEAR_LEAD = 1.25
+_LEAST_LEAD = 0.05
 _NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 
 
@@ -36,6 +39,12 @@ def read_folder(name: str, request: Request) -> Tabular:
     if not test:
         return source
     known = request.classes or (source.answers[0].labels if source.answers else ())
+    # Edge Impulse keeps unlabelled recordings and anomalies among those for the test.
+    strange = {it for it in test if it in samples and samples[it].label not in (None, *known)}
+    if known and strange and strange != set(test) and not request.classes:
+        test = [path for path in test if path not in strange]
+        note = Note(f"Test recordings of a class that is not trained, left out: {len(strange)}.")
+        source = replace(source, table=replace(source.table, notes=(*source.table.notes, note)))
     part = str(Path(name, os.path.commonpath(test)))
     return replace(source, test=_joined(part, {it: tables[it] for it in test}, samples, known))
 
@@ -48,6 +57,8 @@ def _joined(name: str, tables: Tables, samples: Samples, known: Sequence[Label])
         naming: Naming | None = Naming(listed, "file names")
     else:
         naming = name_classes(list(tables), Path(name).resolve().stem, known)
+        if naming and not known:
+            naming = _settled(tables, naming)
     source = Tabular(table, folder=True)
     if own := _own_labels(table, trusts_names=naming is not None and not naming.numbered):
         source = replace(source, answers=(own,), labels="column")
@@ -59,6 +70,21 @@ def _joined(name: str, tables: Tables, samples: Samples, known: Sequence[Label])
     whole_files = len(np.unique(np.asarray(table.blocks))) == len(parts)
     window = window_for(table, source.answers[0] if source.answers else None)
     return replace(source, window=window, recording="file" if whole_files else "block")
+
+
+def _settled(tables: Tables, naming: Naming) -> Naming:
+    """Where the names allow two sets of classes, the readings decide."""
+    parts = list(tables.values())
+
+    def explains_more(one: Naming, other: Naming) -> bool:
+        share, rival = separation(parts, one.labels), separation(parts, other.labels)
+        return share > max(rival + _LEAST_LEAD, rival * _CLEAR_LEAD)
+
+    if (names := crossing(list(tables), naming)) and explains_more(names, naming):
+        return names
+    if (fewer := without_trials(naming)) and not explains_more(naming, fewer):
+        return fewer
+    return naming
 
 
 def _own_labels(table: Table, trusts_names: bool) -> Column | None:

@@ -47,11 +47,29 @@ def name_classes(
         keys = {label_key(str(label)) for label in known}
         stems = [path.stem for path in paths]
         others = [Naming(list(map(cut, stems)), "file names") for cut in _CUTS]
+        others += filter(None, map(without_trials, candidates))
         everything = [*candidates, *others, Naming([root] * len(paths), "folder names")]
         met = [sum(_key(label) in keys for label in each.labels) for each in everything]
         if max(met):
             return everything[met.index(max(met))]
     return next((each for each in candidates if _are_classes(each)), None)
+
+
+def crossing(paths: Sequence[PurePosixPath], naming: Naming) -> Naming | None:
+    """The other labels, where the same file names recur in each folder: `anna/wave_01.csv` has the
+    form of `wave/anna_01.csv`, so the names alone cannot say which is the class."""
+    names = _candidates(paths)[-1]
+    if naming.source != "folder names" or names.numbered or not _are_classes(names):
+        return None
+    pairs = set(zip(naming.labels, names.labels, strict=True))
+    return names if len(pairs) >= 2 * len(set(names.labels)) else None
+
+
+def without_trials(naming: Naming) -> Naming | None:
+    """The other labels, where folders may be numbered trials: `walk_1`, `walk_7` and `sit_2`."""
+    labels = list(map(_without_last_ids, naming.labels))
+    fewer = 1 < len(set(labels)) < len(set(naming.labels))
+    return Naming(labels, naming.source) if naming.source == "folder names" and fewer else None
 
 
 def _key(label: str) -> str:

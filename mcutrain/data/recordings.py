@@ -1,5 +1,7 @@
 """Telling recordings, whose rows follow each other in time, from files of independent rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -70,6 +72,31 @@ def _follow_each_other(values: Floats, blocks: Rows, classes: Floats) -> bool:
             if (excess > _SIGNIFICANT * power * np.sqrt(len(products))).any():
                 return True
     return False
+
+
+def separation(tables: Sequence[Table], labels: Sequence[str]) -> float:
+    """The share of the differences between recordings' levels and spreads that labels explain."""
+    names = [column.name for column in tables[0].columns if column.kind == "number"]
+    names = [name for name in names if not is_clock(tables[0], tables[0].column(name))]
+    if not names or len(set(labels)) == len(labels):
+        return 0.0
+    summaries = np.array([[_level_and_spread(each, name) for name in names] for each in tables])
+    # Ranks give each column the same weight, whatever its unit and its outliers.
+    flat = summaries.reshape(len(tables), -1)
+    ranks = np.column_stack([np.searchsorted(np.sort(each), each) for each in flat.T]).astype(float)
+    within = np.square(_centred(ranks, np.unique(labels, return_inverse=True)[1])).sum()
+    total = np.square(ranks - ranks.mean(axis=0)).sum()
+    freedom = (len(labels) - 1) / (len(labels) - len(set(labels)))
+    return float(1 - freedom * within / total) if total else 0.0
+
+
+def _level_and_spread(table: Table, name: str) -> tuple[float, float]:
+    column = table.find(name)
+    values = np.zeros(0) if column is None else column.values[~np.isnan(column.values)]
+    if not len(values):
+        return 0.0, 0.0
+    low, middle, high = np.quantile(values, [0.1, 0.5, 0.9], method="lower").tolist()
+    return middle, high - low
 
 
 def _levels_differ(values: Floats, classes: Floats) -> bool:

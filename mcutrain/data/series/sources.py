@@ -28,9 +28,10 @@ from mcutrain.data.tables.roles import (
     why_unused,
 )
 from mcutrain.data.tables.rows import unanswered_rows
-from mcutrain.data.tables.table import Column, Table
+from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded
 from mcutrain.data.tables.targets import look_like_classes, with_answers
 from mcutrain.errors import McutrainError, quoted
+from mcutrain.program.operations import Floats
 
 Aim = Literal["forecast", "anomalies"] | None
 """What the options ask of a series, if they leave no doubt."""
@@ -109,7 +110,20 @@ def _holds_labels(source: Tabular, roles: Roles) -> bool:
     values = target.values[~np.isnan(target.values)]
     if len(values) < 2 or not look_like_classes([target]):
         return False
-    return source.recording == "array" or np.mean(np.diff(values) != 0) <= _LABEL_CHANGES
+    if source.recording == "array":
+        return True
+    return np.mean(np.diff(values) != 0) <= _LABEL_CHANGES and not _creeps(target.name, values)
+
+
+def _creeps(name: str, values: Floats) -> bool:
+    """Whether whole numbers go up and down by one, as a coarse thermometer's do. Classes are
+    numbered from 0 or 1."""
+    steps = np.diff(values)
+    rises, falls = np.count_nonzero(steps == 1), np.count_nonzero(steps == -1)
+    by_ones = min(rises, falls) > 1 and 2 * (rises + falls) > np.count_nonzero(steps)
+    return bool(
+        by_ones and np.median(values) > len(np.unique(values)) and folded(name) not in LABEL_NAMES
+    )
 
 
 def _labelled(source: Tabular, roles: Roles) -> Dataset:

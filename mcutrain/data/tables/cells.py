@@ -34,6 +34,7 @@ _GROUPED = {
 }
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")  # as in a log copied from a terminal
 _SAMPLED_CELLS = 200
+_DECISIVE_VOTES = 30  # no stray cells give a mark such a lead
 _MOST_NUMBERS_AMONG_LABELS = 12
 
 
@@ -63,6 +64,8 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
                 votes[mark] += not _GROUPED[other].fullmatch(cell.strip())
             elif cell.count(other) > 1 and _GROUPED[mark].fullmatch(cell.strip()):
                 votes[mark] += 1
+        if abs(votes["."] - votes[","]) >= _DECISIVE_VOTES:
+            break
     return votes.most_common(1)[0][0] if votes.total() else None
 
 
@@ -157,7 +160,12 @@ def _column(
     complain: Callable[[str], str],
 ) -> Column:
     bad = [cell for cell, value in meanings.items() if value is None or math.isinf(value)]
-    fault = (texts.index(bad[0]), complain(bad[0].strip())) if bad else None
+    fault = None
+    if bad:
+        word = bad[0].strip()
+        recurs = word.isalpha() and meanings[bad[0]] is None and texts.count(bad[0]) > 1
+        advice = f" If it marks a missing reading, train with --missing {word}." if recurs else ""
+        fault = texts.index(bad[0]), complain(word) + advice
     meanings.update(dict.fromkeys(bad))
     return Column(name, kind, np.array(list(map(meanings.get, texts)), np.float64), fault=fault)
 

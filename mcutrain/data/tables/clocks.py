@@ -27,7 +27,7 @@ _STAMP_WORDS = {"timestamp", "stamp", "date", "datetime", "unix", "unixtime", "m
 _CLOCK_WORDS = {*_STAMP_WORDS, "t", "ts", "time", "elapsed", "epoch", "uptime", "clock", "ticks"}
 _LONE_UNITS = {"ms", "us", "ns", "sec", "secs", "seconds", "milliseconds", "minutes", "hours"}
 _FILLERS = {"utc", "local", "in", "since", "start", "boot"}
-_IDENTIFIER_WORDS = {"id", "idx", "serial", "uuid", "unnamed"}
+_IDENTIFIER_WORDS = {"id", "idx", "serial", "uuid"}
 _NUMBERING_WORDS = {"#", "no", "nr", "num", "number", "index", "row", "sample", "record", "entry"}
 _SESSION_WORDS = {"take", "trial", "session", "recording", "subject", "person", "participant"}
 
@@ -36,6 +36,7 @@ _FEWEST_STEPS = 9  # fewer may be even by chance
 _MOST_SETBACKS = 0.1  # of the steps that move: restarts, and rows out of order
 _EVEN_SHARE = 0.8  # of the steps, which leaves room for lost rows and pauses
 _FEWEST_SESSIONS = 5
+_SHORTEST_SESSION = 50  # rows, on average: a setting that changes more often is an input
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,10 @@ def is_identifier(table: Table, column: Column) -> bool:
     """
     words = words_in(column.name)
     surely = bool(words) and not _IDENTIFIER_WORDS.isdisjoint((words[0], words[-1]))
+    # pandas and R write their row numbers first, under no name.
+    surely = surely or (words == ["unnamed"] and column is table.columns[0])
+    if surely and column.kind == "text":
+        return len(column.labels) == len(column.values) > 2
     if not (surely or (words and set(words) <= _NUMBERING_WORDS)) or not is_whole(column):
         return False
     values = column.values[~np.isnan(column.values)]
@@ -151,6 +156,16 @@ def numbers_sessions(column: Column) -> bool:
     stretches = np.count_nonzero(np.diff(column.values)) + 1
     enough = _FEWEST_SESSIONS <= stretches <= len(column.values) / 2
     return bool(enough and stretches == len(np.unique(column.values)))
+
+
+def numbers_people(table: Table, column: Column) -> bool:
+    """Whether a log with no header opens each line with its subject, as in `33,Jogging,...`."""
+    if table.named or len(table.columns) < 4 or column is not table.columns[0]:
+        return False
+    if not is_whole(column) or table.columns[1].kind != "text":
+        return False
+    stretches = np.count_nonzero(np.diff(column.values)) + 1
+    return bool(1 < stretches <= len(table) / _SHORTEST_SESSION)
 
 
 def is_whole(column: Column) -> bool:
@@ -197,7 +212,7 @@ def time_of(table: Table, clocks: Sequence[Column]) -> Column | None:
     stamps = [column for column in clocks if column.kind == "time"]
     if len(stamps) > 1:
         time, date = sorted(stamps[:2], key=lambda column: np.nanmax(np.abs(column.values)))
-        if np.nanmax(time.values) < _DAY_S and not np.nansum(date.values % _DAY_S):
+        if np.nanmax(time.values) <= _DAY_S and not np.nansum(date.values % _DAY_S):
             return replace(date, values=date.values + time.values)
     timed = [*stamps, *filter(seconds_per_unit, clocks)]
     # A stamp of whole seconds may stand beside the fine clock of a fast log.

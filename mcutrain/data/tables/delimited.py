@@ -16,6 +16,7 @@ from mcutrain.data.tables.table import Table, check_size
 from mcutrain.errors import McutrainError
 
 _SNIFFED_CHARACTERS = 20_000
+_SNIFFED_LINES = 60
 _BULK_CHARACTERS = 10**6
 _BULK_HEAD_LINES = 500
 
@@ -80,7 +81,11 @@ def _delimiter(text: str) -> str:
     """The sniffer is shown rows of data only: no title, and no line that may be cut short."""
     lines = [line for line in text[:_SNIFFED_CHARACTERS].splitlines() if line.strip(" ,;\t")]
     whole = lines[:-1] if len(lines) > 2 else lines
-    sample = "\n".join(" ".join(filter(None, line.split(" "))) for line in whole[len(whole) // 3 :])
+    later = whole[len(whole) // 3 :][-_SNIFFED_LINES:]
+    sample = "\n".join(" ".join(filter(None, line.split(" "))) for line in later)
+    marks = [mark for mark in "\t;|," if mark in sample]
+    if len(marks) == 1 and len({line.count(marks[0]) for line in later}) == 1 and '"' not in sample:
+        return marks[0]  # the sniffer would take a third of a small file's time to say so
     sniffer = csv.Sniffer()
     sniffer.preferred = ["\t", ";", "|", ","]  # where two fit, the comma is a decimal mark
     for candidates in ("\t;|,", " "):

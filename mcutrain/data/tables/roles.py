@@ -21,6 +21,7 @@ FILLED = "filled"
 _YEAR_S = 365 * 86_400
 _DRIFT_ROWS = 5_000
 _DRIFT_CORRELATION = 0.9
+_SWEEP_PARTS = 20  # a sweep never falls back by one such part of its range, and a drifting log does
 _REMARKS_SHARE = 0.1  # of the rows: a last column filled more often may be a partial labelling
 _FEWEST_ROWS_OF_A_FILE = 5  # in fewer, a reading may stay the same by chance
 
@@ -89,12 +90,12 @@ def why_unused(table: Table, column: Column) -> Unused | None:
         return Unused.TIME
     if _is_constant(column) and not column.fault:
         return Unused.CONSTANT
-    if clocks.numbers_sessions(column):
+    if clocks.numbers_sessions(column) or clocks.numbers_people(table, column):
         return Unused.SESSION
-    if column.kind == "text":
-        return _why_text_is_unused(column)
     if clocks.is_identifier(table, column):
         return Unused.IDENTIFIER
+    if column.kind == "text":
+        return _why_text_is_unused(column)
     if clocks.is_clock(table, column):
         return Unused.ROW_NUMBER if clocks.counts_rows(table, column) else Unused.EVEN_STEPS
     return None
@@ -261,7 +262,17 @@ def _reconsider(source: Tabular, targets: list[Column], reasons: dict[Column, Un
 
 
 def _is_swept(table: Table, target: Column) -> bool:
-    return clocks.course_of(table, target) is not None and not look_like_classes([target])
+    """Whether a quantity runs one way, but for the noise among repeated readings at each step."""
+    if look_like_classes([target]):
+        return False
+    if clocks.course_of(table, target) is not None:
+        return True
+    values = target.values[~np.isnan(target.values)]
+    if len(values) < 2 * _SWEEP_PARTS:
+        return False
+    way = np.sign(values[-1] - values[0])
+    setback = (np.maximum.accumulate(way * values) - way * values).max()
+    return bool(setback < abs(values[-1] - values[0]) / _SWEEP_PARTS)
 
 
 def _repeats(column: Column, labels: Column) -> bool:
@@ -318,7 +329,7 @@ def _drifts(table: Table, inputs: Sequence[Column], targets: Sequence[Column]) -
             continue
         course = clocks.course_of(table, column)
         if course is None:
-            if _wanders(column.values[:_DRIFT_ROWS], labels, alike):
+            if _wanders(table.values(column)[:_DRIFT_ROWS], labels, alike):
                 return True
         elif len(inputs) > 1 and len(np.unique(column.values)) > 2 * np.sqrt(len(table)):
             return True

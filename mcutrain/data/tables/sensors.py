@@ -60,9 +60,11 @@ def _rows_at(
     age = np.where(latest < 0, np.inf, times - own[latest])
     wait = np.append(own, np.inf)[latest + 1] - times
     step = usual_step(own)
-    # A sensor as fast as the table has a reading for each row, or has missed it.
-    held = reach if step <= 3 * reach else _HELD_STEPS * step
-    rows = np.where(np.isfinite(age) & (on_change | (age <= held)), order[latest], NO_ROW)
+    # Between two readings a turn has been missed if they are far apart, and after the last if the
+    # next is overdue.
+    overdue = np.where(np.isfinite(wait), age + wait, age) > _HELD_STEPS * step
+    fresh = on_change | ~overdue | (age <= max(reach, step - reach))
+    rows = np.where(np.isfinite(age) & fresh, order[latest], NO_ROW)
     return np.where((wait < age) & (wait <= reach), np.append(order, NO_ROW)[latest + 1], rows)
 
 

@@ -123,6 +123,9 @@ def _forms_of_a_row(text: str) -> list[_Form]:
     counts = Counter(map(_form, filter(None, map(_named_fields, lines))))
     most = max(counts.values(), default=0)
     forms = [form for form, count in counts.items() if 2 * count > most]
+    # Of lines that only loosely name their values, one that is as common as a row is an event.
+    if len(forms) > 1 and not all(map(fields_of, filter(_named_fields, lines))):
+        forms = [max(forms, key=len)]
     if not forms or (most == 1 and len(lines) > 1) or _is_table(lines, forms[0]):
         return []
     with_digits = sum(any(map(str.isdigit, line)) for line in lines)

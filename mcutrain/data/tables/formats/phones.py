@@ -16,6 +16,7 @@ _SENSOR_LOGGER = "Metadata.csv"
 _SENSOR_LOGGER_CLOCKS = ("time", "seconds_elapsed")
 _SENSOR_LOGGER_SENSORS = {"Accelerometer.csv", "Gyroscope.csv", "Annotation.csv", "Location.csv"}
 _NO_SENSORS = (_SENSOR_LOGGER, "Annotation.csv", "StudyMetadata.csv")
+_SLOWEST = 20  # times slower than the fastest: satellite fixes beside a gesture say nothing of it
 
 
 def is_export(names: Collection[str]) -> bool:
@@ -34,8 +35,13 @@ def recording_in(source: str, files: Mapping[str, bytes], keep_text: bool = Fals
     }
     if not tables:
         raise McutrainError(f"{source} holds no sensor's readings.")
+    most = max(map(len, tables.values()))
+    slow = [name for name, table in tables.items() if _SLOWEST * len(table) < most]
+    tables = {name: table for name, table in tables.items() if name not in slow}
+    notes = [Note(f"Far slower sensors, left out: {listed(slow)}.")] if slow else []
     if len(tables) == 1:
-        return next(iter(tables.values()))
+        (table,) = tables.values()
+        return replace(table, notes=(*table.notes, *notes))
     sensors = [_sensor(name, table) for name, table in tables.items()]
     fastest, sensor = max(zip(tables.values(), sensors, strict=True), key=lambda it: len(it[0]))
     rows = sensor.ordered_rows()
@@ -43,7 +49,7 @@ def recording_in(source: str, files: Mapping[str, bytes], keep_text: bool = Fals
         raise McutrainError(f"{fastest.source} has no times in its first column.")
     clock = taken(_clock(fastest), rows)
     note = Note(f"Joined the sensors {listed(list(tables))}, at the times of the fastest.")
-    return Table(source, (clock, *columns_at(clock.values, sensors)), notes=(note,))
+    return Table(source, (clock, *columns_at(clock.values, sensors)), notes=(note, *notes))
 
 
 def _is_sensor(name: str) -> bool:
