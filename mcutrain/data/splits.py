@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset, Rows
-from mcutrain.data.tables.drift import wandering
+from mcutrain.data.tables.drift import sweeps, wandering
 from mcutrain.errors import McutrainError, listed
 from mcutrain.model.columns import Readings
 
@@ -102,9 +102,15 @@ def _order(dataset: Dataset, strata: Rows, generator: np.random.Generator) -> tu
     if dataset.times is not None:
         return np.argsort(np.argsort(dataset.times, kind="stable")), "the latest"
     wanders = wandering(dataset.readings, strata)
-    if dataset.in_order or (wanders.any() and wanders.mean() >= 0.5):
+    if dataset.in_order or (wanders.any() and wanders.mean() >= 0.5 and not _is_sweep(dataset)):
         return np.arange(len(dataset)), "the readings drift like a log, so the last"
     return generator.permutation(len(dataset)), _RANDOM
+
+
+def _is_sweep(dataset: Dataset) -> bool:
+    """Holding out a sweep's end would leave a fifth of its range unlearnt."""
+    answers = None if dataset.classes else dataset.answers
+    return answers is not None and answers.ndim == 2 and sweeps(answers[:, 0])
 
 
 def whole_groups(dataset: Dataset) -> str:

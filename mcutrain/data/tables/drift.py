@@ -10,6 +10,7 @@ DRIFT_ROWS = 5_000
 """So many rows from the top show whether a log drifts."""
 _CORRELATION = 0.9  # between one reading and the next
 _LEAST_TURNS = 0.2  # of the steps go the rarer way, which those of a sorted column or a grid do not
+_SWEEP_PARTS = 20  # a sweep never falls back by one such part of its range, and a drifting log does
 
 
 def wandering(readings: Readings, strata: Rows) -> NDArray[np.bool_]:
@@ -25,6 +26,16 @@ def wandering(readings: Readings, strata: Rows) -> NDArray[np.bool_]:
     turns = np.minimum(rises, falls) > _LEAST_TURNS * (rises + falls)
     wanders: NDArray[np.bool_] = (slow & turns)[rises + falls > 0]
     return wanders
+
+
+def sweeps(quantity: NDArray[np.number]) -> bool:
+    """Whether it runs one way, as in a calibration, but for the noise among repeats of a step."""
+    values = quantity[~np.isnan(quantity)].astype(np.float64)
+    if len(values) < 2 * _SWEEP_PARTS:
+        return False
+    rising = values * np.sign(values[-1] - values[0])
+    setback = (np.maximum.accumulate(rising) - rising).max()
+    return bool(setback < (rising[-1] - rising[0]) / _SWEEP_PARTS)
 
 
 def _held(values: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -9,6 +9,7 @@ import numpy as np
 from mcutrain.data.choices import Choices, Names
 from mcutrain.data.opened import Tabular
 from mcutrain.data.tables import clocks
+from mcutrain.data.tables.drift import sweeps
 from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded
 from mcutrain.data.tables.targets import MAX_CLASSES, look_like_classes
 from mcutrain.errors import McutrainError, UsageError, listed, quoted
@@ -21,7 +22,6 @@ FILLED = "filled"
 _YEAR_S = 365 * 86_400
 _DRIFT_ROWS = 5_000
 _DRIFT_CORRELATION = 0.9
-_SWEEP_PARTS = 20  # a sweep never falls back by one such part of its range, and a drifting log does
 _REMARKS_SHARE = 0.1  # of the rows: a last column filled more often may be a partial labelling
 _FEWEST_ROWS_OF_A_FILE = 5  # in fewer, a reading may stay the same by chance
 
@@ -262,17 +262,8 @@ def _reconsider(source: Tabular, targets: list[Column], reasons: dict[Column, Un
 
 
 def _is_swept(table: Table, target: Column) -> bool:
-    """Whether a quantity runs one way, but for the noise among repeated readings at each step."""
-    if look_like_classes([target]):
-        return False
-    if clocks.course_of(table, target) is not None:
-        return True
-    values = target.values[~np.isnan(target.values)]
-    if len(values) < 2 * _SWEEP_PARTS:
-        return False
-    way = np.sign(values[-1] - values[0])
-    setback = (np.maximum.accumulate(way * values) - way * values).max()
-    return bool(setback < abs(values[-1] - values[0]) / _SWEEP_PARTS)
+    runs = clocks.course_of(table, target) is not None or sweeps(target.values)
+    return runs and not look_like_classes([target])
 
 
 def _repeats(column: Column, labels: Column) -> bool:
