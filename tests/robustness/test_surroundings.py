@@ -152,8 +152,8 @@ def test_a_short_write_to_unbuffered_output_is_an_error(folder):
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50)),
             env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1"},
         )
-        (line,) = process.communicate()[1].splitlines()
-    assert process.returncode == 1 and b"File too large" in line
+        errors = process.communicate()[1]
+    assert process.returncode == 1 and errors.endswith(b"Error: File too large.\n")
 
 
 def test_a_home_that_cannot_be_written_stops_no_report(folder):
