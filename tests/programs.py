@@ -65,7 +65,7 @@ def _scaling(rng, channels):
     return lambda raw: fixedpoint.rescale(raw, scale, low, high, offset=offset, missing=missing)
 
 
-def _requantise(rng, value, ranges=RANGES):
+def requantise(rng, value, ranges=RANGES):
     """Narrow `value` so that ordinary inputs use the range and some saturate."""
     low, high = ranges[rng.integers(len(ranges))]
     size = next(each for each in in_order([value]) if isinstance(each, Input)).size
@@ -95,7 +95,7 @@ def _conv(rng, value):
 
 def _sweep(rng, value):
     weights = random_weights(rng, (value.size, value.size))
-    units = _requantise(rng, value, [(-1, 1)])
+    units = requantise(rng, value, [(-1, 1)])
     return Sweep(units, weights, rng.integers(-9, 9, value.size), rng.integers(1, 5))
 
 
@@ -150,7 +150,7 @@ BUILDERS = {
     "compand": lambda rng, value: Compand(
         _dense(rng, value, 6), rng.choice([0, 3, 8, 30], _divisor(rng, 6))
     ),
-    "normalise": lambda rng, value: Normalise(_requantise(rng, value, [(0, 3), (0, 2**20)])),
+    "normalise": lambda rng, value: Normalise(requantise(rng, value, [(0, 3), (0, 2**20)])),
     "where": _where,
     "slice": lambda rng, value: Take(value, np.arange(rng.integers(value.size), value.size)),
     "square": lambda rng, value: Combine("multiply", value, value),
@@ -160,20 +160,20 @@ BUILDERS = {
 }
 
 
-def _provable(build, rng, value):
+def provable(build, rng, value):
     """Draw until the bounds can be proved, narrowing the operand as lowering would."""
     while True:
         try:
             return build(rng, value)
         except BoundsError:
-            value = _requantise(rng, value, RANGES[:-1])
+            value = requantise(rng, value, RANGES[:-1])
 
 
 def _layers(rng, value, sizes):
     for index, rows in enumerate(sizes):
-        value = _provable(lambda rng, value, rows=rows: _dense(rng, value, rows), rng, value)
+        value = provable(lambda rng, value, rows=rows: _dense(rng, value, rows), rng, value)
         if index < len(sizes) - 1 or rng.random() < 0.5:
-            value = _requantise(rng, value)
+            value = requantise(rng, value)
     return value
 
 
@@ -194,7 +194,7 @@ def random_model(seed, operations=tuple(BUILDERS)):
     for name in operations:
         operands = [scaled, *(value for value in results if value.size <= 12)]
         operand = operands[rng.integers(len(operands))] if rng.random() < 0.5 else scaled
-        results.append(_provable(BUILDERS[name], rng, operand))
+        results.append(provable(BUILDERS[name], rng, operand))
     return as_model(Program(scaled, Join(results) if len(results) > 1 else results[0]))
 
 

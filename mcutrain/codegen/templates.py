@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import cache
+from pathlib import PurePosixPath
 from pickle import UnpicklingError
 from typing import Any
 
@@ -55,3 +56,16 @@ def environment() -> jinja2.Environment:
 def render(template: str, /, **context: object) -> str:
     """Render a template, named by its path below `firmware_templates/`."""
     return environment().get_template(template).render(context)
+
+
+@cache
+def names_in(folder: str) -> list[str]:
+    """The templates in a folder, without their suffixes."""
+    paths = map(PurePosixPath, environment().list_templates())
+    return [path.name.partition(".")[0] for path in paths if str(path.parent) == folder]
+
+
+def evaluate(template: str, /, **context: object) -> tuple[str, dict[str, Any]]:
+    """A template's text, and the variables that it sets at its top level."""
+    module = environment().get_template(template).make_module(context)
+    return str(module), vars(module)

@@ -84,6 +84,8 @@ def first_difference(
 
 
 def _place(program: Program, point: Value) -> str:
+    if point not in program.steps:  # but the channels of a step that the compiler kept
+        point = point.sources[0]
     if point in program.scale.steps:
         return "input scaling"
     before = program.steps[: program.steps.index(point) + 1]

@@ -134,10 +134,13 @@ class Program:
         for state, value in stream.updates.items():
             saturated(value)
             require(state.size == value.size, "a state is updated with a value of another size.")
-        for step in stage.steps:
-            if isinstance(step, Infer):
-                own = step.scaled is self.scaled and step.output is self.output
-                require(own, "push can only call its own program's infer.")
+        calls = [step for step in stage.steps if isinstance(step, Infer)]
+        require(len({call.scaled for call in calls}) <= 1, "push can enter infer at one value.")
+        for call in calls:
+            own = call.output is self.output and call.scaled in (self.scaled, *self.infer.steps)
+            require(own, "push can only call its own program's infer.")
+            reaches_past = self.input in in_order([self.output], call.scaled)
+            require(not reaches_past, "the output needs more than the value that push gives it.")
         whole("the phase", stream.phase, 0, MAX_SIZE)
         require(self.hop > 1 or not stream.between, "no push lies between two outputs.")
         for place, number in stream.between.items():

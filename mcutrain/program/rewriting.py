@@ -8,6 +8,8 @@ from mcutrain.program.operations import State, Value
 
 Rule = Callable[[Value], Value | None]
 """Gives what is to stand for a value, whose operands are already rewritten, or None to keep it."""
+Builder = Callable[[Value, Mapping[Value, Value]], Value]
+"""Gives what is to stand for an old value, given what stands for each value before it."""
 
 
 def rewrite(program: Program, rule: Rule) -> Program:
@@ -25,22 +27,36 @@ def rewrite(program: Program, rule: Rule) -> Program:
 def rewrite_values(
     results: Iterable[Value], rule: Rule | None = None, given: Mapping[Value, Value] | None = None
 ) -> dict[Value, Value]:
-    """What stands for each value that `results` are made from. `given` holds the first of these.
+    """What stands for each value that `results` are made from. `given` holds the first of these."""
 
-    A replacement takes over the label of the value that it replaces, unless it has its own.
+    def build(old: Value, new: Mapping[Value, Value]) -> Value:
+        rebuilt = with_new_operands(old, new)
+        return (rule and rule(rebuilt)) or rebuilt
+
+    return rebuild(results, build, given)
+
+
+def rebuild(
+    results: Iterable[Value], build: Builder, given: Mapping[Value, Value] | None = None
+) -> dict[Value, Value]:
+    """`rewrite_values` for a change of sizes, after which a value no longer fits its new operands.
+
+    A value that is newly made takes over the label of the old one, unless it has its own.
     """
     new = dict(given or {})
-    for value in in_order(results, *new):
-        rebuilt = _with_operands(value, new)
-        new[value] = (rule and rule(rebuilt)) or rebuilt
-        if value.label and not new[value].label:
-            new[value].labelled(value.label)
+    known = set(new.values())
+    for old in in_order(results, *new):
+        new[old] = value = build(old, new)
+        if value not in known and not value.label:
+            value.labelled(old.label)
+        known.add(value)
     return new
 
 
-def _with_operands(value: Value, new: Mapping[Value, Value]) -> Value:
+def with_new_operands(value: Value, new: Mapping[Value, Value]) -> Value:
+    """`value`, made from what stands for its operands."""
     operands = {
-        name: new[old] if isinstance(old, Value) else tuple(new[part] for part in old)
+        name: new.get(old, old) if isinstance(old, Value) else tuple(new[part] for part in old)
         for name, old in value.operands.items()
     }
     return value if operands == value.operands else value.replace(**operands)

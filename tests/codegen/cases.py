@@ -14,6 +14,7 @@ from mcutrain.program.operations import (
     Constant,
     Conv,
     Dense,
+    Infer,
     Input,
     Join,
     Reduce,
@@ -22,7 +23,15 @@ from mcutrain.program.operations import (
     Take,
     Window,
 )
-from tests.programs import as_model, random_inputs, random_model, random_network, random_stream
+from tests.codegen.graphs import random_graph, random_image_network
+from tests.programs import (
+    as_model,
+    random_hopping_stream,
+    random_inputs,
+    random_model,
+    random_network,
+    random_stream,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +102,15 @@ def _grouped_convolutions():
     return Program(scaled, Conv(value, weights, 0, (3, 3), padding=(1, 0, 0, 1), padding_value=-99))
 
 
+def _push_into_the_head():
+    """A push keeps a running sum as its features, and calls only the layer that follows them."""
+    scaled, reading = _clamped(2 * 9), _clamped(2)
+    features = Reduce("sum", scaled, channels=2)
+    output = Dense(features, [[3, -1], [2, 5], [0, 7]], 4)
+    pushed = Infer(Reduce("sum", Window(reading, 9), channels=2), features, output)
+    return Program(scaled, output, Stream(pushed, Constant(1)))
+
+
 def _columns_of_every_size():
     """Spans from 10 to 10^9, so that every constant differs by channel."""
     spans = 10.0 ** np.arange(1, 10)
@@ -118,8 +136,16 @@ def cases():
     models = {f"network{seed}": random_network(seed) for seed in range(8)}
     models |= {f"operations{seed}": random_model(seed) for seed in range(2)}
     models |= {f"stream{seed}": random_stream(seed) for seed in range(2)}
+    models |= {f"hopping{seed}": random_hopping_stream(seed) for seed in (0, 3)}
+    models |= {f"graph{seed}": random_graph(seed) for seed in range(3)}
+    models |= {f"images{seed}": random_image_network(seed) for seed in range(2)}
     corners = _nothing_to_infer, _slice_of_a_constant_layer, _states_that_swap, _pooled_convolutions
-    corners += (_grouped_convolutions, _columns_of_every_size, _a_few_logarithms)
+    corners += (
+        _push_into_the_head,
+        _grouped_convolutions,
+        _columns_of_every_size,
+        _a_few_logarithms,
+    )
     models |= {build.__name__.lstrip("_"): as_model(build()) for build in corners}
     return [
         Case(name, model, random_inputs(model.program.input.size, 24))

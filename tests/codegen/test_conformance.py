@@ -43,4 +43,4 @@ def test_a_trace_names_only_values_of_the_program():
     for case in cases():
         program, points = case.model.program, emit_c(case.model, "net", Target()).trace_points
         assert program.scaled in points
-        assert set(points) <= set(program.steps)
+        assert all({point, *point.sources[:1]} & set(program.steps) for point in points)

@@ -9,10 +9,12 @@ from tests.codegen.backends import WARNINGS, mismatches
 from tests.codegen.cases import Case, cases
 from tests.programs import BUILDERS, random_inputs, random_model
 
+TOO_LARGE_FOR_AN_UNO = ("operations", "images")
+
 
 def cases_that_fit_an_uno():
     """The same, but for the models of all operations at once, which come in three parts."""
-    yield from (case for case in cases() if not case.name.startswith("operations"))
+    yield from (case for case in cases() if not case.name.startswith(TOO_LARGE_FOR_AN_UNO))
     for part in range(3):
         model = random_model(part, tuple(BUILDERS)[part::3])
         yield Case(f"part{part}", model, random_inputs(model.program.input.size, 24))
@@ -40,7 +42,8 @@ def test_code_for_size_equals_the_simulator(core, cc, tool):
     if core == "avr":
         tool("simavr")
         # With more outputs than this, gcc's test program outgrows the RAM.
-        core, batches = "uno", [[c] for c in cases() if c.model.program.output.size < 150]
+        small = (case for case in cases() if not case.name.startswith("images"))
+        core, batches = "uno", [[case] for case in small if case.model.program.output.size < 150]
     run = on_board(core, cc and tool(cc), [*WARNINGS, "-Os"])
     assert [name for batch in batches for name in mismatches(batch, target, run)] == []
 

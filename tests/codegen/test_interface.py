@@ -120,7 +120,7 @@ def test_two_models_link_from_two_files_without_a_library(command, tool, tmp_pat
 def test_the_arena_is_reused_along_a_chain():
     value = scaled = Rescale(Input(100), 0, 9)
     for _ in range(8):
-        value = Combine("add", value, Constant(1))
+        value = Combine("add", Take(value, np.roll(np.arange(100), 1)), Constant(1))
     header = emit_c(as_model(Program(scaled, value)), "net", Target()).files["net.h"]
     assert "uint8_t bytes[200];" in header
 

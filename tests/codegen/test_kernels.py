@@ -5,8 +5,7 @@ import pytest
 
 from benchmarks.rigs.metering import PICO, SMALL, measure_model
 from benchmarks.rigs.networks import dense_inputs, relu_network
-from mcutrain.codegen import c
-from mcutrain.codegen.c import Target, emit_c, estimate
+from mcutrain.codegen.c import Target, design, emit_c, estimate
 from mcutrain.codegen.c.kernels import choice
 from mcutrain.program import fixedpoint
 from mcutrain.program.graph import Program
@@ -49,10 +48,10 @@ def kernel_cases(kernel, monkeypatch, seed, count):
             case = worst_case(f"layer{len(found)}", rng)
         except BoundsError:
             continue
-        layers = [each.layer for each in c._design(case.model, "net", Target()).plans if each.layer]
-        if list(kernel(layers[0])):
+        layers = design.design_of(case.model, "net", Target()).layers
+        if layers and list(kernel(layers[0])):
             found.append(case)
-    monkeypatch.setattr(c, "choose", any_plan)
+    monkeypatch.setattr(design, "choose", any_plan)
     return found
 
 

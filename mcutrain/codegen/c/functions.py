@@ -1,176 +1,271 @@
-"""The C function of each step: its operands, its constants and its cost."""
+"""The C of each step: a function and its call, or for one number just a statement."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 
-import numpy as np
+from numpy.typing import ArrayLike
 
-from mcutrain.codegen.c.kernels.layer import Layer
-from mcutrain.codegen.logarithms import Scatter
-from mcutrain.codegen.rescaling import Rescaling
-from mcutrain.codegen.schedule import Place, Step
+from mcutrain.codegen.c.elements import Body, Constants, Term, body_of, period_in
+from mcutrain.codegen.c.kernels.layer import Layer, Plan
+from mcutrain.codegen.effects import Call, Copy, Enter
+from mcutrain.codegen.names import Names
+from mcutrain.codegen.passes.fusing import Fused, FusedLayer
+from mcutrain.codegen.passes.logarithms import Scatter
+from mcutrain.codegen.schedule import Array, Place, Step
 from mcutrain.codegen.spelling import CType, Table, narrowest
-from mcutrain.program.operations import (
-    Combine,
-    Compand,
-    Constant,
-    Conv,
-    Dense,
-    Join,
-    Lookup,
-    Reduce,
-    Rescale,
-    Sweep,
-    Take,
-    Value,
-    Where,
-    Window,
-)
+from mcutrain.codegen.target import Target
+from mcutrain.codegen.templates import evaluate
+from mcutrain.program.operations import Add, Conv, Dense, Lookup, Pool, Requantise, Take, Value
 
+# Here and in the templates, costs are those of a Cortex-M0+, as compiled.
 _CALL_CYCLES = 12
-_DIRECT_LOOKUP_CYCLES = 12
-_BYTES_WORTH_A_DIRECT_LOOKUP = 260
-# On a Cortex-M0+, as compiled: cycles for each element handled, and bytes of code.
-_COSTS = {
-    "constant": (9, 20),
-    "dense": (0, 0),
-    "conv": (0, 0),
-    "sweep": (11, 90),
-    "rescale": (0, 70),
-    "mask": (12, 50),
-    "lookup": (28, 70),
-    "compand": (10, 110),
-    "normalise": (70, 130),
-    "combine": (12, 30),
-    "where": (15, 40),
-    "reduce": (8, 90),
-    "take": (11, 30),
-    "scatter": (11, 30),
-    "join": (9, 40),
-    "window": (12, 50),
-    "infer": (0, 0),
-}
+_LOOP_CYCLES, _LOOP_BYTES = 7, 24  # with the store
+_LOAD_CYCLES, _STATEMENT_BYTES = 2, 4
+_SHORT_ROW = 16
+_FEW_NUMBERS = 4  # to be copied by a statement each
 
 
-@dataclass(frozen=True, eq=False)
-class Operand:
-    """An array parameter, or a constant of the function's own."""
+def is_variable(array: Array) -> bool:
+    """Whether an array is declared as one plain number."""
+    return array.size == 1 and array.home in ("work", "state")
+
+
+def element_at(place: Place, index: int = 0) -> Term:
+    """One number of a value, in the body of an entry point."""
+    array, offset = place.array, place.offset + index
+    if array.values is not None:
+        return Term(str(array.values[offset]))
+    name = f"state->{array.name}" if array.home == "state" else array.name
+    return Term(name if is_variable(array) else f"{name}[{offset}]", array.type)
+
+
+def pointer_to(place: Place) -> str:
+    """The address of a value, in the body of an entry point."""
+    name = f"state->{place.array.name}" if place.array.home == "state" else place.array.name
+    if is_variable(place.array):
+        return f"&{name}"
+    return f"{name} + {place.offset}" if place.offset else name
+
+
+def index_type(window: Array) -> CType:
+    """The type that holds where the oldest value of a window is."""
+    return narrowest([0, window.size])
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """An operand of a function: an array, or a single number that is passed by value."""
 
     name: str
-    size: int
-    type: CType
-    table: Table | None = None
+    place: Place
+    by_value: bool = False
+
+    @property
+    def type(self) -> CType:
+        """Of each element."""
+        return self.place.type
+
+    @property
+    def argument(self) -> str:
+        """What a call passes."""
+        return element_at(self.place).bare if self.by_value else pointer_to(self.place)
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}" if self.by_value else f"const {self.type} *{self.name}"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
+class Code:
+    """A step as text, with what it costs."""
+
+    definition: str = ""
+    statements: str = ""
+    """What stands in the routine, if that is not a plain call."""
+    cycles: int = 0
+    code_bytes: int = 0
+    weight_bytes: int = 0
+
+
+@dataclass(eq=False)
 class Function:
-    """What the template of a step's operation is given, beside the step."""
+    """What the template of a step's operation is given, as `f`."""
 
     step: Step
-    operands: list[Operand]
-    tables: dict[str, Table]
-    rescaling: Rescaling | None
-    layer: Layer | None
+    symbol: str
+    layer: Layer | None = None
+    plan: Plan | None = None
+    """The kernel that computes it, if one does."""
+    constants: Constants = field(init=False)
 
     @property
-    def weight_bytes(self) -> int:
-        """The size of its constants, without those of its layer."""
-        held = [each.table for each in self.operands if each.table and not each.table.uniform]
-        tables = sum(table.bytes for table in (*held, *self.tables.values()))
-        return tables + (self.rescaling.bytes if self.rescaling else 0)
+    def type(self) -> CType:
+        """Of its output."""
+        return self.step.place.type
 
     @property
-    def code_bytes(self) -> int:
-        """An estimate, without its layer's kernel."""
-        return _COSTS[self.step.value.operation][1]
+    def index_type(self) -> CType:
+        """Of the place in its window."""
+        return index_type(self.step.place.array)
 
     @property
-    def cycles(self) -> int:
-        """An estimate, without its layer's kernel."""
+    def is_loop(self) -> bool:
+        """Whether it is the plain C of element-wise steps."""
+        return self.step.value.elementwise and not self.plan
+
+    @cached_property
+    def operands(self) -> list[Parameter]:
+        """Its parameters before the output."""
+        value, places = self.step.value, self.step.operands
+        if value.elementwise:
+            return list(self._loop_parameters.values())
+        if isinstance(value, Scatter):  # whose base is in the output already
+            places = places[1:]
+        names = value.operand_names if len(value.operand_names) == len(places) > 1 else ["input"]
+        return [Parameter(*each) for each in zip(names, places, strict=True)]
+
+    def table(self, key: str, numbers: ArrayLike) -> Table:
+        """A table, which `c.opening` defines."""
+        return self.constants.table(key, numbers)
+
+    def code(self, context: Mapping[str, object]) -> Code:
+        """Render it. `context` is what every C template is given."""
         value = self.step.value
-        each = self.rescaling.cycles if self.rescaling else _COSTS[value.operation][0]
-        elements = value.size
-        if isinstance(value, Lookup) and not value.shift:
-            each = _DIRECT_LOOKUP_CYCLES
-        elif isinstance(value, Sweep):
-            elements = value.weights.size * min(value.sweeps, 3)  # recall mostly settles by then
-        elif isinstance(value, Reduce | Window | Scatter):
-            elements = value.source.size
-        elif isinstance(value, Compand) and self.tables:
-            bent = len(self.tables["channels"].values) * value.size // len(value.precision)
-            elements += 7 * bent  # a logarithm costs as much as seven copies
-        return _CALL_CYCLES + each * elements
+        self.constants = Constants(self.symbol, context)
+        if isinstance(value, Call | Enter):
+            return Code()
+        if value.elementwise:
+            return self._elementwise(context)
+        if self.plan:
+            return self._planned(self.plan, evaluate("c/layer.c.j2", **context, f=self)[0])
+        template = f"c/operations/{value.operation}.c.j2"
+        text, found = evaluate(template, **context, f=self, value=value)
+        cycles = _CALL_CYCLES + found["cycles"]
+        statements = found.get("statements", "")
+        return Code(text.strip(), statements, cycles, found["code_bytes"], self._table_bytes)
+
+    def cost(self, context: Mapping[str, object]) -> Code:
+        """`code`, without the long text of a kernel."""
+        return self._planned(self.plan, "") if self.plan else self.code(context)
+
+    def _planned(self, plan: Plan, text: str) -> Code:
+        return Code(text, "", _CALL_CYCLES + plan.cycles, plan.code_bytes, plan.weight_bytes)
+
+    @property
+    def _table_bytes(self) -> int:
+        return sum(table.bytes for table in self.constants.tables.values())
+
+    def _elementwise(self, context: Mapping[str, object]) -> Code:
+        if not self.plan and (statements := self._as_statements(context)):
+            return statements
+        self.constants.tables.clear()
+        value, names = self.step.value, Names()
+        for parameter in self.operands:
+            names.take(parameter.name)
+        held: list[str] = []
+        places = zip(value.sources, self.step.operands, strict=True)
+        terms = [self._term(source, place, names, held) for source, place in places]
+        body = body_of(value, terms, self.constants, names, context)
+        loop = {"body": body, "held": held, "period": period_in(value)}
+        text, _ = evaluate("c/loop.c.j2", **context, f=self, value=value, **loop)
+        if self.plan:
+            return self._planned(self.plan, text)
+        loads = sum(source.size == value.size for source in value.sources)
+        cycles = _CALL_CYCLES + value.size * (_LOOP_CYCLES + _LOAD_CYCLES * loads + body.cycles)
+        weight_bytes = self._table_bytes + body.weight_bytes
+        return Code(text, "", cycles, _LOOP_BYTES + body.code_bytes, weight_bytes)
+
+    def _as_statements(self, context: Mapping[str, object]) -> Code | None:
+        step = self.step
+        if isinstance(step.value, Copy) and step.value.size <= _FEW_NUMBERS:
+            bodies = [Body(element_at(step.operands[0], i)) for i in range(step.value.size)]
+        elif step.value.size == 1:
+            terms = [element_at(place) for place in step.operands]
+            bodies = [body_of(step.value, terms, self.constants, Names(), context)]
+        else:
+            return None
+        if bodies[0].definitions or self.constants.tables:
+            return None
+        array = step.place.array
+        declared = f"const {self.type} " if array.home == "work" and is_variable(array) else ""
+        statements = "\n".join(
+            f"{declared}{element_at(step.place, index)} = {body.result.converted(self.type)};"
+            for index, body in enumerate(bodies)
+        )
+        cycles = sum(body.cycles + _LOAD_CYCLES for body in bodies)
+        return Code("", statements, cycles, sum(it.code_bytes + _STATEMENT_BYTES for it in bodies))
+
+    @cached_property
+    def _loop_parameters(self) -> dict[Array | Place, Parameter]:
+        """An array is passed once, however many operands lie in it."""
+        value, names = self.step.value, Names()
+        found: dict[Array | Place, tuple[Place, bool]] = {}
+        for source, place in zip(value.sources, self.step.operands, strict=True):
+            if place.array.home == "constant":
+                continue
+            if source.size == 1 and not self.plan:
+                found[place] = place, True
+            elif place.array not in found or place.offset < found[place.array][0].offset:
+                found[place.array] = place, False
+        return {
+            key: Parameter("input" if len(found) == 1 else names.new(it[0].array.name), *it)
+            for key, it in found.items()
+        }
+
+    def _term(self, source: Value, place: Place, names: Names, held: list[str]) -> Term:
+        """An operand within the loop. What repeats is read into `held` variables, outside it."""
+        index = "i" if source.size == self.step.value.size else "channel"
+        if place.array.values is not None:
+            key = place.array.name or "constants"
+            return self.constants.entry(names.new(key), place.array.values, index)
+        if source.size == 1 and not self.plan:
+            return Term(self._loop_parameters[place].name, place.type)
+        parameter = self._loop_parameters[place.array]
+        if source.size == 1:
+            index = "0"
+        elif offset := place.offset - parameter.place.offset:
+            index = f"{index} + {offset}"
+        element = f"{parameter.name}[{index}]"
+        if index.startswith("channel"):
+            name = names.new(f"{parameter.name} here")
+            held.append(f"const {place.type} {name} = {element};")
+            return Term(name, place.type)
+        return Term(element, place.type)
 
 
-def function_of(prefix: str, step: Step, takes_images: bool, spare_bytes: int) -> Function:
-    """Gather what is needed to write a step. `prefix` starts each of its symbols, and a lookup may
-    take `spare_bytes` to go faster."""
-    if isinstance(step.value, Lookup):
-        step = replace(step, value=_without_interpolation(step.value, spare_bytes))
-    name, value = f"{prefix}_{step.name}", step.value
-    sources = value.sources[1:] if isinstance(value, Scatter) else value.sources
-    operands = [
-        _operand(name, *each)
-        for each in zip(_operand_names(value), sources, step.operands, strict=True)
-    ]
-    if isinstance(value, Constant):
-        operands = [_operand(name, "values", value, None)]
-    tables = {key: Table.of(f"{name}_{key}", numbers) for key, numbers in _arrays(value).items()}
-    rescaling = Rescaling.of(value) if isinstance(value, Rescale) else None
-    layer = None
-    if isinstance(value, Dense | Conv):
-        types = operands[0].type, step.place.type
-        layer = Layer.of(name, value, step.result, types, _density(step, takes_images))
-    return Function(step, operands, tables, rescaling, layer)
+def takes_kernel(layer: Value, target: Target) -> bool:
+    """One short row is quickest as a plain sum, unless 32-bit products are slow, as on an AVR."""
+    if not isinstance(layer, Dense) or target.instructions == "avr":
+        return isinstance(layer, Dense | Conv)
+    return layer.size > 1 or layer.source.size > _SHORT_ROW or not layer.weights.any()
 
 
-def _without_interpolation(curve: Lookup, spare_bytes: int) -> Lookup:
-    """The same curve with an entry for every source, if enough elements use it to pay for that."""
-    size = (curve.end - curve.start + 1) * narrowest(curve.table).size
-    if size > min(spare_bytes, curve.size * _BYTES_WORTH_A_DIRECT_LOOKUP):
-        return curve
-    return Lookup(curve.source, curve.compute(np.arange(curve.start, curve.end + 1)), curve.start)
+def function_of(prefix: str, step: Step, target: Target, takes_images: bool) -> Function:
+    """`prefix` starts each of the function's symbols."""
+    symbol, value = f"{prefix}_step_{step.name}", step.value
+    layer, result = (value.layer, value.result) if isinstance(value, FusedLayer) else (value, value)
+    if not isinstance(layer, Dense | Conv) or not takes_kernel(layer, target):
+        return Function(step, symbol)
+    types = step.operands[0].type, step.place.type
+    is_reading = step.operands[0].array.name == "scaled" and not takes_images
+    return Function(
+        step, symbol, Layer.of(symbol, layer, result, types, _density(layer, is_reading))
+    )
 
 
-def _operand_names(value: Value) -> list[str]:
-    if isinstance(value, Combine):
-        return ["left", "right"]
-    if isinstance(value, Where):
-        return ["condition", "chosen", "otherwise"]
-    if isinstance(value, Join) and len(value.parts) > 1:
-        return [f"part{number + 1}" for number in range(len(value.parts))]
-    return ["input"] * bool(value.sources)
-
-
-def _operand(function: str, name: str, source: Value, place: Place | None) -> Operand:
-    if place:
-        return Operand(name, source.size, place.type)
-    table = Table.of(f"{function}_{name}", source.bounds.low)
-    return Operand(name, source.size, table.type, table)
-
-
-def _arrays(value: Value) -> dict[str, np.ndarray]:
-    if isinstance(value, Sweep):
-        return {"weights": value.weights, "bias": value.bias}
-    if isinstance(value, Lookup):
-        # The last entry is repeated, so that interpolation needs no test for the end.
-        return {"table": np.append(value.table, value.table[-1:][: bool(value.shift)])}
-    if isinstance(value, Compand):
-        reached = value.source.bounds.per_channel(len(value.precision))
-        bent = np.flatnonzero(np.maximum(-reached.low, reached.high) >> value.precision > 1)
-        return {"channels": bent, "precision": value.precision[bent]} if len(bent) else {}
-    if isinstance(value, Scatter):
-        return {"indices": value.indices}
-    if isinstance(value, Take):
-        # Tiles and reordered pixels are runs of one length, so only their starts are stored.
-        breaks = np.flatnonzero(np.diff(value.indices) != 1) + 1
-        return {"starts": value.indices[:: np.gcd.reduce([*breaks, value.size])]}
-    return {}
-
-
-def _density(step: Step, takes_images: bool) -> float:
+def _density(layer: Dense | Conv, is_reading: bool) -> float:
     """About half of all rectified values, flags and pixels are 0, but hardly any readings."""
-    source, place = step.value.sources[0], step.operands[0]
-    is_reading = place and place.base == "scaled" and not takes_images
-    inputs = step.value.patch_bounds if isinstance(step.value, Conv) else source.bounds
-    is_rectified = not inputs.low.any() and not isinstance(source, Lookup)
-    return 0.5 if is_rectified and (source.bounds.high.max() == 1 or not is_reading) else 1.0
+    inputs = layer.patch_bounds if isinstance(layer, Conv) else layer.source.bounds
+    if inputs.low.min() < 0 or not _is_rectified(layer.source):
+        return 1.0
+    return 0.5 if inputs.high.max() == 1 or not is_reading else 1.0
+
+
+def _is_rectified(value: Value) -> bool:
+    if isinstance(value, Fused):
+        return _is_rectified(value.result)
+    if isinstance(value, Requantise | Add):
+        return value.zero_point <= value.low == 0
+    if isinstance(value, Take | Pool):
+        return getattr(value, "kind", "max") == "max" and _is_rectified(value.source)
+    return not value.bounds.low.any() and not isinstance(value, Lookup)

@@ -3,19 +3,16 @@
 import keyword
 import re
 import sys
-import zlib
 from dataclasses import dataclass
 
 from mcutrain.codegen.harness import PROTOCOL
 from mcutrain.codegen.micropython.plan import plan_program
+from mcutrain.codegen.seal import sealed
 from mcutrain.codegen.templates import render
 from mcutrain.errors import UsageError, quoted
 from mcutrain.model.model import Model
 from mcutrain.model.raw_inputs import limits
 from mcutrain.program.operations import LIMIT, MISSING
-
-SEAL = "# Written by mcutrain. CRC-32 of the lines below: %08x\n"
-"""The first line, which tells an untouched module (safe to replace) from a user's own file."""
 
 # A module of one of these names would run at boot, or be hidden by the firmware's own.
 _TAKEN_NAMES = {
@@ -78,10 +75,11 @@ def python_engine(model: Model, tier: Tier) -> Engine:
     weight_bytes = sum(map(len, rows))
     # An array is built from a literal, which stays in the heap beside it.
     copied = sum(len(row) for each in plan.weights if each.bits > 8 for row in each.rows)
-    words = sum(map(len, plan.tables.values())) * (1 + viper) + sum(plan.buffers.values())
-    objects = len(plan.tables) + len(plan.buffers) + len(plan.weights if viper else rows)
+    words = sum(map(len, plan.tables.values())) * (1 + viper)
+    objects = len(plan.tables) + len(plan.layout.slots) + len(plan.weights if viper else rows)
+    objects += len(plan.layout.views)
     tokens = len(re.findall(r"\w+", text[text.index("def ") :]))
-    heap_bytes = weight_bytes + copied + 4 * words + _OBJECT_BYTES * objects
+    heap_bytes = weight_bytes + copied + 4 * words + plan.buffer_bytes + _OBJECT_BYTES * objects
     heap_bytes += tokens * (_VIPER_BYTES_PER_TOKEN if viper else _BYTECODE_BYTES_PER_TOKEN)
     literals = [b"".join(weights.rows) for weights in plan.weights] if viper else rows
     longest = max(map(len, literals), default=0)
@@ -111,7 +109,7 @@ def emit_module(model: Model, name: str, engine: Engine) -> Module:
     labels = [*model.classes, *(label for each in model.features for label in each.categories)]
     label_bytes = sum(len(str(label)) + _OBJECT_BYTES for label in labels)
     heap_bytes = engine.heap_bytes + 4 * words + label_bytes + _INTERFACE_BYTES
-    return Module(SEAL % zlib.crc32(body.encode()) + body, engine, heap_bytes)
+    return Module(sealed(f"{name}.py", body), engine, heap_bytes)
 
 
 def emit_harness(name: str) -> str:

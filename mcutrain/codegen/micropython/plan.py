@@ -1,18 +1,20 @@
 """A program as MicroPython tables, buffers and functions, for the plain and viper tiers."""
 
-from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
-from mcutrain.program import operations as op
-from mcutrain.program.graph import Program, Stage, Stream
-from mcutrain.program.operations import LIMIT, MISSING, Ints, Value
-
-# A dense step holds this many inputs in locals. Thumb loads reach 32 bytes from a pointer.
-_WIDEST_VIPER_BLOCK = 32
-_WIDEST_PLAIN_BLOCK = 48
-_BYTE_SPAN = 255
+from mcutrain.codegen import schedule
+from mcutrain.codegen.effects import Call, Copy, Enter, Ring
+from mcutrain.codegen.micropython.storage import Layout, Storage, convolution_in, lay_out
+from mcutrain.codegen.micropython.weights import Weights, pack
+from mcutrain.codegen.passes.fusing import FusedLayer, fuse_layers
+from mcutrain.codegen.passes.pipeline import optimised
+from mcutrain.codegen.schedule import Array, Place, Routine
+from mcutrain.codegen.templates import render
+from mcutrain.program.graph import Program
+from mcutrain.program.operations import LIMIT, Bounds, Conv, Dense, Ints, Sweep, Take, Value
 
 
 @dataclass(frozen=True)
@@ -22,35 +24,24 @@ class Vector:
     name: str
     size: int
     signed: bool
+    bits: int = 32
 
 
-@dataclass(frozen=True)
-class Weights:
-    """A matrix cut into `blocks` of `width` columns, with `excess` added to each weight.
-
-    Bytes and viper's loads are unsigned, so a row's sum is `stored @ x - excess * sum(x)`.
-    """
-
-    name: str
-    rows: list[bytes]
-    blocks: int
-    width: int
-    bits: int
-    excess: int
-
-
-@dataclass(frozen=True)
+@dataclass
 class Step:
-    """One function. An operand that is the same for all elements is a plain number."""
+    """One function, as its operation's template is given it. Each operand is a local name, or a
+    plain number where it is the same for all elements."""
 
+    plan: "Plan"
     name: str
     operation: str
     value: Value
-    operands: dict[str, Vector | int]
     result: Vector
+    operands: dict[str, Vector | int]
     weights: Weights | None = None
-    parameter: bool = False
-    """Whether the function is told where in `result` to write."""
+    calls: list[str] = field(default_factory=list)
+    """The functions that a convolution calls for each pixel."""
+    body: str = ""
 
     @property
     def vectors(self) -> dict[str, Vector]:
@@ -58,230 +49,199 @@ class Step:
         named = {"result": self.result, **self.operands}
         return {name: each for name, each in named.items() if isinstance(each, Vector)}
 
+    def tables(self, **arrays: Ints) -> None:
+        """Add operands that are tables."""
+        for key, numbers in arrays.items():
+            self.operands[key] = self.plan.table(f"{self.name}_{key}", numbers)
+
+    def constants(self, **arrays: Ints) -> None:
+        """Add operands that are tables, unless one number can stand for them."""
+        for key, numbers in arrays.items():
+            if np.ptp(numbers):
+                self.tables(**{key: numbers})
+            else:
+                self.operands[key] = int(numbers[0])
+
 
 @dataclass
 class Plan:
     """All that the template `steps.py.j2` spells."""
 
+    layout: Layout
     weights: list[Weights] = field(default_factory=list)
     tables: dict[str, list[int]] = field(default_factory=dict)
-    buffers: dict[str, int] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
+    movers: dict[str, tuple[str, int, int]] = field(default_factory=dict)
+    """The functions that copy: the kind of each, and the bits of its result and its source."""
     entries: dict[str, list[str]] = field(default_factory=dict)
     """The statements of each entry point, by its signature."""
     state_words: int = 0
-    copies: bool = False
+
+    @property
+    def buffer_bytes(self) -> int:
+        """All working memory, on a 32-bit port."""
+        return sum(slot.bytes for slot in self.layout.slots.values())
+
+    def table(self, name: str, numbers: Ints) -> Vector:
+        """Equal tables are stored once: push scales a reading just as run scales a window."""
+        listed = numbers.tolist()
+        name = next((it for it in self.tables if self.tables[it] == listed), name.upper())
+        while self.tables.setdefault(name, listed) != listed:
+            name += "_"
+        return Vector(name, len(listed), min(listed) < 0)
 
 
 def plan_program(program: Program, viper: bool) -> Plan:
     """Lay out `_run()` and, for a streaming program, `_push(state)`."""
-    return _Planner(program, viper).plan
+    graphs = optimised(program, [partial(fuse_layers, can_fuse=lambda it: isinstance(it, Conv))])
+    has_images = any(isinstance(layer, Conv) for layer in program.layers)
+    return _Planner(schedule.schedule(graphs, Storage(viper, has_images)), viper).plan
 
 
 class _Planner:
-    def __init__(self, program: Program, viper: bool) -> None:
-        self.plan = Plan()
-        self._viper = viper
-        self._homes = {program.input: "_inputs"}
-        self._calls: dict[Value, list[str]] = {}
-        self._tables: dict[tuple[int, ...], Vector] = {}
-        self._state_starts: dict[Value, int] = {}
+    def __init__(self, routines: dict[str, Routine], viper: bool) -> None:
+        self._routines, self._viper = routines, viper
+        infer, push = routines["infer"], routines.get("push")
+        steps = [step for routine in routines.values() for step in routine.steps]
+        called = {step.value.callee for step in steps if isinstance(step.value, Call)}
+        callees = [routines[name] for name in routines if name in called]
+        # A push may deliver before it calls, so what it calls has outputs of its own.
+        lasting = [
+            infer.parameter,
+            *(it for each in callees for it in (each.parameter, each.output)),
+        ]
+        self._layout = lay_out(routines, list(dict.fromkeys(lasting)))
+        self._names = {routine.output: "_outputs" for routine in routines.values()}
+        self._names |= {routines["scale"].parameter: "_inputs", **self._layout.names}
+        self.plan = Plan(self._layout)
 
-        pushed = program.push.steps if program.push else ()
-        self._readers = Counter(each for step in {*program.steps, *pushed} for each in step.sources)
-        self._readers.update([program.scaled, program.output])
-        if stream := program.stream:
-            self._readers.update([stream.output, stream.ready, *stream.updates.values()])
-        elif program.output in program.infer.steps and not isinstance(program.output, op.Constant):
-            self._homes[program.output] = "_outputs"
+        self._starts: dict[Array, int] = {}
+        if push:
+            self._names[push.parameter] = "_reading"
+            for array in push.kept:
+                self._starts[array] = self.plan.state_words
+                self.plan.state_words += array.size + (1 if array.home == "window" else 0)
 
-        scale, infer = self._stage(program.scale), self._stage(program.infer)
-        if program.push and stream:
-            self.plan.entries["_infer()"] = infer or ["pass"]
-            self.plan.entries["_push(state)"] = self._push(program.push, stream)
-            infer = ["_infer()"]
-        self.plan.entries["_run()"] = [*scale, *infer, *self._deliver(program.output)]
+        bodies = {name: self._body(routine) for name, routine in routines.items()}
+        self.plan.entries = {f"_{name}()": bodies[name] for name in routines if name in called}
+        if "infer" in called:
+            result = Place(infer.output)
+            bodies["infer"] = [
+                "_infer()",
+                self._move("copy", "_outputs", 32, result, 0, 0, infer.output.size),
+            ]
+        self.plan.entries["_run()"] = bodies["scale"] + bodies["infer"]
+        if push and (ready := push.returned):
+            self.plan.entries["_push(state)"] = [
+                *bodies["push"],
+                f"return {self._number(ready)}",
+            ]
 
-    def _stage(self, stage: Stage) -> list[str]:
-        for value in stage.steps:
-            if value not in self._calls:
-                self._calls[value] = self._statements(value)
-        return [statement for value in stage.steps for statement in self._calls[value]]
+    def _body(self, routine: Routine) -> list[str]:
+        return ["    " * step.depth + line for step in routine.steps for line in self._lines(step)]
 
-    def _push(self, stage: Stage, stream: Stream) -> list[str]:
-        self._homes[stage.parameter] = "_reading"
-        statements = self._stage(stage)
-        for state, value in stream.updates.items():
-            clamped = op.Rescale(value, state.low, state.high)
-            statements += self._statements(clamped)
-            statements.append(self._copy("state", self._state_starts[state], clamped))
-        ready = f"return {self._homes[stream.ready]}[0]"
-        return [*statements, *self._deliver(stream.output), ready]
-
-    def _deliver(self, value: Value) -> list[str]:
-        return [] if self._homes[value] == "_outputs" else [self._copy("_outputs", 0, value)]
-
-    def _statements(self, value: Value) -> list[str]:
-        name = f"_{value.operation}{len(self._homes)}"
-        if isinstance(value, op.Constant):
-            self._homes[value] = name.upper()
-            self.plan.tables[name.upper()] = value.values.tolist()
-            return []
-        if value not in self._homes:
-            self._homes[value] = self._buffer(value)
+    def _lines(self, step: schedule.Step) -> list[str]:
+        value, source = step.value, step.operands[0]
+        if isinstance(value, Enter):
+            return [f"if {self._number(source)}:"]
+        if isinstance(value, Copy):
+            return [self._copy(step.place, source, value.size)]
+        if isinstance(value, Ring):
+            ring = self._starts[step.place.array], value.size
+            return [
+                self._move(
+                    "remember", "state", 32, source, *ring, self._at(source), value.source.size
+                )
+            ]
+        if isinstance(value, Call):
+            callee = self._routines[value.callee]
+            given = self._copy(Place(callee.parameter), source, value.source.size)
+            return [
+                given,
+                f"_{value.callee}()",
+                self._copy(step.place, Place(callee.output), value.size),
+            ]
+        if conv := convolution_in(value):
+            self._add_convolution(step, conv)
         else:
-            name = f"_output_{value.operation}"
-        if (copies := self._rearrange(value)) is not None:
-            return copies
-        if isinstance(value, op.Dense | op.Conv | op.Sweep):
-            self._add_layer(name, value)
-        else:
-            operands = self._operands(name, value)
-            self.plan.steps.append(
-                Step(name, value.operation, value, operands, self._vector(value))
+            self._add(self._plain_step(step))
+        return [f"_{step.name}()"]
+
+    def _name(self, array: Array) -> str:
+        if array.values is not None:
+            return self.plan.table(f"_CONSTANT{len(self.plan.tables) + 1}", array.values).name
+        return "state" if array in self._starts else self._names[array]
+
+    def _at(self, place: Place) -> int:
+        return self._starts.get(place.array, 0) + place.offset
+
+    def _bits(self, array: Array) -> int:
+        return 8 * array.type.size if array in self._layout.names else 32
+
+    def _number(self, place: Place) -> str:
+        return f"{self._name(place.array)}[{self._at(place)}]"
+
+    def _copy(self, place: Place, source: Place, count: int) -> str:
+        result = self._name(place.array), self._bits(place.array), source, self._at(place)
+        if source.array.home == "window":
+            ring = self._starts[source.array], source.array.size
+            return self._move("recall", *result, *ring, source.offset, count)
+        return self._move("copy", *result, self._at(source), count)
+
+    def _move(self, kind: str, result: str, bits: int, source: Place, *numbers: int) -> str:
+        """Viper needs a function for each pair of widths."""
+        widths = (bits, self._bits(source.array)) if self._viper else (32, 32)
+        name = f"_{kind}" if widths == (32, 32) else f"_{kind}__{widths[1]}_to_{widths[0]}"
+        self.plan.movers[name] = kind, *widths
+        return f"{name}({result}, {self._name(source.array)}, {', '.join(map(str, numbers))})"
+
+    def _vector(self, array: Array, bounds: Bounds) -> Vector:
+        signed = bool(bounds.low.min() < 0)
+        return Vector(self._name(array), len(bounds.low), signed, self._bits(array))
+
+    def _plain_step(self, step: schedule.Step) -> Step:
+        value, result = step.value, self._vector(step.place.array, step.value.bounds)
+        named = zip(value.operand_names, value.sources, step.operands, strict=True)
+        operands: dict[str, Vector | int] = {}
+        for name, source, place in named:
+            is_number = value.elementwise and place.array.values is not None and source.size == 1
+            operands[name] = (
+                int(source.bounds.low[0]) if is_number else self._vector(place.array, source.bounds)
             )
-        return [f"{name}()"]
+        function = Step(self.plan, f"_{step.name}", value.operation, value, result, operands)
+        if isinstance(value, Dense | Sweep):
+            self._give_weights(function, value)
+        return function
 
-    def _buffer(self, value: Value) -> str:
-        """A new buffer, or the source's where nothing else reads that."""
-        if isinstance(value, op.Rescale | op.Lookup | op.Compand | op.Normalise):
-            home = self._homes[value.source]
-            if self._readers[value.source] == 1 and home in self.plan.buffers:
-                return home
-        return self._new_buffer(value.size)
+    def _add_convolution(self, step: schedule.Step, conv: Conv) -> None:
+        name, scratch = f"_{step.name}", self._layout.scratch[step]
+        pixel = Take(conv, np.arange(len(conv.weights)))
+        sums = self._vector(scratch["sums"], pixel.bounds)
+        operands: dict[str, Vector | int] = {"sums": sums}
+        operands["source"] = self._vector(step.operands[0].array, conv.source.bounds)
+        result = self._vector(step.place.array, step.value.bounds)
+        function = weighing = Step(self.plan, name, "conv", conv, result, operands)
+        inner = []
+        if conv.groups == 1:
+            patch = operands["patch"] = self._vector(scratch["patch"], conv.patch_bounds)
+            weighing = Step(self.plan, f"{name}__sums", "dense", conv, sums, {"source": patch})
+            inner.append(weighing)
+        self._give_weights(weighing, conv)
+        if isinstance(step.value, FusedLayer):
+            last = step.value.result.replace(source=pixel)
+            inner.append(
+                Step(self.plan, f"{name}__narrow", last.operation, last, sums, {"source": sums})
+            )
+        function.calls = [each.name for each in inner]
+        for each in (*inner, function):
+            self._add(each)
 
-    def _new_buffer(self, size: int) -> str:
-        name = f"_values{len(self.plan.buffers) + 1}"
-        self.plan.buffers[name] = size
-        return name
+    def _give_weights(self, function: Step, layer: Dense | Conv | Sweep) -> None:
+        function.weights = pack(f"{function.name}_weights".upper(), layer, self._viper)
+        function.constants(bias=layer.bias)
+        self.plan.weights.append(function.weights)
 
-    def _rearrange(self, value: Value) -> list[str] | None:
-        """The statements of an operation that only copies."""
-        home = self._homes[value]
-        match value:
-            case op.Join(parts=parts):
-                starts = np.cumsum([0, *(part.size for part in parts)]).tolist()
-                return [self._copy(home, at, part) for at, part in zip(starts, parts, strict=False)]
-            case op.Take(is_slice=True):
-                return [
-                    self._move(home, 0, self._homes[value.source], value.indices[0], value.size)
-                ]
-            case op.State():
-                return [self._move(home, 0, "state", self._reserve(value), value.size)]
-            case op.Window(source=source):
-                start, kept = self._reserve(value), value.size - source.size
-                return [
-                    self._move("state", start, "state", start + source.size, kept),
-                    self._copy("state", start + kept, source),
-                    self._move(home, 0, "state", start, value.size),
-                ]
-            case op.Infer():
-                given = self._copy(self._homes[value.scaled], 0, value.source)
-                return [given, "_infer()", self._copy(home, 0, value.output)]
-        return None
-
-    def _reserve(self, value: Value) -> int:
-        self._state_starts[value] = self.plan.state_words
-        self.plan.state_words += value.size
-        return self._state_starts[value]
-
-    def _copy(self, result: str, at: int, source: Value) -> str:
-        return self._move(result, at, self._homes[source], 0, source.size)
-
-    def _move(self, result: str, at: int, source: str, start: int, count: int) -> str:
-        self.plan.copies = True
-        return f"_copy({result}, {at}, {source}, {start}, {count})"
-
-    def _vector(self, value: Value) -> Vector:
-        return Vector(self._homes[value], value.size, bool(value.bounds.low.min() < 0))
-
-    def _table(self, step: str, name: str, numbers: Ints) -> Vector:
-        """Equal tables are stored once: push scales a reading just as run scales a window."""
-        new = Vector(f"{step}_{name}".upper(), len(numbers), bool(numbers.min() < 0))
-        table = self._tables.setdefault(tuple(numbers.tolist()), new)
-        self.plan.tables[table.name] = numbers.tolist()
-        return table
-
-    def _constant(self, step: str, name: str, numbers: Ints) -> Vector | int:
-        uniform = (numbers == numbers[0]).all()
-        return int(numbers[0]) if uniform else self._table(step, name, numbers)
-
-    def _operands(self, step: str, value: Value) -> dict[str, Vector | int]:
-        roles = {"combine": ("left", "right"), "where": ("condition", "chosen", "otherwise")}
-        names = roles.get(value.operation, ("source",))
-        operands: dict[str, Vector | int] = {
-            name: self._vector(source) for name, source in zip(names, value.sources, strict=True)
-        }
-        if isinstance(value, op.Lookup):
-            operands["table"] = self._table(step, "table", value.table)
-        for name, numbers in _constants(value).items():
-            operands[name] = self._constant(step, name, numbers)
-        return operands
-
-    def _add_layer(self, name: str, layer: op.Dense | op.Conv | op.Sweep) -> None:
-        weights = _pack(f"{name}_weights".upper(), layer, self._viper)
-        self.plan.weights.append(weights)
-        source, result = self._vector(layer.source), self._vector(layer)
-        operation, per_patch = layer.operation, isinstance(layer, op.Conv)
-        if isinstance(layer, op.Conv):
-            size = layer.weights[0].size
-            patch = Vector(self._new_buffer(size), size, signed=True)
-            self.plan.steps.append(Step(name, operation, layer, {"source": source}, patch))
-            name, operation, source = f"{name}_patch", "dense", patch
-            if layer.groups > 1:
-                operation = "group"
-        self._pad(source, weights.blocks * weights.width)
-        operands = {"source": source, "bias": self._constant(name, "bias", layer.bias)}
-        self.plan.steps.append(Step(name, operation, layer, operands, result, weights, per_patch))
-
-    def _pad(self, vector: Vector, size: int) -> None:
-        """The last block of columns reads zeros beyond the end of its source."""
-        if vector.name in self.plan.tables:
-            table = self.plan.tables[vector.name]
-            table += [0] * (size - len(table))
-        else:
-            self.plan.buffers[vector.name] = max(self.plan.buffers[vector.name], size)
-
-
-def _constants(value: Value) -> dict[str, Ints]:
-    """An element-wise operation's constants, without those that change nothing."""
-    if isinstance(value, op.Compand):
-        return {"precision": value.precision}
-    if isinstance(value, op.Take):
-        return {"indices": value.indices}
-    if not isinstance(value, op.Rescale):
-        return {}
-    reached = value.source.bounds.per_channel(value.channels)
-    constants = {
-        "low": (value.low, reached.low < value.low),
-        "high": (value.high, reached.high > value.high),
-        "offset": (value.offset, value.offset),
-        "pre_shift": (value.pre_shift, value.pre_shift),
-        "multiplier": (value.multiplier, value.multiplier != 1),
-        "half": (1 << value.shift >> 1, value.shift),
-        "shift": (value.shift, value.shift),
-        "zero_point": (value.zero_point, value.zero_point),
-    }
-    if value.missing is not None:
-        constants["missing"] = (value.missing, reached.low == MISSING)
-    return {name: numbers for name, (numbers, matters) in constants.items() if matters.any()}
-
-
-def _pack(name: str, layer: op.Dense | op.Conv | op.Sweep, viper: bool) -> Weights:
-    matrix = layer.weights.reshape(len(layer.weights), -1)
-    columns = matrix.shape[1]
-    widest = _WIDEST_VIPER_BLOCK if viper else _WIDEST_PLAIN_BLOCK
-    in_one_block = isinstance(layer, op.Sweep) or (isinstance(layer, op.Conv) and layer.groups > 1)
-    blocks = 1 if in_one_block else -(-columns // widest)
-    width = -(-columns // blocks)
-
-    excess = max(-int(matrix.min()), 0)
-    narrow = matrix.max() + excess <= _BYTE_SPAN
-    # Viper may wrap on the way to a sum. Plain Python would allocate a long integer instead.
-    inputs = layer.patch_bounds if isinstance(layer, op.Conv) else layer.source.bounds
-    if not viper and (not narrow or _BYTE_SPAN * width * inputs.magnitude > LIMIT):
-        narrow, excess = False, 0
-    padded = np.pad(matrix + excess, ((0, 0), (0, blocks * width - columns)))
-    stored = padded.astype("u1" if narrow else "<u2").reshape(len(matrix), blocks, width)
-    rows = [row.tobytes() for row in stored.transpose(1, 0, 2).reshape(-1, width)]
-    return Weights(name, rows, blocks, width, 8 if narrow else 16, excess)
+    def _add(self, function: Step) -> None:
+        template = f"micropython/operations/{function.operation}.py.j2"
+        function.body = render(template, step=function, viper=self._viper, limit=LIMIT)
+        self.plan.steps.append(function)

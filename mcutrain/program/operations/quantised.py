@@ -44,6 +44,9 @@ class Requantise(Value):
     `multiplier` and `shift` are kept as `channels` numbers, which repeat along the value.
     """
 
+    elementwise = True
+    per_channel = ("multiplier", "shift")
+
     def __init__(
         self,
         source: Value,
@@ -87,7 +90,7 @@ class Requantise(Value):
         wide >>= places
         result = wide.astype(np.int32)
         result += self.zero_point
-        return result.clip(self.low, self.high, out=result).reshape(self.size, -1)
+        return result.clip(self.low, self.high, out=result).reshape(operands[0].shape)
 
 
 class Add(Value):
@@ -98,6 +101,7 @@ class Add(Value):
     `shifts` are for the left, the right and the sum. Each side is within 255 of its offset.
     """
 
+    elementwise = True
     HEADROOM = 20
 
     def __init__(

@@ -33,6 +33,8 @@ class Mask(Value):
     """Raw readings of `channels` values each, with `MISSING` wherever the value in `columns[i]`
     equals `codes[i]`. This is how a sensor's error codes become missing readings."""
 
+    elementwise = True
+
     def __init__(self, source: Value, channels: int, columns: ArrayLike, codes: ArrayLike) -> None:
         self.source = source
         self.channels = whole("channels", channels, 1, source.size)
@@ -41,6 +43,19 @@ class Mask(Value):
         require(source.size % self.channels == 0, "the channels do not divide the readings.")
         require(len(self.columns) == len(self.codes), "each code needs a column.")
         super().__init__(np.full(source.size, MISSING), np.full(source.size, -MISSING - 1))
+
+    @property
+    def constants_period(self) -> int:
+        return self.channels
+
+    @property
+    def code_rows(self) -> Ints:
+        """Each column's first code, then its second and so on, with `MISSING` where it has none."""
+        rows = np.full((np.bincount(self.columns).max(), self.channels), MISSING)
+        for place in np.unique(self.columns):
+            codes = self.codes[self.columns == place]
+            rows[: len(codes), place] = codes
+        return rows
 
     def compute(self, *operands: Ints) -> Ints:
         result = operands[0].copy()
@@ -59,6 +74,11 @@ class Rescale(Value):
     Where `missing` is given, it is the result for a source of `MISSING`. Each constant is kept as
     `channels` numbers, which repeat along the value. `program.fixedpoint` finds the constants.
     """
+
+    elementwise = True
+    per_channel = (
+        *("low", "high", "offset", "pre_shift", "multiplier", "shift", "zero_point", "missing"),
+    )
 
     def __init__(
         self,
@@ -93,6 +113,25 @@ class Rescale(Value):
     def scale(self) -> Floats:
         """The factor that each channel is really multiplied by."""
         return self.multiplier.astype(np.float64) / (1 << self.shift + self.pre_shift)
+
+    @property
+    def active_constants(self) -> dict[str, Ints]:
+        """The constants that change the result for some source within its bounds, in the order
+        in which they act. "half" is what rounds the shift."""
+        reached = self.source.bounds.per_channel(self.channels)
+        constants = {
+            "low": (self.low, reached.low < self.low),
+            "high": (self.high, reached.high > self.high),
+            "offset": (self.offset, self.offset),
+            "pre_shift": (self.pre_shift, self.pre_shift),
+            "multiplier": (self.multiplier, self.multiplier != 1),
+            "half": (1 << self.shift >> 1, self.shift),
+            "shift": (self.shift, self.shift),
+            "zero_point": (self.zero_point, self.zero_point),
+        }
+        if self.missing is not None:
+            constants["missing"] = (self.missing, reached.low == MISSING)
+        return {name: numbers for name, (numbers, acts) in constants.items() if acts.any()}
 
     def _prove(self) -> tuple[Ints, Ints]:
         """Each step is monotonic, so following the two ends of the source's bounds is enough."""
@@ -137,7 +176,7 @@ class Rescale(Value):
             step(result, numbers, out=result)
         if self.missing is not None and source.min() == MISSING:
             result = np.where(source == MISSING, column(self.missing), result)
-        return result.reshape(self.size, -1)
+        return result.reshape(operands[0].shape)
 
 
 class Lookup(Value):
@@ -149,6 +188,8 @@ class Lookup(Value):
 
     At `end` the fraction is 0, and `table[i + 1]`, which does not exist, plays no part.
     """
+
+    elementwise = True
 
     def __init__(self, source: Value, table: ArrayLike, start: int = 0, shift: int = 0) -> None:
         self.source = source
@@ -183,6 +224,9 @@ class Compand(Value):
     so a precision of 30 leaves a channel alone. Ahead of a `Lookup` it spaces the table's entries
     by octaves, which suits logarithms, roots and reciprocals.
     """
+
+    elementwise = True
+    per_channel = ("precision",)
 
     def __init__(self, source: Value, precision: ArrayLike) -> None:
         self.source = source

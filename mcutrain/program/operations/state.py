@@ -56,7 +56,8 @@ class Every(Value):
 class Infer(Value):
     """The program's `infer` stage, from `scaled` to `output`, run on `source`.
 
-    This is how `push` shares code and weights with `run`.
+    This is how `push` shares code and weights with `run`. `scaled` may also be a later value of
+    that stage, if `output` is made from it alone.
     """
 
     def __init__(self, source: Value, scaled: Value, output: Value) -> None:

@@ -76,6 +76,10 @@ class Value:
     operand_names: ClassVar[tuple[str, ...]]
     defaults: ClassVar[dict[str, Any]]
     """The default of each attribute, or `inspect.Parameter.empty` where it has none."""
+    elementwise: ClassVar[bool] = False
+    """Whether each element is made from the same element of each operand, and no other."""
+    per_channel: ClassVar[tuple[str, ...]] = ()
+    """The attributes of an element-wise operation that repeat along the value."""
 
     label = ""
     """What the value means, in a few words. It names generated code, and is no part of the hash."""
@@ -118,6 +122,12 @@ class Value:
     def arguments(self) -> dict[str, Any]:
         """What the constructor takes to make this step again."""
         return self.operands | self.attributes
+
+    @property
+    def constants_period(self) -> int:
+        """The elements after which the `per_channel` attributes repeat."""
+        given = self.attributes
+        return max((len(given[name]) for name in self.per_channel if name in given), default=1)
 
     def replace(self, **changes: Any) -> Self:
         """The same operation, with some operands or attributes changed, proved anew."""

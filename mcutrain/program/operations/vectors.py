@@ -39,6 +39,8 @@ def _ends(source: Value, size: int) -> tuple[Ints, Ints]:
 class Combine(Value):
     """`left` and `right`, element by element. "equal" and "at_least" (>=) give 1 or 0."""
 
+    elementwise = True
+
     def __init__(self, kind: Combination, left: Value, right: Value) -> None:
         require(kind in _COMBINATIONS, f"{kind!r} is not a way to combine values.")
         self.kind, self.left, self.right = kind, left, right
@@ -59,6 +61,8 @@ class Combine(Value):
 
 class Where(Value):
     """`chosen` where `condition` is not 0, and elsewhere `otherwise`."""
+
+    elementwise = True
 
     def __init__(self, condition: Value, chosen: Value, otherwise: Value) -> None:
         self.condition, self.chosen, self.otherwise = condition, chosen, otherwise
@@ -118,6 +122,12 @@ class Take(Value):
     def is_slice(self) -> bool:
         """Whether the indices are consecutive, so that a back end need copy nothing."""
         return bool((np.diff(self.indices) == 1).all())
+
+    @property
+    def run_length(self) -> int:
+        """The indices are consecutive in runs of this length, as in tiles and reordered pixels."""
+        breaks = np.flatnonzero(np.diff(self.indices) != 1) + 1
+        return int(np.gcd.reduce([*breaks, self.size]))
 
     def compute(self, *operands: Ints) -> Ints:
         return operands[0][self.indices]

@@ -4,10 +4,12 @@ Training scales by clamp, `Compand` and `Rescale` if any column has a heavy tail
 columns those three steps are exactly one `Rescale`.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
+from mcutrain.codegen.passes.graph import Graph
 from mcutrain.program import simulator
-from mcutrain.program.graph import Stage, in_order
 from mcutrain.program.operations import (
     MISSING,
     BoundsError,
@@ -17,8 +19,6 @@ from mcutrain.program.operations import (
     Take,
     Value,
 )
-
-_CONSTANTS = ("low", "high", "offset", "pre_shift", "multiplier", "shift", "zero_point")
 
 
 class Scatter(Value, saved=False):
@@ -36,46 +36,49 @@ class Scatter(Value, saved=False):
         return result
 
 
-def split_off_logarithms(stage: Stage) -> Stage:
-    """A scale stage with the same result, which is faster if it has that form."""
-    match stage.steps:
-        case (*_, Rescale() as first, Compand() as compand, Rescale() as last) if (
-            compand.source is first and last.source is compand
-        ):
-            try:
-                result = _split(first, compand, last)
-            except BoundsError:
-                return stage
-            return Stage(stage.parameter, in_order([result], stage.parameter), result)
-    return stage
+def split_off_logarithms(graph: Graph) -> Graph:
+    """Splits each such scaling in which at most a third of the columns take a logarithm."""
+
+    def split(last: Value) -> Value | None:
+        match last:
+            case Rescale(source=Compand(source=Rescale() as first) as compand):
+                if first is not graph.parameter and compand is not graph.parameter:
+                    with suppress(BoundsError):
+                        return _split(first, compand, last)
+        return None
+
+    return graph.rewritten(split)
 
 
 def _split(first: Rescale, compand: Compand, last: Rescale) -> Value:
     before, after = _by_element(first), _by_element(last)
     precision = np.resize(compand.precision, last.size)
-    is_bent = np.maximum(-first.bounds.low, first.bounds.high) >> precision > 1
-    is_bent |= (before["multiplier"] != 1) | (before["shift"] + before["pre_shift"] > 0)
-    bent = np.flatnonzero(is_bent)
-    if not 0 < 3 * len(bent) <= last.size:
+    has_log = np.maximum(-first.bounds.low, first.bounds.high) >> precision > 1
+    has_log |= (before["multiplier"] != 1) | (before["shift"] + before["pre_shift"] > 0)
+    columns = np.flatnonzero(has_log)
+    if not 0 < 3 * len(columns) <= last.size:
         return last
 
-    # A plain column is clamped twice and moved by a constant. A bent one gets any valid result.
-    moved = np.where(is_bent, 0, before["zero_point"] - before["offset"])
+    # A plain column is clamped twice and moved by a constant. The others get any valid result.
+    moved = np.where(has_log, 0, before["zero_point"] - before["offset"])
     low, high = (
-        np.where(is_bent, compand.bounds.low, before[end] + moved).clip(after["low"], after["high"])
+        np.where(has_log, compand.bounds.low, before[end] + moved).clip(after["low"], after["high"])
         for end in ("low", "high")
     )
     merged = after | {"low": low - moved, "high": high - moved, "offset": after["offset"] - moved}
     if "missing" in before:
-        merged["missing"] = simulator.trace([last], np.full((1, last.size), MISSING))[0][0]
+        absent = np.full((1, last.size), MISSING)
+        merged["missing"] = simulator.trace([last], absent, first.source)[0][0]
     plain = Rescale(first.source, **merged)
 
-    clamped = Rescale(Take(first.source, bent), **{key: before[key][bent] for key in before})
-    curved = Compand(clamped, precision[bent])
-    return Scatter(plain, Rescale(curved, **{key: after[key][bent] for key in after}), bent)
+    clamped = Rescale(Take(first.source, columns), **{key: before[key][columns] for key in before})
+    companded = Compand(clamped, precision[columns])
+    return Scatter(
+        plain, Rescale(companded, **{key: after[key][columns] for key in after}), columns
+    )
 
 
 def _by_element(rescale: Rescale) -> dict[str, Ints]:
     can_miss = rescale.missing is not None and rescale.source.bounds.low.min() == MISSING
-    names = (*_CONSTANTS, "missing") if can_miss else _CONSTANTS
+    names = [name for name in Rescale.per_channel if name != "missing" or can_miss]
     return {name: np.resize(getattr(rescale, name), rescale.size) for name in names}

@@ -1,0 +1,187 @@
+"""All that is decided before a model's C is written: passes, steps, kernels and memory."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+from mcutrain.codegen import spelling
+from mcutrain.codegen.c.functions import Function, element_at, function_of, index_type, takes_kernel
+from mcutrain.codegen.c.kernels import portable
+from mcutrain.codegen.c.kernels.choice import choose, choose_scaling
+from mcutrain.codegen.c.kernels.layer import Layer
+from mcutrain.codegen.c.work import Work, plan_work
+from mcutrain.codegen.effects import Call, Enter
+from mcutrain.codegen.passes.fusing import fuse_layers, fuse_runs
+from mcutrain.codegen.passes.graph import Graph
+from mcutrain.codegen.passes.logarithms import split_off_logarithms
+from mcutrain.codegen.passes.pipeline import optimised
+from mcutrain.codegen.passes.tables import expand_tables
+from mcutrain.codegen.rescaling import Rescaling
+from mcutrain.codegen.schedule import Array, Place, Routine, Step, schedule
+from mcutrain.codegen.spelling import INT32, CType, narrowest
+from mcutrain.codegen.target import Target
+from mcutrain.model.model import Model
+from mcutrain.program.operations import Rescale, Value
+
+_SHARE_OF_MEMORY = 0.75  # that speed may take; the rest is left to the user's program
+_RESERVED_FLASH_BYTES = 4096  # ...and so is at least this, for start-up code and the harness
+_SHARES_FOR_A_TABLE, _LARGEST_TABLE_BYTES = 15, 4200  # what speed may spend on one lookup
+_SIMD_CHANNELS = 4  # Armv7E-M kernels take a word of channels at a time
+
+
+@dataclass(frozen=True)
+class Design:
+    """A model's routines, with a function for each step."""
+
+    name: str
+    target: Target
+    routines: Mapping[str, Routine]
+    functions: Mapping[Step, Function]
+    work: Work
+    in_sram: bool = False
+
+    @property
+    def context(self) -> dict[str, object]:
+        """What every template of a function is given."""
+        return {
+            "name": self.name,
+            "NAME": self.name.upper(),
+            "target": self.target,
+            "in_sram": self.in_sram,
+            "may_be_avr": self.target.instructions in ("avr", None),
+            "portable": portable.plan,
+            "rescaling": Rescaling.of,
+            "element_at": element_at,
+            "string": spelling.string,
+            "assembly": spelling.assembly,
+            "assembled_routines": {},
+        }
+
+    @property
+    def layers(self) -> list[Layer]:
+        """What kernels are asked for."""
+        return [function.layer for function in self.functions.values() if function.layer]
+
+    @property
+    def state(self) -> list[tuple[CType, str, int]]:
+        """The type, name and length of each member of the state, in an order with no padding."""
+        members = []
+        for array in self.routines["push"].kept if "push" in self.routines else ():
+            if array.home == "window":
+                members.append((array.type, array.name, 2 * array.size))
+                members.append((index_type(array), f"{array.name}_oldest", 1))
+            else:
+                members.append((array.type, array.name, array.size))
+        return sorted(members, key=lambda member: -member[0].size)
+
+    @property
+    def state_bytes(self) -> int:
+        """The size of `NAME_state_t`."""
+        return self._struct_bytes([(kind.size, kind.size * n) for kind, _, n in self.state])
+
+    @property
+    def arena_bytes(self) -> int:
+        """The size of `NAME_arena_t`."""
+        scaled = self.routines["infer"].parameter
+        work = max(self.work.lengths, default=1), self.work.bytes
+        return self._struct_bytes([work, (scaled.type.size, scaled.type.size * scaled.size)])
+
+    def _struct_bytes(self, members: list[tuple[int, int]]) -> int:
+        """Members are an alignment and a size. An AVR leaves out the few bytes of padding."""
+        size = 0
+        for alignment, length in members:
+            size += -size % alignment + length
+        return size + -size % max((alignment for alignment, _ in members), default=1)
+
+    def uses_work(self, routine: str) -> bool:
+        """Whether a routine, or one that it calls, needs the working memory."""
+        return any(
+            step.place.array in self.work.arrays
+            or step in self.work.scratch
+            or (isinstance(step.value, Call) and self.uses_work(step.value.callee))
+            for step in self.routines[routine].steps
+        )
+
+    def reads(self, routine: str, array: Array) -> bool:
+        """Whether a routine has a use for an array."""
+        body = self.routines[routine]
+        places = [place for step in body.steps for place in step.operands]
+        return any(place and place.array is array for place in (*places, body.returned))
+
+
+class _Storage:
+    """In C a value is wherever a pointer can reach. Only an AVR's constants are out of reach."""
+
+    def type_of(self, value: Value, graph: Graph) -> CType:
+        return narrowest(value.bounds)
+
+    def can_read(self, place: Place, user: Value) -> bool:
+        return place.array.home != "constant" or user.elementwise or isinstance(user, Enter)
+
+    def can_write(self, place: Place, value: Value) -> bool:
+        return True
+
+
+def design_of(model: Model, name: str, target: Target) -> Design:
+    """The fastest design that fits the target, or the smallest."""
+    routines = schedule(_graphs(model, target), _Storage())
+    steps = [step for routine in routines.values() for step in routine.steps]
+    functions = {step: function_of(name, step, target, bool(model.image)) for step in steps}
+    for step, function in functions.items():
+        if isinstance(step.value, Rescale) and _is_worth_a_kernel(step.value):
+            types = step.operands[0].type, function.type
+            function.plan = choose_scaling(function.symbol, step.value, types, target)
+    draft = Design(name, target, routines, functions, plan_work(routines, functions))
+    in_sram = _choose_kernels(draft)
+    return replace(draft, work=plan_work(routines, functions), in_sram=in_sram)
+
+
+def _graphs(model: Model, target: Target) -> dict[str, Graph]:
+    table_bytes = 0
+    if target.optimize == "speed":
+        table_bytes = min((target.flash_bytes or 0) // _SHARES_FOR_A_TABLE, _LARGEST_TABLE_BYTES)
+
+    def stands_alone(value: Value) -> bool:
+        """An AVR's C shifts and multiplies 32 bits far more slowly than its kernel does."""
+        if target.instructions != "avr" or not isinstance(value, Rescale):
+            return False
+        return narrowest(value.source.bounds) == INT32 and _is_worth_a_kernel(value)
+
+    passes = (
+        split_off_logarithms,
+        partial(expand_tables, most_bytes=table_bytes),
+        partial(fuse_layers, can_fuse=partial(takes_kernel, target=target)),
+        partial(fuse_runs, stands_alone=stands_alone),
+    )
+    multiple = _SIMD_CHANNELS if target.instructions == "armv7em" else 1
+    return optimised(model.program, passes, multiple)
+
+
+def _is_worth_a_kernel(value: Rescale) -> bool:
+    return value.size > 1 or bool(value.active_constants.keys() & {"pre_shift", "shift"})
+
+
+def _choose_kernels(draft: Design) -> bool:
+    """Give each layer its plan, and tell whether all fit in SRAM."""
+    target = draft.target
+    layers = {each: each.layer for each in draft.functions.values() if each.layer}
+    others = (each.cost(draft.context) for each in draft.functions.values() if not each.layer)
+    fixed = sum(code.code_bytes + code.weight_bytes for code in others)
+    flash = target.flash_bytes or math.inf
+    room = min(flash * _SHARE_OF_MEMORY, flash - _RESERVED_FLASH_BYTES) - fixed
+    sram = -math.inf
+    if target.code_in_ram and target.optimize == "speed":
+        sram = (target.ram_bytes or math.inf) * _SHARE_OF_MEMORY
+        sram -= fixed + draft.arena_bytes + draft.state_bytes
+    in_sram = sram > 0
+    if in_sram:
+        plans = choose([*layers.values()], replace(target, cache_bytes=None), min(room, sram))
+        in_sram = sum(plan.flash_bytes for plan in plans) <= sram
+        if not in_sram:  # behind a small cache, the compact layouts are the fast ones
+            plans = choose([*layers.values()], replace(target, optimize="size"), room)
+    else:
+        plans = choose([*layers.values()], target, room)
+    for function, plan in zip(layers, plans, strict=True):
+        function.plan = plan
+    return in_sram

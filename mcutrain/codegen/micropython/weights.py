@@ -1,0 +1,50 @@
+"""A layer's weights as MicroPython's bytes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutrain.program.operations import LIMIT, Conv, Dense, Sweep
+
+# A dense step holds this many inputs in locals. Thumb loads reach 32 bytes from a pointer.
+_WIDEST_VIPER_BLOCK = 32
+_WIDEST_PLAIN_BLOCK = 48
+_BYTE_SPAN = 255
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A matrix cut into `blocks` of `width` columns, with `excess` added to each weight.
+
+    Bytes and viper's loads are unsigned, so a row's sum is `stored @ x - excess * sum(x)`. The last
+    block ends at the last column, and weighs with 0 those that the block before has had.
+    """
+
+    name: str
+    rows: list[bytes]
+    columns: int
+    blocks: int
+    width: int
+    bits: int
+    excess: int
+
+
+def pack(name: str, layer: Dense | Conv | Sweep, viper: bool) -> Weights:
+    """In bytes, where they fit."""
+    matrix = layer.weights.reshape(len(layer.weights), -1)
+    columns = matrix.shape[1]
+    widest = _WIDEST_VIPER_BLOCK if viper else _WIDEST_PLAIN_BLOCK
+    in_one_block = isinstance(layer, Sweep) or (isinstance(layer, Conv) and layer.groups > 1)
+    blocks = 1 if in_one_block else -(-columns // widest)
+    width = -(-columns // blocks)
+    matrix = np.insert(matrix, [(blocks - 1) * width] * (blocks * width - columns), 0, axis=1)
+
+    excess = max(-int(matrix.min()), 0)
+    narrow = matrix.max() + excess <= _BYTE_SPAN
+    # Viper may wrap on the way to a sum. Plain Python would allocate a long integer instead.
+    inputs = layer.patch_bounds if isinstance(layer, Conv) else layer.source.bounds
+    if not viper and (not narrow or _BYTE_SPAN * width * inputs.magnitude > LIMIT):
+        narrow, excess = False, 0
+    stored = (matrix + excess).astype("u1" if narrow else "<u2").reshape(len(matrix), blocks, width)
+    rows = [row.tobytes() for row in stored.transpose(1, 0, 2).reshape(-1, width)]
+    return Weights(name, rows, columns, blocks, width, 8 if narrow else 16, excess)

@@ -1,0 +1,1 @@
+"""Passes, each from graph to graph. None changes any output, for any input."""

@@ -1,0 +1,68 @@
+"""The memory planner. The conformance tests run its plans on graphs in which values die."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from mcutrain.codegen import memory
+from mcutrain.codegen.c import Target
+from mcutrain.codegen.c.design import design_of
+from mcutrain.codegen.memory import Buffer, Lead
+from mcutrain.codegen.micropython.plan import plan_program
+from tests.codegen.graphs import random_image_network
+
+
+def test_no_buffer_is_overwritten_while_it_is_live():
+    """Paints each buffer as it is born, and looks for that paint at each time of its life."""
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        buffers = [
+            Buffer(
+                str(born),
+                int(rng.integers(1, 50)),
+                set(range(born, born + int(rng.integers(1, 6)))),
+                int(rng.choice([1, 2, 4])),
+                int(rng.choice([0, 0, 2, 4])),
+            )
+            for born in range(12)
+        ]
+        offsets = memory.plan(buffers)
+        paint = np.full(memory.extent(offsets), -1)
+        for now, born in enumerate(buffers):
+            paint[offsets[born] :][: born.size] = now
+            for number, each in enumerate(buffers):
+                assert offsets[each] % each.alignment == 0
+                assert (
+                    now not in each.times or (paint[offsets[each] :][: each.size] == number).all()
+                )
+        assert memory.extent(offsets) < sum(each.size for each in buffers)
+
+
+def test_the_check_finds_an_overlap_and_a_lead_that_is_too_short():
+    source, result = Buffer("source", 100, {0, 1}), Buffer("result", 100, {1, 2})
+    with pytest.raises(AssertionError, match="overlap"):
+        memory.check({source: 10, result: 0})
+    result.leads[source] = Lead(10, 4)
+    memory.check({source: 14, result: 0})
+    for start in (6, 11):
+        with pytest.raises(AssertionError, match="overlap"):
+            memory.check({source: start, result: 0})
+    source.times.add(2)
+    with pytest.raises(AssertionError, match="overlap"):
+        memory.check({source: 14, result: 0})
+
+
+def test_a_chain_that_works_in_place_takes_one_buffer_and_its_leads():
+    chain = [Buffer(str(time), 1000, {time, time + 1}) for time in range(5)]
+    for source, result in itertools.pairwise(chain):
+        result.leads[source] = Lead(16)
+    assert memory.extent(memory.plan(chain)) == 1000 + 4 * 16
+
+
+@pytest.mark.parametrize("viper", [False, True])
+def test_micropython_holds_images_in_at_most_twice_the_arena_of_c(viper):
+    for seed in range(4):
+        model = random_image_network(seed, side=20)
+        arena_bytes = design_of(model, "net", Target()).arena_bytes
+        assert plan_program(model.program, viper).buffer_bytes <= 2 * arena_bytes
