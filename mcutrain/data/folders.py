@@ -14,7 +14,7 @@ from mcutrain.data.opened import Request, Tabular
 from mcutrain.data.recordings import separation, window_for
 from mcutrain.data.tables.cells import label_key
 from mcutrain.data.tables.joining import join_tables
-from mcutrain.data.tables.roles import why_unused
+from mcutrain.data.tables.reasons import why_unused
 from mcutrain.data.tables.table import Column, Note, Table
 from mcutrain.data.tables.targets import look_like_classes
 from mcutrain.files import printable

@@ -21,7 +21,7 @@ from mcutrain.data.series.groups import grouped_on_ticks
 from mcutrain.data.series.series import UNLABELLED, Series
 from mcutrain.data.tables.arrays import answer_columns, labels_in
 from mcutrain.data.tables.cells import LABELS_TOO, is_missing, respelled
-from mcutrain.data.tables.roles import BOOKKEEPING, Unused, find_clock, why_unused
+from mcutrain.data.tables.reasons import BOOKKEEPING, Unused, find_clock, why_unused
 from mcutrain.data.tables.rows import group_numbers
 from mcutrain.data.tables.table import Column, Table, side_by_side
 from mcutrain.data.tables.targets import MAX_CLASSES, answered, label_of

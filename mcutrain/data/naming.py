@@ -13,7 +13,8 @@ from mcutrain.model.schema import Labels
 
 # What tells one take from another: counts, dates and hashes, before or after the class.
 _ID = r"(?:\d{4}-?\d\d-?\d\dt\d+z?|\d+|\(\d+\)|(?<=[ _.-])(?=[a-f]*\d)[0-9a-f]{4,}|(?<=[ _-])copy)"
-_LAST_ID = re.compile(rf"[ _.:-]*{_ID}$", re.IGNORECASE)
+_LAST_ID = re.compile(rf"([ _-](take|trial|rec|sample|rep))?[ _.:-]*{_ID}$", re.IGNORECASE)
+_DECIMAL = re.compile(r"[^.]*\d\.\d{1,2}[a-z]{0,5}([ _-].*)?", re.IGNORECASE)
 _FIRST_IDS = re.compile(r"^\d[\d _.:-]*[ _.-]")
 _SERIAL_WORDS = re.compile(
     r"(data)?log(ger)?|data|take|rec(ord(ing)?)?|sample|trial|session|day|part|file|export|capture"
@@ -111,6 +112,10 @@ _CUTS = (_before_dot, _without_last_ids, _without_outer_ids, _without_last_id, s
 def _without_ids(stems: list[str]) -> list[str]:
     """The names with the ids of their takes cut off, by the cut that leaves the fewest classes."""
     cuts = [labels for cut in _CUTS if _parts_takes(stems, labels := list(map(cut, stems)))]
+    if 2 * sum(bool(_DECIMAL.fullmatch(stem)) for stem in stems) >= len(stems):
+        # 0.5kg is no take of the class 0, though 0.1, 0.2, 1.1 and 1.2 may be takes.
+        labels = list(map(_without_last_id, stems))
+        cuts = [labels] if labels in cuts and min(Counter(labels).values()) > 1 else []
     return min(cuts, key=lambda labels: len(set(labels)), default=stems)
 
 
@@ -119,8 +124,11 @@ def _parts_takes(stems: list[str], labels: list[str]) -> bool:
     if not all(labels) or len(set(labels)) < 2:
         return False
     cut = Counter(label for stem, label in zip(stems, labels, strict=True) if stem != label)
-    if not any(map(str.isalpha, "".join(labels))) and len(set(labels)) == len(set(stems)):
-        return False  # 0.5 and 1.5 are two classes, and not takes of 0 and 1
+    if len(set(labels)) == len(set(stems)):
+        # With one file a class, only an id that is set off is one: `co2` and `no2` have none.
+        ids = (stem.replace(label, "", 1) for stem, label in zip(stems, labels, strict=True))
+        is_worded = any(map(str.isalpha, "".join(labels)))
+        return is_worded and all(re.search(r"[ _.-]", each) for each in ids)
     return len(cut) > 1 or any(it in stems or cut[it] > FEW_WHOLE_NUMBERS / 2 for it in cut)
 
 

@@ -15,7 +15,8 @@ from mcutrain.data.series.clock import LONGEST_GAP
 from mcutrain.data.series.series import NO_ROW, Series, held, runs
 from mcutrain.data.series.sources import every_column
 from mcutrain.data.series.stamps import CALENDAR, on_the_calendar, stamps
-from mcutrain.data.tables.roles import FILLED, columns_named
+from mcutrain.data.tables.default_target import columns_named
+from mcutrain.data.tables.reasons import FILLED
 from mcutrain.data.tables.table import Column, Table, folded
 from mcutrain.data.tables.writing import csv_text
 from mcutrain.errors import McutrainError, UsageError, quoted

@@ -18,25 +18,18 @@ from mcutrain.data.series.series import NO_ROW, UNLABELLED, Series, on_ticks
 from mcutrain.data.series.splits import split_in_time, split_recordings
 from mcutrain.data.sources import open_for
 from mcutrain.data.splits import Split, require_two_groups
-from mcutrain.data.tables.roles import (
-    Roles,
-    Unused,
-    assign_roles,
-    columns_named,
-    find_clock,
-    names_answers,
-    why_unused,
-)
+from mcutrain.data.tables.default_target import columns_named, names_answers
+from mcutrain.data.tables.reasons import Unused, find_clock, why_unused
+from mcutrain.data.tables.roles import Roles, assign_roles
 from mcutrain.data.tables.rows import unanswered_rows
 from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded
-from mcutrain.data.tables.targets import look_like_classes, with_answers
+from mcutrain.data.tables.targets import comes_in_spells, look_like_classes, with_answers
 from mcutrain.errors import McutrainError, quoted
 from mcutrain.program.operations import Floats
 
 Aim = Literal["forecast", "anomalies"] | None
 """What the options ask of a series, if they leave no doubt."""
 
-_LABEL_CHANGES = 0.1  # of the rows, at most, in a column of numbers that are labels
 _NO_CATEGORIES = (Unused.FREE_TEXT, Unused.SPARSE_TEXT)
 
 
@@ -112,7 +105,7 @@ def _holds_labels(source: Tabular, roles: Roles) -> bool:
         return False
     if source.recording == "array":
         return True
-    return np.mean(np.diff(values) != 0) <= _LABEL_CHANGES and not _creeps(target.name, values)
+    return comes_in_spells(target) and not _creeps(target.name, values)
 
 
 def _creeps(name: str, values: Floats) -> bool:

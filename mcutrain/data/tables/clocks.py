@@ -35,6 +35,9 @@ _HEAD_ROWS = 2_000  # enough to see that a column goes both ways
 _FEWEST_STEPS = 9  # fewer may be even by chance
 _MOST_SETBACKS = 0.1  # of the steps that move: restarts, and rows out of order
 _EVEN_SHARE = 0.8  # of the steps, which leaves room for lost rows and pauses
+_STRIDE = 12  # rows, which is a whole number of bursts of 2, 3, 4 or 6
+_STRIDE_SLACK = 0.25  # only 60% of a sorted sample's strides are this close to the usual one
+_FEWEST_STRIDES = 4 * _STRIDE
 _FEWEST_SESSIONS = 5
 _SHORTEST_SESSION = 50  # rows, on average: a setting that changes more often is an input
 
@@ -117,6 +120,24 @@ def is_clock(table: Table, column: Column) -> bool:
     return course.exact or (course.even and course.step > 0)
 
 
+def keeps_pace(table: Table, column: Column, labels: Column) -> bool:
+    """Whether a column rises evenly over several rows at a time, while the label stays the same.
+
+    So does a clock that is coarser than the sampling, is read in bursts, or changes its rate with
+    the class. A table sorted by a reading is less regular.
+    """
+    course = course_of(table, column)
+    if course is None or course.replayed or column.kind != "number":
+        return False
+    spells = np.split(column.values, np.flatnonzero(np.diff(labels.values)) + 1)
+    strides = [spell[_STRIDE:] - spell[:-_STRIDE] for spell in spells if len(spell) > 2 * _STRIDE]
+    even = 0
+    for stride in strides:
+        usual = np.median(np.nan_to_num(stride))
+        even += int(np.count_nonzero(np.abs(stride - usual) < _STRIDE_SLACK * usual))
+    return bool(even > max(_EVEN_SHARE * sum(map(len, strides)), _FEWEST_STRIDES))
+
+
 def counts_rows(table: Table, column: Column) -> bool:
     """Whether a column of whole numbers goes up or down by one a row."""
     course = course_of(table, column)
@@ -144,7 +165,8 @@ def is_identifier(table: Table, column: Column) -> bool:
     course = course_of(table, column)
     if course and course.step:
         return True
-    return distinct == len(values) and (words != ["no"] or float(np.ptp(values)) < 2 * distinct)
+    is_dense = float(np.ptp(values)) < 1.25 * distinct
+    return distinct == len(values) and (is_dense or words not in (["no"], ["sample"]))
 
 
 def numbers_sessions(column: Column) -> bool:

@@ -1,59 +1,42 @@
 """Deciding what each column of a table is: an input, a target, the clock, a group, or none."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 
 import numpy as np
 
 from mcutrain.data.choices import Choices, Names
 from mcutrain.data.opened import Tabular
 from mcutrain.data.tables import clocks
-from mcutrain.data.tables.drift import sweeps
-from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded
-from mcutrain.data.tables.targets import MAX_CLASSES, look_like_classes
+from mcutrain.data.tables.default_target import choose_targets, columns_named
+from mcutrain.data.tables.drift import DRIFT_ROWS, sweeps, wandering
+from mcutrain.data.tables.reasons import (
+    BOOKKEEPING,
+    BY_VALUES_ALONE,
+    CLOCKS,
+    MAX_CATEGORIES,
+    Reasons,
+    Unused,
+    clocks_among,
+    reasons_for,
+    why_unused,
+)
+from mcutrain.data.tables.table import Column, Table
+from mcutrain.data.tables.targets import comes_in_spells, look_like_classes
 from mcutrain.errors import McutrainError, UsageError, listed, quoted
 
 Target = Names
-MAX_CATEGORIES = 256
-FILLED = "filled"
-"""The column in which `fill` marks its estimates. It is no reading."""
-
-_YEAR_S = 365 * 86_400
-_DRIFT_ROWS = 5_000
-_DRIFT_CORRELATION = 0.9
-_REMARKS_SHARE = 0.1  # of the rows: a last column filled more often may be a partial labelling
+__all__ = [
+    "BOOKKEEPING",
+    "Roles",
+    "Target",
+    "Unused",
+    "assign_roles",
+    "columns_named",
+    "settled_roles",
+    "why_unused",
+]
 _FEWEST_ROWS_OF_A_FILE = 5  # in fewer, a reading may stay the same by chance
-
-
-class Unused(StrEnum):
-    """Why a column is no input, in the words of the schema."""
-
-    EMPTY = "empty"
-    CONSTANT = "never changes"
-    TIME = "the time"
-    EVEN_STEPS = "moves in even steps, like a clock"
-    ROW_NUMBER = "counts the rows"
-    IDENTIFIER = "an identifier"
-    SESSION = "numbers the recordings"
-    DURATION = "a duration or time of day, in no order"
-    DATE_PART = "part of the date"
-    FREE_TEXT = "text that seldom repeats"
-    SPARSE_TEXT = "mostly empty text"
-    REPEATS_LABEL = "repeats the label"
-    FILL_MARKS = "the marks of `fill`"
-    IGNORED = "named in --ignore"
-    NOT_CHOSEN = "not named in --features"
-    GROUP = "its rows stay on one side of each split"
-    NOT_TAKEN = "the model does not take it"
-
-
-CLOCKS = (Unused.TIME, Unused.EVEN_STEPS, Unused.ROW_NUMBER)
-BOOKKEEPING = (*CLOCKS, Unused.IDENTIFIER, Unused.DURATION)
-"""Columns that only say which row this is."""
-_BY_VALUES_ALONE = (Unused.EVEN_STEPS, Unused.ROW_NUMBER)
-
-Reasons = Mapping[Column, Unused]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,73 +54,6 @@ class Roles:
     notes: tuple[str, ...] = ()
 
 
-def columns_named(table: Table, names: Names) -> list[Column]:
-    """The columns that a name, a number, or several parted by commas stand for."""
-    if isinstance(names, str) and not table.find(names):
-        names = [name.strip() for name in names.split(",") if name.strip()]
-    several = [names] if isinstance(names, str | int) else [] if names is None else names
-    return list(dict.fromkeys(table.column(name) for name in several))
-
-
-def why_unused(table: Table, column: Column) -> Unused | None:
-    """Why a column is no input, by its own name and values, or None if it is one."""
-    if column.kind == "empty":
-        return Unused.EMPTY
-    if column.kind == "time":
-        is_dated = np.nanmax(np.abs(column.values)) > _YEAR_S
-        return Unused.TIME if is_dated or _runs_on(table, column) else Unused.DURATION
-    if clocks.is_named_clock(table, column):
-        return Unused.TIME
-    if _is_constant(column) and not column.fault:
-        return Unused.CONSTANT
-    if clocks.numbers_sessions(column) or clocks.numbers_people(table, column):
-        return Unused.SESSION
-    if clocks.is_identifier(table, column):
-        return Unused.IDENTIFIER
-    if column.kind == "text":
-        return _why_text_is_unused(column)
-    if clocks.is_clock(table, column):
-        return Unused.ROW_NUMBER if clocks.counts_rows(table, column) else Unused.EVEN_STEPS
-    return None
-
-
-def _runs_on(table: Table, column: Column) -> bool:
-    """Whether times of day are in order, but for the step back at each midnight."""
-    setbacks = np.count_nonzero(np.diff(column.values) < 0)
-    return bool(clocks.course_of(table, column) or 4 * setbacks < len(table))
-
-
-def _is_constant(column: Column) -> bool:
-    return not np.fmin.reduce(column.values) < np.fmax.reduce(column.values)
-
-
-def _why_text_is_unused(column: Column) -> Unused | None:
-    present = int(np.count_nonzero(~np.isnan(column.values)))
-    if len(column.labels) > min(MAX_CATEGORIES, max(present // 2, 10)):
-        return Unused.FREE_TEXT
-    return Unused.SPARSE_TEXT if 2 * present < len(column.values) else None
-
-
-def _why_unusable(column: Column) -> Unused | None:
-    """Of a program's own `X`, only what no model could take is left out."""
-    if column.kind == "text":
-        return Unused.FREE_TEXT if _why_text_is_unused(column) is Unused.FREE_TEXT else None
-    return {"empty": Unused.EMPTY, "time": Unused.TIME}.get(column.kind)
-
-
-def find_clock(table: Table, candidates: Sequence[Column], counters: bool) -> Column | None:
-    """The rows' times from those `candidates` that are clocks, or with `counters` their counts."""
-    reasons = {column: why for column in candidates if (why := why_unused(table, column))}
-    return clocks.time_of(table, _clocks_among(table, reasons, counters))
-
-
-def _clocks_among(table: Table, reasons: Reasons, counters: bool) -> list[Column]:
-    """A counter shows the lost rows of a series, but of a table's order it says nothing."""
-    found = [each for each, why in reasons.items() if why in (Unused.TIME, Unused.EVEN_STEPS)]
-    numbering = [it for it, why in reasons.items() if why in (Unused.ROW_NUMBER, Unused.IDENTIFIER)]
-    return found + [each for each in numbering if counters and clocks.counts_rows(table, each)]
-
-
 def assign_roles(
     source: Tabular, choices: Choices, series: bool = False, keep_constant: bool = False
 ) -> Roles:
@@ -149,12 +65,12 @@ def assign_roles(
     unsupervised = choices.task in ("cluster", "recall")
     is_x = bool(source.answers) or (unsupervised and choices.target is None)
     as_given = source.arrays and (not table.named or (is_x and not series))
-    reasons = _reasons(table, as_given, series)
+    reasons = reasons_for(table, as_given, series)
     chosen, ignored = columns_named(table, choices.features), columns_named(table, choices.ignore)
     group = None if choices.group is None else table.column(choices.group)
     taken = {*ignored, group, *([] if series else chosen)}
     free = [column for column in table.columns if column not in taken]
-    targets = _targets(source, choices, chosen, free, reasons, series)
+    targets = choose_targets(source, choices, chosen, free, reasons, series)
     _check(targets, chosen, ignored, group, series)
 
     if keep_constant or not table.named:
@@ -184,7 +100,7 @@ def assign_roles(
 
     used = {*inputs, *targets}
     reasons = {it: reasons[it] for it in table.columns if it in reasons and it not in used}
-    times = _clocks_among(table, reasons, counters=series)
+    times = clocks_among(table, reasons, counters=series)
     in_order = not (as_given or series or notes) and _drifts(table, inputs, targets)
     clock = clocks.time_of(table, times)
     return Roles(
@@ -203,22 +119,9 @@ def settled_roles(
     group = None if choices.group is None else table.column(choices.group)
     if group is not None:
         reasons[group] = Unused.GROUP
-    times = _clocks_among(table, reasons, counters=False)
+    times = clocks_among(table, reasons, counters=False)
     clock = clocks.time_of(table, times)
     return Roles(tuple(inputs), tuple(targets), reasons, tuple(times), clock, group)
-
-
-def _reasons(table: Table, as_given: bool, series: bool) -> dict[Column, Unused]:
-    found = {it: _why_unusable(it) if as_given else why_unused(table, it) for it in table.columns}
-    if series:
-        # Of a date in several columns, only the month and the hour say anything that recurs.
-        dated = table.find("year") and table.find("month")
-        for column in table.columns:
-            if dated and folded(column.name) in ("year", "day", "minute", "second"):
-                found[column] = Unused.DATE_PART
-            elif column.name == FILLED and column.kind == "text":
-                found[column] = Unused.FILL_MARKS
-    return {column: why for column, why in found.items() if why}
 
 
 def _check(
@@ -255,6 +158,11 @@ def _reconsider(source: Tabular, targets: list[Column], reasons: dict[Column, Un
         for column in [each for each, why in reasons.items() if why is Unused.EVEN_STEPS]:
             if (course := clocks.course_of(table, column)) and not course.exact:
                 del reasons[column]
+    if len(targets) == 1 and comes_in_spells(targets[0]):
+        # No split could keep such a column from giving the classes away, so less evenness will do.
+        for column in table.columns:
+            if column not in reasons and clocks.keeps_pace(table, column, targets[0]):
+                reasons[column] = Unused.EVEN_STEPS
     if source.is_labelled_by_names and tuple(targets) == source.answers:
         for column in table.columns:
             if column not in reasons and _repeats(column, targets[0]):
@@ -283,7 +191,7 @@ def _lone_input(table: Table, targets: list[Column], reasons: Reasons) -> list[C
         for column, why in others.items()
         if why in (*CLOCKS, Unused.IDENTIFIER) and not clocks.is_stamp(column)
     ]
-    if rising := [it for it in rising if others[it] in _BY_VALUES_ALONE] or rising:
+    if rising := [it for it in rising if others[it] in BY_VALUES_ALONE] or rising:
         return rising[-1:]
     read = [f"{quoted(column.name)} is left out ({why})" for column, why in others.items()][:4]
     if targets:
@@ -313,134 +221,14 @@ def _drifts(table: Table, inputs: Sequence[Column], targets: Sequence[Column]) -
     """
     if not targets or _is_swept(table, targets[0]):
         return False
-    labels = targets[0].values[:_DRIFT_ROWS]
-    alike = np.diff(labels) == 0 if look_like_classes(targets) else None
-    for column in inputs:
-        if column.kind == "text":
-            continue
-        course = clocks.course_of(table, column)
-        if course is None:
-            if _wanders(table.values(column)[:_DRIFT_ROWS], labels, alike):
-                return True
-        elif len(inputs) > 1 and len(np.unique(column.values)) > 2 * np.sqrt(len(table)):
-            return True
-    return False
-
-
-def _wanders(values: np.ndarray, labels: np.ndarray, alike: np.ndarray | None) -> bool:
-    """Whether a reading is close to the one before it, compared with the spread of its class."""
-    steps = np.diff(values) if alike is None else np.diff(values)[alike]
-    steps, known = steps[~np.isnan(steps)], ~np.isnan(values)
-    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    if min(rises, falls) <= 0.2 * (rises + falls) or 2 * len(steps) < len(values):
+    numbers = [column for column in inputs if column.kind != "text"]
+    one_way = [column for column in numbers if clocks.course_of(table, column)]
+    # The slow axis of a grid has about the square root of its rows in different values.
+    fewest = 2 * np.sqrt(len(table))
+    if len(inputs) > 1 and any(len(np.unique(column.values)) > fewest for column in one_way):
+        return True
+    if not numbers:
         return False
-    _, classes = np.unique(
-        labels[known] if alike is not None else known[known], return_inverse=True
-    )
-    means = np.bincount(classes, values[known]) / np.bincount(classes)
-    spread = np.square(values[known] - means[classes]).mean()
-    return bool(np.square(steps).mean() < 2 * (1 - _DRIFT_CORRELATION) * spread)
-
-
-def _targets(
-    source: Tabular,
-    choices: Choices,
-    preferred: list[Column],
-    free: list[Column],
-    reasons: Reasons,
-    series: bool,
-) -> list[Column]:
-    """Those named, else the source's own answers, else the likeliest of the `free` columns."""
-    table = source.table
-    if source.answers and source.arrays:
-        return list(source.answers)
-    if choices.target is not None:
-        if names_answers(source, choices.target):
-            return list(source.answers)
-        if named := columns_named(table, choices.target):
-            return named
-    if source.answers and not (series and choices.task == "regress"):
-        return list(source.answers)
-    if choices.task in ("cluster", "recall"):
-        last = [] if source.arrays else [it for it in table.columns[1:][-1:] if it in free]
-        return [column for column in last if _names_rows(column, reasons)]
-    if not free:
-        raise UsageError(f"{table.source} has no column left for the target.")
-    if series:
-        return [_series_target(table, preferred, free, reasons, choices.task == "regress")]
-    return [_table_target(table, free, reasons)]
-
-
-def names_answers(source: Tabular, target: Names) -> bool:
-    """Whether `--target` only names what the source itself calls its labels."""
-    if not source.answers or folded(str(target)) != folded(source.answers[0].name):
-        return False
-    return source.table.find(str(target)) in (None, source.answers[0])
-
-
-def _label_column(table: Table) -> Column | None:
-    """The column that is named as the labels, and holds some."""
-    named = [each for each in table.columns if folded(each.name) in LABEL_NAMES]
-    fitting = [it for it in named if folded(it.name) == "label" or it.kind == "text"]
-    fitting += [it for it in named if it.name.lower() == "class" and look_like_classes([it])]
-    return next((column for column in fitting if not _is_constant(column)), None)
-
-
-def _table_target(table: Table, free: list[Column], reasons: Reasons) -> Column:
-    *others, last = _possible_targets(free, reasons)
-    # Further in, "class" is as often a feature, such as a passenger's.
-    named = [each for each in others if folded(each.name) in ("label", "target")]
-    named = named or [each for each in others[:1] if folded(each.name) == "class"]
-    if len(named) == 1 and folded(last.name) not in LABEL_NAMES:
-        column = named[0]
-        # Not a caption for each row, and not a control loop's set point.
-        numbered = column is table.columns[0] and clocks.is_whole(column)
-        if _holds_labels(column, reasons) or (
-            numbered and len(np.unique(column.values)) <= MAX_CLASSES
-        ):
-            return column
-    # Remarks, or a counter, may follow the labels.
-    is_extra = last in reasons and (last.kind == "text" or clocks.is_whole(last))
-    follows_labels = is_extra and others and _holds_labels(others[-1], reasons)
-    return others[-1] if follows_labels else last
-
-
-def _possible_targets(free: list[Column], reasons: Reasons) -> list[Column]:
-    """The columns with varying values. One named as the target stays, so that its fault is told."""
-
-    def is_possible(column: Column) -> bool:
-        why = reasons.get(column)
-        if why is Unused.SPARSE_TEXT and np.mean(~np.isnan(column.values)) >= _REMARKS_SHARE:
-            return True
-        is_named = column is free[-1] and folded(column.name) in (*LABEL_NAMES, "y")
-        return is_named or why in (None, Unused.FREE_TEXT, *_BY_VALUES_ALONE)
-
-    untimed = [column for column in free if reasons.get(column) is not Unused.TIME]
-    return list(filter(is_possible, free)) or untimed or free
-
-
-def _series_target(
-    table: Table, preferred: list[Column], free: list[Column], reasons: Reasons, forecast: bool
-) -> Column:
-    """The labels if the table has them, or else the last column of numbers."""
-    usable = [column for column in free if column not in reasons]
-    if not forecast:
-        labels = _label_column(table)
-        if labels is not None and labels in usable and labels not in preferred:
-            return labels
-        if usable and usable[-1].kind == "text" and usable[-1] not in preferred:
-            return usable[-1]
-    for columns in (preferred, usable, _possible_targets(free, reasons), free):
-        if numbers := [column for column in columns if column.kind == "number"]:
-            return numbers[-1]
-    raise McutrainError(f"{table.source} has no column of numbers.")
-
-
-def _holds_labels(column: Column, reasons: Reasons) -> bool:
-    return column.kind == "text" and column not in reasons
-
-
-def _names_rows(column: Column, reasons: Reasons) -> bool:
-    """Whether a last column is plainly one of labels, which a map must not take as an input."""
-    is_named = clocks.is_whole(column) and folded(column.name) in ("label", "class")
-    return is_named or _holds_labels(column, reasons)
+    head = np.column_stack([table.values(column)[:DRIFT_ROWS] for column in numbers])
+    labels = targets[0].values[:DRIFT_ROWS] if look_like_classes(targets) else np.zeros(len(head))
+    return bool(wandering(head, np.nan_to_num(labels, nan=-1).astype(np.intp)).any())

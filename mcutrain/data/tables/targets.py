@@ -14,6 +14,7 @@ from mcutrain.model.model import Label, Task
 MAX_CLASSES = 1_000
 FEW_WHOLE_NUMBERS = 20
 """A column with no more different ones than this may hold classes."""
+_LABEL_CHANGES = 0.1  # of the rows
 _FIRST_INEXACT = 2**53
 
 
@@ -58,6 +59,12 @@ def look_like_classes(targets: Sequence[Column]) -> bool:
     if len(targets) > 1 or (values % 1).any():
         return False
     return len(np.unique(values)) <= min(FEW_WHOLE_NUMBERS, max(len(values) // 2, 2))
+
+
+def comes_in_spells(column: Column) -> bool:
+    """Whether a column holds classes that seldom change from one row to the next."""
+    changes = int(np.count_nonzero(np.diff(column.values[~np.isnan(column.values)])))
+    return changes <= _LABEL_CHANGES * len(column.values) and look_like_classes([column])
 
 
 def _classes(
