@@ -1,10 +1,19 @@
 """The table of kernels, and the choice of one for each layer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from mcutrain.codegen.c.kernels import adapters, portable
-from mcutrain.codegen.c.kernels.armv6m import chains, packed, pairs, slots
+from mcutrain.codegen.c.kernels.armv6m import (
+    adders,
+    chains,
+    depthwise,
+    lists,
+    packed,
+    pairs,
+    requantise,
+    slots,
+)
 from mcutrain.codegen.c.kernels.armv6m import rescale as armv6m_rescale
 from mcutrain.codegen.c.kernels.armv7em import dense as armv7em
 from mcutrain.codegen.c.kernels.avr import dense as avr
@@ -19,6 +28,7 @@ from mcutrain.targets.cores import CORES, InstructionSet
 _ARMV6M: tuple[Kernel, ...] = (
     pairs.plans,
     chains.plans,
+    adders.plans,
     slots.plans,
     packed.byte_plans,
     packed.lane_plans,
@@ -30,10 +40,15 @@ KERNELS: dict[InstructionSet | None, tuple[Kernel, ...]] = {
     "armv7em": _ARMV7EM,
     "avr": (avr.plans,),
 }
-"""Kernels for one vector of inputs, with no `geometry` or `requantise`. `adapters` adds those."""
+"""Kernels for one vector of inputs. `adapters` adds the loop over a convolution's patches."""
+
+# Where the kernels above do a layer's `Requantise` themselves. Elsewhere C does it for them.
+_CAN_REQUANTISE: dict[InstructionSet | None, Callable[[Layer], bool]] = {
+    "armv6m": requantise.can_requantise
+}
 
 LAYER_KERNELS: dict[InstructionSet | None, tuple[Kernel, ...]] = {
-    "armv6m": (),
+    "armv6m": (lists.plans, depthwise.plans),
     "armv7em": (),
 }
 """Kernels that are shown each layer as it is. Every core also has the portable ones."""
@@ -80,12 +95,17 @@ def choose_scaling(
 
 def _offers(layer: Layer, target: Target) -> list[Plan]:
     layer = replace(layer, is_compact=target.optimize == "size", cache_bytes=target.cache_bytes)
+    can_requantise = _CAN_REQUANTISE.get(target.instructions)
     kernels = [
-        *(adapters.adapted(kernel) for kernel in KERNELS.get(target.instructions, ())),
+        *(
+            adapters.adapted(kernel, can_requantise)
+            for kernel in KERNELS.get(target.instructions, ())
+        ),
         *LAYER_KERNELS.get(target.instructions, ()),
     ]
     plain = portable.plan(layer)
     if core := CORES.get(target.core):
         cycles, code_bytes = plain.cycles * core.c_cycles, plain.code_bytes * core.c_bytes
         plain = replace(plain, cycles=round(cycles), code_bytes=code_bytes)
-    return [*(plan for kernel in kernels for plan in kernel(layer)), plain]
+    tuned = [plan for kernel in kernels for plan in kernel(layer)]
+    return [*(plan for plan in tuned if layer.is_imported or not plan.scratch_bytes), plain]

@@ -45,6 +45,11 @@ class Geometry:
             padding_value=conv.padding_value,
         )
 
+    @classmethod
+    def of_vector(cls, size: int) -> "Geometry":
+        """A dense layer's input, as an image of one pixel."""
+        return cls(1, 1, size, 1, 1, 1, 1, 0, 0, 1, 1)
+
     @property
     def bottom(self) -> int:
         """The lines of padding that the last row reads."""
@@ -87,6 +92,36 @@ class Geometry:
         """The pixels in the output."""
         return self.output_height * self.output_width
 
+    @property
+    def has_empty_patches(self) -> bool:
+        """Whether any patch is all padding."""
+        return min(min(self._lines_inside), min(self._columns_inside)) == 0
+
+    @property
+    def inner_pixels(self) -> int:
+        """The patches that hold no padding."""
+        rows = self._lines_inside.count(self.patch_height)
+        return rows * self._columns_inside.count(self.patch_width)
+
+    @property
+    def inside_share(self) -> float:
+        """The share of all the patches' pixels that are not padding."""
+        return sum(self._lines_inside) * sum(self._columns_inside) / (self.pixels * self.taps)
+
+    @property
+    def _lines_inside(self) -> list[int]:
+        tops = (row * self.down - self.top for row in range(self.output_height))
+        return [_overlap(top, self.patch_height, self.height) for top in tops]
+
+    @property
+    def _columns_inside(self) -> list[int]:
+        lefts = (x * self.across - self.left for x in range(self.output_width))
+        return [_overlap(left, self.patch_width, self.width) for left in lefts]
+
     def first_line(self, row: int) -> int:
         """The first line of the image that a row reads."""
         return max(row * self.down - self.top, 0)
+
+
+def _overlap(start: int, length: int, size: int) -> int:
+    return max(min(start + length, size) - max(start, 0), 0)

@@ -17,13 +17,13 @@ from mcutrain.codegen.c.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import Table
 from mcutrain.program.operations import Ints
 
-_BLOCK_ROWS = core.ACCUMULATORS + 2  # with r7 and r6
+_BLOCK_ROWS = core.MOST_ACCUMULATORS
 _FETCHED = 4  # words of weights at a time
 _SHORTEST_PASS = 6  # pairs, on average; with fewer, the other kernel is faster
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class RowBlock:
     """Rows that are summed together. Each pass lists its products as (pair, row of the block)."""
 
     rows: Ints
@@ -31,19 +31,19 @@ class Block:
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class Chains:
     """The blocks of a layer, and its words of weights by row and pair."""
 
     packing: Packing
     words: Ints
-    blocks: list[Block]
+    blocks: list[RowBlock]
 
     @cached_property
     def table(self) -> Table:
         """Every constant, in the order of its use."""
         return self.packing.table((block.rows, self._words_of(block)) for block in self.blocks)
 
-    def _words_of(self, block: Block) -> Ints:
+    def _words_of(self, block: RowBlock) -> Ints:
         pairs, rows = np.concatenate(block.passes).T
         words: Ints = self.words[block.rows[rows], pairs]
         return words
@@ -58,8 +58,8 @@ def plans(layer: Layer) -> Iterator[Plan]:
     for rows in np.array_split(np.arange(layer.rows), -(-layer.rows // _BLOCK_ROWS)):
         if not (passes := _passes(top[rows], bottom[rows])):
             return
-        blocks.append(Block(rows, passes))
-    yield _plan(Layout(packing, words, blocks))
+        blocks.append(RowBlock(rows, passes))
+    yield _plan(Chains(packing, words, blocks))
 
 
 def _passes(top: Ints, bottom: Ints) -> list[Ints]:
@@ -78,7 +78,7 @@ def _passes(top: Ints, bottom: Ints) -> list[Ints]:
     return passes
 
 
-def _plan(layout: Layout) -> Plan:
+def _plan(layout: Chains) -> Plan:
     packing, blocks = layout.packing, layout.blocks
     layer, finish = packing.layer, packing.finish
     passes = [each for block in blocks for each in block.passes]

@@ -14,14 +14,14 @@ A row that could pass the limit is summed in several passes.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
 
 from mcutrain.codegen.c.kernels.armv6m import core
-from mcutrain.codegen.c.kernels.armv6m.core import Finish
-from mcutrain.codegen.c.kernels.layer import Layer, Plan
+from mcutrain.codegen.c.kernels.armv6m.finish import Finish, finish_of
+from mcutrain.codegen.c.kernels.layer import Layer, Lines, Plan
 from mcutrain.codegen.spelling import Table
 from mcutrain.program.operations import Ints
 
@@ -32,7 +32,7 @@ _MOST_PADDING = 1.06  # times the least that low-bit weights can take
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class PackedLoop:
     """A block has `rows` rows, a round of its loop `unrolled` inputs, and a pass `chunk` inputs."""
 
     layer: Layer
@@ -41,6 +41,8 @@ class Layout:
     rows: int
     unrolled: int
     chunk: int
+    lines: Lines | None = None
+    """If given, one pass reads these where they lie."""
 
     @property
     def skips(self) -> bool:
@@ -92,12 +94,25 @@ class Layout:
         words: Ints = (rounds.reshape(-1, len(shifts)) << shifts).sum(axis=1)
         return words
 
-    def plan(self, template: str, instructions: float, loads: float, emptying: int) -> Plan:
+    def plans(
+        self, template: str, instructions: float, loads: float, emptying: int
+    ) -> Iterator[Plan]:
         """Given the instructions and extra load cycles for an input, and those to empty a block."""
+        yield self._plan(template, instructions, loads, emptying)
+        lines, columns = self.layer.lines, self.layer.columns
+        if lines and lines.length < self.chunk == columns and lines.length % self.unrolled == 0:
+            yield replace(self, lines=lines)._plan(template, instructions, loads, emptying)
+
+    def _plan(self, template: str, instructions: float, loads: float, emptying: int) -> Plan:
         layer, passes = self.layer, -(-self.layer.columns // self.chunk)
-        taking = 4 if self.skips else 2 + layer.input_type.signed
-        each = taking + layer.density * (instructions + loads + 1) + self.skips / 2
-        each += (4.5 + (self.skips or self.bits < 8)) / self.unrolled
+        taking = 3 if layer.input_type.signed else 2
+        each = layer.density * (instructions + loads + 1)
+        if self.skips:
+            taking = 4
+            each += 0.5
+        each += taking + (5.5 if self.skips or self.bits < 8 else 4.5) / self.unrolled
+        if self.lines:
+            each += 10 / self.lines.length
         block = layer.columns * each + passes * (emptying * 1.2 + self.accumulators + 10) + 18
         round_bytes = 2 * round(self.unrolled * (taking + instructions) + 4)
         pass_bytes = round_bytes + 2 * (emptying + self.accumulators + 20)
@@ -106,10 +121,11 @@ class Layout:
             {"layout": self, "round_bytes": round_bytes, "pass_bytes": pass_bytes},
             cycles=core.call_cycles(self.accumulators)
             + round(self.blocks * block + layer.rows * (self.finish.cycles + 6)),
-            code_bytes=pass_bytes + self.finish.code_bytes + 50,
+            code_bytes=pass_bytes + self.finish.code_bytes + (74 if self.lines else 50),
             weight_bytes=4 * (self.words + self.finish.table_words(self.blocks)),
             stack_bytes=core.STACK_BYTES + 12 + 4 * self.rows,
             condition=core.CONDITION,
+            in_place=self.lines is not None,
         )
 
 
@@ -117,13 +133,13 @@ def byte_plans(layer: Layer) -> Iterator[Plan]:
     """Blocks of 4 and of 8 rows of 8-bit weights."""
     if not layer.coding or layer.is_low_bit:
         return
-    finish = Finish.of(layer, compact=True)
+    finish = finish_of(layer, compact=True)
     for unrolled, chunk in _chunks(layer, 8, _LARGEST_BYTE_SUM).items():
         for words in (1, 2):
-            layout = Layout(layer, finish, 8, 4 * words, unrolled, chunk)
+            layout = PackedLoop(layer, finish, 8, 4 * words, unrolled, chunk)
             loads = words if layout.skips else 1
-            emptying = 4 + words * (27 + 10 * (chunk < layer.columns))
-            yield layout.plan("armv6m_bytes", 8 * words + loads, words, emptying)
+            emptying = 4 + words * (37 if chunk < layer.columns else 27)
+            yield from layout.plans("armv6m_bytes", 8 * words + loads, words, emptying)
 
 
 def lane_plans(layer: Layer) -> Iterator[Plan]:
@@ -131,9 +147,9 @@ def lane_plans(layer: Layer) -> Iterator[Plan]:
     if not (layer.coding and layer.is_low_bit):
         return
     bits, chunks = layer.coding.bits, _chunks(layer, layer.coding.bits, _LARGEST_LANE_SUM)
-    finish = Finish.of(layer, compact=True)
+    finish = finish_of(layer, compact=True)
     layouts = [
-        Layout(layer, finish, bits, 2 * lanes, unrolled, chunks[unrolled])
+        PackedLoop(layer, finish, bits, 2 * lanes, unrolled, chunks[unrolled])
         for lanes in range(1, core.ACCUMULATORS + 1)
         for unrolled in chunks
     ]
@@ -143,12 +159,11 @@ def lane_plans(layer: Layer) -> Iterator[Plan]:
         if layout.words <= least * _MOST_PADDING:
             lanes, words = layout.accumulators, layout.round_words / layout.unrolled
             loads = max(words, 1) if layout.skips else words
-            emptying = lanes * (
-                6 + 4 * (layer.coding.step - 1) + 5 * (layout.chunk < layer.columns)
-            )
-            yield layout.plan(
-                "armv6m_lanes", lanes * (3 + multiplies) - words + loads, loads, emptying + 8
-            )
+            emptying = 10 if layer.coding.step == 2 else 6
+            if layout.chunk < layer.columns:
+                emptying += 5
+            instructions = lanes * (4 if multiplies else 3) - words + loads
+            yield from layout.plans("armv6m_lanes", instructions, loads, lanes * emptying + 8)
 
 
 def _chunks(layer: Layer, bits: int, largest: int) -> dict[int, int]:

@@ -14,7 +14,7 @@ from itertools import combinations
 import numpy as np
 
 from mcutrain.codegen.c.kernels.armv6m import core
-from mcutrain.codegen.c.kernels.armv6m.core import Finish
+from mcutrain.codegen.c.kernels.armv6m.finish import Finish, finish_of
 from mcutrain.codegen.c.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import Table
 from mcutrain.program.operations import Ints
@@ -50,7 +50,7 @@ class Packing:
             return None
         centre = int(layer.inputs.low.min() + layer.inputs.high.max() + 1) // 2
         centre *= abs(centre) > 4  # a small one is not worth an instruction
-        return cls(layer, Finish.of(layer), centre)
+        return cls(layer, finish_of(layer), centre)
 
     @property
     def pairs(self) -> int:
@@ -91,7 +91,7 @@ class Packing:
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class Pairs:
     """Words as (row, group, pair), and the index of the pattern of each row and group."""
 
     packing: Packing
@@ -129,7 +129,7 @@ def plans(layer: Layer) -> Iterator[Plan]:
     choices = _choose_patterns(top, bottom)
     if choices is None:
         return
-    layout = Layout(packing, words, choices)
+    layout = Pairs(packing, words, choices)
     blocks = len(layout.blocks)
     products, instructions = int(_PRODUCTS[choices].sum()), int(_INSTRUCTIONS[choices].sum())
     yield Plan(

@@ -1,81 +1,25 @@
-"""Several rows in each 32-bit sum: for any weights, and the fastest where many inputs are 0.
+"""Several rows in each 32-bit sum: for any weights, and fast where many inputs are 0.
 
-A word holds the weights of several rows, each shifted to a slot as wide as that row's sum can be,
-so one multiplication and one addition serve them all. Two sums of more than 16 bits overlap:
-the lower spills into the upper. The spill is smaller than `2**overlap`, so it is known exactly
-from the low `overlap` bits of the upper sum, which a helper word gathers beside a row of its own.
-That fits 5 sums of 19 bits into 3 words. About 3.6 cycles a word for each input that is not 0.
+`slot_blocks` has the identity. About 3.5 cycles a word for each input that is not 0.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
-
-import numpy as np
+from functools import cached_property
 
 from mcutrain.codegen.c.kernels.armv6m import core
-from mcutrain.codegen.c.kernels.armv6m.core import Finish
+from mcutrain.codegen.c.kernels.armv6m.finish import Finish, finish_of
+from mcutrain.codegen.c.kernels.armv6m.slot_blocks import SlotBlock, cheapest_blocks, slot_widths
 from mcutrain.codegen.c.kernels.layer import Layer, Lines, Plan
 from mcutrain.codegen.spelling import Table
-from mcutrain.program.operations import Ints
 
-_MOST_BLOCK_ROWS = 24
 _UNROLLED = 8
 _MOST_WRITTEN_OUT = 48  # inputs; a branch reaches back over no more
-
-
-@dataclass(frozen=True)
-class Block:
-    """Rows that are accumulated together, in slots of `width` bits."""
-
-    start: int
-    rows: int
-    width: int
-
-    @property
-    def overlap(self) -> int:
-        """The bits that two slots of a word share, if positive."""
-        return 2 * self.width - 32
-
-    @property
-    def groups(self) -> tuple[int, ...]:
-        """The rows in each word, or with an overlap in each helper word and the words it helps."""
-        return _groups(self.rows, self.width)
-
-    @property
-    def words(self) -> int:
-        """The number of accumulators."""
-        return (self.rows + len(self.groups)) // 2 if self.overlap > 0 else len(self.groups)
-
-    def factors(self) -> Ints:
-        """What each row is multiplied by in each word."""
-        factors = np.zeros((self.words, self.rows), np.int64)
-        word = row = 0
-        for size in self.groups:
-            if self.overlap <= 0:
-                factors[word, row : row + size] = 1 << self.width * np.arange(size)
-            else:
-                helper = word
-                for pair in range(size // 2):
-                    word, lower = word + 1, row + 2 * pair
-                    factors[word, lower : lower + 2] = 1, 1 << 32 - self.width
-                    factors[helper, lower + 1] = -1 << pair * self.overlap
-                factors[helper, row + size - 1] = 1 << size // 2 * self.overlap
-            word, row = word + 1, row + size
-        return factors
-
-
-@cache
-def _groups(rows: int, width: int) -> tuple[int, ...]:
-    if width <= 16:
-        whole, rest = divmod(rows, 32 // width)
-        return (32 // width,) * whole + (rest,) * bool(rest)
-    size = 2 * min((32 - width) // (2 * width - 32), (rows - 1) // 2) + 1
-    return (size, *(_groups(rows - size, width) if rows > size else ()))
+_LONGEST_LINE_OF_8_WORDS = 44  # likewise
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class Slots:
     """The blocks of a layer, and how their loops are written."""
 
     layer: Layer
@@ -96,42 +40,37 @@ class Layout:
         return self.layer.columns >= _MOST_WRITTEN_OUT and self.layer.columns > self.lines.length
 
     @cached_property
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[SlotBlock]:
         """The cheapest division of the rows into blocks."""
         products = self.layer.products
-        ranges = (products.high - products.low).sum(axis=1)
-        # The spill of a lower slot must not overflow the upper one.
-        widths = [max(int(each + (each * each >> 30) + 1).bit_length(), 4) for each in ranges]
-        best: list[tuple[float, list[Block]]] = [(0, [])]
-        for end in range(1, self.layer.rows + 1):
-            options, width = [], 0
-            for start in reversed(range(max(end - _MOST_BLOCK_ROWS, 0), end)):
-                width = min(max(width, widths[start]), 32)
-                block = Block(start, end - start, width)
-                if block.words > core.ACCUMULATORS:
-                    break
-                options.append((best[start][0] + self.cycles(block), block))
-            cycles, block = min(options, key=lambda option: option[0])
-            best.append((cycles, [*best[block.start][1], block]))
-        return best[-1][1]
+        widths = slot_widths((products.high - products.low).sum(axis=1))
+        most_words = core.MOST_ACCUMULATORS
+        if self.skips or self.lines.length > _LONGEST_LINE_OF_8_WORDS:  # skipping takes r7
+            most_words = core.ACCUMULATORS
+        return cheapest_blocks(widths, self.finish.most_rows, most_words, self.cycles)
 
-    def cycles(self, block: Block) -> float:
+    def cycles(self, block: SlotBlock) -> float:
         """The expected cycles of a block, with the finishing of its rows."""
         layer, words = self.layer, block.words
+        loads = 1 if words <= 5 else -(-words // 3)
         if self.skips:
-            each = 5 + layer.density * (words * (2 + self.multiplies) + min(words, 3) - (words < 6))
+            products = words * (3 if self.multiplies else 2)
+            addressing = words if words < 4 else 2 + loads
+            each = 5 + layer.density * (products + addressing - 1)
+            each += 2 / min(self.lines.length, _UNROLLED)
         else:
-            each = 3 + layer.input_type.signed + 3 * words + (words > 5)
-        each += (1 + self.skips) / min(self.lines.length, _UNROLLED)
-        each += 6 * self.is_looped / self.lines.length
-        unpacking = 9 * (words - len(block.groups)) if block.overlap > 0 else 2 * block.rows
-        return layer.columns * each + 2 * words + 10 + unpacking + block.rows * self.finish.cycles
+            each = (3 if layer.input_type.signed else 2) + 3 * words + loads
+            each += 1 / min(self.lines.length, _UNROLLED)
+        if self.is_looped:
+            each += 6 / self.lines.length
+        ending = block.unpacking_cycles + block.rows * self.finish.cycles
+        return layer.columns * each + 2 * words + 10 + ending
 
-    def code_bytes(self, block: Block) -> int:
+    def code_bytes(self, block: SlotBlock) -> int:
         """The code of a block."""
         columns, length = self.layer.columns, self.lines.length
         written = length + columns % length if self.is_looped else columns
-        each = 3 + 3 * self.skips + block.words * (1 + self.multiplies)
+        each = (6 if self.skips else 3) + block.words * (2 if self.multiplies else 1)
         return 2 * (written * each + 10 + 4 * block.rows) + block.rows * self.finish.code_bytes
 
     @cached_property
@@ -151,20 +90,20 @@ def plans(layer: Layer) -> Iterator[Plan]:
     """Plans that take every input, and that pass over zeros if many are expected."""
     if layer.stays_packed:
         return
-    finish = Finish.of(layer)
-    for skips in (False, True)[: 1 + (layer.density < 1)]:
-        yield _plan(Layout(layer, finish, skips, Lines(_UNROLLED, _UNROLLED)), in_place=False)
+    finish = finish_of(layer)
+    for skips in (False, True) if layer.density < 1 else (False,):
+        yield _plan(Slots(layer, finish, skips, Lines(_UNROLLED, _UNROLLED)), in_place=False)
         if layer.lines and layer.lines.length <= _MOST_WRITTEN_OUT:
-            yield _plan(Layout(layer, finish, skips, layer.lines), in_place=True)
+            yield _plan(Slots(layer, finish, skips, layer.lines), in_place=True)
 
 
-def _plan(layout: Layout, in_place: bool) -> Plan:
+def _plan(layout: Slots, in_place: bool) -> Plan:
     layer, finish, blocks = layout.layer, layout.finish, layout.blocks
     words = sum(block.words for block in blocks) * (layer.columns + 1)
     return Plan(
         "c/kernels/armv6m_slots.c.j2",
         {"layout": layout, "unrolled": _UNROLLED},
-        cycles=core.call_cycles(max(block.words for block in blocks))
+        cycles=core.call_cycles(min(max(block.words for block in blocks), core.ACCUMULATORS))
         + round(sum(map(layout.cycles, blocks))),
         code_bytes=40 + sum(map(layout.code_bytes, blocks)),
         weight_bytes=4 * (words + finish.table_words(len(blocks))),

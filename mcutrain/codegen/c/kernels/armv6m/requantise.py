@@ -1,0 +1,152 @@
+"""TFLite's requantising on a core that multiplies only 32 bits by 32 into 32.
+
+Its own rule takes four multiplications and 25 instructions. One multiplication nearly always does:
+with `a = sum + offset` from 0 up to the first sum that saturates, `a * slope` has the output in
+its top byte. The line is drawn never to fall below the true staircase, and to rise above it by
+less than `2**margin`. So the guess can be wrong only if the 24 bits below that byte are less than
+`2**margin`, about once in a hundred, and then the rule itself is called.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import ClassVar
+
+import numpy as np
+
+from mcutrain.codegen.c.kernels.layer import Layer
+from mcutrain.codegen.c.kernels.requantisers import MOST_STEPS, Staircase
+from mcutrain.program.operations import LIMIT, Ints, Requantise
+
+_FRACTION_BITS = 24
+_RULE_CYCLES = 50  # with its call
+_RISING_SHARE = 0.55  # of the outputs of a ReLU; it steers the choice, never the result
+
+
+def can_requantise(layer: Layer) -> bool:
+    """Whether the layer scales down by more than 2, to a byte that holds its zero point."""
+    step = layer.requantise
+    return bool(
+        step
+        and ((step.shift < 0) | (step.multiplier == 0)).all()
+        and step.low <= step.zero_point <= step.low + MOST_STEPS
+        and step.high - step.low <= MOST_STEPS
+        and abs(step.low) <= MOST_STEPS
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """By row, the line that stands for the rule. A slope of 0 leaves every sum to the rule."""
+
+    offset: Ints
+    limit: Ints
+    slope: Ints
+    margin: int
+
+    @property
+    def doubt(self) -> float:
+        """The share of guesses that are left to the rule."""
+        return float(np.where(self.slope, 2.0 ** (self.margin - _FRACTION_BITS), 1).mean())
+
+
+@lru_cache(maxsize=4)  # each of a layer's kernels asks for it in turn
+def _guess(step: Requantise, rows: int) -> Guess:
+    sums = step.source.bounds.per_channel(rows)
+    stairs = Staircase.of(step, sums)
+    assert stairs
+    stairs = stairs.widened(step.low, step.high)
+    slope = next(stairs.slopes(_FRACTION_BITS))
+    addends = stairs.addends(slope, _FRACTION_BITS)
+    offset = np.maximum(-(-addends.low // slope), -sums.high - 1)
+    excess = offset * slope - addends.high
+    is_usable = np.abs(offset) < LIMIT
+
+    def with_margin(margin: int) -> Guess:
+        fits = is_usable & (excess <= 1 << margin)
+        moved = np.where(fits, offset, -sums.low)
+        limit = stairs.steps.max(axis=1, initial=-LIMIT) + moved
+        return Guess(moved, limit.clip(0), np.where(fits, slope, 0), margin)
+
+    return min(map(with_margin, range(_FRACTION_BITS)), key=lambda guess: guess.doubt)
+
+
+@dataclass(frozen=True, eq=False)
+class Requantiser:
+    """A layer's bias and `Requantise`, with the methods of `finish.Rescaler`.
+
+    Without a `guess`, every sum that is not plainly too low goes through the rule.
+    """
+
+    step: Requantise
+    bias: Ints
+    guess: Guess | None
+
+    most_rows: ClassVar[int] = 22  # the rule's constants are within an 8-bit offset of a guess's
+
+    @classmethod
+    def of(cls, layer: Layer, compact: bool = False) -> "Requantiser":
+        """`compact` spends about 15 cycles a row to halve its constants."""
+        assert layer.requantise
+        assert can_requantise(layer)
+        guess = None if compact else _guess(layer.requantise, layer.rows)
+        return cls(layer.requantise, layer.bias, guess)
+
+    @property
+    def is_rectified(self) -> bool:
+        """Whether every negative sum gives the lowest output."""
+        return self.step.zero_point == self.step.low
+
+    @property
+    def is_per_tensor(self) -> bool:
+        """Whether all rows share the rule's constants."""
+        return not (np.ptp(self.step.multiplier) or np.ptp(self.step.shift))
+
+    @property
+    def held(self) -> list[int]:
+        """The constants that come once before each block's rows."""
+        if self.guess:
+            return [(1 << _FRACTION_BITS) - (1 << self.guess.margin)]
+        return self._rule(0) if self.is_per_tensor else []
+
+    @property
+    def words(self) -> int:
+        """Constants for each row."""
+        if self.guess:
+            return 6
+        return 1 if self.is_per_tensor else 3
+
+    def table_words(self, blocks: int) -> int:
+        """Constants for all rows, in that many blocks."""
+        return blocks * len(self.held) + len(self.bias) * self.words
+
+    def constants(self, rows: Iterable[int], corrections: Iterable[int]) -> list[int]:
+        """A block's constants, for sums that fall short by `corrections`."""
+        usual, rare = self.held, []
+        for row, correction in zip(rows, corrections, strict=True):
+            start = int(self.bias[row]) + correction
+            if guess := self.guess:
+                offset = int(guess.offset[row])
+                usual += [start + offset, int(guess.limit[row]), int(guess.slope[row])]
+                rare += [offset, *self._rule(row)]
+            else:
+                usual += [start] if self.is_per_tensor else [start, *self._rule(row)]
+        return usual + rare
+
+    def _rule(self, row: int) -> list[int]:
+        """Twice the multiplier, and the shift to the right."""
+        channel = row % self.step.channels
+        return [2 * int(self.step.multiplier[channel]), max(-int(self.step.shift[channel]), 1)]
+
+    @property
+    def cycles(self) -> int:
+        """For each row."""
+        rising = _RISING_SHARE if self.is_rectified else 1
+        if self.guess:
+            return round(12 + rising * (2 + self.guess.doubt * _RULE_CYCLES))
+        return round(12 + rising * 24)
+
+    @property
+    def code_bytes(self) -> int:
+        """For each row."""
+        return 34 if self.guess else 70
