@@ -73,9 +73,12 @@ def course_of(table: Table, column: Column) -> Course | None:
         return None
     step = float(np.median(steps))
     errors = np.abs(steps - step) if step and len(steps) >= _FEWEST_STEPS else np.full(1, np.inf)
+    # A logger whose rate was changed repeats one step, and then another.
+    repeats = np.isclose(steps[1:], steps[:-1], rtol=1e-6, atol=0) & (steps[1:] != 0)
+    evenness = max(np.mean(errors <= abs(step) / 2), np.mean(repeats) if len(errors) > 1 else 0)
     return Course(
         step,
-        even=bool(np.mean(errors <= abs(step) / 2) >= _EVEN_SHARE),
+        even=bool(evenness >= _EVEN_SHARE),
         exact=bool(np.mean(errors <= abs(step) / 100) >= _EVEN_SHARE),
         replayed=bool(min(rises, falls) and 2 * len(np.unique(values[known])) <= len(known)),
     )

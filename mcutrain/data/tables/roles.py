@@ -101,7 +101,14 @@ def assign_roles(
     used = {*inputs, *targets}
     reasons = {it: reasons[it] for it in table.columns if it in reasons and it not in used}
     times = clocks_among(table, reasons, counters=series)
-    in_order = not (as_given or series or notes) and _drifts(table, inputs, targets)
+    in_order = False
+    if targets and not (as_given or series or notes or _is_swept(table, targets[0])):
+        doubtful = _running_one_way(table, inputs)
+        in_order = bool(doubtful) or _wander(table, inputs, targets)
+        if unasked := [column.name for column in doubtful if column not in chosen]:
+            notes.append(
+                f"Runs one way through the file: {listed(unasked)}. If a clock, use --ignore."
+            )
     clock = clocks.time_of(table, times)
     return Roles(
         tuple(inputs), tuple(targets), reasons, tuple(times), clock, group, in_order, tuple(notes)
@@ -214,21 +221,19 @@ def _require_every_column(table: Table, targets: list[Column], reasons: Reasons)
             )
 
 
-def _drifts(table: Table, inputs: Sequence[Column], targets: Sequence[Column]) -> bool:
-    """Whether an input might be a clock after all, or wanders so slowly that it acts as one.
-
-    A sweep or a grid is in order too, but holding out its end would only test extrapolation.
-    """
-    if not targets or _is_swept(table, targets[0]):
-        return False
-    numbers = [column for column in inputs if column.kind != "text"]
-    one_way = [column for column in numbers if clocks.course_of(table, column)]
+def _running_one_way(table: Table, inputs: Sequence[Column]) -> list[Column]:
+    """The inputs that might be clocks after all. Holding out the end of a lone one, or of a grid,
+    would only test extrapolation."""
+    one_way = [it for it in inputs if len(inputs) > 1 and clocks.course_of(table, it)]
     # The slow axis of a grid has about the square root of its rows in different values.
-    fewest = 2 * np.sqrt(len(table))
-    if len(inputs) > 1 and any(len(np.unique(column.values)) > fewest for column in one_way):
-        return True
+    return [it for it in one_way if len(np.unique(it.values)) > 2 * np.sqrt(len(table))]
+
+
+def _wander(table: Table, inputs: Sequence[Column], targets: Sequence[Column]) -> bool:
+    """Whether any input moves so slowly that it acts as a clock."""
+    numbers = [table.values(it)[:DRIFT_ROWS] for it in inputs if it.kind != "text"]
     if not numbers:
         return False
-    head = np.column_stack([table.values(column)[:DRIFT_ROWS] for column in numbers])
+    head = np.column_stack(numbers)
     labels = targets[0].values[:DRIFT_ROWS] if look_like_classes(targets) else np.zeros(len(head))
     return bool(wandering(head, np.nan_to_num(labels, nan=-1).astype(np.intp)).any())

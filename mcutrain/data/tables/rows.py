@@ -88,7 +88,9 @@ def _schema(source: Tabular, roles: Roles) -> Schema:
         **dict.fromkeys(roles.targets, "target"),
     }
     fields = tuple(
-        Field(each.name, role_of.get(each, "unused"), each.kind, (), roles.reasons.get(each, ""))
+        Field(
+            each.name, role_of.get(each, "unused"), each.kind, (), str(roles.reasons.get(each, ""))
+        )
         for each in dict.fromkeys((*table.columns, *roles.targets))
     )
     labels: Labels = "column" if roles.targets else "none"
