@@ -99,6 +99,7 @@ class Examples:
         sane = (np.abs(self.inputs) < TOP).all(axis=1) & (np.abs(self.changes) <= limit).all(axis=1)
         self._sane = np.asarray(sane | (sane.mean() <= 0.5))
         self._horizon = history.horizon
+        self.groups = None if series.groups is None else series.groups[ends]
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -110,6 +111,10 @@ class Examples:
     def folds(self, *borders: float) -> Iterator[tuple[Ints, Ints]]:
         """For each two shares of the windows: those wholly before the first, and those between."""
         ticks = [round(share * len(self)) for share in borders]
+        if self.groups is not None and len(starts := np.flatnonzero(np.diff(self.groups)) + 1):
+            # Each border but the end moves to the nearest start of a group.
+            moved = {int(starts[np.abs(starts - tick).argmin()]) for tick in ticks[:-1]}
+            ticks = [*sorted(moved), ticks[-1]]
         for start, stop in pairwise(ticks):
             before = self.rows(0, max(start - self._horizon + 1, 2))
             yield before if len(before) else np.arange(start), np.arange(start, stop)

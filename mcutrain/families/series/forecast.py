@@ -115,6 +115,7 @@ def _fit_network(
         targets=numbered(residuals.shape[1]),
         answers=residuals,
         times=rows.astype(np.float64),
+        groups=None if examples.groups is None else examples.groups[rows],
     )
     return learner.fit(table, seed, progress).model
 

@@ -80,6 +80,7 @@ def _fit(series: Series, options: Options, summarised: bool, seed: int, progress
         classes=series.classes,
         answers=labels,
         recordings=recordings,
+        groups=None if series.groups is None else series.groups[ticks[:, 0]],
     )
     learnt = options.learner.fit(table, seed, progress).model
     program = holding_program(scaled, graft(learnt.program, inputs), reading, window)
