@@ -13,6 +13,7 @@ from benchmarks.rigs.interpreters import UNIX_PORTS
 from mcutrain.data.builtin import glyphs, noisy_digits
 from mcutrain.errors import McutrainError
 from mcutrain.families.classic.neurofuzzy import Sugeno
+from mcutrain.nn.graph import Graph, TrainingRun
 from mcutrain.program.operations import Sweep
 
 NETWORK = """
@@ -252,15 +253,14 @@ def test_the_printed_rules_give_the_models_answers():
 def test_a_sugeno_systems_gradients_match_finite_differences():
     rng = np.random.default_rng(0)
     points, pull = rng.normal(size=(2, 30, 2)).astype(np.float32)
-    system = Sugeno(points, 3, 2, rng)
-    system.conclusions.weights.values[:] = rng.normal(size=(6, 2))
-    system.forward(points, rng)
-    system.backward(pull.copy(), False)
+    system = Graph(Sugeno.of(points, 3, 2, rng))
+    system.nodes[0].weights.values[:] = rng.normal(size=(6, 2))
+    system.backward(system.forward(points, TrainingRun(rng))[1], pull.copy())
     for parameter in system.parameters:
         sums = []
         for change in (0.01, -0.02, 0.01):
             parameter.values.flat[1] += change
-            sums.append((system.forward(points, None) * pull).sum())
+            sums.append((system.predict(points) * pull).sum())
         assert parameter.gradient.flat[1] == pytest.approx((sums[0] - sums[1]) / 0.02, abs=0.02)
 
 

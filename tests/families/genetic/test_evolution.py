@@ -5,7 +5,7 @@ import numpy as np
 from mcutrain.families.genetic import evolution
 
 GENES = 500
-LAYOUT = evolution.Layout(
+LAYOUT = evolution.GeneRanges(
     limit=np.full(GENES, 100, np.float32),
     one=np.full(GENES, 30, np.float32),
     spread=np.ones(GENES, np.float32),

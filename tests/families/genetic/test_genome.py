@@ -15,7 +15,7 @@ def assert_equal_to_simulator(inputs, low, high, widths, activation, bits, rng):
     rows = rng.integers(low, high + 1, (40, inputs))
     rows[0], rows[1] = low, high
     genome = Genome(scaled, rows, widths, activation, bits)
-    limit = genome.layout.limit
+    limit = genome.ranges.limit
     sizes = np.array([[1], [1], [0.3], [0.05]])
     genes = np.rint(rng.uniform(-1, 1, (4, len(limit))) * limit * sizes).astype(np.float32)
     genes[0] = limit
