@@ -207,8 +207,12 @@ class Function:
                 found[place] = place, True
             elif place.array not in found or place.offset < found[place.array][0].offset:
                 found[place.array] = place, False
+
+        def name_of(array: Array) -> str:
+            return names.new(f"{array.name} values" if array.home == "parameter" else array.name)
+
         return {
-            key: Parameter("input" if len(found) == 1 else names.new(it[0].array.name), *it)
+            key: Parameter("input" if len(found) == 1 else name_of(it[0].array), *it)
             for key, it in found.items()
         }
 
