@@ -1,27 +1,26 @@
-"""Registers, loads and requantising for a block of rows on a Cortex-M4 or Cortex-M33."""
+"""Registers and loads for a block of a dense layer's rows on a Cortex-M4 or Cortex-M33."""
 
 from dataclasses import dataclass
-from itertools import count
-from typing import ClassVar
+from functools import cached_property
 
 import numpy as np
 
-from mcutrain.codegen.c.kernels.armv6m import core as armv6m
-from mcutrain.codegen.c.kernels.layer import Layer
-from mcutrain.program.operations import Ints, Rescale
+from mcutrain.codegen.c.kernels.armv7em import core
+from mcutrain.codegen.c.kernels.armv7em.core import Run, Word
+from mcutrain.program.operations import Ints
 
 _REGISTERS = (*(f"r{number}" for number in range(1, 13)), "lr")  # r0 points to the constants
-_LOW_REGISTERS = _REGISTERS[:7]
 
 
 @dataclass(frozen=True)
-class Load:
-    """A word of inputs or, if it has `inputs` to be multiplied by, one of weights for `sums`."""
+class Product:
+    """A word of weights that is multiplied by a step's inputs."""
 
-    register: str
-    offset: int
-    inputs: str = ""
-    sums: tuple[str, ...] = ()
+    step: int
+    sums: tuple[str, ...]
+    """The accumulators that it adds to."""
+    is_first: bool
+    """Of its step."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,16 +28,19 @@ class Block:
     """The code for `rows` rows, which runs `count` times. A step takes one word of inputs, and a
     word of weights serves `fields` rows."""
 
-    OPERANDS: ClassVar[int] = 5
-    """Loaded in one run. The last run leaves r1 and r2 for the output pointer and its offset."""
-
     rows: int
     count: int
-    fields: int
-    steps: int
-    unrolled: int
     first: int
     """The first row of the last repetition."""
+    fields: int
+    overlaps: bool
+    """Three accumulators serve each four rows."""
+    steps: int
+    unrolled: int
+    sources: list[int] | None
+    """Where each step's word is in the input itself, if the inputs are not put on the stack."""
+    extends: bool
+    """Those words hold bytes, so that a step starts by extending two of them into r2."""
     used: Ints | None = None
     """For code that passes over zeros: the weights that are not 0, by step and row."""
 
@@ -59,105 +61,77 @@ class Block:
         return np.concatenate([looped.ravel(), np.arange(looped.size, self.steps)])
 
     @property
+    def quads(self) -> int:
+        """The groups of four rows that overlap."""
+        return self.rows // 4 if self.overlaps else 0
+
+    @property
+    def accumulators(self) -> tuple[str, ...]:
+        """The registers that products are added to."""
+        return _REGISTERS[self.quads - self.rows :]
+
+    @cached_property
     def sums(self) -> tuple[str, ...]:
-        """The accumulators."""
-        return _REGISTERS[-self.rows :]
+        """The register that each row's sum ends in."""
+        sums = list(self.accumulators)
+        for quad in range(self.quads):
+            sums.insert(4 * quad, _REGISTERS[quad - self.rows])
+        return tuple(sums)
 
     @property
     def spare(self) -> tuple[str, ...]:
-        """The other registers."""
+        """The registers that hold no sum."""
         return _REGISTERS[: -self.rows]
 
-    @property
+    @cached_property
     def words(self) -> list[tuple[str, ...]]:
         """The accumulators that each word of a step's weights serves."""
-        return [self.sums[at : at + self.fields] for at in range(0, self.rows, self.fields)]
+        held = self.accumulators
+        return [held[at : at + self.fields] for at in range(0, len(held), self.fields)]
 
-    def words_of(self, step: int) -> list[tuple[str, ...]]:
+    @cached_property
+    def loop(self) -> list[Product]:
+        """The work of one round."""
+        return self._products(self.unrolled if self.rounds else 0)
+
+    @cached_property
+    def tail(self) -> list[Product]:
+        """The work that follows the loop."""
+        return self._products(self.rest)
+
+    def runs(self, in_loop: bool) -> list[Run]:
+        """The loads for `loop` or `tail`. The operands of a product are its inputs and weights."""
+        free = _REGISTERS[: -len(self.accumulators)]
+        if self.sources:
+            inputs = [Word("r1", offset) for offset in self.sources]
+            free = free[2:] if self.extends else free[1:]
+        elif in_loop:
+            inputs, free = [Word("r1", 4 * step) for step in range(self.unrolled)], free[1:]
+        else:
+            inputs = [Word("sp", 4 * step) for step in range(self.steps - self.rest, self.steps)]
+        products = self.loop if in_loop else self.tail
+        operands = [(inputs[each.step], Word("r0", 4 * at)) for at, each in enumerate(products)]
+        return core.runs(operands, free)
+
+    def cost(self, in_loop: bool) -> tuple[int, int]:
+        """The cycles and bytes of the products of one round, or of the rest."""
+        runs, products = self.runs(in_loop), self.loop if in_loop else self.tail
+        work = sum(2 * len(each.sums) - 1 for each in products)
+        if self.extends:
+            work += self.steps
+        return work + sum(run.cycles for run in runs), 4 * work + sum(r.code_bytes for r in runs)
+
+    def _products(self, steps: int) -> list[Product]:
+        return [
+            Product(step, sums, number == 0)
+            for step in range(steps)
+            for number, sums in enumerate(self._words_of(step))
+        ]
+
+    def _words_of(self, step: int) -> list[tuple[str, ...]]:
         """Those that a step adds to. A low field of zeros needs no accumulator of its own."""
         if self.used is None:
             return self.words
         needs = dict(zip(self.sums, self.used[step].tolist(), strict=True))
-        return [sums[not needs[sums[0]] :] for sums in self.words if any(map(needs.get, sums))]
-
-    @property
-    def rest_words(self) -> int:
-        """The words of weights that follow the loop."""
-        return sum(len(self.words_of(step)) for step in range(self.rest))
-
-    def batches(self, in_loop: bool) -> list[list[Load]]:
-        """Loads in runs that fill the spare registers, since only a run's first takes 2 cycles."""
-        batches: list[list[Load]] = []
-        free: list[str] = []
-        inputs, offsets = "", count(0, 4)
-        for step in range(self.unrolled * bool(self.rounds) if in_loop else self.rest):
-            words = self.words_of(step)
-            for sums in [(), *words] if words else []:
-                if not free:
-                    free = [each for each in self.spare[in_loop:] if each != inputs or not sums]
-                    batches.append([])
-                if sums:
-                    batches[-1].append(Load(free.pop(0), next(offsets), inputs, sums))
-                else:
-                    inputs = free.pop(0)
-                    batches[-1].append(Load(inputs, 4 * step))
-        return batches
-
-    def cost(self, in_loop: bool) -> tuple[int, int]:
-        """The cycles and bytes of the products of one round, or of the rest."""
-        batches = self.batches(in_loop)
-        loads = [load for batch in batches for load in batch]
-        narrow = sum(
-            load.register in _LOW_REGISTERS and load.offset < (128 if load.sums else 1024)
-            for load in loads
-        )
-        instructions = sum(max(2 * len(load.sums), 1) for load in loads)
-        return instructions + len(batches), 4 * instructions - 2 * narrow
-
-
-@dataclass(frozen=True, eq=False)
-class Finish:
-    """What turns a row's sum plus `start` into its output."""
-
-    start: Ints
-    operations: dict[str, Ints | int]
-    """By the name of the constant: one for each row, or an immediate."""
-    packs: bool = False
-    """Outputs are bytes that fit 16 bits before saturation, so they are saturated in pairs."""
-
-    @classmethod
-    def of(cls, layer: Layer) -> "Finish":
-        """The steps of the layer's `Rescaling`, or two instructions for an ordinary ReLU."""
-        if not (layer.rescale and layer.rescaling):
-            return cls(layer.bias, {})
-        rescale, constants = layer.rescale, layer.rescaling.constants
-        bits, peak = _saturation(rescale, layer.rows)
-        if bits:
-            fraction = np.resize(rescale.multiplier << 32 - rescale.shift, layer.rows)
-            packs = layer.output_type.size == 1 and peak < 2**15
-            return cls(
-                layer.bias - rescale.offset, {"fraction": fraction, "saturation": bits}, packs
-            )
-        shifts = {key: each for key, each in layer.rescaling.literals.items() if "shift" in key}
-        operations: dict[str, Ints | int] = {
-            key: shifts[key] if key in shifts else np.resize(constants[key], layer.rows)
-            for key in ("span", *armv6m.INSTRUCTIONS)
-            if key in constants
-        }
-        return cls(layer.bias - constants.get("low", 0), operations)
-
-
-def _saturation(rescale: Rescale, rows: int) -> tuple[int, int]:
-    """The width at which saturating the result equals clamping the sum, or 0 if there is none;
-    and the largest result before that.
-
-    Both are monotonic and agree inside the clamp, so it is enough to compare them at the ends.
-    """
-    half, bits = 1 << rescale.shift >> 1, int(rescale.bounds.high.max()).bit_length()
-    is_fraction = ((rescale.multiplier > 0) & (rescale.multiplier < half)).all()
-    if rescale.pre_shift.any() or rescale.zero_point.any() or not is_fraction:
-        return 0, 0
-    sums = np.reshape([rescale.source.bounds.low, rescale.source.bounds.high], (2, -1, rows))
-    ends = ((sums - rescale.offset) * rescale.multiplier + half >> rescale.shift).reshape(2, -1)
-    agree = np.array_equal(ends.clip(0, 2**bits - 1), [rescale.bounds.low, rescale.bounds.high])
-    return bits * agree, int(np.abs(ends).max())
+        words = [sums for sums in self.words if any(needs[each] for each in sums)]
+        return [sums if needs[sums[0]] else sums[1:] for sums in words]

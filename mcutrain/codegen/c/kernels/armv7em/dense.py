@@ -1,246 +1,272 @@
-"""The kernel for cores with the DSP instructions: Cortex-M4 and Cortex-M33.
+"""Dense layers for cores with the DSP instructions: Cortex-M4 and Cortex-M33.
 
-A halfword holds one input's weights for several rows, `w0 + (w1 << bits) + ...`, and `smlad` takes
-two inputs. Summing the halfword whole, and again after each top field is removed, gives
+Fields: a halfword holds one input's weights for several rows, `w0 + (w1 << bits) + ...`, and `smlad`
+takes two inputs. Summing the halfword whole, and again after each top field is removed, gives
 accumulators whose differences are the rows' sums, shifted left. That is exact while each shifted
 sum fits 32 bits, which a single field of 16 bits always does. About 1.15 cycles a weight.
 
+Overlapping: halfwords of `w0 + 256 w1`, `w1 + 256 w2` and `w2 + 256 w3` give three accumulators, from
+which four rows' sums can be parted while each fits 24 bits. 0.88 cycles and 1.5 bytes a weight.
+
 Flags: for `u = 127 - w` and an input `x` of 0 or 1, `|u - 255 x| = u + x + 2 w x`, and `usada8`
 sums four of those. About 0.6 cycles a weight.
-
-Cycles follow the estimate that docs/performance.md states.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
+from typing import ClassVar
 
 import numpy as np
 
 from mcutrain.codegen.c.kernels import portable
-from mcutrain.codegen.c.kernels.armv6m import core as armv6m
 from mcutrain.codegen.c.kernels.armv6m import packed
-from mcutrain.codegen.c.kernels.armv7em.blocks import Block, Finish
+from mcutrain.codegen.c.kernels.armv7em import core
+from mcutrain.codegen.c.kernels.armv7em.blocks import Block
+from mcutrain.codegen.c.kernels.armv7em.finish import Finish, finishes
+from mcutrain.codegen.c.kernels.armv7em.formats import BYTES, Format, formats
 from mcutrain.codegen.c.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import Table
 from mcutrain.program.operations import Ints
 
-CONDITION = f"{armv6m.CONDITION} && defined(__ARM_FEATURE_DSP) && defined(__ARM_FEATURE_UNALIGNED)"
-
 _BLOCK_ROWS = (8, 6, 4, 2)
+_STEPS_A_ROUND = (32, 8, 2)
 _ARMV6M_SLOWDOWN = 1.2  # mostly from taken branches, which cost a cycle more here
-_LARGEST_OFFSET = 4095
 _FEWEST_ZEROS = 0.2  # of all weights, for code that leaves them out to be worth costing
 _MOST_PADDING = 1.25  # times the least that low-bit weights can take
-_CALL_CYCLES, _CALL_BYTES = 18, 30
+_MOST_BLOCKS_FOR_DIRECT = 4  # each extends the inputs again, which soon costs more than the stack
+_STACK_BYTES = 56
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
-    """Weights in fields of `bits` bits, blocks of `rows` rows, and a loop that takes `unrolled`
-    words of inputs."""
+class DenseCode:
+    """Blocks of `rows` rows, and a loop that takes `unrolled` words of inputs."""
+
+    OPERANDS: ClassVar[int] = 5
+    """Loaded in one run. The last run leaves r1 and r2 for the output pointer and its offset."""
 
     layer: Layer
     finish: Finish
-    bits: int
-    flags: bool
+    format: Format
     rows: int
     unrolled: int
-    sparse: bool = False
+    is_sparse: bool = False
     """Each block has its own code, which leaves out pairs of zero weights. Training prunes the
     weights of neighbouring inputs, so those are paired."""
-
-    @property
-    def fields(self) -> int:
-        """The rows that a word of weights serves."""
-        return 1 if self.flags else 16 // self.bits
-
-    @property
-    def totals(self) -> bool:
-        """Whether the sum of the inputs is needed, to correct for unsigned codes."""
-        return self.flags or self.bits < 8
+    is_direct: bool = False
+    """Each block reads the inputs where they are. Otherwise they are first put on the stack."""
 
     @cached_property
     def lanes(self) -> Ints:
-        """The input in each lane of each word on the stack, or -1 for a 0. `sxtb16` pairs every
-        other byte, and up to three last bytes are gathered so that two of them make one pair."""
-        count = self.layer.columns
-        columns = np.pad(np.arange(count), (0, -count % 4), constant_values=-1).reshape(-1, 4)
-        if self.layer.input_type.size == 1 and not self.sparse:
-            swapped = slice(count // 4, None) if self.flags else slice(count // 4)
+        """The input in each lane of each step's word, or -1 for one that does not count. `sxtb16`
+        pairs every other byte. Last bytes that do not fill a word are gathered on the stack so that
+        two make one pair, and directly they are read with the bytes before them."""
+        count, per_word = self.layer.columns, 4 // self.layer.input_type.size
+        whole, left = divmod(count, per_word)
+        before = per_word - left if self.is_direct and left else 0
+        columns = np.insert(np.arange(count), whole * per_word, [-1] * before)
+        columns = np.pad(columns, (0, -len(columns) % 4), constant_values=-1).reshape(-1, 4)
+        if per_word == 4 and not self.is_sparse:
+            swapped = slice(whole, None) if self.format.takes_flags else slice(whole)
+            swapped = slice(None) if self.is_direct else swapped
             columns[swapped] = columns[swapped][:, [0, 2, 1, 3]]
-        return columns if self.flags else columns.reshape(-1, 2)[: -(-count // 2)]
+        if self.format.takes_flags:
+            return columns
+        pairs = columns.reshape(-1, 2)
+        return pairs[pairs.max(axis=1) >= 0]
+
+    @cached_property
+    def sources(self) -> list[int]:
+        """Where a direct step's word starts in the input."""
+        size = self.layer.input_type.size
+        starts = np.minimum(self.lanes.max(axis=1) * size // 4 * 4, self.layer.columns * size - 4)
+        return [int(each) for each in starts]
 
     @property
     def frame(self) -> int:
-        """The bytes of stack for those words, and for their total."""
-        return 4 * (len(self.lanes) + self.totals)
+        """The bytes of stack for the inputs and their total, or for the pointer to them."""
+        if self.is_direct:
+            return 4 if self.layer.rows > self.rows else 0
+        return 4 * len(self.lanes) + (4 if self.format.needs_total else 0)
 
     @cached_property
     def blocks(self) -> list[Block]:
         """The full blocks, and the one for the rows that are left."""
-        shape = self.fields, len(self.lanes), self.unrolled
-        if self.sparse:
+        full, left = divmod(self.layer.rows, self.rows)
+        block = Block(
+            rows=self.rows,
+            count=full,
+            first=(full - 1) * self.rows,
+            fields=self.format.fields,
+            overlaps=self.format.overlaps,
+            steps=len(self.lanes),
+            unrolled=self.unrolled,
+            sources=self.sources if self.is_direct else None,
+            extends=self.is_direct and self.layer.input_type.size == 1,
+        )
+        if self.is_sparse:
             weights = np.pad(self.layer.weights, ((0, 0), (0, 1)))
             used = np.count_nonzero(weights[:, self.lanes], axis=-1)
             parts = {at: used[at : at + self.rows] for at in range(0, len(used), self.rows)}
-            return [Block(len(part), 1, *shape, at, part.T) for at, part in parts.items()]
-        full, left = divmod(self.layer.rows, self.rows)
-        return [
-            Block(rows, count, *shape, end - rows)
-            for rows, count, end in (
-                (self.rows, full, full * self.rows),
-                (left, 1, self.layer.rows),
-            )
-            if rows and count
-        ]
+            return [
+                replace(block, rows=len(part), count=1, first=at, used=part.T)
+                for at, part in parts.items()
+            ]
+        last = replace(block, rows=left, count=1, first=full * self.rows)
+        return [each for each in (block, last) if each.rows and each.count]
+
+    @cached_property
+    def shifts(self) -> Ints:
+        """How far each row's sum lies to the left once it is parted from the others."""
+        return self.format.shifts(self.layer.rows)
+
+    @cached_property
+    def kept_shifts(self) -> Ints:
+        """How far each should lie for the finish. A fraction may be smaller to make up for it."""
+        if self.finish.scaler:
+            return np.full(self.layer.rows, 8)
+        fraction = self.finish.operations.get("fraction", 1)
+        if self.format.bits < 8 or np.any(fraction % 256):
+            return np.zeros_like(self.shifts)
+        return self.shifts
 
     @cached_property
     def operations(self) -> dict[str, Ints | int]:
         """Those of `finish`. Low-bit sums have no room for the bias until they are separated."""
         operations = dict(self.finish.operations)
-        if self.folds_shift:
-            operations["fraction"] = operations["fraction"] >> 8 * (np.arange(self.layer.rows) % 2)
-        return {"start": self.finish.start} | operations if self.bits < 8 else operations
-
-    @property
-    def streamed(self) -> list[str]:
-        """The operations whose operands follow each block's weights."""
-        return [key for key, each in self.operations.items() if isinstance(each, np.ndarray)]
-
-    @property
-    def folds_shift(self) -> bool:
-        """Whether the multiplier also undoes the shift of the odd rows."""
-        fraction = self.finish.operations.get("fraction", 1)
-        return self.bits == 8 and not self.flags and not np.any(fraction % 256)
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether every halfword fits 16 bits, and every shifted sum 32."""
-        layer, start = self.layer, self.finish.start * (self.bits >= 8)
-        ends = self._codes * layer.inputs.low, self._codes * layer.inputs.high
-        sums = np.abs(np.sort(ends, axis=0).sum(axis=-1) + start)
-        if self.flags:
-            return bool(sums.max() + layer.columns < 2**30)
-        shifted = sums << self.bits * (np.arange(layer.rows) % self.fields)
-        return bool(shifted.max() < 2**31 and self._packed(self._codes).min() >= -(2**15))
+        if "fraction" in operations:
+            operations["fraction"] = operations["fraction"] >> self.kept_shifts
+        return {"start": self.finish.start} | operations if self.format.bits < 8 else operations
 
     @cached_property
-    def _codes(self) -> Ints:
-        """The weights as `smlad` sees them: a low-bit field is unsigned, unless it is the top."""
-        if self.bits >= 8:
-            return self.layer.weights
-        is_top = np.arange(self.layer.rows) % self.fields == self.fields - 1
-        codes: Ints = self.layer.codes - (is_top << self.bits - 1)[:, None]
-        return codes
-
-    def _packed(self, by_row: Ints) -> Ints:
-        rows = np.arange(len(by_row))
-        shifted = by_row << self.bits * (rows % self.fields)[:, None]
-        return np.add.reduceat(shifted, rows[:: self.fields])
+    def streamed(self) -> dict[str, Ints]:
+        """The constants that follow each block's weights. A scaler's may all be immediates."""
+        if scaler := self.finish.scaler:
+            # Immediates stay in their registers, and a dip needs one more.
+            is_uniform = not np.ptp(scaler.table, axis=0).any() and len(scaler.constants) < 4
+            return {} if is_uniform else scaler.constants
+        return {key: each for key, each in self.operations.items() if isinstance(each, np.ndarray)}
 
     @cached_property
     def table(self) -> Table:
         """For each block: what its accumulators start from, its weights, its operands and, if its
         code is repeated, the offset of its outputs from those of the last repetition."""
-        start, codes = self.finish.start.copy(), self._codes
-        if self.flags:
-            codes = 127 - codes
-            start = 2 * start - codes.sum(axis=1)
-        elif self.bits == 8:
-            start[1::2] = (start[1::2] << 8) + start[:-1:2]
-        width = 32 // self.lanes.shape[1]
-        lanes = np.pad(self._packed(codes), ((0, 0), (0, 1)))[:, self.lanes] % 2**width
-        words = (lanes << np.arange(0, 32, width)).sum(axis=-1)[:, self.blocks[0].order]
-        operands = [each for each in self.operations.values() if isinstance(each, np.ndarray)]
+        layer, width = self.layer, 32 // self.lanes.shape[1]
+        codes = np.pad(self.format.codes(layer), ((0, 0), (0, 1)))
         stream, last = [], self.rows * (self.blocks[0].count - 1)
-        for first in range(0, self.layer.rows, self.rows):
+        for first in range(0, layer.rows, self.rows):
             rows = slice(first, first + self.rows)
-            stream += [start[rows]] * (self.bits >= 8)
-            own = words[first // self.fields :][: self.rows // self.fields].T.ravel()
-            stream += [own[own != 0] if self.sparse else own]
-            stream += [each[rows] for each in operands]
+            stream.append(self.format.starts(self.finish.start[rows], codes[rows]))
+            lanes = self.format.packed(codes[rows])[:, self.lanes] % 2**width
+            words = (lanes << np.arange(0, 32, width)).sum(axis=-1)
+            words = words[:, self.blocks[0].order].T.ravel()
+            stream.append(words[words != 0] if self.is_sparse else words)
+            operands = np.array([each[rows] for each in self.streamed.values()], np.int64)
+            stream.append(operands.T.ravel() if self.finish.scaler else operands.ravel())
             if last and first <= last:
-                stream += [np.array([(first - last) * self.layer.output_type.size])]
-        return Table.of_words(f"{self.layer.name}_constants", np.concatenate(stream))
+                stream.append(np.array([(first - last) * layer.output_type.size]))
+        return Table.of_words(f"{layer.name}_constants", np.concatenate(stream))
 
     @property
     def weight_words(self) -> int:
         """The words that the weights alone take."""
-        if self.sparse:
-            return sum(block.rest_words for block in self.blocks)
-        return len(self.lanes) * -(-self.layer.rows // self.fields)
+        if self.is_sparse:
+            return sum(len(block.tail) for block in self.blocks)
+        return len(self.lanes) * sum(block.count * len(block.words) for block in self.blocks)
 
     @property
     def widens_in_loop(self) -> bool:
         """Whether the inputs are put on the stack by a loop, 16 a round."""
         return bool(self.blocks[0].rounds) and self.layer.columns >= 32
 
-    def plan(self) -> Plan:
-        """With its cost."""
-        layer, steps, repeats = self.layer, len(self.lanes), self.blocks[0].count
-        reads, groups = -(-layer.columns * layer.input_type.size // 4), -(-layer.columns // 16)
-        converts = steps * ((layer.input_type.size == 1) * (1 + self.sparse) + self.totals)
-        cycles = _CALL_CYCLES + reads + converts + steps + groups * (1 + 6 * self.widens_in_loop)
-        widening = 3 * (reads + steps) + 4 * converts
-        code = _CALL_BYTES + (2 * widening // groups if self.widens_in_loop else widening)
+    def plan(self) -> Plan | None:
+        """None if its offsets or its loop are too large."""
+        layer, repeats = self.layer, self.blocks[0].count
+        constants = layer.rows * len(self.streamed) + (repeats if repeats > 1 else 0)
+        cycles, code = self._input_cost()
         for block in self.blocks:
+            words = max(len(block.tail), len(block.loop)) + block.rows * (len(self.streamed) + 1)
+            if 4 * (words + 1) > core.LARGEST_OFFSET:
+                return None
             each, size = self._block_cost(block)
+            if block.count > 1 and not core.fits_cache(layer, size):
+                return None
             cycles, code = cycles + block.count * each, code + size
-        constants = layer.rows * (len(self.streamed) + (self.bits >= 8)) + repeats * (repeats > 1)
+            if self.format.bits >= 8:
+                constants += block.count * len(block.accumulators)
         return Plan(
             "c/kernels/armv7em.c.j2",
-            {"layout": self},
-            cycles=cycles,
-            code_bytes=code,
+            {"code": self},
+            cycles=core.CALL_CYCLES + cycles,
+            code_bytes=core.CALL_BYTES + code,
             weight_bytes=4 * (self.weight_words + constants),
-            stack_bytes=armv6m.STACK_BYTES + self.frame,
-            condition=CONDITION,
+            stack_bytes=_STACK_BYTES + self.frame,
+            condition=core.CONDITION,
         )
+
+    def _input_cost(self) -> tuple[int, int]:
+        """The cycles and bytes to put the inputs on the stack."""
+        layer, steps = self.layer, len(self.lanes)
+        if self.is_direct:
+            blocks = sum(block.count for block in self.blocks)
+            is_ragged = layer.columns * layer.input_type.size % 4
+            return blocks * ((2 if self.frame else 0) + (2 if is_ragged else 0)), self.frame
+        reads, groups = -(-layer.columns * layer.input_type.size // 4), -(-layer.columns // 16)
+        converts = steps if self.format.needs_total else 0
+        if layer.input_type.size == 1:
+            converts += 2 * steps if self.is_sparse else steps
+        cycles, size = reads + converts + steps + groups, 3 * (reads + steps) + 4 * converts
+        return (cycles + 6 * groups, 2 * size // groups) if self.widens_in_loop else (cycles, size)
 
     def _block_cost(self, block: Block) -> tuple[int, int]:
         round_cycles, round_bytes = block.cost(in_loop=True)
         cycles, size = block.cost(in_loop=False)
-        separating = (block.rows - len(block.words)) * (2 - self.folds_shift)
-        separating += block.rows * (2 if self.flags else self.totals * (1 + (self.bits == 2)))
-        each = 2 + len(self.operations) + len(self.streamed) + 2 * ("span" in self.operations)
-        instructions = separating + block.rows * each - block.rows // 4 * 2 * self.finish.packs
-        instructions += 2 + 4 * (block.count > 1) + 2 * bool(block.rounds)
-        runs = max(len(self.streamed) * -(-block.rows // block.OPERANDS), 1)
-        cycles += block.rounds * (round_cycles + 6) + instructions + runs + (block.count > 1)
+        rows = slice(block.first, block.first + block.rows)
+        instructions = self.format.separating(block.rows, self.layer) + len(block.accumulators) + 2
+        instructions += int(np.count_nonzero(self.shifts[rows] != self.kept_shifts[rows]))
+        instructions += block.rows * (1 + len(self.streamed))
+        if scaler := self.finish.scaler:
+            instructions += block.rows * scaler.instructions
+            instructions += 1 if self.streamed else 2 * len(scaler.constants)
+            runs = -(-block.rows * len(self.streamed) // 4) + 2
+        else:
+            instructions += block.rows * len(self.operations)
+            runs = max(len(self.streamed) * -(-block.rows // self.OPERANDS), 1)
+        if "span" in self.operations:
+            instructions += 2 * block.rows
+        if self.finish.packs:
+            instructions -= block.rows // 4 * 2
+        if block.count > 1:
+            instructions, cycles = instructions + 4, cycles + 1
+        if block.rounds:
+            instructions += 2
+        cycles += block.rounds * (round_cycles + 6) + instructions + runs
         return cycles, size + round_bytes + 4 * instructions
 
 
 def plans(layer: Layer) -> Iterator[Plan]:
-    """Each field width that is exact, in blocks of each height, with and without a loop."""
-    if layer.input_type.size > 2 or layer.rows * layer.output_type.size > _LARGEST_OFFSET:
+    """Each format that is exact, in blocks of each height, with and without a loop."""
+    if layer.input_type.size > 2 or layer.rows * layer.output_type.size > core.LARGEST_OFFSET:
         return
-    if portable.is_folded(layer):  # that is quicker than a call
+    if portable.is_folded(layer) and not layer.requantise:  # that is quicker than a call
         return
-    finish = Finish.of(layer)
-    for bits, flags in _formats(layer):
-        whole = Layout(layer, finish, bits, flags, _BLOCK_ROWS[0], layer.columns)
-        least = layer.weights.size * bits / 32
-        wastes = bits < 8 and whole.weight_words > least * _MOST_PADDING + 16
-        if whole.frame + 4 > _LARGEST_OFFSET or wastes or not whole.is_exact:
-            continue
-        heights = {
-            min(rows, -(-layer.rows // whole.fields) * whole.fields)
-            for rows in _BLOCK_ROWS
-            if rows % whole.fields == 0
-        }
-        layouts = [
-            replace(whole, rows=rows, unrolled=unrolled)
-            for rows, unrolled in product(sorted(heights), (layer.columns, 8, 2))
-        ]
-        if bits == 8 and not flags and np.mean(layer.weights == 0) > _FEWEST_ZEROS:
-            layouts.append(replace(whole, sparse=True))
-        for layout in layouts:
-            block = layout.blocks[0]
-            words = block.rest * len(block.words) + block.rows * (len(layout.streamed) + 1) + 1
-            if 4 * words <= _LARGEST_OFFSET:
-                yield layout.plan()
+    for finish in finishes(layer):
+        for format in formats(layer):
+            if finish.scaler and (format.bits < 8 or format.takes_flags):
+                continue
+            whole = DenseCode(layer, finish, format, _BLOCK_ROWS[0], layer.columns)
+            least = layer.weights.size * format.bits / 32
+            wastes = format.bits < 8 and whole.weight_words > least * _MOST_PADDING + 16
+            if wastes or whole.frame + 4 > core.LARGEST_OFFSET:
+                continue
+            if format.is_exact(layer, finish.start):
+                yield from filter(None, (code.plan() for code in _variants(whole)))
+
+
+def requantising_plans(layer: Layer) -> Iterator[Plan]:
+    """The same for a layer with a `Requantise`, which the adapters would leave to C."""
+    if layer.requantise:
+        yield from plans(layer)
 
 
 def armv6m_plans(layer: Layer) -> Iterator[Plan]:
@@ -249,14 +275,17 @@ def armv6m_plans(layer: Layer) -> Iterator[Plan]:
         yield replace(plan, cycles=round(plan.cycles * _ARMV6M_SLOWDOWN))
 
 
-def _formats(layer: Layer) -> list[tuple[int, bool]]:
-    """The bits of a weight, and whether inputs are taken as flags."""
-    if not layer.coding:
-        return [(16, False)]
-    packed = [(layer.coding.bits, False)] * layer.is_low_bit
-    if layer.stays_packed:
-        return packed
-    are_flags = layer.inputs.low.min() >= 0 and layer.inputs.high.max() <= 1
-    if are_flags and layer.input_type.size == 1:
-        return [*packed, (8, True)]
-    return [*packed, (8, False), (16, False)]
+def _variants(whole: DenseCode) -> Iterator[DenseCode]:
+    layer, format = whole.layer, whole.format
+    together = 4 if format.overlaps else format.fields
+    tallest = -(-layer.rows // together) * together
+    reads_words = layer.columns * layer.input_type.size >= 4 and not format.needs_total
+    for rows in sorted({min(each, tallest) for each in _BLOCK_ROWS if each % together == 0}):
+        yield replace(whole, rows=rows)
+        if reads_words and layer.rows <= rows * _MOST_BLOCKS_FOR_DIRECT:
+            yield replace(whole, rows=rows, is_direct=True)
+        for unrolled in _STEPS_A_ROUND:
+            if len(whole.lanes) >= 2 * unrolled:
+                yield replace(whole, rows=rows, unrolled=unrolled)
+    if format == BYTES and np.mean(layer.weights == 0) > _FEWEST_ZEROS and not layer.stays_packed:
+        yield replace(whole, is_sparse=True)

@@ -194,7 +194,7 @@ class Quads:
     @property
     def step_bytes(self) -> int:
         """The weights of a step, for two filters."""
-        return self.packing.columns.shape[1] * (4 if self.has_byte_weights else 8)
+        return len(self.packing.columns[0]) * (4 if self.has_byte_weights else 8)
 
     def runs(self, steps: int) -> list[Run]:
         """Each piece of work is three words of inputs, at r1, by one of weights, at r0."""

@@ -93,8 +93,8 @@ def _moves(layer: Layer, low_bytes: Ints | None) -> Ints:
     is_large = np.maximum(-sums.low, sums.high) > LARGEST_SUM - _MOVES.max()
     first = np.where(is_large, -(sums.low + sums.high) // 2, 0)
     if low_bytes is None:
-        return first[:, None] + _MOVES
-    return (first + (low_bytes - layer.bias - first) % 256)[:, None] + 256 * _MOVES
+        return np.add.outer(first, _MOVES)
+    return np.add.outer(first + (low_bytes - layer.bias - first) % 256, 256 * _MOVES)
 
 
 def _saturations(stairs: Staircase) -> Iterator[tuple[Saturation, Staircase]]:
