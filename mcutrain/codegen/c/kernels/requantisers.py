@@ -19,7 +19,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.program.operations import Bounds, Floats, Ints, Requantise, Rescale
+from mcutrain.program.operations import Bounds, Constant, Floats, Ints, Requantise, Rescale
 
 MOST_STEPS = 255
 _UNBOUNDED = 2**62
@@ -50,6 +50,9 @@ class Staircase:
         scale = np.resize(_scale(step), len(sums.low))
         if high - low > MOST_STEPS or scale.min() < 0:
             return None
+        proved = step.source.bounds.per_channel(len(scale))
+        sums = Bounds(np.maximum(sums.low, proved.low), np.minimum(sums.high, proved.high))
+        step = step.replace(source=Constant(sums.low))  # for one pixel
         wanted = np.arange(low + 1, high + 1)
         least = np.repeat(sums.low[:, None], len(wanted), axis=1)
         most = np.repeat(sums.high[:, None] + 1, len(wanted), axis=1)

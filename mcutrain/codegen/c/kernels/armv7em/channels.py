@@ -1,7 +1,7 @@
 """Depthwise convolutions of any size, four channels at a time. 2.1 cycles a product.
 
 A word of each of two taps is shuffled into four pairs of halfwords, one for each channel, which
-`smlad` multiplies by weights that are 256 times their size, so that the sum is ready for the scaler.
+`smlad` multiplies by 256 times the weights, so that the sum is ready for the scaler.
 """
 
 from collections.abc import Iterator

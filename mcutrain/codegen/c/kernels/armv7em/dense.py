@@ -1,12 +1,12 @@
 """Dense layers for cores with the DSP instructions: Cortex-M4 and Cortex-M33.
 
-Fields: a halfword holds one input's weights for several rows, `w0 + (w1 << bits) + ...`, and `smlad`
-takes two inputs. Summing the halfword whole, and again after each top field is removed, gives
-accumulators whose differences are the rows' sums, shifted left. That is exact while each shifted
-sum fits 32 bits, which a single field of 16 bits always does. About 1.15 cycles a weight.
+Fields: a halfword holds one input's weights for several rows, `w0 + (w1 << bits) + ...`, and
+`smlad` takes two inputs. Summing the halfword whole, and again after each top field is removed,
+gives accumulators whose differences are the rows' sums, shifted left. That is exact while each
+shifted sum fits 32 bits, which a single field of 16 bits always does. About 1.15 cycles a weight.
 
-Overlapping: halfwords of `w0 + 256 w1`, `w1 + 256 w2` and `w2 + 256 w3` give three accumulators, from
-which four rows' sums can be parted while each fits 24 bits. 0.88 cycles and 1.5 bytes a weight.
+Overlapping: halfwords of `w0 + 256 w1`, `w1 + 256 w2` and `w2 + 256 w3` give three accumulators,
+from which four rows' sums are parted while each fits 24 bits. 0.88 cycles and 1.5 bytes a weight.
 
 Flags: for `u = 127 - w` and an input `x` of 0 or 1, `|u - 255 x| = u + x + 2 w x`, and `usada8`
 sums four of those. About 0.6 cycles a weight.
@@ -64,8 +64,8 @@ class DenseCode:
         count, per_word = self.layer.columns, 4 // self.layer.input_type.size
         whole, left = divmod(count, per_word)
         before = per_word - left if self.is_direct and left else 0
-        columns = np.insert(np.arange(count), whole * per_word, [-1] * before)
-        columns = np.pad(columns, (0, -len(columns) % 4), constant_values=-1).reshape(-1, 4)
+        flat = np.insert(np.arange(count), whole * per_word, [-1] * before)
+        columns: Ints = np.pad(flat, (0, -len(flat) % 4), constant_values=-1).reshape(-1, 4)
         if per_word == 4 and not self.is_sparse:
             swapped = slice(whole, None) if self.format.takes_flags else slice(whole)
             swapped = slice(None) if self.is_direct else swapped
@@ -73,7 +73,7 @@ class DenseCode:
         if self.format.takes_flags:
             return columns
         pairs = columns.reshape(-1, 2)
-        return pairs[pairs.max(axis=1) >= 0]
+        return pairs.compress(pairs.max(axis=1) >= 0, axis=0)
 
     @cached_property
     def sources(self) -> list[int]:

@@ -1,4 +1,4 @@
-"""How a dense layer's weights share words on a Cortex-M4 or Cortex-M33. `dense.py` has the proofs."""
+"""How a dense layer's weights share words on a Cortex-M4 or M33. `dense.py` has the proofs."""
 
 from dataclasses import dataclass
 
@@ -30,7 +30,7 @@ class Format:
         return self.bits * (np.arange(rows) % self.fields)
 
     def codes(self, layer: Layer) -> Ints:
-        """The weights as the instruction sees them. A low-bit field is unsigned, but for the top."""
+        """The weights as the instruction sees them. Low-bit fields are unsigned but the top."""
         if self.takes_flags:
             return 127 - layer.weights
         if self.bits >= 8:

@@ -92,9 +92,10 @@ def _moves(layer: Layer, low_bytes: Ints | None) -> Ints:
     sums = layer.sums
     is_large = np.maximum(-sums.low, sums.high) > LARGEST_SUM - _MOVES.max()
     first = np.where(is_large, -(sums.low + sums.high) // 2, 0)
-    if low_bytes is None:
-        return np.add.outer(first, _MOVES)
-    return np.add.outer(first + (low_bytes - layer.bias - first) % 256, 256 * _MOVES)
+    moves: Ints = first[:, None] + _MOVES
+    if low_bytes is not None:
+        moves = (first + (low_bytes - layer.bias - first) % 256)[:, None] + 256 * _MOVES
+    return moves
 
 
 def _saturations(stairs: Staircase) -> Iterator[tuple[Saturation, Staircase]]:
