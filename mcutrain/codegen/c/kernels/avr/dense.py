@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mcutrain.codegen.c.kernels.avr.rescale import CONDITION, Steps
+from mcutrain.codegen.c.kernels.avr.rescale import CONDITION, Rescaler
 from mcutrain.codegen.c.kernels.layer import Coding, Layer, Plan
 from mcutrain.codegen.spelling import UINT8, CType, Table, narrowest
 from mcutrain.program.operations import Bounds, Ints
@@ -51,10 +51,10 @@ class Part:
     @property
     def offset(self) -> int:
         """What makes an input unsigned."""
-        return (1 << 8 * self.layer.input_type.size - 1) * bool(self.layer.inputs.low.min() < 0)
+        return 1 << 8 * self.layer.input_type.size - 1 if self.layer.inputs.low.min() < 0 else 0
 
     @property
-    def flags(self) -> bool:
+    def takes_flags(self) -> bool:
         """Inputs are 0 or 1, and need no multiplication."""
         inputs = self.layer.inputs
         return self.layer.input_type.size == 1 and not self.offset and inputs.high.max() <= 1
@@ -62,9 +62,11 @@ class Part:
     @property
     def skips(self) -> bool:
         """Inputs of 0 are passed over."""
-        return self.flags or (self.layer.density < 1 and not self.offset and self.coding.bits <= 8)
+        return self.takes_flags or (
+            self.layer.density < 1 and not self.offset and self.coding.bits <= 8
+        )
 
-    def steps_of(self, rows: Ints) -> Steps:
+    def steps_of(self, rows: Ints) -> Rescaler:
         """What turns the sums of these rows into outputs."""
         layer = self.layer
         shortfall = layer.bias[rows] - self.offset * (layer.weights[rows] - self.lowest).sum(axis=1)
@@ -73,11 +75,11 @@ class Part:
             for ends in (layer.products.low, layer.products.high)
         )
         if layer.rescale:
-            return Steps.of(layer.rescale, Bounds(low, high), rows, layer.output_type, shortfall)
-        return Steps.of_sums(Bounds(low, high), shortfall, layer.output_type)
+            return Rescaler.of(layer.rescale, Bounds(low, high), rows, layer.output_type, shortfall)
+        return Rescaler.of_sums(Bounds(low, high), shortfall, layer.output_type)
 
     @cached_property
-    def steps(self) -> Steps:
+    def steps(self) -> Rescaler:
         """For all rows together."""
         return self.steps_of(self.rows)
 
@@ -100,7 +102,7 @@ class Part:
             if byte + other < self.width
         ]
         additions = sum(self.width - at for at in places)
-        multiplies = len(places) * (not self.flags)
+        multiplies = 0 if self.takes_flags else len(places)
         return additions + 2 * multiplies, additions + multiplies
 
     def frame_cost(self, blocks: int, rows: int) -> tuple[int, int]:
@@ -121,7 +123,7 @@ class Straight(Part):
         return np.array_split(self.rows, -(-len(self.rows) // self.most_rows))
 
     @cached_property
-    def row_steps(self) -> list[Steps]:
+    def row_steps(self) -> list[Rescaler]:
         """For each row alone."""
         return [self.steps_of(row) for row in self.rows[:, None]]
 
@@ -131,9 +133,11 @@ class Straight(Part):
         layer, blocks, loads = self.layer, len(self.blocks), -(-self.coding.bits // 8)
         weights = int(np.count_nonzero(layer.weights[self.rows]))
         each, instructions = self.product_cost()
-        ones = int(np.count_nonzero(np.abs(layer.weights[self.rows]) == 1)) * (not self.flags)
+        ones = 0 if self.takes_flags else int(np.sum(np.abs(layer.weights[self.rows]) == 1))
         weights -= ones
-        taking = bool(self.offset) + self.skips * (layer.input_type.size + 1)
+        taking = 1 if self.offset else 0
+        if self.skips:
+            taking += layer.input_type.size + 1
         columns, size = blocks * layer.columns, layer.input_type.size
         cycles, block_bytes = self.frame_cost(blocks, len(self.blocks[0]))
         share = layer.density if self.skips else 1
@@ -183,7 +187,8 @@ class Looped(Part):
     @property
     def rounds(self) -> int:
         """Of the loop over inputs, or 0 if one would be enough."""
-        return self.layer.columns // self.unrolled * (self.layer.columns >= 2 * self.unrolled)
+        rounds = self.layer.columns // self.unrolled
+        return rounds if rounds > 1 else 0
 
     @property
     def rest(self) -> int:
@@ -216,20 +221,22 @@ class Looped(Part):
         each, instructions = self.product_cost()
         unpacking = rows * {2: 2.25 + self.coding.step, 4: 2}.get(self.coding.bits, 0)
         products = rows * each + 3 * self.column_bytes + unpacking
-        taking = 2 * size + bool(self.offset)
+        taking = 2 * size + (1 if self.offset else 0)
         if self.skips:
             products = size + layer.density * (products + 2) + (1 - layer.density) * 5
         cycles, block_bytes = self.frame_cost(self.blocks, rows)
         finishing, finishing_bytes = self.steps.cost(_SHARE_BELOW)
-        column_words = rows * instructions + self.column_bytes + unpacking + 2 + 4 * self.skips
+        column_words = (
+            rows * instructions + self.column_bytes + unpacking + (6 if self.skips else 2)
+        )
+        written = self.rest + (self.unrolled if self.rounds else 0)
         return (
             cycles
             + layer.columns * (self.blocks * (taking + products) + 5 + self.total_type.size)
             + self.blocks * 6 * (self.rounds + 1)
             + len(self.rows) * (finishing + self.width + 5)
             + 50,
-            round(2 * column_words * (self.unrolled * bool(self.rounds) + self.rest))
-            + (200 + block_bytes + finishing_bytes),
+            round(2 * column_words * written) + (200 + block_bytes + finishing_bytes),
             self.blocks * (layer.columns * self.column_bytes + self.rounds + 1)
             + self.steps.stream.size,
         )

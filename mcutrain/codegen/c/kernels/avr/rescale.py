@@ -21,7 +21,7 @@ _ENDS = ("below", "above", "missing")
 
 
 @dataclass(frozen=True, eq=False)
-class Steps:
+class Rescaler:
     """The constants of some channels, each as (channel, byte), in the order of their use.
 
     A byte that all of them share is an immediate, and the others are read from flash.
@@ -32,7 +32,7 @@ class Steps:
     dropped: int = 0
 
     @classmethod
-    def of_sums(cls, sums: Bounds, shortfall: Ints, output: CType) -> "Steps":
+    def of_sums(cls, sums: Bounds, shortfall: Ints, output: CType) -> "Rescaler":
         """For sums that need only their `shortfall` added, and their sign extended."""
         width = min(_signed_bytes(sums.low, sums.high), output.size)
         return cls({"low": _bytes(-shortfall, width)}, output.size)
@@ -45,7 +45,7 @@ class Steps:
         channels: Ints,
         output: CType,
         shortfall: Ints | None = None,
-    ) -> "Steps":
+    ) -> "Rescaler":
         """For int32 sources, or for sums with a `shortfall`, which are kept as narrow as can be."""
         least, most = reached.low, reached.high
         floor, ceiling, offset, pre_shift, multiplier, shift, zero_point = (
@@ -63,15 +63,16 @@ class Steps:
             constants = {"low": _bytes(low, INT32.size)}
         else:
             constants = {"low": _bytes(low - shortfall, _signed_bytes(least - low, most - low))}
+        is_below, is_above = (least < low).any(), (most > ceiling).any()
         parts = {
-            "span": (span, constants["low"].shape[1] * (most > ceiling).any()),
+            "span": (span, constants["low"].shape[1] if is_above else 0),
             "mask": (-1 << pre_shift, used),
             "addend": (addend << scale, dropped + output.size),
             "multiplier": (multiplier << scale - pre_shift, dropped + output.size),
-            "below": (addend >> shift, output.size * (least < low).any()),
+            "below": (addend >> shift, output.size if is_below else 0),
             "above": (
                 (span >> pre_shift) * multiplier + addend >> shift,
-                output.size * (most > ceiling).any(),
+                output.size if is_above else 0,
             ),
         }
         constants |= {name: _bytes(*part) for name, part in parts.items() if part[1]}
@@ -126,11 +127,13 @@ class Steps:
         pairs = [place + each for place, live in self.products for each in live]
         ends = [len(operands[name]) for name in _ENDS if name in operands]
         words = sum(1 + length - place for place in pairs) + len(self.products) + length + 1
-        words += 2 * len(operands.get("span", [])) + sum(b != 255 for b in operands.get("mask", []))
+        masked = [byte for byte in operands.get("mask", []) if byte != 255]
+        words += 2 * len(operands.get("span", [])) + len(masked)
         fetched = self.offsets[next((e for e in _ENDS if e in operands), "end")]
         inside = words + len(pairs) + 2 * (fetched - operands["low"].count(None)) + 2 * len(ends)
-        inside += 2 * (fetched < self.offsets["end"])
-        share = share_below * ("below" in operands)
+        if fetched < self.offsets["end"]:
+            inside += 2
+        share = share_below if "below" in operands else 0
         code = words + moves + 2 * self.width + sum(2 * size + 3 for size in ends)
         return first + share * 6 + (1 - share) * inside, 2 * code
 
@@ -149,7 +152,7 @@ def plan(name: str, rescale: Rescale, types: tuple[CType, CType]) -> Plan | None
     if types[0] != INT32:
         return None
     reached = rescale.source.bounds.per_channel(rescale.channels)
-    steps = Steps.of(rescale, reached, np.arange(rescale.channels), types[1])
+    steps = Rescaler.of(rescale, reached, np.arange(rescale.channels), types[1])
     cycles, code_bytes = steps.cost(share_below=0)
     registers = steps.dropped + steps.output_size + 2
     return Plan(
