@@ -10,8 +10,7 @@ from benchmarks.rigs.cortex import measure_m4
 from benchmarks.rigs.metering import NUCLEO, UNO, measure_model
 from benchmarks.rigs.networks import dense_inputs, relu_network
 from benchmarks.rigs.on_boards import on_board
-from mcutrain.codegen import c
-from mcutrain.codegen.c import Target, estimate
+from mcutrain.codegen.c import Target, design, estimate
 from mcutrain.codegen.c.kernels.armv7em import dense as armv7em
 from mcutrain.codegen.c.kernels.avr import dense as avr
 from mcutrain.program import fixedpoint
@@ -53,12 +52,14 @@ def with_every_plan(kernel, cases, monkeypatch):
     """A copy of each case for each plan that `kernel` offers it, and `emit_c` made to use that."""
     plans, copies = {}, []
     for case in cases:
-        (layer,) = (f.layer for f in c._design(case.model, "net", Target()).plans if f.layer)
+        (layer,) = design.design_of(case.model, "net", Target("avr")).layers
         for index, _ in enumerate(kernel(layer)):
             copies.append(replace(case, name=f"{case.name}{index}"))
-            plans[f"{copies[-1].name}_dense1"] = index
+            plans[f"{copies[-1].name}_step_layer1"] = index
     monkeypatch.setattr(
-        c, "choose", lambda layers, *_: [list(kernel(each))[plans[each.name]] for each in layers]
+        design,
+        "choose",
+        lambda layers, *_: [list(kernel(each))[plans[each.name]] for each in layers],
     )
     return copies
 
@@ -85,7 +86,7 @@ def test_dsp_plans_are_exact_up_to_the_longest_rows_that_they_take(monkeypatch):
 
 def test_dsp_code_that_leaves_out_zeros_is_exact_and_faster(monkeypatch):
     def sparse_plans(layer):
-        return [plan for plan in armv7em.plans(layer) if plan.context["layout"].sparse]
+        return [plan for plan in armv7em.plans(layer) if plan.context["code"].is_sparse][:1]
 
     rng, cases = np.random.default_rng(0), []
     for rows, columns, low, high in ((21, 35, -127, 127), (9, 6, 0, 255), (16, 17, -300, 300)):

@@ -15,8 +15,11 @@ from mcutrain.codegen.c.kernels.armv6m import (
     slots,
 )
 from mcutrain.codegen.c.kernels.armv6m import rescale as armv6m_rescale
+from mcutrain.codegen.c.kernels.armv7em import channels, quads
 from mcutrain.codegen.c.kernels.armv7em import dense as armv7em
+from mcutrain.codegen.c.kernels.armv7em import depthwise as armv7em_depthwise
 from mcutrain.codegen.c.kernels.avr import dense as avr
+from mcutrain.codegen.c.kernels.avr import quick as avr_quick
 from mcutrain.codegen.c.kernels.avr import rescale as avr_rescale
 from mcutrain.codegen.c.kernels.layer import Kernel, Layer, Plan
 from mcutrain.codegen.rescaling import Rescaling
@@ -44,12 +47,13 @@ KERNELS: dict[InstructionSet | None, tuple[Kernel, ...]] = {
 
 # Where the kernels above do a layer's `Requantise` themselves. Elsewhere C does it for them.
 _CAN_REQUANTISE: dict[InstructionSet | None, Callable[[Layer], bool]] = {
-    "armv6m": requantise.can_requantise
+    "armv6m": requantise.can_requantise,
+    "armv7em": armv7em.can_requantise,
 }
 
 LAYER_KERNELS: dict[InstructionSet | None, tuple[Kernel, ...]] = {
     "armv6m": (lists.plans, depthwise.plans),
-    "armv7em": (),
+    "armv7em": (quads.plans, armv7em_depthwise.plans, channels.plans),
 }
 """Kernels that are shown each layer as it is. Every core also has the portable ones."""
 
@@ -87,7 +91,8 @@ def choose_scaling(
 ) -> Plan | None:
     """The kernel for a `Rescale` that no layer absorbs, where one is better than C."""
     if target.instructions == "avr":
-        return avr_rescale.plan(name, rescale, types)
+        plan = avr_quick.plan if target.optimize == "speed" else avr_rescale.plan
+        return plan(name, rescale, types)
     if target.optimize == "speed" and target.instructions in ("armv6m", "armv7em"):
         return armv6m_rescale.plan(name, Rescaling.of(rescale), rescale.size, types)
     return None

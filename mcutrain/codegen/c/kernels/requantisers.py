@@ -19,7 +19,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.program.operations import Bounds, Constant, Floats, Ints, Requantise, Rescale
+from mcutrain.program.operations import LIMIT, Bounds, Constant, Floats, Ints, Requantise, Rescale
 
 MOST_STEPS = 255
 _UNBOUNDED = 2**62
@@ -52,7 +52,7 @@ class Staircase:
             return None
         proved = step.source.bounds.per_channel(len(scale))
         sums = Bounds(np.maximum(sums.low, proved.low), np.minimum(sums.high, proved.high))
-        step = step.replace(source=Constant(sums.low))  # for one pixel
+        step = step.replace(source=Constant(sums.low.clip(-LIMIT, LIMIT)))  # for one pixel
         wanted = np.arange(low + 1, high + 1)
         least = np.repeat(sums.low[:, None], len(wanted), axis=1)
         most = np.repeat(sums.high[:, None] + 1, len(wanted), axis=1)

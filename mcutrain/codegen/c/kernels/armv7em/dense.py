@@ -25,6 +25,7 @@ from mcutrain.codegen.c.kernels.armv7em import core
 from mcutrain.codegen.c.kernels.armv7em.blocks import Block
 from mcutrain.codegen.c.kernels.armv7em.finish import Finish, finishes
 from mcutrain.codegen.c.kernels.armv7em.formats import BYTES, Format, formats
+from mcutrain.codegen.c.kernels.armv7em.scaler import Scaler
 from mcutrain.codegen.c.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import Table
 from mcutrain.program.operations import Ints
@@ -263,14 +264,15 @@ def plans(layer: Layer) -> Iterator[Plan]:
                 yield from filter(None, (code.plan() for code in _variants(whole)))
 
 
-def requantising_plans(layer: Layer) -> Iterator[Plan]:
-    """The same for a layer with a `Requantise`, which the adapters would leave to C."""
-    if layer.requantise:
-        yield from plans(layer)
+def can_requantise(layer: Layer) -> bool:
+    """Whether `plans` can do a layer's `Requantise` too."""
+    return Scaler.of(layer) is not None
 
 
 def armv6m_plans(layer: Layer) -> Iterator[Plan]:
     """The compact ARMv6-M kernels, which keep weights packed however large the sums are."""
+    if layer.requantise:
+        return
     for plan in (*packed.byte_plans(layer), *packed.lane_plans(layer)):
         yield replace(plan, cycles=round(plan.cycles * _ARMV6M_SLOWDOWN))
 

@@ -18,7 +18,7 @@ from mcutrain.program.operations import Bounds, Ints, Rescale
 
 _MOST_COUNTED = 255  # by one register
 _USUAL_MARGIN = 6  # what five truncated products and the start can add; sharing it saves code
-_MOST_MOVES = 12  # of the start, each of which adds up to 1 to the guess
+_MOVES = (*range(8), 16, 32, 64)  # by how much an earlier start may raise the guess
 _LARGEST_SPAN = 2**29  # so that an input below the start, taken as unsigned, is out of range
 _MOST_COPIES_A_ROUND = 5  # that a branch reaches over; two fewer if they also subtract
 _CALL_CYCLES, _EXACT_CALL_CYCLES, _COPY_CYCLES = 50, 45, 15
@@ -51,8 +51,9 @@ class Guesser:
         fine, low, high = multiplier.to_bytes(3, "little")
         window = t << 16 >> 8 * self.top
         top, middle, bottom = window >> 16, window >> 8 & 255, window & 255
-        whole = top * (256 * high + low) + middle * high
-        return whole + (top * fine >> 8) + (middle * low >> 8) + (bottom * high >> 8)
+        guess: Ints = top * (256 * high + low) + middle * high
+        guess += (top * fine >> 8) + (middle * low >> 8) + (bottom * high >> 8)
+        return guess
 
     @property
     def cycles(self) -> int:
@@ -88,8 +89,7 @@ def _column(stairs: Staircase, channel: int) -> Column | None:
     if guesser.has_addend:
         starts = [floor, int(steps[0]) - 1 - int(1 / scale - 1), int(steps[0]) - 1]
     else:
-        latest = int(steps[0] - 1 / scale) // unit + 1
-        starts = [unit * (latest - move) for move in range(_MOST_MOVES)]
+        starts = [int(steps[0] - (256 + move) / 256 / scale) // unit * unit for move in _MOVES]
     for start in starts:
         addend = max(int((wanted - guesser.guess(steps - start, multiplier)).max()), 0)
         if start < steps[0] and addend < (256 if guesser.has_addend else 1):
