@@ -128,7 +128,7 @@ class Add(Value):
             ends.append(repeated(np.stack([side.bounds.low, side.bounds.high], axis=1), size))
             require(np.abs(ends[-1] - offset).max() <= _BYTE_SPAN, "an add takes 8-bit values.")
         # A term is below 2^28, and each step is monotonic.
-        results = self._result(ends[0], ends[1][:, ::-1] if self.subtract else ends[1])
+        results = self.results(ends[0], ends[1][:, ::-1] if self.subtract else ends[1])
         super().__init__(results[:, 0], results[:, 1])
 
     def terms(self, side: int, values: ArrayLike) -> Ints:
@@ -142,14 +142,15 @@ class Add(Value):
         span = np.arange(-_BYTE_SPAN, _BYTE_SPAN + 1)
         return [self.terms(side, span + offset) for side, offset in enumerate(self.offsets)]
 
-    def _result(self, left: Ints, right: Ints) -> Ints:
+    def results(self, left: Ints, right: Ints) -> Ints:
+        """For any arrays of operands."""
         total = self._tables[0].take(left + (_BYTE_SPAN - self.offsets[0]))
         total += self._tables[1].take(right + (_BYTE_SPAN - self.offsets[1]))
         scaled = q31.scale(total, self.multipliers[2], self.shifts[2]) + self.zero_point
         return scaled.clip(self.low, self.high)
 
     def compute(self, *operands: Ints) -> Ints:
-        return self._result(*(repeated(each, self.size) for each in operands)).astype(np.int32)
+        return self.results(*(repeated(each, self.size) for each in operands)).astype(np.int32)
 
 
 class Softmax(Value):

@@ -28,22 +28,30 @@ def by_patch(kernel: Kernel) -> Kernel:
     """A kernel for any layer without groups, from one for layers without a `geometry`."""
 
     def plans(layer: Layer) -> Iterator[Plan]:
-        if not (image := layer.geometry):
+        if not layer.geometry:
             yield from kernel(layer)
-        elif image.groups == 1:
-            patch = replace(layer, name=f"{layer.name}_patch", geometry=None)
-            if image.is_padded and image.padding_value:
-                patch = replace(patch, input_type=narrowest(layer.inputs))
-            # A patch with padding is laid out like the image, in scratch that C lets hold bytes.
-            is_like = patch.input_type == layer.input_type and image.span <= image.line
-            if not image.is_padded or (is_like and patch.input_type.size == 1):
-                patch = replace(patch, lines=Lines(image.span, image.line))
-            yield from (_over_patches(layer, patch, plan) for plan in kernel(patch))
+        elif layer.geometry.groups == 1:
+            patch = patch_of(layer)
+            yield from (over_patches(layer, patch, plan) for plan in kernel(patch))
 
     return plans
 
 
-def _over_patches(layer: Layer, patch: Layer, plan: Plan) -> Plan:
+def patch_of(layer: Layer) -> Layer:
+    """The job for one patch of a convolution."""
+    if not (image := layer.geometry):
+        return layer
+    patch = replace(layer, name=f"{layer.name}_patch", geometry=None, output_pitch=None)
+    if image.is_padded and image.padding_value:
+        patch = replace(patch, input_type=narrowest(layer.inputs))
+    # A patch with padding is laid out like the image, in scratch that C lets hold bytes.
+    is_like = patch.input_type == layer.input_type and image.span <= image.line
+    if not image.is_padded or (is_like and patch.input_type.size == 1):
+        return replace(patch, lines=Lines(image.span, image.line))
+    return patch
+
+
+def over_patches(layer: Layer, patch: Layer, plan: Plan) -> Plan:
     """A kernel that reads lines where they lie is given a copy only of a patch with padding in it.
     That copy has its lines as far apart as the image's."""
     image = layer.geometry
@@ -55,12 +63,13 @@ def _over_patches(layer: Layer, patch: Layer, plan: Plan) -> Plan:
     return Plan(
         "c/kernels/patches.c.j2",
         {"in_place": in_place},
-        cycles=image.pixels * (plan.cycles + _PATCH_CYCLES) + copying * layer.columns,
+        cycles=image.pixels * (plan.cycles + _PATCH_CYCLES) + copying * image.taps * image.channels,
         code_bytes=plan.code_bytes + _PATCH_LOOP_BYTES,
         weight_bytes=plan.weight_bytes,
         stack_bytes=plan.stack_bytes + (0 if in_place else layer.columns * patch.input_type.size),
         scratch_bytes=plan.scratch_bytes + spread,
         lead=layer.pixel_lead,
+        loop_bytes=plan.flash_bytes,
         inner=(patch, plan),
     )
 

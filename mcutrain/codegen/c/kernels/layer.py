@@ -72,6 +72,8 @@ class Layer:
     """The goal is size."""
     cache_bytes: int | None = None
     """If given, the code and constants of an inner loop should fit an instruction cache."""
+    output_pitch: int | None = None
+    """If these are some of a convolution's filters, the outputs that a whole pixel has."""
 
     @classmethod
     def of(
@@ -103,6 +105,10 @@ class Layer:
     def pixels(self) -> int:
         """How many times the weights are used."""
         return self.geometry.pixels if self.geometry else 1
+
+    def fits_cache(self, loop_bytes: int) -> bool:
+        """Whether a loop leaves an eighth of the cache, if there is one, to the code around it."""
+        return self.cache_bytes is None or loop_bytes <= self.cache_bytes * 7 // 8
 
     @property
     def lead(self) -> int | None:
@@ -238,6 +244,8 @@ class Plan:
     """A call for all rows is still right if its output starts this many bytes before its input,
     or more by whole pixels of the input. None if the two may not overlap. It is never less than
     the layer's `pixel_lead`, which portable C needs where it stands in."""
+    loop_bytes: int = 0
+    """The code and constants that are read again for each pixel."""
     inner: "tuple[Layer, Plan] | None" = None
     """The simpler layer that this code calls, with its plan."""
 

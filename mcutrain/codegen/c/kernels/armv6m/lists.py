@@ -166,14 +166,17 @@ def _plan(layer: Layer, lists: Lists) -> Plan:
         _UNROLLED * (12 + 4 * block.words) + 70 + block.rows * (8 + finish.code_bytes)
         for block, _ in lists.loops
     )
+    code += 12 * min(lists.depth, 2 * _LISTED_AT_ONCE) + 300
+    weight_bytes = 4 * (words + finish.table_words(len(blocks)))
     return Plan(
         "c/kernels/armv6m_lists.c.j2",
         {"lists": lists, "unrolled": _UNROLLED, "listed_at_once": _LISTED_AT_ONCE},
         cycles=round(image.output_height * columns * lists.pieces * listing + image.pixels * patch),
-        code_bytes=code + 12 * min(lists.depth, 2 * _LISTED_AT_ONCE) + 300,
-        weight_bytes=4 * (words + finish.table_words(len(blocks))),
+        code_bytes=code,
+        weight_bytes=weight_bytes,
         stack_bytes=core.STACK_BYTES + 48 + lists.frame,
         condition=core.CONDITION,
         scratch_bytes=lists.count * (lists.length + 1) * _ENTRY_BYTES,
         lead=layer.pixel_lead,
+        loop_bytes=code + weight_bytes if layer.geometry else 0,
     )
