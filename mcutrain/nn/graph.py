@@ -160,7 +160,7 @@ class Graph:
     """All that `output` is made from: one `input`, and `nodes` with their sources first."""
 
     def __init__(self, output: Node) -> None:
-        ordered: Sequence[Node] = in_order([output])  # type: ignore[assignment, list-item]
+        ordered = in_order([output])
         (self.input,) = (node for node in ordered if isinstance(node, Input))
         self.output = output
         self.nodes = tuple(node for node in ordered if node is not self.input)

@@ -1,8 +1,9 @@
 """A program: the graph of values, cut into the entry points that a device offers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import Any, Protocol, TypeVar
 
 from mcutrain.program.operations import (
     LIMIT,
@@ -19,9 +20,18 @@ from mcutrain.program.operations import (
 from mcutrain.program.operations.value import MAX_SIZE, require, saturated, whole
 
 
-def in_order(results: Iterable[Value], *given: Value | None) -> tuple[Value, ...]:
+class _HasSources(Protocol):
+    @property
+    def sources(self) -> Sequence[Any]: ...
+
+
+_Step = TypeVar("_Step", bound=_HasSources)
+"""A program's value, or a node of a float graph."""
+
+
+def in_order(results: Iterable[_Step], *given: _Step | None) -> tuple[_Step, ...]:
     """`results` and all that they are made from, sources first, as far back as `given`."""
-    ordered: list[Value] = []
+    ordered: list[_Step] = []
     seen = set(given)
     pending = [(result, False) for result in results][::-1]
     while pending:

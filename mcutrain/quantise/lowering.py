@@ -37,6 +37,7 @@ Sources = Sequence[QuantisedTensor]
 # A smooth curve in so many straight pieces errs by less than a step of 8 bits, or of 12.
 _NARROW_SEGMENTS, _WIDE_SEGMENTS = 64, 512
 _TABLE_REACH = 2**13  # of a table's source either side of 0: 32 steps a piece even when wide
+_MOST_PADDED_VALUES = 4096  # a padded copy takes two bytes of flash and one of RAM for each
 _OPERAND_TOP = 2**14 - 1  # so that a sum of two is an int16, and a product is within the limit
 _LEAST_GAIN = 1e-4  # of the shift. With less an element counts as constant, and offsets stay small
 
@@ -153,6 +154,13 @@ def _pooled(node: Pool, image: Value) -> Value:
             if length > 1:
                 image = Reduce(kind, image, length, run)
         return image
+    padded = window.padded_shape(node.source.shape)
+    if kind == "max" and any(window.padding) and math.prod(padded) <= _MOST_PADDED_VALUES:
+        # A copy of the nearest pixel never changes a maximum, and whole windows are quicker.
+        margins = [*zip(window.padding[:2], window.padding[2:], strict=True), (0, 0)]
+        indices = np.pad(np.arange(image.size).reshape(node.source.shape), margins, "edge")
+        copy = Take(image, indices.ravel())
+        return operations.Pool(kind, copy, padded[:2], window.size, window.stride)
     return operations.Pool(kind, image, (height, width), window.size, window.stride, window.padding)
 
 
