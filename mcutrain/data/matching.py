@@ -20,7 +20,7 @@ from mcutrain.data.readers import as_table, open_source
 from mcutrain.data.series.groups import grouped_on_ticks
 from mcutrain.data.series.series import UNLABELLED, Series
 from mcutrain.data.tables.arrays import answer_columns, labels_in
-from mcutrain.data.tables.cells import LABELS_TOO, is_missing, respelled
+from mcutrain.data.tables.cells import LABELS_TOO, as_measurements, is_missing, respelled
 from mcutrain.data.tables.reasons import BOOKKEEPING, Unused, find_clock, why_unused
 from mcutrain.data.tables.rows import group_numbers
 from mcutrain.data.tables.table import Column, Table, side_by_side
@@ -255,6 +255,7 @@ def _reading(table: Table, column: Column, feature: Feature) -> NDArray[np.float
 
 
 def _numbers(table: Table, column: Column) -> NDArray[np.float64]:
+    column = as_measurements(column, table.decimal)
     if column.kind in ("number", "empty"):
         return table.values(column)
     texts = column.cells if column.cells is not None else _spelled(column)

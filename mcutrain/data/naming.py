@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import PurePath, PurePosixPath
 
 from mcutrain.data.tables.cells import label_key
+from mcutrain.data.tables.clocks import words_in
 from mcutrain.data.tables.targets import FEW_WHOLE_NUMBERS
 from mcutrain.model.model import Label
 from mcutrain.model.schema import Labels
@@ -71,6 +72,18 @@ def without_trials(naming: Naming) -> Naming | None:
     labels = list(map(_without_last_ids, naming.labels))
     fewer = 1 < len(set(labels)) < len(set(naming.labels))
     return Naming(labels, naming.source) if naming.source == "folder names" and fewer else None
+
+
+def compound(labels: Sequence[str]) -> bool:
+    """Whether each class has two words that it shares with different others, as `ada_walk` has."""
+    words = [set(words_in(label)) for label in set(labels)]
+    uses = Counter(word for each in words for word in each)
+    sharers = {
+        word: frozenset(at for at, each in enumerate(words) if word in each)
+        for word, count in uses.items()
+        if 1 < count < len(words)
+    }
+    return all(len({sharers[word] for word in each & sharers.keys()}) > 1 for each in words)
 
 
 def _key(label: str) -> str:

@@ -121,6 +121,13 @@ def test_nested_objects_may_come_one_on_each_line(tmp_path):
     assert_array_equal(columns_of(table, ["imu.a", "imu.b"]), VALUES)
 
 
+def test_objects_on_lines_may_lack_keys_and_be_parted_into_takes(tmp_path):
+    text = '{"a": 1, "b": "2"}\n{"b": 3}\n\n\n{"b": 5, "a": 4}\n{"a": 6, "b": null}\n'
+    table = read_table(save(tmp_path / "log.jsonl", text))
+    assert_array_equal(columns_of(table, "ab"), [[1, 2], [np.nan, 3], [4, 5], [6, np.nan]])
+    assert table.blocks.tolist() == [0, 0, 1, 1]
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from mcutrain import McutrainError, load_dataset
+from mcutrain.data.matching import match
 from mcutrain.data.tables import delimited
 from mcutrain.data.tables.reading import read_table
 from tests.data import exports
@@ -237,3 +238,24 @@ def test_a_carriage_return_in_a_label_adds_no_rows_to_the_predictions(cli, tmp_p
         for each in (path, output)
     )
     assert [row[0] for row in written] == [row[1] for row in given]
+
+
+@pytest.mark.parametrize("form", ["{0} {1}\t{2}", "01/11/2031 13:01:57 {0}C, {1}C, {2}C"])
+def test_a_sketch_may_part_only_some_values_by_its_delimiter(tmp_path, form):
+    values = readings(8, 40, 3)
+    text = "".join(form.format(*row) + "\n" for row in values)
+    table = read_table(save(tmp_path / "log.txt", text))
+    assert_array_equal(columns_of(table, [each.name for each in table.columns[-3:]]), values)
+
+
+def test_a_model_takes_a_few_readings_with_their_unit(tmp_path):
+    rows = [["heat", "duty"], *([f"{a}C", b] for a, b in readings(9, 30, 2))]
+    dataset = load_dataset(save(tmp_path / "all.csv", lines(rows)))
+    few = match(dataset, save(tmp_path / "few.csv", lines(rows[:3])))
+    assert_array_equal(few.readings, dataset.readings[:2])
+
+
+def test_a_clock_that_was_never_set_is_no_input(tmp_path):
+    body = (["45/25/2165", "45:85:85", *row] for row in readings(10, 30, 2))
+    dataset = load_dataset(save(tmp_path / "log.txt", lines(body, " ")))
+    assert feature_names(dataset) == ["3"]

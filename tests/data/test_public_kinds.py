@@ -89,3 +89,9 @@ def test_a_word_that_recurs_among_numbers_is_offered_as_a_code(tmp_path):
     body = (["M" if n % 9 == 4 else a, b] for n, (a, b) in enumerate(readings(4, 40, 2)))
     with pytest.raises(McutrainError, match=r'"M" is not a number\. If .* --missing M\.'):
         load_dataset(save(tmp_path / "a.csv", lines(["uv", *body])))
+
+
+def test_the_entry_number_of_a_dated_log_is_not_its_only_input(tmp_path):
+    body = ([stamp(20 * n), n + 1, value] for n, (value,) in enumerate(readings(5, 30, 1)))
+    with pytest.raises(McutrainError, match="To forecast it, add --window"):
+        load_dataset(save(tmp_path / "a.csv", lines([["created_at", "entry_id", "field1"], *body])))

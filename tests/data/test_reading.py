@@ -50,6 +50,11 @@ SAVED = {
     "month first": text_of(changed(0, lambda x: f"3/{x[8:10]}/2026{x[10:]} AM")),
     "a label in capitals": CLEAN.replace("idle", "IDLE.", 1),
     "R's row names": text_of([HEADER, *([f'"{n + 7}"', *row] for n, row in enumerate(ROWS))]),
+    "a unit in each cell": text_of(changed(1, lambda x: x + " °C")),
+    "spaces after quotes": text_of([f'"{cell}" ' for cell in row] for row in [HEADER, *ROWS]),
+    "a spreadsheet's serial days": text_of(
+        changed(0, lambda x: f"{46081 + int(x[8:10]) + (int(x[11:13]) + 0.5) / 24:.6f}")
+    ),
     "a column of remarks": text_of([[*HEADER, "remarks"], *([*row, "ok"] for row in ROWS)]),
 }
 
@@ -100,7 +105,7 @@ def test_a_workbook_reads_like_the_clean_file(tmp_path):
         (CLEAN.replace("-2.5", "inf"), 'line 4, column "temp °C": "inf" is infinite'),
         (CLEAN.replace("-2.5,", ""), "line 4: the table has 4 columns, and this line has 3"),
         (CLEAN.replace("-2.5", "-2,5"), "line 4: the table has 4 columns, and this line has 5"),
-        (text_of(changed(1, lambda x: x + "%")), '"-3.0%" is not a number'),
+        (text_of(changed(1, lambda x: x + "FC"[x != "-2.5"])), '"-2.5F" is not a number'),
         ("a,b,c\n1,2,x\n3,4\n5,6,y\n", "line 3: the table has 3 columns"),
         ("a,b,c\n1,2,x\n3,4\n", "line 3: the table has 3 columns"),
         ("a,b,c\n1,oops,x\n3,4,y\n5,6,y\n", 'line 2, column "b": "oops"'),

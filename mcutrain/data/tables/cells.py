@@ -28,6 +28,7 @@ _NO_READING = frozenset({"none", "nil", "unavailable", "unknown", "undefined", "
 _NUMBER = re.compile(r"[-+]?(\d+(?:\.\d*)?|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
 _HEXADECIMAL = re.compile(r"0x[0-9a-f]{1,8}", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"[$€£]?[-+]?\d[\d.,]* ?[^\d\s]{0,4}|\w+ ?[:=] ?[-+]?\d+\.\d+")
+_MEASUREMENT = re.compile(r"([-+]?\d[\d.,]{0,30}+) ?([^\d\s.,:+)-](?:\D{0,5}|\D{1,4}[23]))")
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{groups} ']\d{{3}})+([{mark}]\d*)?")
     for mark, groups in (".,", ",.")
@@ -36,6 +37,7 @@ _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")  # as in a log copied from a termina
 _SAMPLED_CELLS = 200
 _DECISIVE_VOTES = 30  # no stray cells give a mark such a lead
 _MOST_NUMBERS_AMONG_LABELS = 12
+_MOST_SETTINGS = 5  # such as 1.8V, 3.3V and 5V, which are labels
 
 
 def is_missing(cell: str) -> bool:
@@ -82,7 +84,7 @@ def to_column(name: str, cells: NDArray[np.generic], table_mark: str | None) -> 
         column = _plain_numbers(name, texts)
     column = column or _any_cells(name, texts, mark)
     if column.kind == "number" and not column.fault:
-        seconds = timestamps.digits_as_seconds(column.values)
+        seconds = timestamps.numbers_as_seconds(name, column.values)
         column = column if seconds is None else Column(name, "time", seconds)
     return replace(column, cells=cells)
 
@@ -107,6 +109,8 @@ def _any_cells(name: str, texts: Sequence[str], mark: str | None) -> Column:
         seconds = timestamps.to_seconds([cell.strip() for cell in counts])
         return _column(name, "time", texts, dict(zip(counts, seconds, strict=True)), _not_a_time)
     numbers = {cell: _number(cell, mark) for cell in counts}
+    if _are_measurements(sample):
+        numbers |= _without_unit(counts, mark)
     if _are_readings(counts, numbers, sample):
         numbers |= {cell: np.nan for cell in counts if cell.strip().lower() in _NO_READING}
         return _column(name, "number", texts, numbers, _not_a_number)
@@ -130,6 +134,34 @@ def _number(cell: str, mark: str | None) -> float | None:
     if mark == ",":
         text = text.replace(",", ".")
     return float(text) if _NUMBER.fullmatch(text) else None
+
+
+def _are_measurements(sample: Sequence[str]) -> bool:
+    """Whether different cells are numbers with a unit, and too many or too fine to be labels."""
+    numbers = [match[1] for cell in sample if (match := _MEASUREMENT.fullmatch(cell.strip()))]
+    fine = any("." in number or "," in number for number in numbers)
+    return len(numbers) > (_MOST_SETTINGS if fine else _MOST_NUMBERS_AMONG_LABELS)
+
+
+def _without_unit(counts: Counter[str], mark: str | None) -> dict[str, float | None]:
+    """The number in each cell that has the commonest unit. Any other unit would need converting."""
+    parts = {cell: match for cell in counts if (match := _MEASUREMENT.fullmatch(cell.strip()))}
+    units = Counter(match[2] for match in parts.values())
+    unit = max(units, key=units.__getitem__, default="")
+    numbers = {cell: match[1] for cell, match in parts.items() if match[2] == unit}
+    mark = decimal_mark(numbers.values()) or mark
+    return {cell: _number(number, mark) for cell, number in numbers.items()}
+
+
+def as_measurements(column: Column, mark: str) -> Column:
+    """Text such as `21.5 C` as numbers, for a column that is known to hold readings."""
+    measured = column.labels and all(map(_MEASUREMENT.fullmatch, column.labels))
+    if column.cells is None or not measured:
+        return column
+    texts: list[str] = column.cells.tolist()
+    counts = Counter(cell for cell in texts if not is_missing(cell))
+    numbers = dict.fromkeys(counts) | _without_unit(counts, mark)
+    return _column(column.name, "number", texts, numbers, _not_a_number)
 
 
 def _are_readings(

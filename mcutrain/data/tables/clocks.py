@@ -234,6 +234,7 @@ def time_of(table: Table, clocks: Sequence[Column]) -> Column | None:
 
     Dates come first, then the clocks whose unit is known, then a calendar, and counters last.
     """
+    clocks = [column for column in clocks if not np.isnan(column.values).all()]
     stamps = [column for column in clocks if column.kind == "time"]
     if len(stamps) > 1:
         time, date = sorted(stamps[:2], key=lambda column: np.nanmax(np.abs(column.values)))

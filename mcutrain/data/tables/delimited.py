@@ -2,12 +2,14 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
 from mcutrain.data.tables import bulk, serial_log
+from mcutrain.data.tables.cells import is_value
 from mcutrain.data.tables.events import without_events
 from mcutrain.data.tables.gathering import Row
 from mcutrain.data.tables.grid import Grid, to_table
@@ -17,6 +19,10 @@ from mcutrain.errors import McutrainError
 
 _SNIFFED_CHARACTERS = 20_000
 _SNIFFED_LINES = 60
+_SPACED_CHARACTERS = 2_000
+_NUMERAL = re.compile(r"[-+]?\d")
+_SPACE_BETWEEN_VALUES = re.compile(r"(?<=\d) +(?=[-+]?\d)")
+_SPACE_AFTER_QUOTE = re.compile(r'(?<=[^,;\t\n])" +(?=[,;\t\r\n]|$)')
 _BULK_CHARACTERS = 10**6
 _BULK_HEAD_LINES = 500
 
@@ -60,6 +66,10 @@ def parse(source: str, text: str) -> Grid:
         grid = find_grid(source, log.rows(lines_of(text)))
         return replace(grid, notes=(*grid.notes, *log.notes))
     delimiter = _delimiter(text)
+    if delimiter != " " and _has_spaces_too(text, delimiter):
+        text = _SPACE_BETWEEN_VALUES.sub(delimiter, text)
+    if '" ' in text:
+        text = _SPACE_AFTER_QUOTE.sub('"', text)
     lines = map(str.strip, lines_of(text)) if delimiter == " " else lines_of(text)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
 
@@ -75,6 +85,19 @@ def parse(source: str, text: str) -> Grid:
             ) from error
 
     return find_grid(source, rows(), text.endswith(("\n", "\r")), delimiter)
+
+
+def _has_spaces_too(text: str, delimiter: str) -> bool:
+    """Whether a sketch with no header parts some values by spaces: `12:00:05 23.8, 24.1`."""
+    start = text[:_SPACED_CHARACTERS].lstrip()
+    if not start[:1].isdigit() or '"' in start or not _SPACE_BETWEEN_VALUES.search(start):
+        return False
+    lines = start.splitlines()[:-1] + text[-_SPACED_CHARACTERS:].splitlines()[1:]
+    cells = (cell.split() for line in lines for cell in line.split(delimiter))
+    spaced = [words for words in cells if len(words) > 1 and all(map(_NUMERAL.match, words))]
+    # Neither 1 234 nor a date with its time is two values, but 81 99 is.
+    odd = [words for words in spaced if not is_value(" ".join(words))]
+    return 2 * len(spaced) > len(lines) and 10 * len(odd) > len(lines)
 
 
 def _delimiter(text: str) -> str:

@@ -29,7 +29,8 @@ def find_grid(
     head, filled = _head(source, rows)
     shape = _Shape([cells for _, cells in filled], delimiter)
     header, first = shape.header_and_first_row()
-    if first == len(filled):
+    wordy = header is None and first > 0 and not any(shape.valued)
+    if first == len(filled) or (wordy and first == len(filled) - 1):
         raise McutrainError(f"{source} has no rows of data.")
     titles = [] if header is None else filled[header][1]
     names = shape.names(titles, first)

@@ -48,6 +48,8 @@ def table_from_bytes(source: str, content: bytes, keep_text: bool = False) -> Ta
 
 def table_in(source: str, text: str, keep_text: bool = False) -> Table:
     """The table in text that has been read already. Its format is told by how it starts."""
+    if "\n" not in text:
+        text = text.replace("\r", "\n")
     if arff.is_arff(text):
         return to_table(source, arff.read(source, text))
     table = documents.read_json(source, text, keep_text)

@@ -50,7 +50,7 @@ def why_unused(table: Table, column: Column) -> Unused | None:
     if column.kind == "empty":
         return Unused.EMPTY
     if column.kind == "time":
-        is_dated = np.nanmax(np.abs(column.values)) > _YEAR_S
+        is_dated = np.fmax.reduce(np.abs(column.values)) > _YEAR_S
         return Unused.TIME if is_dated or _runs_on(table, column) else Unused.DURATION
     if clocks.is_named_clock(table, column):
         return Unused.TIME

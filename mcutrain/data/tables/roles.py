@@ -198,6 +198,8 @@ def _lone_input(table: Table, targets: list[Column], reasons: Reasons) -> list[C
         for column, why in others.items()
         if why in (*CLOCKS, Unused.IDENTIFIER) and not clocks.is_stamp(column)
     ]
+    if any(column.kind == "time" for column in others):  # then a count only numbers a log's rows
+        rising = [it for it in rising if others[it] not in (Unused.IDENTIFIER, Unused.ROW_NUMBER)]
     if rising := [it for it in rising if others[it] in BY_VALUES_ALONE] or rising:
         return rising[-1:]
     read = [f"{quoted(column.name)} is left out ({why})" for column, why in others.items()][:4]

@@ -17,7 +17,7 @@ _CLOCK = r"\d\d?:\d\d:\d\d(?:[.:]\d+)?"
 # As the Arduino IDE and PlatformIO stamp a line, and as minicom and Tera Term do.
 _STAMP = re.compile(rf"^(?:{_CLOCK} -?> ?|\[(?:[\d-]{{10}} )?{_CLOCK}\] ?)", re.MULTILINE)
 _BRACKETED = re.compile(r"^[(\[{](.*)[)\]}],? ?\r?$", re.MULTILINE)  # a tuple, a list or JSON
-_TERMINATOR = re.compile(r";(?=[ \t]*\r?$)", re.MULTILINE)
+_TERMINATOR = re.compile(r";(?=[ \t,]*\r?$)", re.MULTILINE)
 _NUMBER = r"(?:0x[\da-f]++|[-+]?(?:\d++(?:{mark}\d*+)?|\.\d++)(?:e[-+]?\d++)?|nan)"
 _FIELD = r"""
     (?: >?["']? (?P<name>(?:[^\W\d]\w*+:[ ]++)??[^\W\d][^:=,;\t"']{{0,39}}?)
@@ -83,7 +83,7 @@ def undressed(text: str) -> str:
 def _is_terminated(line: str) -> bool:
     """Whether a line's one semicolon ends it, as in WISDM's files. `21,5;` is a single cell."""
     cells, semicolon, rest = line.partition(";")
-    return bool(semicolon) and not rest.strip() and not is_value(cells)
+    return bool(semicolon) and not rest.strip(" \t,") and not is_value(cells)
 
 
 def has_named_readings(text: str) -> bool:

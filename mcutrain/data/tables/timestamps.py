@@ -45,6 +45,9 @@ _DIGITS_FORMS = {8: 10**6, 10: 10**4, 12: 10**2, 14: 1}  # and what pads each to
 _FEWEST_DIGIT_DATES = 4  # fewer numbers may all be dates by chance
 _SAME_PACE = 1.5  # months differ in length, so two readings of even dates never quite tie
 _DAY_S = 86_400
+_SERIAL_DAYS = (30_000, 60_000)  # from 1982 to 2064
+_SERIAL_EPOCH_DAYS = 25_569
+_DATE_NAME = re.compile("time|date", re.IGNORECASE)
 EPOCH = datetime(1970, 1, 1)
 
 
@@ -161,7 +164,25 @@ def _midnight(date: str | None, day_first: bool, year_first: bool) -> float:
     return day.replace(tzinfo=UTC).timestamp()
 
 
-def digits_as_seconds(numbers: NDArray[np.float64]) -> NDArray[np.float64] | None:
+def numbers_as_seconds(name: str, numbers: NDArray[np.float64]) -> NDArray[np.float64] | None:
+    """The times in a column of numbers that are dates, or None if they are plain numbers."""
+    if _SERIAL_DAYS[0] < numbers[0] < _SERIAL_DAYS[1] and _DATE_NAME.search(name):
+        return _serial_days_as_seconds(numbers)
+    return _digits_as_seconds(numbers)
+
+
+def _serial_days_as_seconds(days: NDArray[np.float64]) -> NDArray[np.float64] | None:
+    """A spreadsheet's days since 1900 step by whole seconds, which as decimals are not round."""
+    if not _SERIAL_DAYS[0] < np.nanmin(days) <= np.nanmax(days) < _SERIAL_DAYS[1]:
+        return None
+    seconds = (days - _SERIAL_EPOCH_DAYS) * _DAY_S
+    whole = np.abs(seconds - np.rint(seconds)) < 0.05  # six decimals of a day are this exact
+    ragged = np.abs(days * 1_000 - np.rint(days * 1_000)) > 1e-4
+    is_days = len(days) >= _FEWEST_DIGIT_DATES and whole.mean() > 0.9 and ragged.mean() > 0.5
+    return np.rint(seconds) if is_days else None
+
+
+def _digits_as_seconds(numbers: NDArray[np.float64]) -> NDArray[np.float64] | None:
     """The times that numbers such as 20310506 or 20310506070030 spell, if all of them do."""
     first = numbers[0]
     padding = _DIGITS_FORMS.get(len(f"{first:.0f}"))

@@ -16,7 +16,9 @@ from mcutrain.data.tables.table import check_size
 from mcutrain.errors import McutrainError
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_START = re.compile(r"(\s*+%.*+)*+\s*+@(relation|attribute)\s", re.IGNORECASE)
+_START = re.compile(r"^[ \t]*+@(relation|attribute)\s", re.IGNORECASE | re.MULTILINE)
+_KEEL_LINES = ("@input", "@output", "#")
+_LONGEST_PREAMBLE = 100_000  # characters of description, which is not always marked as a comment
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
 _CELL = re.compile(rf"(?:^|[,\t]) *+({_QUOTED}|[^,\t]*+)")
 _SPARSE_CELL = re.compile(rf"[{{,]\s*+(\d{{1,9}})\s++({_QUOTED}|[^,}}]*+)")
@@ -29,8 +31,9 @@ class _Attribute(NamedTuple):
 
 
 def is_arff(text: str) -> bool:
-    """Whether text opens as ARFF does, after any comments."""
-    return _START.match(text) is not None
+    """Whether text declares a relation or an attribute, after any description."""
+    head = text[:_LONGEST_PREAMBLE]
+    return "@" in head and _START.search(head) is not None
 
 
 def read(source: str, text: str) -> Grid:
@@ -67,7 +70,7 @@ def _attributes(source: str, lines: Iterator[tuple[int, str]]) -> list[_Attribut
             nominal = kind.startswith("{")
             zero = _cells(kind.strip("{} "))[0] if nominal else "0"
             attributes.append(_Attribute(_unquoted(name), nominal, zero))
-        elif not line.lower().startswith(("@relation", "@input", "@output")):  # those are KEEL's
+        elif attributes and not line.lower().startswith(_KEEL_LINES):
             raise McutrainError(f"{source}, line {number}: ARFF has @attribute NAME TYPE here.")
     raise McutrainError(f"{source} has no @data line, which ARFF has above its rows.")
 

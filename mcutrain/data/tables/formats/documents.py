@@ -1,6 +1,7 @@
 """Tables in JSON and CBOR, as web services and apps export them: the largest list of records."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -16,14 +17,18 @@ from mcutrain.data.tables.table import Table, check_size
 from mcutrain.errors import McutrainError
 from mcutrain.model.columns import numbered
 
+_START = re.compile(r"(\s*+(```|//).*+)*+\s*+(?=[{\[])")  # a pasted answer may have a fence
+_SAMPLED_CHARACTERS = 20_000
 _DEEPEST = 6  # levels of nesting that are searched for a table, and spelled out within a record
 _FEWEST_KEYED_RECORDS = 3
 
 
 def read_json(source: str, text: str, keep_text: bool) -> Table | None:
     """The table in a document, or in one on each line. None if this is text of another kind."""
-    if not text[:1_000].lstrip().startswith(("{", "[")):
+    start = _START.match(text)
+    if start is None:
         return None
+    text = "\n" * start[0].count("\n") + text[start.end() :].rstrip().removesuffix("```")
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:
@@ -148,11 +153,13 @@ def _with_titles(table: Table, channel: dict[str, Any]) -> Table:
 
 
 def _read_lines(source: str, text: str) -> Table | None:
-    """An object on each line. Flat ones may come among messages, and are read as a serial log."""
-    first = text[:20_000].lstrip().partition("\n")[0]
-    if not first.startswith('{"') or serial_log.fields_of(first):
+    """An object on each line. Flat ones among many messages are left to be read as a serial log,
+    and so are those with lists, whose members it numbers by their place on the line."""
+    first = text[:_SAMPLED_CHARACTERS].lstrip().partition("\n")[0]
+    is_flat = bool(serial_log.fields_of(first))
+    if not first.startswith('{"') or (is_flat and "[" in first):
         return None
-    records, lines, garbled = [], [], []
+    records, lines, garbled, blocks = [], [], [], [0]
     for number, line in enumerate(lines_of(text), 1):
         try:
             record = json.loads(line.rstrip().removesuffix(","))
@@ -161,9 +168,17 @@ def _read_lines(source: str, text: str) -> Table | None:
         if isinstance(record, dict):
             records.append(record)
             lines.append(number)
+            blocks.append(blocks[-1])
         elif line.strip():
             garbled.append(number)
+        else:
+            blocks[-1] = blocks[-2] + 1 if records else 0
     if len(garbled) > MOST_GARBLED * (len(garbled) + len(lines)):
+        if is_flat:
+            return None
         raise McutrainError(f"{source}, line {garbled[0]}: this is no JSON object.")
+    grid = _grid(source, records)
     notes = tuple(left_out_note(garbled))
-    return to_table(source, replace(_grid(source, records), lines=np.array(lines), notes=notes))
+    return to_table(
+        source, replace(grid, lines=np.array(lines), blocks=np.array(blocks[:-1]), notes=notes)
+    )

@@ -61,7 +61,7 @@ def is_recording(document: Any) -> bool:
 def read(source: str, document: Any, keep_text: bool = False) -> Table:
     """A column for each sensor, after a clock that counts seconds from the first reading."""
     try:
-        payload = msgspec.convert(document["payload"], _Payload)
+        payload = msgspec.convert(document["payload"], _Payload, strict=False)
     except msgspec.ValidationError as error:
         raise McutrainError(f"{source} is no sound Edge Impulse recording: {error}.") from error
     count = len(payload.sensors)
