@@ -9,7 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from mcutrain.data.bundles import Samples, Tables, read_bundle
-from mcutrain.data.naming import Naming, crossing, name_classes, parts_by_name, without_trials
+from mcutrain.data.naming import (
+    Naming,
+    compound,
+    crossing,
+    name_classes,
+    parts_by_name,
+    without_trials,
+)
 from mcutrain.data.opened import Request, Tabular
 from mcutrain.data.recordings import separation, window_for
 from mcutrain.data.tables.cells import label_key
@@ -24,6 +31,10 @@ _FEW_CLASSES = 5  # a last column with more whole numbers may be a coarse readin
 # How much more of the recordings' variance other labels must explain, to overrule the usual ones.
 _CLEAR_LEAD = 1.25
 _LEAST_LEAD = 0.05
+_COMPOUND = Note(
+    "The classes' names join several words. If one is a person or a place, and only another the "
+    "class, give each class a folder."
+)
 _NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 
 
@@ -59,6 +70,8 @@ def _joined(name: str, tables: Tables, samples: Samples, known: Sequence[Label])
         naming = name_classes(list(tables), Path(name).resolve().stem, known)
         if naming and not known:
             naming = _settled(tables, naming)
+            if compound(naming.labels):
+                table = replace(table, notes=(*table.notes, _COMPOUND))
     source = Tabular(table, folder=True)
     if own := _own_labels(table, trusts_names=naming is not None and not naming.numbered):
         source = replace(source, answers=(own,), labels="column")

@@ -95,3 +95,13 @@ def test_the_entry_number_of_a_dated_log_is_not_its_only_input(tmp_path):
     body = ([stamp(20 * n), n + 1, value] for n, (value,) in enumerate(readings(5, 30, 1)))
     with pytest.raises(McutrainError, match="To forecast it, add --window"):
         load_dataset(save(tmp_path / "a.csv", lines([["created_at", "entry_id", "field1"], *body])))
+
+
+@pytest.mark.parametrize(
+    ("names", "doubted"),
+    [("ada_walk boWalk ada_run boRun", True), ("swipe_left swipe_right idle", False)],
+)
+def test_classes_that_may_hold_a_persons_name_are_pointed_out(tmp_path, names, doubted):
+    for seed, name in enumerate(names.split()):
+        save(tmp_path / f"{name}.csv", take(seed, 1))
+    assert any("join several words" in note for note in load_dataset(tmp_path).notes) == doubted
