@@ -8,19 +8,31 @@ import click
 import mcutrain
 from mcutrain.cli.console import json_option, print_json, progress_bar
 from mcutrain.cli.scores import print_model_scores
+from mcutrain.cli.train import column_options
 from mcutrain.data.summary import schema_lines
-from mcutrain.model.description import shape_line
+from mcutrain.errors import UsageError
+from mcutrain.model.description import shape_line, tensor_line
+from mcutrain.model.model import Model
 
 
 @click.command("import", epilog="Example: mcutrain import net.onnx --data readings.csv -o net.json")
 @click.argument("path", metavar="FILE")
-@click.option("--data", metavar="DATA", help="Rows to calibrate on, with or without answers.")
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
+@click.option(
+    "--data", metavar="DATA", help="Rows or recordings to calibrate on. An int8 file needs none."
+)
 @click.option(
     "--target", metavar="COL", help="The column or columns of answers [after the inputs]."
 )
+@column_options
+@click.option("--window", metavar="N", help="The readings in one input [from a folder's shape].")
 @click.option("--task", metavar="classify|regress", help="What the outputs are [from the model].")
 @click.option("--classes", metavar="A,B,...", help="The label of each output [sorted, from DATA].")
+@click.option(
+    "--float-inputs",
+    is_flag=True,
+    help="Data holds real values, not a quantised tensor's integers.",
+)
 @click.option("--mean", metavar="X,...", help="What was taken from each column or channel [0].")
 @click.option(
     "--std", metavar="X,...", help="What each was then divided by, outside the model [1]."
@@ -30,26 +42,36 @@ from mcutrain.model.description import shape_line
 @click.option("--reject", metavar="X", help="Answer class -1 when the probability is below this.")
 @click.option("--seed", metavar="N", help="The same seed gives the same model [0].")
 @json_option
-def import_command(as_json: bool, **options: Any) -> None:
-    """Make an integer model of a network from PyTorch, Keras or scikit-learn.
+def import_command(as_json: bool, float_inputs: bool, **options: Any) -> None:
+    """Make a model of a .tflite file, a C array of one, or an .onnx file.
 
-    It is compared with the original on a fifth of the data, which calibrates nothing.
+    An int8 TFLite file gives TFLite Micro's outputs, bit for bit. Any other file is calibrated on
+    four fifths of the data, and compared with the original on the rest.
     """
     from mcutrain.importers.tflite.file import is_tflite
 
-    if is_tflite(Path(options["path"])):
-        given = {key: options[key] for key in ("output", "task", "classes") if options[key]}
-        click.echo(shape_line(mcutrain.import_tflite(options["path"], **given)))
-        return
     with progress_bar() as progress:
-        model = mcutrain.import_onnx(progress=progress, **options)
+        if is_tflite(Path(options["path"])):
+            model = mcutrain.import_tflite(progress=progress, float_inputs=float_inputs, **options)
+        elif float_inputs:
+            raise UsageError("--float-inputs is for a quantised TFLite file.")
+        else:
+            model = mcutrain.import_onnx(progress=progress, **options)
     notes = model.training.notes or []
     if as_json:
         facts = {"task": model.task, "weights": model.program.weight_count, "notes": notes}
-        print_json({**model.scores, **facts, "model": options["output"]})
+        print_json({**model.scores, **facts, "exact": _is_exact(model), "model": options["output"]})
         return
-    for line in (*schema_lines(model), *notes):
+    for line in (*(schema_lines(model) if options["data"] else ()), *notes):
         click.echo(line)
-    click.echo(f"Calibrated on {model.training.rows:,} rows: {shape_line(model)}.")
+    if model.tensor and _is_exact(model):
+        click.echo(f"With TFLite Micro's own arithmetic: {shape_line(model)}.")
+        click.echo(tensor_line(model.tensor))
+    else:
+        click.echo(f"Calibrated on {model.training.rows:,} rows: {shape_line(model)}.")
     print_model_scores(model)
     click.echo(f"Wrote {options['output']}")
+
+
+def _is_exact(model: Model) -> bool:
+    return bool(model.tensor and model.tensor.scale)

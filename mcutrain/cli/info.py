@@ -7,10 +7,9 @@ from mcutrain.cli.console import json_option, print_json, print_table
 from mcutrain.cli.scores import print_model_scores
 from mcutrain.errors import quoted
 from mcutrain.model.columns import Feature
-from mcutrain.model.description import shape_line
+from mcutrain.model.description import shape_line, tensor_line
 from mcutrain.model.model import Result
 from mcutrain.model.records import Training
-from mcutrain.model.tensor import InputTensor
 
 
 @click.command("info", epilog="Example: mcutrain info model.json")
@@ -36,7 +35,7 @@ def info_command(path: str, config: bool, as_json: bool) -> None:
     if model.image:
         click.echo("Input: an image of {} x {} x {} (height, width, channels)".format(*model.image))
     if model.tensor:
-        click.echo(_tensor_line(model.tensor))
+        click.echo(tensor_line(model.tensor))
     if model.has_columns:
         print_table(("Input", "Usual range", "The device takes"), map(_input_row, model.features))
     click.echo()
@@ -64,17 +63,6 @@ def _how(training: Training) -> str:
     trainer = None if training.trainer == "backprop" else training.trainer
     facts = {"rows": training.rows, "trainer": trainer, "seed": training.seed}
     return "".join(f", {name} {value}" for name, value in facts.items() if value is not None)
-
-
-def _tensor_line(tensor: InputTensor) -> str:
-    line = f"Input tensor: {' x '.join(map(str, tensor.shape))}"
-    if tensor.scale is None:
-        return line
-    given = "real values" if tensor.takes_floats else "those integers"
-    return (
-        f"{line} integers, with scale {tensor.scale:.6g} and zero point {tensor.zero_point}. "
-        f"Data files hold {given}."
-    )
 
 
 def _unit(result: Result) -> str:

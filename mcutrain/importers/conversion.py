@@ -1,7 +1,6 @@
 """From a traced model and its data to an integer model, and how well the two agree."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,22 +8,24 @@ import numpy as np
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.framing import framing_of
 from mcutrain.data.splits import split
-from mcutrain.data.tables.roles import Target
 from mcutrain.errors import McutrainError, UsageError
-from mcutrain.families.source import check_task
 from mcutrain.files import file_name
 from mcutrain.importers.agreement import Original, compare
-from mcutrain.importers.entry import AsTrained, groups
+from mcutrain.importers.entry import AsTrained, groups, is_tensor
 from mcutrain.importers.folding import folded
 from mcutrain.importers.likeness import LikeClasses, LikeQuantities
 from mcutrain.importers.mismatch import refuse_mismatched
+from mcutrain.importers.options import Options
 from mcutrain.importers.rows import Rows, load_rows
 from mcutrain.importers.tensors import Tensor, UnsupportedError, log_odds
-from mcutrain.importers.traced import TracedModel, as_labels
-from mcutrain.model.model import Label, Model, Task
+from mcutrain.importers.traced import TracedModel
+from mcutrain.importers.windows import with_push
+from mcutrain.model.model import Model
+from mcutrain.model.raw_inputs import with_codes_masked
 from mcutrain.model.records import (
     Training,
 )
+from mcutrain.model.tensor import InputTensor
 from mcutrain.nn.backprop import Examples, Recipe
 from mcutrain.nn.graph import (
     MAX_WEIGHTS,
@@ -35,11 +36,10 @@ from mcutrain.nn.graph import (
 )
 from mcutrain.nn.layers import Weighted
 from mcutrain.nn.objectives import SquaredError
-from mcutrain.options import option, parse, per_layer
+from mcutrain.options import per_layer
 from mcutrain.program.operations import Floats
 from mcutrain.progress import Progress
 from mcutrain.quantise import heads
-from mcutrain.quantise.heads import HeadOptions
 from mcutrain.quantise.scaling import Scaler
 from mcutrain.quantise.tensor import WIDE
 from mcutrain.quantise.tuning import Tuning, has_low_bit_weights, quantise
@@ -52,32 +52,14 @@ _TOUCH_UP = Recipe(100, learning_rate=1e-4, averaged=False)
 _RETRAINING = Recipe(1500, learning_rate=3e-3, averaged=False)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options(HeadOptions):
-    """The options of an import."""
-
-    target: Target = None
-    task: Task | None = None
-    classes: str | Iterable[Any] = ()
-    mean: tuple[float, ...] = option((0.0,), "What was taken from each column or channel.")
-    std: tuple[float, ...] = option((1.0,), "What each was then divided by.", low=1e-30)
-    bits: tuple[int, ...] = option((8,), "Bits per weight, or one per layer.", choices=(8, 4, 2))
-    seed: int = option(0, "The same seed gives the same model.", low=0, high=2**32 - 1)
-
-    def __post_init__(self) -> None:
-        check_task(self.task)
-
-
 @one_thread()
 def convert(
-    traced: TracedModel, data: Any, answers: Any, given: dict[str, Any], progress: Progress
+    traced: TracedModel, data: Any, answers: Any, options: Options, progress: Progress
 ) -> Model:
     """Calibrate and tune on four fifths of the data, and compare with the original on the rest."""
-    options: Options = parse(Options, {k: v for k, v in given.items() if v is not None}, "import")
-    classes = _classes(options.classes)
-    rows = load_rows(traced, data, answers, options.target, options.task, classes)
+    rows = load_rows(traced, data, answers, options)
     options.check(rows.dataset)
-    parts = split(rows.dataset, seed=options.seed)
+    parts = rows.parts or split(rows.dataset, seed=options.seed)
     mean, spread = (_per_feature(traced, rows, name, options) for name in ("mean", "std"))
     policy = AsTrained(traced, replace(rows, dataset=parts.train), mean, spread)
     train = replace(parts.train, features=policy.features)
@@ -97,19 +79,17 @@ def convert(
         holds_rows=False,
         framing=framing_of(train) if train.image else None,
     )
-    return replace(model, training=training, scores=scores)
-
-
-def _classes(given: str | Iterable[Any]) -> tuple[Label, ...]:
-    if not isinstance(given, str):
-        return as_labels(given)
-    words = [word.strip() for word in given.split(",")]
-    whole = all(word.removeprefix("-").isdecimal() for word in words)
-    return tuple(map(int, words)) if whole else tuple(words)
+    model = replace(model, training=training, scores=scores, schema=train.schema)
+    if rows.window > 1:
+        model = with_push(model, rows.window)
+    elif not model.image and is_tensor(traced, rows):
+        model = replace(model, tensor=InputTensor(traced.shape))
+    return with_codes_masked(model)
 
 
 def _per_feature(traced: TracedModel, rows: Rows, name: str, options: Options) -> Floats:
-    numbers, group_of = np.array(getattr(options, name)), groups(traced, rows)
+    numbers = np.array(getattr(options, name))
+    group_of = rows.columns if rows.window > 1 else groups(traced, rows)
     if len(numbers) not in (1, group_of.max() + 1):
         raise UsageError(
             f"--{name} takes one number, or one for each of the {group_of.max() + 1:,} input "

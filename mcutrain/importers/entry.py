@@ -1,5 +1,6 @@
 """The device's input scaling for a traced model, and the model's inputs in terms of it."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from mcutrain.errors import McutrainError
 from mcutrain.importers.rows import Rows
 from mcutrain.importers.tensors import Tensor
 from mcutrain.importers.traced import TracedModel
-from mcutrain.model.columns import Feature, encode
+from mcutrain.model.columns import Feature, encode, numbered
 from mcutrain.nn import graph
 from mcutrain.nn.branches import Indices
 from mcutrain.nn.graph import (
@@ -36,6 +37,8 @@ _LONGEST_TAIL = 8  # times as far from the median as any reading seen
 _WHITES = (1, 255)  # a pixel that reaches one of these can go no higher
 # Widening lowers the graph many times, so large inputs get fewer samples.
 _SAMPLED_CELLS, _FEWEST_SAMPLES, _MOST_SAMPLES = 400_000, 200, 4000
+_MOST_NAMED_ELEMENTS = 32  # a header's macros for more would only be scrolled past
+_TENSOR_BITS = 27  # for its largest reading, which leaves room for one 8 times as large
 _POOLED_CELLS = 500_000  # more pixels would not move a channel's range
 
 
@@ -56,7 +59,14 @@ class AsTrained:
         # A few rows say little about a range, and a quantity goes on changing far past it.
         is_unsure = dataset.task == "regress" or len(dataset) < _ROWS_FOR_A_RANGE
         self._always_wide = is_unsure and not dataset.image
-        self.features, ends = self._fitted(dataset, groups(traced, rows))
+        group_of = groups(traced, rows)
+        if is_tensor(traced, rows) and not self._is_image:
+            dataset = _with_one_exponent(dataset)
+        self.features, ends = self._fitted(dataset, group_of)
+        # Where the groups repeat, as a pixel's channels do, a device keeps their constants once.
+        count = int(group_of.max()) + 1
+        repeats = np.array_equal(group_of, np.resize(group_of[:count], len(group_of)))
+        self._period = count if repeats and not self._entry.fills else len(group_of)
         self._unit = np.ldexp(1.0, [-feature.exponent for feature in self.features])
         self._fill = self._with_fills(ends[0])
         least, most = self._fill - LIMIT // 2, self._fill + LIMIT // 2
@@ -102,11 +112,14 @@ class AsTrained:
         for group in np.unique(group_of):
             members = np.flatnonzero(group_of == group)
             cells = dataset.readings[:: len(dataset) * len(members) // _POOLED_CELLS + 1, members]
-            feature = Feature.of_numbers("", cells) if self._is_image else features[members[0]]
+            feature = features[members[0]]
+            if self._is_image:
+                feature = Feature.of_numbers("", cells).with_missing(feature.missing)
             raw = encode([feature], cells.reshape(-1, 1))[:, 0]
             ends[:, members] = np.reshape(self._ends(feature, raw[raw != MISSING]), (5, 1))
             for member in members:
-                features[member] = replace(feature, name=features[member].name)
+                own = features[member]
+                features[member] = replace(feature, name=own.name, missing=own.missing)
         return tuple(features), ends
 
     def _ends(self, feature: Feature, raw: Ints) -> list[float]:
@@ -149,7 +162,10 @@ class AsTrained:
         full = min(reach.max(), top)
         scale = np.where(is_code, 1, np.where(reach <= full, full // reach, full / reach))
         least, most, missing = (np.rint((end - zero) * scale) for end in (low, high, self._fill))
-        scaled = rescale(raw, scale, least, most, offset=zero, missing=missing)
+        each = slice(self._period)
+        scaled = rescale(
+            raw, scale[each], least[each], most[each], offset=zero[each], missing=missing[each]
+        )
         span = np.where(self._span > 0, self._span, np.inf)
         step = 1 / np.resize(scaled.scale, len(low)) / span
         # The idle weights of a constant column must not set the scale of their rows.
@@ -180,6 +196,18 @@ class AsTrained:
         return Tensor(self._scaled_inputs, index, tensor.gain * gain, shift)
 
 
+def _with_one_exponent(dataset: Dataset) -> Dataset:
+    """A tensor's elements have no names, so a user's firmware must be able to treat them alike."""
+    if not any(each.exponent for each in dataset.features):
+        return dataset
+    largest = max(max(-each.low, each.high) for each in dataset.features)
+    exponent = min(
+        _TENSOR_BITS - math.frexp(largest)[1], max(it.exponent for it in dataset.features)
+    )
+    features = tuple(replace(each, exponent=exponent) for each in dataset.features)
+    return replace(dataset, features=features)
+
+
 def _tail_end(raw: Floats) -> float:
     """How far more rows could take a column that is skewed upwards, as a log-normal one is."""
     least, median, most = np.quantile(raw, [0, 0.5, 1])
@@ -191,7 +219,17 @@ def groups(traced: TracedModel, rows: Rows) -> Indices:
     """For each feature, its channel in an image or a sequence, or else its own number."""
     first, numbers = traced.first, np.arange(len(rows.inputs))
     if len(first.shape) != 3:
-        return numbers % rows.dataset.image[2] if rows.dataset.image else numbers
+        return numbers % rows.dataset.image[2] if rows.dataset.image else rows.columns
     channel_of = np.zeros(traced.entry.size, np.intp)
     channel_of[first.index] = np.arange(first.shape[2])
-    return channel_of[rows.inputs]
+    channels = channel_of[rows.inputs]
+    # A reading is scaled once, wherever in its window it comes to lie.
+    return channels if (channels == channels[rows.columns]).all() else rows.columns
+
+
+def is_tensor(traced: TracedModel, rows: Rows) -> bool:
+    """Whether the inputs are too many to name, and are elements of an array and not columns."""
+    names = tuple(feature.name for feature in rows.dataset.features)
+    is_array = sum(side > 1 for side in traced.shape) > 1 or names == numbered(len(names))
+    is_plain = not traced.names and not traced.entry.labels
+    return is_array and is_plain and len(names) > _MOST_NAMED_ELEMENTS

@@ -60,7 +60,8 @@ def _reordered_classes(rows: Dataset, predicted: NDArray[Any]) -> str | None:
 def _swapped_columns(original: Original, rows: Dataset, predicted: NDArray[Any]) -> str | None:
     """Only columns that were taken by position can be out of order."""
     count = len(rows.features)
-    if original.traced.names or rows.image or count > _MOST_SWAPPED_COLUMNS:
+    is_window = len({feature.name for feature in rows.features}) < count
+    if original.traced.names or rows.image or is_window or count > _MOST_SWAPPED_COLUMNS:
         return None
     numbers = [at for at, feature in enumerate(rows.features) if not feature.categories]
     # An export with a fixed batch of 1 runs row by row, so a few rows rank the pairs first.

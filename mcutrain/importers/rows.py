@@ -7,19 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from mcutrain.data.choices import Choices, Names
+from mcutrain.data.choices import Choices
 from mcutrain.data.codes import with_codes, with_declared_codes
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.matching import readings_of
 from mcutrain.data.opened import Pictures, Tabular
 from mcutrain.data.sources import for_task, load_all, open_for
+from mcutrain.data.splits import Split
 from mcutrain.data.tables.cells import respelled
 from mcutrain.data.tables.roles import BOOKKEEPING, Unused, columns_named, settled_roles, why_unused
 from mcutrain.data.tables.rows import answered_rows, unanswered_rows
 from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded
 from mcutrain.errors import McutrainError, UsageError, listed, quoted
+from mcutrain.importers.options import Options
 from mcutrain.importers.tensors import log_odds
 from mcutrain.importers.traced import TracedModel
+from mcutrain.importers.windows import holds_readings, load_windows
 from mcutrain.model.columns import Feature
 from mcutrain.model.model import Label, Task
 from mcutrain.nn.branches import Indices
@@ -30,26 +33,35 @@ _NO_INPUT = (*BOOKKEEPING, Unused.EMPTY)
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """`dataset` has the model's task and classes, and `inputs` says which each feature feeds."""
+    """`dataset` has the model's task and classes, and `inputs` says which each feature feeds.
+
+    Where each row is a `window` of readings, `parts` are rows from separate recordings.
+    """
 
     dataset: Dataset
     inputs: Indices
+    window: int = 1
+    parts: Split | None = None
+
+    @property
+    def columns(self) -> Indices:
+        """The column of the data that each feature comes from."""
+        return np.arange(len(self.inputs)) % (len(self.inputs) // self.window)
 
 
-def load_rows(
-    traced: TracedModel,
-    data: Any,
-    answers: Any = None,
-    target: Names = None,
-    task: Task | None = None,
-    classes: Sequence[Label] = (),
-) -> Rows:
+def load_rows(traced: TracedModel, data: Any, answers: Any, options: Options) -> Rows:
     """Any source of data. Its answers, if it has any, tell what the model leaves unsaid."""
+    task, classes, choices = options.task, options.labels, replace(options.choices, task=None)
     if traced.task and task not in (None, traced.task):
         raise UsageError(f"{traced.name} is a model to {traced.task}. Leave out --task.")
     task = task or traced.task or ("classify" if classes else None)
-    choices = Choices(target)
-    source = open_for(data, answers, choices)
+    source = open_for(data, answers, choices, series=options.window is not None)
+    if options.window or holds_readings(traced, source):
+        parts, inputs, window = load_windows(traced, source, choices, options.window)
+        task = task or _task(traced, parts.train)
+        label = _with_classes if task == "classify" else _with_quantities
+        train, held = (label(traced, each, classes) for each in (parts.train, parts.test))
+        return Rows(train, inputs, window, Split(train, held, parts.how))
     image, picture_order = _image(traced)
     inputs = traced.used
     if isinstance(source, Pictures):

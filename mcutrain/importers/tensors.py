@@ -18,11 +18,15 @@ from mcutrain.errors import McutrainError
 from mcutrain.nn.activations import ACTIVATIONS, Activation, PiecewiseLinear, Relu, Sigmoid
 from mcutrain.nn.branches import Add, Concatenate, Indices, Multiply, View
 from mcutrain.nn.convolution import Conv, Pool, Window
-from mcutrain.nn.graph import MAX_VALUES, Input, Node, Parameter
+from mcutrain.nn.graph import MAX_VALUES, Graph, Input, Node, Parameter
 from mcutrain.nn.layers import Dense
 from mcutrain.program.operations import Floats
 
 Function = Callable[[Floats], Floats]
+Reduction = Literal["max", "mean", "sum"]
+
+MAX_LAYERS = 180
+"""With activations, pools and sums. Folding takes up to five stack frames for each."""
 
 PROBES = np.sinh(np.linspace(-12, 12, 4801)) / 4
 """Points that show a function's whole shape: close together near 0, and reaching far out."""
@@ -129,6 +133,24 @@ class Tensor(View):
         checked([*pool.shape, *window.size], 4 * MAX_VALUES)
         return Tensor.after(pool)
 
+    def reduced(self, kind: Reduction, axes: ArrayLike) -> "Tensor":
+        """The maximum, the mean or the sum along some axes, as one row."""
+        order, length, channels = reduced_last(self.shape, axes)
+        image = self._taken(order.reshape(-1, length, channels))
+        pooled = image.pooled("max" if kind == "max" else "mean", Window((1, length))).flat()
+        return pooled.scaled(length) if kind == "sum" else pooled
+
+    def leaky(self, slopes: Floats) -> "Tensor":
+        """A ReLU with a slope below 0. Several slopes are a mix of the tensor and its ReLU."""
+        if not np.ptp(slopes):
+            return self.activated(lambda sums: np.where(sums < 0, sums * slopes.flat[0], sums))
+        return self.activated(KNOWN_FUNCTIONS["relu"]).scaled(1 - slopes).plus(self.scaled(slopes))
+
+    def check_depth(self) -> None:
+        """Refuse a tensor that too many layers lead to."""
+        if sum(not isinstance(node, Tensor) for node in Graph(self).nodes) > MAX_LAYERS:
+            raise UnsupportedError(f"the model has over {MAX_LAYERS} layers")
+
     def activated(self, function: Function) -> "Tensor":
         """A function of each element."""
         order = self._order
@@ -189,6 +211,16 @@ class Tensor(View):
         runs = places.reshape(-1, second.size)
         second = second._taken(runs[0] if (runs == runs[0]).all() else places)
         return first._restored(kind((first._taken(order), second)), order)
+
+
+def reduced_last(shape: tuple[int, ...], axes: ArrayLike) -> tuple[Indices, int, int]:
+    """An order of the elements, a length and channels, that make `axes` the middle of three."""
+    reduced = sorted({range(len(shape))[axis] for axis in np.ravel(axes)[: 2 * len(shape)]})
+    before = [axis for axis in range(reduced[-1]) if axis not in reduced]
+    after = list(range(reduced[-1] + 1, len(shape)))
+    order = np.arange(math.prod(shape)).reshape(shape).transpose(before + reduced + after)
+    length, channels = (math.prod(shape[axis] for axis in part) for part in (reduced, after))
+    return order.ravel(), length, channels
 
 
 def _parameters(weights: Floats) -> tuple[Parameter, Parameter]:

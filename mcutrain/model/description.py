@@ -7,6 +7,7 @@ import numpy as np
 
 from mcutrain.model.model import Model
 from mcutrain.model.modelfile import ModelLike, load
+from mcutrain.model.tensor import InputTensor
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import Ints
 
@@ -67,6 +68,18 @@ def shape_line(model: Model) -> str:
         sizes = f"of {layers[0].inputs} units"
     bits = " and ".join(map(str, sorted({layer.weight_bits for layer in layers})))
     return f"{family} {sizes}, {model.program.weight_count:,} weights of {bits} bits"
+
+
+def tensor_line(tensor: InputTensor) -> str:
+    """An imported input's shape, and what its numbers stand for."""
+    line = f"Input tensor: {' x '.join(map(str, tensor.shape))}"
+    if tensor.scale is None:
+        return line
+    given = "real values" if tensor.takes_floats else "those integers"
+    return (
+        f"{line} integers, with scale {tensor.scale:.6g} and zero point {tensor.zero_point}. "
+        f"Data files hold {given}."
+    )
 
 
 def info(model: ModelLike) -> dict[str, Any]:

@@ -134,7 +134,7 @@ def without_offset(value: Value, scale: Floats, offset: Floats) -> tuple[Value, 
         return value, scale
     if isinstance(value, Dense) and peak.max() <= LIMIT // 4:
         return Dense(value.source, value.weights, value.bias + zero), scale
-    factor = 2.0 ** -np.ceil(np.log2(peak / (LIMIT // 2))).clip(0)
+    factor = 2.0 ** -np.ceil(np.log2(np.maximum(peak, 1) / (LIMIT // 2))).clip(0)
     zero = np.rint(zero * factor)
     reach = 3 * LIMIT // 4
     return rescale(value, factor, -reach, reach, zero_point=zero), scale / factor

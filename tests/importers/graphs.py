@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import helper, numpy_helper
 
 
@@ -31,5 +32,14 @@ def chain(path, shape, *steps, opset=20):
         [helper.make_tensor_value_info(f"t{len(steps)}", onnx.TensorProto.FLOAT, None)],
         constants,
     )
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)]), path)
+    opsets = [helper.make_opsetid("", opset)]
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), path)
     return path
+
+
+def reference(path, inputs):
+    """The first output, from ONNX Runtime."""
+    settings = onnxruntime.SessionOptions()
+    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(path, settings)
+    return session.run(None, {session.get_inputs()[0].name: inputs.astype(np.float32)})[0]

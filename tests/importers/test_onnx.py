@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
-from onnx.reference import ReferenceEvaluator
 from PIL import Image
 
 import mcutrain
 from benchmarks.rigs.exports import EXPORTS, rows_of
-from tests.importers.graphs import chain
+from tests.importers.graphs import chain, reference
 
 BROKEN = "wine-normalised_keras_tensorflow.onnx"
 REAL = sorted(path.name for path in EXPORTS.glob("*.onnx") if path.name != BROKEN)
@@ -20,10 +19,6 @@ rng = np.random.default_rng(0)
 
 def normal(*shape):
     return rng.normal(size=shape) / np.sqrt(np.prod(shape[1:]))
-
-
-def reference(path, inputs):
-    return ReferenceEvaluator(str(path)).run(None, {"t0": inputs.astype(np.float32)})[0]
 
 
 @pytest.mark.parametrize("export", REAL)
@@ -149,6 +144,24 @@ IMAGE_STEPS = {
         ("AveragePool", {"kernel_shape": [2, 2], "pads": [1, 1, 0, 0]}),
         ("AveragePool", {"kernel_shape": [2, 2], "pads": [0, 1, 1, 0], "count_include_pad": 1}),
     ],
+    "a mean over padding that also rounds up": [
+        FILTERS,
+        (
+            "AveragePool",
+            {
+                "kernel_shape": [3, 3],
+                "strides": [2, 2],
+                "pads": [1, 1, 1, 1],
+                "ceil_mode": 1,
+                "count_include_pad": 1,
+            },
+        ),
+    ],
+    "a slope for each channel": [FILTERS, ("PRelu", normal(4, 1, 1)), SAME],
+    "a sum of three": [FILTERS, ("Relu",), SAME, ("Sum", 1, 2)],
+    "padding with a value": [("Pad", [0, 0, 1, 1, 0, 0, 1, 1], 1.5), FILTERS],
+    "upsampling": [FILTERS, ("Relu",), ("Resize", np.zeros(0), [1.0, 1, 2, 2]), SAME],
+    "a maximum over the channels": [FILTERS, ("ReduceMax", [1])],
     "a dense layer on each line": [("MatMul", normal(7, 3)), ("Relu",)],
 }
 

@@ -41,7 +41,7 @@ def refusal(cli, tmp_path):
         ([("Pad", [0, 10**9, 10**9, 0])], "and the limit is"),
         ([("Shape",), ("Mul", [10**6, 10**6]), ("ConstantOfShape",)], "and the limit is"),
         ([("Concat", number, {"axis": 1}) for number in range(60)], "and the limit is"),
-        ([DENSE, ("Relu",)] * 300, "over 100 layers"),
+        ([DENSE, ("Relu",)] * 300, "over 180 layers"),
         ([("Identity",)] * 3000, "over 2,000 nodes"),
     ],
 )

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from mcutrain.errors import McutrainError, needs_extra, quoted
 from mcutrain.files import read_file
+from mcutrain.importers.traced import brief
 from mcutrain.nn.graph import (
     MAX_WEIGHTS,
 )
 
 with needs_extra("onnx"):
     import onnx
+    import onnx.inliner
     from google.protobuf.message import DecodeError
     from onnx.external_data_helper import load_external_data_for_tensor, uses_external_data
 
@@ -23,6 +25,7 @@ _OTHER_FORMATS = {
     b"\x80": "a pickle, which is never opened. In Python, pass it to mcutrain.from_sklearn",
     b"PK": "a PyTorch or Keras archive. Export it with torch.onnx.export or Keras's model.export",
     b"\x89HDF": 'an HDF5 file. Export it with Keras\'s model.export(path, format="onnx")',
+    b"\x1c\0\0\0TFL3": "a TensorFlow Lite model. In Python, pass it to mcutrain.import_tflite",
     b"version https://git-lfs": "a Git LFS pointer. Fetch the model with git lfs pull",
 }
 
@@ -30,6 +33,8 @@ _OTHER_FORMATS = {
 def read_onnx(path: Path) -> onnx.ModelProto:
     """The model with its weights, cut down to what its first output needs."""
     model = _parse(path)
+    if model.functions:
+        model = _inlined(path, model)
     _prune(model.graph)
     tensors = list(_tensors(model.graph))
     if sum(abs(math.prod(tensor.dims)) for tensor in tensors) > MAX_CONSTANTS:
@@ -57,9 +62,47 @@ def _parse(path: Path) -> onnx.ModelProto:
     graph = model.graph
     if not (graph.node and graph.input and graph.output and model.opset_import):
         raise damaged
-    if max(len(graph.node), len(graph.initializer), len(graph.input)) > MAX_NODES:
+    if (
+        max(len(graph.node), len(graph.initializer), len(graph.input), len(model.functions))
+        > MAX_NODES
+    ):
         raise McutrainError(f"{path} has over {MAX_NODES:,} nodes, the limit.")
     return model
+
+
+def _inlined(path: Path, model: onnx.ModelProto) -> onnx.ModelProto:
+    """The model with the bodies of its own functions in the place of their calls.
+
+    A small file can stand for a huge graph, or an endless one, so the result is measured first.
+    """
+    bodies = {(each.domain, each.name, each.overload): each.node for each in model.functions}
+    pending, nodes, size = list(model.graph.node), 0, 0
+    while pending:
+        node = pending.pop()
+        pending.extend(bodies.get((node.domain, node.op_type, node.overload), ()))
+        pending.extend(inner for attribute in node.attribute for inner in attribute.g.node)
+        nodes, size = nodes + 1, size + node.ByteSize()
+        if nodes + len(pending) > MAX_NODES or size > MAX_BYTES:
+            raise McutrainError(f"{path} has over {MAX_NODES:,} nodes, the limit.")
+    # Only the functions may name the operator sets that they use.
+    known = {each.domain for each in model.opset_import}
+    needed = {it.domain: it for function in model.functions for it in function.opset_import}
+    model.opset_import.extend(each for domain, each in needed.items() if domain not in known)
+    for function in model.functions:
+        _call_with_defaults(model, function)
+    try:
+        return onnx.inliner.inline_local_functions(model, convert_version=True)
+    except (RuntimeError, ValueError, onnx.checker.ValidationError) as error:
+        raise McutrainError(f"{path} is damaged in its functions: {brief(error)}.") from error
+
+
+def _call_with_defaults(model: onnx.ModelProto, function: onnx.FunctionProto) -> None:
+    """onnx's inliner drops an attribute that a call leaves to the function's default."""
+    for nodes in (model.graph.node, *(each.node for each in model.functions)):
+        for node in nodes:
+            if (node.domain, node.op_type) == (function.domain, function.name):
+                given = {attribute.name for attribute in node.attribute}
+                node.attribute.extend(it for it in function.attribute_proto if it.name not in given)
 
 
 def _prune(graph: onnx.GraphProto) -> None:

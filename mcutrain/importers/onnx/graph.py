@@ -4,7 +4,7 @@ Constants, rearrangements and functions of single elements are all worked out by
 evaluator, so that no exporter's way of spelling them needs a rule of its own.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from mcutrain.errors import McutrainError, needs_extra, quoted
 from mcutrain.importers.onnx.file import MAX_CONSTANTS
 from mcutrain.importers.onnx.operators import LAYERS, Decision, after_decision
+from mcutrain.importers.onnx.quantisers import QUANTISERS
 from mcutrain.importers.tensors import (
     PROBES,
     Tensor,
@@ -22,14 +23,12 @@ from mcutrain.importers.tensors import (
 )
 from mcutrain.importers.traced import brief
 from mcutrain.nn.activations import Activation
-from mcutrain.nn.graph import Graph
 
 with needs_extra("onnx"):
     import onnx
     from onnx.reference import ReferenceEvaluator
 
 Array = NDArray[Any]
-MAX_LAYERS = 100
 
 _ARITHMETIC = {"Add", "Sub", "Mul", "Div", "Neg"}
 _ELEMENTWISE = _ARITHMETIC | {
@@ -39,11 +38,11 @@ _ELEMENTWISE = _ARITHMETIC | {
 }
 _MOVES = {
     *("ArrayFeatureExtractor", "Concat", "Flatten", "Gather", "Pad", "Reshape", "Slice"),
-    *("Squeeze", "Transpose", "Unsqueeze"),
+    *("Squeeze", "Transpose", "Unsqueeze", "Resize", "Expand", "DepthToSpace", "SpaceToDepth"),
 }
-_NOTHING = {"Cast", "CastLike", "Dropout", "Identity"}
+_NOTHING = {"Cast", "CastLike", "Dropout", "Identity", "Sum"}
 _ONLY_CONSTANT = {
-    *("Constant", "ConstantOfShape", "Equal", "Expand", "Reciprocal", "ReduceProd", "Shape"),
+    *("Constant", "ConstantOfShape", "Equal", "Reciprocal", "ReduceProd", "Shape"),
     *("Sqrt", "Log"),
 }
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
@@ -76,7 +75,8 @@ class Tracer:
                     self._keep(tensor.name, onnx.numpy_helper.to_array(tensor))
                 for number, node in enumerate(self._graph.node, 1):
                     place = f"node {quoted(node.name or number)} (operator {quoted(node.op_type)})"
-                    self._keep(node.output[0], self._step(node))
+                    for part in _in_plain_terms(node, self._tensors):
+                        self._keep(part.output[0], self._step(part))
             output = self._tensors[self._graph.output[0].name]
             if not isinstance(output, Tensor | Decision):
                 raise ValueError("the output does not depend on the input")
@@ -89,9 +89,7 @@ class Tracer:
     def _keep(self, name: str, tensor: Any) -> None:
         if isinstance(tensor, Tensor):
             self._room -= tensor.size
-            nodes = Graph(tensor).nodes
-            if sum(not isinstance(node, Tensor) for node in nodes) > MAX_LAYERS:
-                raise UnsupportedError(f"the model has over {MAX_LAYERS} layers")
+            tensor.check_depth()
             numbers: list[Array] = [
                 tensor.gain,
                 tensor.shift,
@@ -107,7 +105,9 @@ class Tracer:
 
     def _step(self, node: onnx.NodeProto) -> Any:
         operator = node.op_type
-        known = (LAYERS, _ELEMENTWISE, _MOVES, _NOTHING, _ONLY_CONSTANT)
+        known = (LAYERS, _ELEMENTWISE, _MOVES, _NOTHING, _ONLY_CONSTANT, QUANTISERS)
+        if operator.startswith(("QLinear", "QGemm", "DynamicQuantize")) or "Integer" in operator:
+            raise UnsupportedError("it computes in integers. Import the float file, or a QDQ one")
         if node.domain not in ("", "ai.onnx.ml") or not any(operator in each for each in known):
             raise UnsupportedError("mcutrain does not have this operator")
         if absent := [name for name in node.input if name not in self._tensors]:
@@ -115,6 +115,8 @@ class Tracer:
         operands = [self._tensors[name] for name in node.input]
         if any(isinstance(operand, Decision) for operand in operands):
             return after_decision(operator, operands)
+        if operator in QUANTISERS:
+            return QUANTISERS[operator](_attributes(node), *operands)
         if operator in ("Shape", "CastLike") and isinstance(operands[-1], Tensor):
             operands[-1] = np.zeros(operands[-1].shape, np.float32)
         tensors = [operand for operand in operands if isinstance(operand, Tensor)]
@@ -139,16 +141,23 @@ class Tracer:
         names = ["" if each is None else f"{place}" for place, each in enumerate(operands)]
         alone = onnx.helper.make_node(node.op_type, names, ["result"], domain=node.domain)
         alone.attribute.extend(node.attribute)
-        evaluator = ReferenceEvaluator(alone, opsets=self._opsets)
+        # Outside a graph, the evaluator would read the node by the newest operator set.
+        *given, result = map(onnx.helper.make_empty_tensor_value_info, [*feeds, "result"])
+        graph = onnx.helper.make_graph([alone], "alone", given, [result])
+        evaluator = ReferenceEvaluator(graph, opsets=self._opsets)
         return np.asarray(next(iter(evaluator.run(None, feeds))))
 
     def _moved(self, node: onnx.NodeProto, operands: list[Any], tensors: list[Tensor]) -> Tensor:
         """Number the elements from 1, and see where the operator puts each. Padding is 0."""
         if node.op_type == "Reshape" and operands[1][0] == self._batch > 1:
             operands[1] = np.append(1, operands[1][1:])
+        if node.op_type == "Resize" and _attributes(node).get("mode", "nearest") != "nearest":
+            raise UnsupportedError("only the nearest pixel can be taken")
         data = operands if node.op_type == "Concat" else operands[:1]
-        fill = operands[2:3] if node.op_type == "Pad" else []
-        if len(data) != len(tensors) or any(fill) or _attributes(node).get("value"):
+        fill = 0.0
+        if node.op_type == "Pad" and len(operands) > 2 and operands[2] is not None:
+            fill, operands[2] = operands[2].item(), None
+        if len(data) != len(tensors) or _attributes(node).get("value"):
             raise UnsupportedError("it mixes constants in among the values")
         elements, first = Tensor.joined(tensors), 1
         for place, tensor in enumerate(tensors):
@@ -156,7 +165,8 @@ class Tracer:
             operands[place], first = numbers.reshape(tensor.shape), first + tensor.size
         places = self._evaluate(node, operands).astype(np.intp)
         checked(places.shape)
-        return elements.moved(lambda array: np.append(0, array)[places])
+        moved = elements.moved(lambda array: np.append(0, array)[places])
+        return moved.scaled(shift=np.where(places == 0, fill, 0.0))
 
     def _curve(self, name: str) -> _Elementwise:
         return self._curves.get(name) or _Elementwise(self._tensors[name], PROBES)
@@ -190,6 +200,27 @@ class Tracer:
         return self._evaluate(node, given)
 
 
+def _in_plain_terms(node: onnx.NodeProto, known: dict[str, Any]) -> Iterator[onnx.NodeProto]:
+    """A node as nodes with one output and at most two branches each."""
+    given, inputs = _attributes(node), list(node.input)
+    if node.op_type == "Sum" and len(inputs) > 1:
+        total = inputs[0]
+        for count, name in enumerate(inputs[1:], 2):
+            result = node.output[0] + ("" if count == len(inputs) else f" of {count}")
+            yield onnx.helper.make_node("Add", [total, name], [result])
+            total = result
+    elif node.op_type == "Split":
+        axis, count = given.get("axis", 0), len(node.output)
+        side = known[inputs[0]].shape[axis]
+        sizes = given.get("split", known[inputs[1]] if len(inputs) > 1 else None)
+        ends = np.cumsum([-(-side // count)] * count if sizes is None else sizes)
+        for name, places in zip(node.output, np.split(np.arange(side), ends[:-1]), strict=True):
+            known[f"{name} places"] = places
+            yield onnx.helper.make_node("Gather", [inputs[0], f"{name} places"], [name], axis=axis)
+    else:
+        yield node
+
+
 def _scalar(constant: Array | None) -> Array | None:
     if constant is None:
         return None
@@ -203,6 +234,8 @@ def _interpolated(values: Array) -> Callable[[Array], Array]:
 
 def _merged(operator: str, operands: list[Any]) -> Tensor:
     match operator, operands:
+        case "PRelu", [Tensor() as tensor, np.ndarray() as slopes]:
+            return tensor.leaky(slopes.astype(np.float64))
         case "Add", [Tensor() as left, Tensor() as right]:
             return left.plus(right)
         case "Sub", [Tensor() as left, Tensor() as right]:
@@ -241,6 +274,13 @@ def _largest_result(node: onnx.NodeProto, operands: Sequence[Any]) -> Sequence[i
     if operator in ("Gather", "ArrayFeatureExtractor"):
         axis = _attributes(node).get("axis", 0 if operator == "Gather" else -1)
         return [*np.delete(shapes[0], axis), *shapes[1]]
+    if operator == "Resize":  # its last operand has a size, or a factor, for each axis or some
+        last = operands[-1] if len(operands[-1]) == len(shapes[0]) else operands[-1].max()
+        return list(
+            np.maximum(shapes[0], last)
+            if len(operands) > 3
+            else np.ceil(last) * np.array(shapes[0])
+        )
     if operator == "Pad":
         pads = np.abs(_attributes(node).get("pads") or operands[1]).reshape(2, -1).sum(axis=0)
         return list(shapes[0] + (pads if len(pads) == len(shapes[0]) else pads.max()))

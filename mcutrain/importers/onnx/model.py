@@ -11,7 +11,7 @@ from mcutrain.errors import McutrainError, needs_extra, quoted
 from mcutrain.importers.onnx.file import read_onnx
 from mcutrain.importers.onnx.graph import Tracer
 from mcutrain.importers.onnx.operators import Decision
-from mcutrain.importers.onnx.reference import Feed, run
+from mcutrain.importers.onnx.reference import Feed, Reference
 from mcutrain.importers.tensors import Entry, Tensor
 from mcutrain.importers.traced import TracedModel
 from mcutrain.nn.graph import (
@@ -42,7 +42,7 @@ def trace_onnx(path: Path) -> TracedModel:
     # skl2onnx gives each column of a data frame an input of its own.
     names = tuple(feed.name for feed in feeds) if len(feeds) == sum(sizes) > 1 else ()
     shape = feeds[0].shape if len(feeds) == 1 else (sum(sizes),)
-    original = partial(run, model, feeds)
+    original = Reference(str(path), model, feeds).run
     if not isinstance(outputs, Decision):
         return TracedModel(str(path), "ONNX", outputs, shape, original, names=names)
     scores, labels = outputs.scores, outputs.labels

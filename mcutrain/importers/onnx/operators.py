@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.importers.tensors import Tensor, UnsupportedError, checked, log_odds
+from mcutrain.importers.tensors import Reduction, Tensor, UnsupportedError, checked, log_odds
 from mcutrain.importers.traced import as_labels
 from mcutrain.model.model import Label
 from mcutrain.nn.convolution import Window
@@ -113,8 +113,11 @@ def _pool(kind: Literal["max", "mean"], given: Attributes, tensor: Tensor) -> Te
         room = image.shape[:2] + before + after - window
         last_start = room + -room % stride
         extra = np.where(last_start < image.shape[:2] + before, -room % stride, 0)
-        if counts_padding and extra.any():
-            raise UnsupportedError("it both rounds its size up and averages over padding")
+        if counts_padding and extra.any():  # its zeros count, and the overhang does not
+            checked([*(image.shape[:2] + before + after), image.shape[2]])
+            widths = [*zip(before, after, strict=True), (0, 0)]
+            image = image.moved(lambda array: np.pad(array, widths))
+            before, after, counts_padding = 0 * before, 0 * after, False
         after = after + extra
     if max(given.get("dilations", [1])) > 1:
         raise UnsupportedError("it is dilated")
@@ -122,18 +125,20 @@ def _pool(kind: Literal["max", "mean"], given: Attributes, tensor: Tensor) -> Te
     return _as_tensor(image.pooled(kind, Window(window, stride, padding), counts_padding), tensor)
 
 
-def _reduce(
-    kind: Literal["max", "mean"], given: Attributes, tensor: Tensor, axes: Any = ()
-) -> Tensor:
-    """Global pooling, over any axes that leave only the channels."""
+def _reduce(kind: Reduction, given: Attributes, tensor: Tensor, axes: Any = None) -> Tensor:
     rank = len(tensor.shape)
-    over = sorted(int(axis) % rank for axis in given.get("axes", axes))
-    kept = [axis for axis in range(1, rank) if axis not in over]
-    if rank not in (3, 4) or len(kept) != 1 or 0 in over:
-        raise UnsupportedError("it reduces something other than an image's pixels")
-    pooled = _pool(kind, {}, tensor.moved(lambda array: np.moveaxis(array, kept[0], 1)))
-    pooled = pooled.moved(lambda array: np.moveaxis(array, 1, kept[0]))
-    return pooled if given.get("keepdims", 1) else pooled.moved(lambda a: a.reshape(1, -1))
+    over = {int(axis) % rank for axis in given.get("axes", () if axes is None else axes)}
+    if not over or 0 in over:
+        raise UnsupportedError("it reduces over the batch")
+    shape = [1 if axis in over else side for axis, side in enumerate(tensor.shape)]
+    if not given.get("keepdims", 1):
+        shape = [side for axis, side in enumerate(shape) if axis not in over]
+    if rank > 2 and over == set(range(2, rank)):  # a device keeps a pixel's channels together
+        pooled = tensor.moved(partial(np.moveaxis, source=1, destination=-1))
+        pooled = pooled.reduced(kind, range(1, rank - 1))
+    else:
+        pooled = tensor.reduced(kind, sorted(over))
+    return pooled.moved(lambda array: array.reshape(shape))
 
 
 def _scaler(given: Attributes, tensor: Tensor) -> Tensor:
@@ -196,12 +201,23 @@ LAYERS: dict[str, Callable[..., Tensor | Decision]] = {
     "OneHotEncoder": _one_hot,
     "ReduceMax": partial(_reduce, "max"),
     "ReduceMean": partial(_reduce, "mean"),
+    "ReduceSum": partial(_reduce, "sum"),
     "Scaler": _scaler,
     "Softmax": _softmax,
 }
 """Each takes the node's attributes, the tensor, and then its constant inputs."""
 
-_KEEP_THE_BEST = ("Cast", "Flatten", "Identity", "Log", "Reshape", "Squeeze", "Unsqueeze")
+_KEEP_THE_BEST = (
+    "QuantizeLinear",
+    "DequantizeLinear",
+    "Cast",
+    "Flatten",
+    "Identity",
+    "Log",
+    "Reshape",
+    "Squeeze",
+    "Unsqueeze",
+)
 
 
 def after_decision(operator: str, operands: Sequence[Any]) -> Decision:

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from mcutrain.importers.tensors import UnsupportedError
 from mcutrain.importers.tflite.file import Operator, Tensor
-from mcutrain.importers.tflite.names import UnsupportedError
 from mcutrain.program import q31
 from mcutrain.program.q31 import Wide
 

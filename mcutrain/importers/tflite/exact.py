@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutrain.errors import McutrainError
+from mcutrain.importers.tensors import UnsupportedError
 from mcutrain.importers.tflite import layers
 from mcutrain.importers.tflite.curves import CURVES
 from mcutrain.importers.tflite.file import Operator, Subgraph, Tensor, damaged
 from mcutrain.importers.tflite.layers import RANGES, Held, take, unsigned_offset
 from mcutrain.importers.tflite.movement import MOVES, PADDING, Array, margins
-from mcutrain.importers.tflite.names import UnsupportedError, layer_name
+from mcutrain.importers.tflite.names import layer_name
 from mcutrain.importers.tflite.variables import Variables
 from mcutrain.importers.tflite.walk import Walk
 from mcutrain.program.graph import Program

@@ -8,8 +8,8 @@ import numpy as np
 import tflite
 from numpy.typing import NDArray
 
+from mcutrain.importers.tensors import UnsupportedError
 from mcutrain.importers.tflite.file import Operator
-from mcutrain.importers.tflite.names import UnsupportedError
 from mcutrain.program.operations.value import MAX_SIZE
 
 
@@ -21,6 +21,11 @@ class Sliding:
     window: tuple[int, int]
     stride: tuple[int, int]
     padding: tuple[int, int, int, int]
+
+
+def sample_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """A tensor's shape without its batch of 1."""
+    return shape[1:] if len(shape) > 1 and shape[0] == 1 else shape
 
 
 def sliding(operator: Operator, window: tuple[int, ...]) -> Sliding:
@@ -61,16 +66,6 @@ def filters(operator: Operator, weights: NDArray[Any]) -> tuple[NDArray[Any], in
     dilated = np.zeros(shape, weights.dtype)
     dilated[:, ::down, ::across] = weights
     return dilated, operator.input(0).shape[3] // channels
-
-
-def reduced_last(shape: tuple[int, ...], axes: NDArray[Any]) -> tuple[NDArray[np.intp], int, int]:
-    """An order of the elements, a length and channels, with which `Reduce` reduces `axes`."""
-    reduced = sorted({range(len(shape))[axis] for axis in axes.ravel()[: 2 * len(shape)]})
-    before = [axis for axis in range(reduced[-1]) if axis not in reduced]
-    after = list(range(reduced[-1] + 1, len(shape)))
-    order = np.arange(math.prod(shape)).reshape(shape).transpose(before + reduced + after)
-    length, channels = (math.prod(shape[axis] for axis in part) for part in (reduced, after))
-    return order.ravel(), length, channels
 
 
 def broadcast(shape: tuple[int, ...], result: tuple[int, ...]) -> NDArray[np.intp]:

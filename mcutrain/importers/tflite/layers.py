@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import tflite
 
+from mcutrain.importers.tensors import UnsupportedError, reduced_last
 from mcutrain.importers.tflite import geometry
 from mcutrain.importers.tflite.curves import CURVES, exponentials, quantise
 from mcutrain.importers.tflite.file import Operator, Tensor
 from mcutrain.importers.tflite.movement import Array
-from mcutrain.importers.tflite.names import UnsupportedError
 from mcutrain.program import q31
 from mcutrain.program.operations import (
     LIMIT,
@@ -262,7 +262,7 @@ def pool(operator: Operator, source: Held) -> Held:
 
 def reduction(operator: Operator, source: Held, axes: Array) -> Held:
     """A mean, a sum, or the greatest or the least along some axes."""
-    order, length, channels = geometry.reduced_last(source.tensor.shape, axes)
+    order, length, channels = reduced_last(source.tensor.shape, axes)
     ordered, result = take(source.value, order), operator.outputs[0]
     if operator.kind in ("REDUCE_MAX", "REDUCE_MIN"):
         value = Reduce("max" if operator.kind == "REDUCE_MAX" else "min", ordered, length, channels)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mcutrain.importers.tensors import UnsupportedError
 from mcutrain.importers.tflite.file import Operator
-from mcutrain.importers.tflite.names import UnsupportedError
 
 Array = NDArray[Any]
 Move = Callable[[Operator, Sequence[Array]], Sequence[Array]]

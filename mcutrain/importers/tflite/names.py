@@ -13,6 +13,7 @@ _KERAS_LAYERS = {
     "RNN": "a recurrent layer",
     "WHILE": "a loop, as a GRU, SimpleRNN or LSTM layer becomes",
     "IF": "a branch",
+    "SPACE_TO_BATCH_ND": "a dilated convolution that the converter took apart",
     "SVDF": "an SVDF layer",
     "CONV_2D": "a convolution",
     "CONV_3D": "a Conv3D layer",
@@ -35,10 +36,6 @@ _KERAS_LAYERS = {
 _PLUMBING = re.compile(
     r"(model|sequential|functional|StatefulPartitionedCall|Identity|tfl\.\w+)[_\d:]*", re.IGNORECASE
 )
-
-
-class UnsupportedError(McutrainError):
-    """Why a layer cannot be imported, as the end of a sentence that names the layer."""
 
 
 def layer_name(operator: Operator) -> str:

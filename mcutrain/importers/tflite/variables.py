@@ -4,10 +4,10 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from mcutrain.importers.tensors import UnsupportedError
 from mcutrain.importers.tflite.file import Tensor
 from mcutrain.importers.tflite.layers import RANGES, Held, take
 from mcutrain.importers.tflite.movement import Array
-from mcutrain.importers.tflite.names import UnsupportedError
 from mcutrain.program.graph import Stream, in_order
 from mcutrain.program.operations import Combine, Constant, Join, State, Take, Value, Window
 from mcutrain.program.rewriting import rewrite_values

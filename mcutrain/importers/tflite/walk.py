@@ -7,9 +7,10 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from mcutrain.errors import McutrainError
+from mcutrain.importers.tensors import UnsupportedError
 from mcutrain.importers.tflite.file import Operator, Subgraph, Tensor, damaged
 from mcutrain.importers.tflite.movement import MOVES, Array, moved_inputs
-from mcutrain.importers.tflite.names import UnsupportedError, refusal
+from mcutrain.importers.tflite.names import refusal
 from mcutrain.program.listing import MAX_ELEMENTS
 from mcutrain.program.operations.value import MAX_SIZE, require
 
