@@ -85,7 +85,8 @@ def course_of(table: Table, column: Column) -> Course | None:
 
 
 def _goes_both_ways(steps: NDArray[np.float64]) -> bool:
-    return bool(min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)) > len(steps) / 3)
+    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    return bool(min(rises, falls) > max((rises + falls) / 3, _FEWEST_STEPS))
 
 
 def is_stamp(column: Column) -> bool:

@@ -15,6 +15,7 @@ MAX_CLASSES = 1_000
 FEW_WHOLE_NUMBERS = 20
 """A column with no more different ones than this may hold classes."""
 _LABEL_CHANGES = 0.1  # of the rows
+_HEAD_ROWS = 100  # in which most quantities show a fraction
 _FIRST_INEXACT = 2**53
 
 
@@ -55,10 +56,14 @@ def look_like_classes(targets: Sequence[Column]) -> bool:
     """Whether the target is text, or a few whole numbers that recur."""
     if any(column.kind == "text" for column in targets):
         return True
-    values = targets[0].values[~np.isnan(targets[0].values)]
-    if len(targets) > 1 or (values % 1).any():
+    values = targets[0].values
+    if len(targets) > 1 or (values[:_HEAD_ROWS] % 1 > 0).any():
         return False
-    return len(np.unique(values)) <= min(FEW_WHOLE_NUMBERS, max(len(values) // 2, 2))
+    # A class that lasts is counted once, which spares sorting a long log.
+    levels = np.unique(values[np.diff(values, prepend=np.nan) != 0])
+    levels = levels[~np.isnan(levels)]
+    most = min(FEW_WHOLE_NUMBERS, max(int(np.count_nonzero(~np.isnan(values))) // 2, 2))
+    return len(levels) <= most and not (levels % 1).any()
 
 
 def comes_in_spells(column: Column) -> bool:
