@@ -7,6 +7,11 @@ from mcutrain.codegen.spelling import float_literal, identifiers
 from mcutrain.model.columns import Feature
 from mcutrain.model.model import Model, Result
 from mcutrain.model.raw_inputs import limits
+from mcutrain.program.operations import Input, Rescale
+
+# As words, these would fill half the RAM of an Uno and all that of a micro:bit. The first is lower
+# because an imported tensor's scaling is no part of its model, and need not be timed with it.
+_LARGE_TENSOR, _LARGE_INPUT = 255, 4095
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ def interface(model: Model) -> dict[str, object]:
     return {
         "columns": _columns(model.features) if model.has_columns else [],
         "tensor_scale": float_literal(model.tensor.scale or 1) if model.tensor else None,
+        "large_input": _large_input(model),
         "limits": limits(model),
         "sample_period": model.sample_period and float_literal(model.sample_period),
         "factors": _factors(model.features),
@@ -49,6 +55,15 @@ def interface(model: Model) -> dict[str, object]:
         "classes": dict(zip(identifiers(model.classes), model.classes, strict=True)),
         "class_offset": next(decided, None),
     }
+
+
+def _large_input(model: Model) -> Rescale | None:
+    """The one step that scales an input, if that is too large to be held as 32-bit words."""
+    scaled = model.program.scaled
+    is_large = scaled.size > (_LARGE_TENSOR if model.tensor else _LARGE_INPUT)
+    if is_large and isinstance(scaled, Rescale) and isinstance(scaled.source, Input):
+        return scaled
+    return None
 
 
 def _columns(features: tuple[Feature, ...]) -> list[Column]:
