@@ -15,7 +15,9 @@ from mcutrain.data.opened import Pictures, Tabular
 from mcutrain.data.sources import for_task, load_all, open_for
 from mcutrain.data.splits import Split
 from mcutrain.data.tables.cells import respelled
-from mcutrain.data.tables.roles import BOOKKEEPING, Unused, columns_named, settled_roles, why_unused
+from mcutrain.data.tables.default_target import columns_named
+from mcutrain.data.tables.reasons import BOOKKEEPING, Unused, why_unused
+from mcutrain.data.tables.roles import settled_roles
 from mcutrain.data.tables.rows import answered_rows, unanswered_rows
 from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded
 from mcutrain.errors import McutrainError, UsageError, listed, quoted

@@ -11,7 +11,7 @@ from mcutrain.data.series.series import UNLABELLED, Series, held
 from mcutrain.data.series.sources import load_series
 from mcutrain.data.series.splits import labelled_runs, split_in_time, split_recordings
 from mcutrain.data.splits import Split
-from mcutrain.data.tables.roles import BOOKKEEPING, why_unused
+from mcutrain.data.tables.reasons import BOOKKEEPING, why_unused
 from mcutrain.errors import McutrainError, listed
 from mcutrain.families.series.push import holding_program
 from mcutrain.importers.traced import TracedModel

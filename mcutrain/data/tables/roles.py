@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mcutrain.data.choices import Choices, Names
+from mcutrain.data.choices import Choices
 from mcutrain.data.opened import Tabular
 from mcutrain.data.tables import clocks
 from mcutrain.data.tables.default_target import choose_targets, columns_named
 from mcutrain.data.tables.drift import DRIFT_ROWS, sweeps, wandering
 from mcutrain.data.tables.reasons import (
-    BOOKKEEPING,
     BY_VALUES_ALONE,
     CLOCKS,
     MAX_CATEGORIES,
@@ -25,17 +24,6 @@ from mcutrain.data.tables.table import Column, Table
 from mcutrain.data.tables.targets import comes_in_spells, look_like_classes
 from mcutrain.errors import McutrainError, UsageError, listed, quoted
 
-Target = Names
-__all__ = [
-    "BOOKKEEPING",
-    "Roles",
-    "Target",
-    "Unused",
-    "assign_roles",
-    "columns_named",
-    "settled_roles",
-    "why_unused",
-]
 _FEWEST_ROWS_OF_A_FILE = 5  # in fewer, a reading may stay the same by chance
 
 
