@@ -124,6 +124,11 @@ _SOURCE = """
 #define NET_ROLLED
 {% include "c/primitives/q31.c.j2" %}
 static uint32_t arena[{{ arena_words }}];
+#ifdef RESERVES_R9
+register uint32_t base __asm__("r9");
+#else
+static uint32_t base;
+#endif
 
 static void spoil(unsigned bytes)
 {
@@ -136,6 +141,7 @@ __attribute__((noinline)) static void run{{ loop.index }}(const unsigned *call)
     {{ layer.input_type }} *const input = ({{ layer.input_type }} *)((uint8_t *)arena + call[0]);
     {{ layer.output_type }} *const output = ({{ layer.output_type }} *)((uint8_t *)arena + call[2]);
     uint32_t *const scratch = arena + call[4] / 4;
+    base = {{ guard }};
     spoil(call[4] + {{ plan.scratch_bytes }} + 8);
     for (unsigned i = 0; i < call[1]; i++) ((volatile {{ layer.input_type }} *)input)[i] = take();
     {{ layer.name }}(input, output{{ ", call[5], call[6]" if layer.geometry }}
@@ -144,6 +150,7 @@ __attribute__((noinline)) static void run{{ loop.index }}(const unsigned *call)
     give(((volatile uint8_t *)output)[-1]);
     give(call[7] ? {{ guard }} : *(volatile uint8_t *)(output + call[3]));
     give(((volatile uint8_t *)scratch)[{{ plan.scratch_bytes }}]);
+    give(base);
 }
 {% endfor %}
 void exercise_all(void)
@@ -176,7 +183,7 @@ def _calls(trial, plan, rng):
             at, to, overlaps = 8 + plan.lead, 8, True
         scratch = max(at + len(given) * sizes[0], to + len(wanted) * sizes[1]) // 4 * 4 + 8
         numbers = [at, len(given), to, len(wanted), scratch, first, count, overlaps]
-        yield list(map(int, numbers)), given, np.append(wanted, [_GUARD] * 3)
+        yield list(map(int, numbers)), given, np.append(wanted, [_GUARD] * 4)
 
 
 def wrong_plans(trials_and_plans, run, seed=0):
@@ -201,12 +208,12 @@ def wrong_plans(trials_and_plans, run, seed=0):
     ]
 
 
-def trials_of(kernel, kinds, count, seed):
+def trials_of(kernel, kinds, count, seed, most_weights=50_000):
     """Random layers that `kernel` takes, each with any one of its plans, however slow."""
     rng, found = np.random.default_rng(seed), []
     while len(found) < count:
         trial = random_trial(f"layer{len(found)}", rng, kinds[len(found) % len(kinds)])
         trial = replace(trial, layer=replace(trial.layer, is_compact=rng.random() < 0.2))
-        if plans := list(kernel(trial.layer)):
+        if trial.layer.weights.size <= most_weights and (plans := list(kernel(trial.layer))):
             found.append((trial, plans[rng.integers(len(plans))]))
     return found

@@ -6,6 +6,8 @@ from dataclasses import replace
 from mcutrain.codegen.c.kernels.layer import Kernel, Layer, Lines, Plan
 from mcutrain.codegen.spelling import INT32, narrowest
 
+PATCHES = "c/kernels/patches.c.j2"
+
 # On a Cortex-M0+, as compiled.
 _COPY_CYCLES, _BORDER_CYCLES = 5, 10  # for an element of a patch without padding, and with
 _PATCH_CYCLES, _PATCH_LOOP_BYTES = 15, 200
@@ -61,7 +63,7 @@ def over_patches(layer: Layer, patch: Layer, plan: Plan) -> Plan:
     copying = borders * _BORDER_CYCLES + (0 if in_place else image.inner_pixels * _COPY_CYCLES)
     spread = (image.patch_height - 1) * image.line + image.span if in_place and borders else 0
     return Plan(
-        "c/kernels/patches.c.j2",
+        PATCHES,
         {"in_place": in_place},
         cycles=image.pixels * (plan.cycles + _PATCH_CYCLES) + copying * image.taps * image.channels,
         code_bytes=plan.code_bytes + _PATCH_LOOP_BYTES,

@@ -1,9 +1,9 @@
 """The table of kernels, and the choice of one for each layer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from mcutrain.codegen.c.kernels import adapters, portable
+from mcutrain.codegen.c.kernels import adapters, portable, portable_blocks, slices
 from mcutrain.codegen.c.kernels.armv6m import (
     adders,
     chains,
@@ -13,6 +13,7 @@ from mcutrain.codegen.c.kernels.armv6m import (
     pairs,
     requantise,
     slots,
+    taps,
 )
 from mcutrain.codegen.c.kernels.armv6m import rescale as armv6m_rescale
 from mcutrain.codegen.c.kernels.armv7em import channels, quads
@@ -52,10 +53,14 @@ _CAN_REQUANTISE: dict[InstructionSet | None, Callable[[Layer], bool]] = {
 }
 
 LAYER_KERNELS: dict[InstructionSet | None, tuple[Kernel, ...]] = {
-    "armv6m": (lists.plans, depthwise.plans),
+    "armv6m": (lists.plans, depthwise.plans, taps.plans),
     "armv7em": (quads.plans, armv7em_depthwise.plans, channels.plans),
+    "rv32": (portable_blocks.plans,),
+    None: (portable_blocks.plans,),
 }
-"""Kernels that are shown each layer as it is. Every core also has the portable ones."""
+"""Kernels that are shown each layer as it is. None stands for a core that is not known.
+Every core also has `portable.plan`.
+"""
 
 # A byte of flash is spent where it saves this many cycles.
 _CYCLES_WORTH_A_BYTE = {"speed": 0.03, "size": 2.0}
@@ -65,14 +70,9 @@ _FLASH_BYTES_WORTH_ONE_OF_RAM = 8
 
 def choose(layers: Sequence[Layer], target: Target, room: float) -> list[Plan]:
     """The best plan for each layer, giving up the least speed that brings all within `room`."""
-    offers = [_offers(layer, target) for layer in layers]
-    price = _CYCLES_WORTH_A_BYTE[target.optimize]
-
-    def cost(plan: Plan) -> float:
-        memory = plan.flash_bytes + _FLASH_BYTES_WORTH_ONE_OF_RAM * plan.scratch_bytes
-        return plan.cycles + price * memory
-
-    chosen = [min(plans, key=cost) for plans in offers]
+    largest = max((layer.buffer_bytes for layer in layers), default=0)
+    offers = [_affordable(layer, _offers(layer, target), target, largest) for layer in layers]
+    chosen = [_cheapest(plans, target) for plans in offers]
     while (excess := sum(plan.flash_bytes for plan in chosen) - room) > 0:
         savings = [
             ((plan.cycles - now.cycles) / min(saved, excess), index, plan)
@@ -98,19 +98,42 @@ def choose_scaling(
     return None
 
 
+def _affordable(layer: Layer, plans: list[Plan], target: Target, largest: int) -> list[Plan]:
+    """A network that was trained here may be meant for very little RAM. For speed, its scratch
+    takes only what a layer leaves free of the `largest` one's buffers, and for size it has none."""
+    if layer.is_imported:
+        return plans
+    spare = largest - layer.buffer_bytes if target.optimize == "speed" else 0
+    return [plan for plan in plans if plan.scratch_bytes <= spare]
+
+
+def _cheapest(plans: Iterable[Plan], target: Target) -> Plan:
+    def cost(plan: Plan) -> float:
+        memory = plan.flash_bytes + _FLASH_BYTES_WORTH_ONE_OF_RAM * plan.scratch_bytes
+        return plan.cycles + _CYCLES_WORTH_A_BYTE[target.optimize] * memory
+
+    return min(plans, key=cost)
+
+
 def _offers(layer: Layer, target: Target) -> list[Plan]:
+    """Every plan for a layer, whole or in slices."""
     layer = replace(layer, is_compact=target.optimize == "size", cache_bytes=target.cache_bytes)
+    offers = _plans(layer, target)
+    if parts := slices.slices_of(layer):
+        by_part = (filter(slices.can_serve, _plans(part, target)) for part in parts)
+        offers.append(slices.joined(parts, [_cheapest(plans, target) for plans in by_part]))
+    return offers
+
+
+def _plans(layer: Layer, target: Target) -> list[Plan]:
+    """The cycles of each include its waits for flash."""
     can_requantise = _CAN_REQUANTISE.get(target.instructions)
-    kernels = [
-        *(
-            adapters.adapted(kernel, can_requantise)
-            for kernel in KERNELS.get(target.instructions, ())
-        ),
-        *LAYER_KERNELS.get(target.instructions, ()),
-    ]
+    for_vectors = KERNELS.get(target.instructions, ())
+    kernels = [adapters.adapted(kernel, can_requantise) for kernel in for_vectors]
+    kernels += LAYER_KERNELS.get(target.instructions, ())
     plain = portable.plan(layer)
     if core := CORES.get(target.core):
         cycles, code_bytes = plain.cycles * core.c_cycles, plain.code_bytes * core.c_bytes
         plain = replace(plain, cycles=round(cycles), code_bytes=code_bytes)
-    tuned = [plan for kernel in kernels for plan in kernel(layer)]
-    return [*(plan for plan in tuned if layer.is_imported or not plan.scratch_bytes), plain]
+    plans = [*(plan for kernel in kernels for plan in kernel(layer)), plain]
+    return [replace(plan, cycles=plan.cycles + slices.miss_cycles(layer, plan)) for plan in plans]

@@ -106,6 +106,12 @@ class Layer:
         """How many times the weights are used."""
         return self.geometry.pixels if self.geometry else 1
 
+    @property
+    def buffer_bytes(self) -> int:
+        """The size of its whole input and output."""
+        inputs = self.geometry.height * self.geometry.line if self.geometry else self.columns
+        return inputs * self.input_type.size + self.pixels * self.rows * self.output_type.size
+
     def fits_cache(self, loop_bytes: int) -> bool:
         """Whether a loop leaves an eighth of the cache, if there is one, to the code around it."""
         return self.cache_bytes is None or loop_bytes <= self.cache_bytes * 7 // 8

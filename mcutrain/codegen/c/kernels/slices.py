@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from mcutrain.codegen.c.kernels.adapters import PATCHES
 from mcutrain.codegen.c.kernels.layer import Layer, Plan
 from mcutrain.program.operations import Input, Requantise, Rescale
 
@@ -63,6 +64,11 @@ def _of_rows(layer: Layer, step: _Step, rows: slice) -> _Step:
         n: np.resize(each, layer.rows)[rows] for n, each in constants.items() if each is not None
     }
     return step.replace(source=Rescale(Input(len(low)), low, high), **kept)
+
+
+def can_serve(plan: Plan) -> bool:
+    """Whether a plan heeds a slice's `output_pitch`, as the shared loop over patches does."""
+    return plan.template == PATCHES
 
 
 def joined(slices: Sequence[Layer], plans: Sequence[Plan]) -> Plan:

@@ -25,11 +25,12 @@ from mcutrain.codegen.c.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import Table
 from mcutrain.program.operations import Ints
 
-_LARGEST_MEAN_WEIGHT = 4  # beyond it, multiplying is faster
+# Beyond these mean weights, multiplying is faster. It passes over inputs of 0, which this cannot.
+_LARGEST_MEAN, _LARGEST_MEAN_AMONG_ZEROS = 4, 2.2
 _WINDOW = 32  # the inputs that a load reaches from one pointer
-_SAMPLED_WINDOWS = 4  # stand for the others in the cost, so that only a chosen plan is worked out
+_SAMPLED_WINDOWS = 8  # stand for the others in the cost, so that only a chosen plan is worked out
 # Trying each input with this many partners saves 5% of the additions, for 0.1 ms a weight.
-_PARTNERS, _MOST_WEIGHTS_TO_TRY_PARTNERS = 5, 8192
+_PARTNERS, _SHARE_WITH_PARTNERS, _MOST_WEIGHTS_TO_TRY_PARTNERS = 5, 0.95, 8192
 
 
 @dataclass(frozen=True)
@@ -70,11 +71,16 @@ class Adders:
                 starts.append(place)
         return starts
 
-    def pairs(self, rows: Ints, start: int) -> list[Pair]:
+    @property
+    def tries_partners(self) -> bool:
+        """Whether there is time to search for the best pairs."""
+        return self.layer.weights.size <= _MOST_WEIGHTS_TO_TRY_PARTNERS
+
+    def pairs(self, rows: Ints, start: int, *, is_draft: bool = False) -> list[Pair]:
         """The inputs of a window that a block needs."""
         places, weights = self._places - start, self.layer.weights[rows]
         needed = (places >= 0) & (places < _WINDOW) & weights.any(axis=0)
-        partners = _PARTNERS if self.layer.weights.size <= _MOST_WEIGHTS_TO_TRY_PARTNERS else 1
+        partners = _PARTNERS if self.tries_partners and not is_draft else 1
         return [
             Pair(tuple(places[needed][columns].tolist()), additions(weights[:, needed][:, columns]))
             for columns in _paired(weights[:, needed], partners)
@@ -113,7 +119,8 @@ def _paired(weights: Ints, partners: int) -> list[list[int]]:
 def plans(layer: Layer) -> Iterator[Plan]:
     """Plans for small weights."""
     sizes = np.abs(layer.weights)
-    if layer.stays_packed or sizes.mean() > _LARGEST_MEAN_WEIGHT or sizes.max() > LARGEST_WEIGHT:
+    largest_mean = _LARGEST_MEAN if layer.density == 1 else _LARGEST_MEAN_AMONG_ZEROS
+    if layer.stays_packed or sizes.mean() > largest_mean or sizes.max() > LARGEST_WEIGHT:
         return
     adders = Adders(layer, finish_of(layer))
     yield _plan(adders)
@@ -125,12 +132,13 @@ def _plan(adders: Adders) -> Plan:
     layer, blocks, finish = adders.layer, adders.blocks, adders.finish
     windows = [(rows, start) for rows in blocks for start in adders.windows]
     chosen = np.random.default_rng(0).permutation(len(windows))[:_SAMPLED_WINDOWS]
-    sample = [pair for index in chosen for pair in adders.pairs(*windows[index])]
+    sample = [pair for index in chosen for pair in adders.pairs(*windows[index], is_draft=True)]
     loads = sum(int(layer.weights[rows].any(axis=0).sum()) for rows in blocks)
     sampled_loads = max(sum(len(pair.places) for pair in sample), 1)
-    each = sum(len(pair.code) for pair in sample) / sampled_loads + 1
-    if layer.inputs.low.min() < 0 and layer.input_type.size < 4:
-        each += 1
+    each = sum(len(pair.code) for pair in sample) / sampled_loads
+    if adders.tries_partners:
+        each *= _SHARE_WITH_PARTNERS
+    each += 2 if layer.inputs.low.min() < 0 and layer.input_type.size < 4 else 1
     instructions = round(loads * each) + len(windows) + 5 * len(blocks)
     return Plan(
         "c/kernels/armv6m_adders.c.j2",

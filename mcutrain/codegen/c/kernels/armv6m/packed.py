@@ -99,8 +99,15 @@ class PackedLoop:
     ) -> Iterator[Plan]:
         """Given the instructions and extra load cycles for an input, and those to empty a block."""
         yield self._plan(template, instructions, loads, emptying)
-        lines, columns = self.layer.lines, self.layer.columns
-        if lines and lines.length < self.chunk == columns and lines.length % self.unrolled == 0:
+        # Other layers may read their lines by `slots`, which is faster.
+        lines = self.layer.lines if self.layer.is_imported else None
+        is_one_pass = self.chunk == self.layer.columns
+        if (
+            lines
+            and is_one_pass
+            and lines.length < self.chunk
+            and lines.length % self.unrolled == 0
+        ):
             yield replace(self, lines=lines)._plan(template, instructions, loads, emptying)
 
     def _plan(self, template: str, instructions: float, loads: float, emptying: int) -> Plan:
