@@ -65,7 +65,7 @@ def _dense(layer: Layer) -> Plan:
         {"weights": weights, "bias": bias, "coding": coding, "group": group}
         | {"short_products": largest < 2**15},
         cycles=layer.rows * (each * layer.columns + 12 + layer.scaling_cycles),
-        code_bytes=90 + 60 * bool(layer.scaling_cycles),
+        code_bytes=150 if layer.scaling_cycles else 90,
         weight_bytes=weights.bytes + bias.bytes + layer.scaling_bytes,
         stack_bytes=32,
     )

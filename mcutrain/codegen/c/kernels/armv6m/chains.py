@@ -87,7 +87,7 @@ def _plan(layout: Chains) -> Plan:
     loads = sum(len(np.unique(each[:, 0])) for each in passes)
     spills = sum(len(block.rows) * (len(block.passes) - 1) for block in blocks)
     instructions = 2 * products + fetches + loads + 5 * spills + 2 * layer.rows
-    frame = 4 * (packing.pairs + _BLOCK_ROWS * bool(spills))
+    frame = 4 * (packing.pairs + (_BLOCK_ROWS if spills else 0))
     return Plan(
         "c/kernels/armv6m_chains.c.j2",
         {"layout": layout, "frame": frame, "fetched": _FETCHED},

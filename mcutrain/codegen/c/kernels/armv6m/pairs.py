@@ -21,6 +21,7 @@ from mcutrain.program.operations import Ints
 
 LARGEST_HALF = 2**15 - 1
 _MOST_INPUTS = 492  # an offset from sp reaches 1,020 bytes
+_LARGEST_IDLE_CENTRE = 4  # taking it off narrows the products too little to be worth an instruction
 _PAIRS = "abc"
 
 # Each way to sum some of a group's pairs, cheapest first: "ab_c" takes the top half of a + b,
@@ -49,7 +50,8 @@ class Packing:
         if layer.stays_packed or layer.input_type.size > 2 or layer.columns > _MOST_INPUTS:
             return None
         centre = int(layer.inputs.low.min() + layer.inputs.high.max() + 1) // 2
-        centre *= abs(centre) > 4  # a small one is not worth an instruction
+        if abs(centre) <= _LARGEST_IDLE_CENTRE:
+            centre = 0
         return cls(layer, finish_of(layer), centre)
 
     @property
@@ -65,7 +67,7 @@ class Packing:
     @property
     def instructions(self) -> int:
         """For all inputs."""
-        return self.pairs * (5 + bool(self.centre)) + -(-self.pairs // 3)
+        return self.pairs * (6 if self.centre else 5) + -(-self.pairs // 3)
 
     @property
     def cycles(self) -> int:

@@ -20,7 +20,7 @@ _REGISTERS = 4  # r4 to r7
 
 
 @dataclass(frozen=True)
-class Layout:
+class Operands:
     """Where each constant is. `operands` spells it for its instruction."""
 
     operands: dict[str, str]
@@ -30,7 +30,7 @@ class Layout:
     """Loaded for each input, into r4 and up."""
 
     @classmethod
-    def of(cls, rescaling: Rescaling) -> "Layout":
+    def of(cls, rescaling: Rescaling) -> "Operands":
         """Shared constants are streamed too if the registers cannot hold everything at once."""
         names = [name for name in rescaling.constants if name != "missing"]
         shared = rescaling.literals
@@ -43,7 +43,7 @@ class Layout:
         for index, name in enumerate(streamed + held):
             operands[name] = f"r{4 + index % _REGISTERS}"
         in_order = {name: operands[name] for name in names}
-        return cls(in_order, ["addend"] * ("addend" in shared) + held, streamed)
+        return cls(in_order, ["addend", *held] if "addend" in shared else held, streamed)
 
 
 def plan(name: str, rescaling: Rescaling, size: int, types: tuple[CType, CType]) -> Plan | None:
@@ -53,7 +53,7 @@ def plan(name: str, rescaling: Rescaling, size: int, types: tuple[CType, CType])
         return None
     if rescaling.fields and size != rescaling.channels:
         return None
-    layout, unrolled = Layout.of(rescaling), min(size, _UNROLLED)
+    layout, unrolled = Operands.of(rescaling), min(size, _UNROLLED)
     missing = constants.get("missing", np.zeros(0, np.int64))
     stream = [
         *(rescaling.literals[key] for key in layout.held),
@@ -67,7 +67,7 @@ def plan(name: str, rescaling: Rescaling, size: int, types: tuple[CType, CType])
         {"table": Table.of_words(f"{name}_constants", stream), "layout": layout}
         | {"unrolled": unrolled, "instructions": core.INSTRUCTIONS},
         cycles=38 + round(size * (instructions + len(layout.streamed) + 2 + 4 / unrolled)),
-        code_bytes=50 + 2 * unrolled * (instructions + 7 + 5 * bool(len(missing))),
+        code_bytes=50 + 2 * unrolled * (instructions + (12 if len(missing) else 7)),
         weight_bytes=4 * len(stream),
         stack_bytes=36,
         condition=core.CONDITION,

@@ -66,7 +66,7 @@ class SlotBlock:
 def _groups(rows: int, width: int) -> tuple[int, ...]:
     if width <= 16:
         whole, rest = divmod(rows, 32 // width)
-        return (32 // width,) * whole + (rest,) * bool(rest)
+        return (32 // width,) * whole + ((rest,) if rest else ())
     size = 2 * min((32 - width) // (2 * width - 32), (rows - 1) // 2) + 1
     return (size, *(_groups(rows - size, width) if rows > size else ()))
 
