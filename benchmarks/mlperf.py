@@ -71,7 +71,7 @@ def run(name, model, raw, target, is_quick):
 
 def print_profile(model, raw, target, is_quick):
     """Each step's cycles. The compiler may not inline here, so they add up to a little more."""
-    steps = {f"net_{step.name}": step for step in estimate(model, target).steps}
+    steps = {f"net_step_{step.name}": step for step in estimate(model, target).steps}
     meter = partial(
         cortex.measure, target.core, flags=["-fno-inline"], parts=list(steps), is_quick=is_quick
     )

@@ -177,6 +177,8 @@ class Meter:
         return dict(zip(self._parts, self._cycles.tolist(), strict=True))
 
     def _part_of(self, function):
+        if function.endswith("_thumb"):  # layers may share one routine, under the first's name
+            return 0
         names = [name for name in self._parts[1:] if f"{function}_".startswith(f"{name}_")]
         return self._parts.index(max(names, key=len, default=OTHER))
 

@@ -47,7 +47,18 @@ class Block:
     @property
     def rounds(self) -> int:
         """Of the loop over `unrolled` steps. With 0 there is no loop, and its pointer is free."""
-        return self.steps // self.unrolled if self.steps >= 2 * self.unrolled else 0
+        rounds = (self.steps - self.odd_steps) // self.unrolled
+        return rounds if rounds > 1 else 0
+
+    @property
+    def odd_steps(self) -> int:
+        """The last steps, which read a word that is not the next of the input."""
+        return sum(1 for offset in self.sources or [] if offset % 4)
+
+    @property
+    def round_bytes(self) -> int:
+        """The inputs of a round."""
+        return self.unrolled * (2 if self.extends else 4)
 
     @property
     def rest(self) -> int:
@@ -56,7 +67,9 @@ class Block:
 
     @property
     def order(self) -> Ints:
-        """Of the steps. The loop walks down the stack, so that `sp` marks its end."""
+        """Of the steps. A loop over the stack walks down, so that `sp` marks its end."""
+        if self.sources:
+            return np.arange(self.steps)
         looped = np.arange(self.steps - self.rest).reshape(-1, self.unrolled)[::-1]
         return np.concatenate([looped.ravel(), np.arange(looped.size, self.steps)])
 
@@ -103,7 +116,9 @@ class Block:
         """The loads for `loop` or `tail`. The operands of a product are its inputs and weights."""
         free = _REGISTERS[: -len(self.accumulators)]
         if self.sources:
-            inputs = [Word("r1", offset) for offset in self.sources]
+            passed = 0 if in_loop else self.rounds
+            offsets = self.sources[passed * self.unrolled :]
+            inputs = [Word("r1", offset - passed * self.round_bytes) for offset in offsets]
             free = free[2:] if self.extends else free[1:]
         elif in_loop:
             inputs, free = [Word("r1", 4 * step) for step in range(self.unrolled)], free[1:]
@@ -117,8 +132,8 @@ class Block:
         """The cycles and bytes of the products of one round, or of the rest."""
         runs, products = self.runs(in_loop), self.loop if in_loop else self.tail
         work = sum(2 * len(each.sums) - 1 for each in products)
-        if self.extends:
-            work += self.steps
+        if self.extends and products:
+            work += self.unrolled if in_loop else self.rest
         return work + sum(run.cycles for run in runs), 4 * work + sum(r.code_bytes for r in runs)
 
     def _products(self, steps: int) -> list[Product]:

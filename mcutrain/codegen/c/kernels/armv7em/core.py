@@ -31,12 +31,6 @@ def takes_bytes(layer: Layer) -> bool:
     )
 
 
-def fits_cache(layer: Layer, loop_bytes: int) -> bool:
-    """Whether a loop stays in the board's instruction cache, if it has one. An eighth is left for
-    the lines that the loop only partly fills, and for the error of estimating its size."""
-    return layer.cache_bytes is None or loop_bytes <= layer.cache_bytes * 7 // 8
-
-
 def halfwords(low: Ints, high: Ints) -> Ints:
     """Words of two signed halves."""
     words: Ints = (low & 0xFFFF) | (high & 0xFFFF) << 16

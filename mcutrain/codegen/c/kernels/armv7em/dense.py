@@ -31,7 +31,8 @@ from mcutrain.codegen.spelling import Table
 from mcutrain.program.operations import Ints
 
 _BLOCK_ROWS = (8, 6, 4, 2)
-_STEPS_A_ROUND = (32, 8, 2)
+_STEPS_A_ROUND = (32, 8, 4, 2)
+_MOST_STEPS_WHEN_PACKED = 4  # keeps an imported model's code below that of a runtime's kernels
 _ARMV6M_SLOWDOWN = 1.2  # mostly from taken branches, which cost a cycle more here
 _FEWEST_ZEROS = 0.2  # of all weights, for code that leaves them out to be worth costing
 _MOST_PADDING = 1.25  # times the least that low-bit weights can take
@@ -85,8 +86,10 @@ class DenseCode:
 
     @property
     def frame(self) -> int:
-        """The bytes of stack for the inputs and their total, or for the pointer to them."""
+        """The bytes of stack for the inputs and their total, or for where they start and end."""
         if self.is_direct:
+            if self.blocks[0].rounds:
+                return 8
             return 4 if self.layer.rows > self.rows else 0
         return 4 * len(self.lanes) + (4 if self.format.needs_total else 0)
 
@@ -183,14 +186,19 @@ class DenseCode:
     def plan(self) -> Plan | None:
         """None if its offsets or its loop are too large."""
         layer, repeats = self.layer, self.blocks[0].count
+        if self.frame + 4 > core.LARGEST_OFFSET:
+            return None
         constants = layer.rows * len(self.streamed) + (repeats if repeats > 1 else 0)
         cycles, code = self._input_cost()
         for block in self.blocks:
-            words = max(len(block.tail), len(block.loop)) + block.rows * (len(self.streamed) + 1)
+            words = max(block.rest, block.unrolled if block.rounds else 0) * len(block.words)
+            if self.is_sparse:
+                words = len(block.tail)
+            words += block.rows * (len(self.streamed) + 1)
             if 4 * (words + 1) > core.LARGEST_OFFSET:
                 return None
             each, size = self._block_cost(block)
-            if block.count > 1 and not core.fits_cache(layer, size):
+            if block.count > 1 and not layer.fits_cache(size):
                 return None
             cycles, code = cycles + block.count * each, code + size
             if self.format.bits >= 8:
@@ -238,10 +246,10 @@ class DenseCode:
         if self.finish.packs:
             instructions -= block.rows // 4 * 2
         if block.count > 1:
-            instructions, cycles = instructions + 4, cycles + 1
+            instructions, cycles = instructions + 3, cycles + 1
         if block.rounds:
             instructions += 2
-        cycles += block.rounds * (round_cycles + 6) + instructions + runs
+        cycles += block.rounds * (round_cycles + (8 if self.is_direct else 6)) + instructions + runs
         return cycles, size + round_bytes + 4 * instructions
 
 
@@ -258,9 +266,7 @@ def plans(layer: Layer) -> Iterator[Plan]:
             whole = DenseCode(layer, finish, format, _BLOCK_ROWS[0], layer.columns)
             least = layer.weights.size * format.bits / 32
             wastes = format.bits < 8 and whole.weight_words > least * _MOST_PADDING + 16
-            if wastes or whole.frame + 4 > core.LARGEST_OFFSET:
-                continue
-            if format.is_exact(layer, finish.start):
+            if not wastes and format.is_exact(layer, finish.start):
                 yield from filter(None, (code.plan() for code in _variants(whole)))
 
 
@@ -282,12 +288,14 @@ def _variants(whole: DenseCode) -> Iterator[DenseCode]:
     together = 4 if format.overlaps else format.fields
     tallest = -(-layer.rows // together) * together
     reads_words = layer.columns * layer.input_type.size >= 4 and not format.needs_total
+    steps = len(whole.lanes)
+    most = _MOST_STEPS_WHEN_PACKED if layer.is_imported and layer.is_compact else steps
     for rows in sorted({min(each, tallest) for each in _BLOCK_ROWS if each % together == 0}):
-        yield replace(whole, rows=rows)
-        if reads_words and layer.rows <= rows * _MOST_BLOCKS_FOR_DIRECT:
-            yield replace(whole, rows=rows, is_direct=True)
-        for unrolled in _STEPS_A_ROUND:
-            if len(whole.lanes) >= 2 * unrolled:
-                yield replace(whole, rows=rows, unrolled=unrolled)
+        is_short = layer.rows <= rows * _MOST_BLOCKS_FOR_DIRECT
+        lengths = [each for each in _STEPS_A_ROUND if each <= min(most, steps // 2)]
+        for unrolled in [*([whole.unrolled] if steps < 2 * most else []), *lengths]:
+            yield replace(whole, rows=rows, unrolled=unrolled)
+            if reads_words and (is_short or whole.frame + 4 > core.LARGEST_OFFSET):
+                yield replace(whole, rows=rows, unrolled=unrolled, is_direct=True)
     if format == BYTES and np.mean(layer.weights == 0) > _FEWEST_ZEROS and not layer.stays_packed:
         yield replace(whole, is_sparse=True)

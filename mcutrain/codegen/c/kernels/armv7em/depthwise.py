@@ -163,7 +163,7 @@ class Depthwise:
             each += rounds * _ROUND_CYCLES
             cycles += layer.rows * (_CHANNEL_CYCLES + (band.end - band.first) * each)
             code = 4 * self._instructions(band, before + looped + after)[0] + _BAND_BYTES // 2
-            if not core.fits_cache(layer, code):
+            if not layer.fits_cache(code):
                 return None
             size += code + _BAND_BYTES
         return Plan(

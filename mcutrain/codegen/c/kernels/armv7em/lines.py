@@ -48,3 +48,31 @@ class PaddedLines:
         """For all rows."""
         image = self.image
         return image.output_height * image.patch_height * (copy_cycles(image.line) + 8)
+
+
+@dataclass(frozen=True)
+class StackedLines:
+    """The same, but column by column: each holds that pixel of every line, as if those were its
+    channels. Pairs of inputs then fill a word even where the image has one channel or three."""
+
+    image: Geometry
+    patches: int
+
+    @property
+    def pitch(self) -> int:
+        """From one column to the next."""
+        return whole_words(self.image.patch_height * self.image.channels)
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        image = self.image
+        columns = (self.patches - 1) * image.across + image.patch_width
+        return max(columns, image.left + image.width) * self.pitch
+
+    @property
+    def cycles(self) -> int:
+        """For all rows."""
+        image = self.image
+        line = 2 * image.line + 7 * -(-image.width // 4) + 12
+        return image.output_height * image.patch_height * line + self.size

@@ -18,7 +18,7 @@ import numpy as np
 
 from mcutrain.codegen.c.kernels.armv7em import core
 from mcutrain.codegen.c.kernels.armv7em.core import Run, Word
-from mcutrain.codegen.c.kernels.armv7em.lines import PaddedLines, copy_cycles
+from mcutrain.codegen.c.kernels.armv7em.lines import PaddedLines, StackedLines, copy_cycles
 from mcutrain.codegen.c.kernels.armv7em.scaler import Scaler
 from mcutrain.codegen.c.kernels.geometry import Geometry
 from mcutrain.codegen.c.kernels.layer import Layer, Plan
@@ -29,15 +29,15 @@ PIXELS = 4
 _OPERANDS = ("r2", "r3", "r4", "r5", "r6", "r7")
 _LONGEST_CHAIN = 3  # taps, whose six pixels fill the registers that packing has
 _LOOP_CYCLES, _LOOP_BYTES = 8, 18
-_PRODUCTS_A_ROUND = (6, 12, 24, 48, 96)  # of a filter: from the least code to the least looping
-_MOST_PRODUCTS_FOR_SIZE = 48  # more would save under 2% of the cycles
-_GLUE_BYTES = 260
+_PRODUCTS_A_ROUND = (6, 12, 18, 36, 48, 96)  # of a filter: from the least code to the least looping
+_MOST_PRODUCTS_FOR_SIZE = 18  # keeps a model's code below that of a runtime's kernels
+_GLUE_BYTES = 360
+_FEW_CHANNELS = 8  # for which lines are worth copying a byte at a time
 
-Walk = Literal["slides", "steps", "gathers", "flows"]
+Walk = Literal["slides", "stacks", "gathers", "flows"]
 """How quads are found. One that `slides` lies in a row and shares loads between taps. One that
-`steps` lies in a row too, but takes a line of its patch as one run of bytes, which suits few
-channels. One that `gathers` is a copy of any four patches. Patches that `flow` follow each other in
-the input, as those of a 1 x 1 convolution do."""
+`stacks` does so in `StackedLines`. One that `gathers` is a copy of any four patches. Patches that
+`flow` follow each other in the input, as those of a 1 x 1 convolution do."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +52,21 @@ class Packing:
     image: Geometry
     walk: Walk
 
+    @property
+    def is_in_a_row(self) -> bool:
+        """Whether a quad's pixels lie side by side."""
+        return self.walk in ("slides", "stacks")
+
     @cached_property
-    def padded(self) -> PaddedLines | None:
+    def padded(self) -> PaddedLines | StackedLines | None:
         """The copy that is read in place of the image, if the image would not do."""
         image = self.image
-        if self.walk in ("slides", "steps"):
-            is_ragged = image.output_width % PIXELS or self.run % 4
-            if image.is_padded or is_ragged:
-                return PaddedLines(image, core.whole_words(image.output_width))
+        whole_quads = PIXELS * -(-image.output_width // PIXELS)
+        if self.walk == "stacks":
+            return StackedLines(image, whole_quads)
+        if self.walk == "slides":
+            is_ragged = image.output_width % PIXELS or image.channels % 4
+            return PaddedLines(image, whole_quads) if image.is_padded or is_ragged else None
         return PaddedLines(image, image.output_width) if image.is_padded else None
 
     @property
@@ -70,24 +77,36 @@ class Packing:
     @property
     def lines(self) -> int:
         """The lines that are packed one after another."""
-        return self.image.patch_height if self.walk in ("slides", "steps") else 1
+        return self.image.patch_height if self.walk == "slides" else 1
+
+    @cached_property
+    def places(self) -> Ints:
+        """The column of the weights for each line, tap and byte of a run."""
+        image = self.image
+        places = np.arange(self.layer.columns).reshape(image.patch_height, image.patch_width, -1)
+        if self.walk == "stacks":
+            return places.swapaxes(0, 1).reshape(1, image.patch_width, -1)
+        return places if self.walk == "slides" else places.reshape(1, 1, -1)
 
     @property
     def run(self) -> int:
         """The bytes that lie together."""
-        return self.image.channels if self.walk == "slides" else self.layer.columns // self.lines
+        return len(self.places[0, 0])
+
+    @property
+    def run_pitch(self) -> int:
+        """From one run to the next."""
+        return core.whole_words(self.run) if self.walk in ("stacks", "gathers") else self.run
 
     @property
     def stride(self) -> int:
         """From one pixel's patch to the next."""
-        if self.walk == "gathers":
-            return core.whole_words(self.run)
-        return self.run if self.walk == "flows" else self.image.across * self.image.channels
+        return self.run_pitch * (self.image.across if self.is_in_a_row else 1)
 
     @cached_property
     def chains(self) -> list[list[int]]:
         """The taps of a line, in chains whose members are one stride apart."""
-        if self.walk != "slides":
+        if not self.is_in_a_row:
             return [[0]]
         image, chains = self.image, []
         for phase in range(min(image.across, image.patch_width)):
@@ -99,7 +118,7 @@ class Packing:
     def runs(self) -> list[list[int]]:
         """Where each run of each chain starts in its line."""
         return [
-            [chain[0] * self.run + place * self.stride for place in range(len(chain) + PIXELS - 1)]
+            [chain[0] * self.run_pitch + n * self.stride for n in range(len(chain) + PIXELS - 1)]
             for chain in self.chains
         ]
 
@@ -115,10 +134,10 @@ class Packing:
         whole, left = divmod(self.run, 4)
         pairs = np.arange(4 * whole).reshape(-1, 2, 2).swapaxes(1, 2).reshape(-1, 2)
         tail = np.array([[], [[0, -1]], [[0, 1]], [[0, 2], [1, -1]]][left], int).reshape(-1, 2)
-        pairs = np.vstack([pairs, np.where(tail < 0, -1, tail + 4 * whole)])[None, :, None, :]
-        lines = np.arange(self.lines)[:, None, None, None] * (self.layer.columns // self.lines)
-        taps = np.concatenate(self.chains)[:, None] * self.run
-        return np.where(pairs < 0, -1, lines + taps + pairs).reshape(-1, len(taps), 2)
+        pairs = np.vstack([pairs, np.where(tail < 0, -1, tail + 4 * whole)])
+        taps = np.concatenate(self.chains)
+        places = np.pad(self.places[:, taps], ((0, 0), (0, 0), (0, 1)), constant_values=-1)
+        return places[..., pairs].swapaxes(1, 2).reshape(-1, len(taps), 2)
 
     @property
     def size(self) -> int:
@@ -128,7 +147,7 @@ class Packing:
     @property
     def quads(self) -> int:
         """In the whole image."""
-        if self.walk in ("slides", "steps"):
+        if self.is_in_a_row:
             return self.image.output_height * -(-self.image.output_width // PIXELS)
         return -(-self.image.pixels // PIXELS)
 
@@ -156,15 +175,17 @@ class Packing:
         image, words = self.image, -(-self.run // 4)
         loads = self.step_words + len(self.chains)
         word = loads + len(self.chains) + 7 * self.step_words
-        if self.stride % 4 or self.pitch % 4:
+        if self.run_pitch % 4:
             word += loads  # unaligned
         quad = self.lines * (words * (word + 6) + 6) + 18
+        if self.run % 4 in (1, 2):
+            quad -= self.lines * 3 * self.step_words  # the last word makes only one step
         cycles = image.output_height * (core.CALL_CYCLES + 15)
         if self.walk == "gathers":
             quad += PIXELS * image.patch_height * (copy_cycles(image.span) - 5) + 50
         elif self.walk == "flows":
             cycles = core.CALL_CYCLES
-        if self.spills and self.walk in ("slides", "steps"):
+        if self.spills and self.is_in_a_row:
             cycles += image.output_height * (core.CALL_CYCLES + copy_cycles(2 * self.layer.rows))
         cycles += self.quads * quad + (self.padded.cycles if self.padded else 0)
         return cycles, _GLUE_BYTES + 4 * word * len({self.run // 4 > 0, self.run % 4 == 0})
@@ -241,14 +262,14 @@ class Quads:
         reach = longest * max(self.step_bytes, 4 * packing.step_words) + 8 * constants + 12
         if reach > core.LARGEST_OFFSET:
             return None
-        instructions = 21 + 2 * constants + 2 * PIXELS * (self.scaler.instructions + 1)
+        instructions = 20 + 2 * constants + 2 * PIXELS * (self.scaler.instructions + 1)
         cycles, size = self._cost(self.rest)
         cycles, size = cycles + instructions + 4, size + 4 * instructions
         if self.rounds:
             round_cycles, round_bytes = self._cost(self.unrolled)
             cycles += self.rounds * (round_cycles + _LOOP_CYCLES) + 3
             size += round_bytes + _LOOP_BYTES
-        if not core.fits_cache(layer, size):
+        if not layer.fits_cache(size):
             return None
         packing_cycles, packing_bytes = packing.cost
         record = 12 + len(packing.columns) * self.step_bytes + 8 * constants
@@ -293,8 +314,8 @@ def _walks(image: Geometry) -> list[Walk]:
     walks: list[Walk] = ["gathers"]
     if image.output_width > 2:
         walks.append("slides")
-        if image.channels % 2 and image.patch_width > 1:
-            walks.append("steps")
+        if image.channels < _FEW_CHANNELS and image.patch_height > 1:
+            walks.append("stacks")
     return walks
 
 

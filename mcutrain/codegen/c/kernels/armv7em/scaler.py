@@ -82,6 +82,12 @@ class Scaler:
         return sum(costs[name] for name in self.constants) + 3 * len(ends)
 
     @property
+    def has_tests(self) -> bool:
+        """Whether its code changes the flags."""
+        ends = self.saturation
+        return ends is not None and (ends.floor is not None or ends.ceiling is not None)
+
+    @property
     def table(self) -> Ints:
         """The constants as (row, name)."""
         return np.array([*self.constants.values()], np.int64).reshape(-1, len(self.start)).T
@@ -155,7 +161,8 @@ def _addends(stairs: Staircase, slope: Ints, shifts: Ints, moves: Ints) -> Bound
     """The range of addends for each row and move."""
     wide, largest = stairs.addends(slope, _ADDEND_BITS + shifts), _LARGEST_ADDEND << _ADDEND_BITS
     least, most = np.maximum(wide.low, -largest), np.minimum(wide.high, largest)
-    if not np.ptp(slope) and least.max() + 2**_ADDEND_BITS <= most.min():
-        least = np.full_like(least, least.max())  # one addend for all rows need not be stored
+    if not np.ptp(slope) and least.max() <= most.min() >> _ADDEND_BITS << _ADDEND_BITS:
+        # One addend serves all rows, so it need not be stored for each.
+        least, most = np.full_like(least, least.max()), np.full_like(most, most.min())
     moved = moves * slope[:, None]
     return Bounds(-(moved - least[:, None] >> _ADDEND_BITS), most[:, None] - moved >> _ADDEND_BITS)
