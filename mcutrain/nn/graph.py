@@ -29,7 +29,8 @@ MAX_VALUES = 2**18
 """In one node's results."""
 
 # Rows predicted at once: enough to hide Python's cost, while an image's patches stay in the cache.
-_TABLE_ROWS, _IMAGE_ROWS = 4096, 128
+# Planes of a power of two samples would all map to the same few cache sets.
+_TABLE_ROWS, _IMAGE_ROWS = 4096, 120
 
 
 class Parameter:
