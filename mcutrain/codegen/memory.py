@@ -29,21 +29,31 @@ class Buffer:
     """Two kinds never share memory, even at different times. Kind 0 shares with all."""
     leads: dict["Buffer", Lead] = field(default_factory=dict)
     """The inputs that the step which writes this buffer may overwrite as it goes."""
+    head: int = 0
+    head_times: set[int] = field(default_factory=set)
+    """The first `head` of it holds something at these times as well."""
+
+    def parts(self, start: int) -> Iterator[tuple[int, int, set[int]]]:
+        """The start, the end and the times of all of it, and of its head."""
+        yield start, start + self.size, self.times
+        if self.head:
+            yield start, start + self.head, self.head_times
 
 
 Offsets = dict[Buffer, int]
 
 
 def plan(buffers: Sequence[Buffer]) -> Offsets:
-    """The smallest of three first-fit layouts, checked.
+    """The smallest of a few first-fit layouts, checked.
 
     Largest first suits most graphs. Last first suits a chain of steps that work in place, each of
-    which starts a little below the one before.
+    which starts a little below the one before. Heads go first, since they leave gaps to be filled.
     """
     orders = (
-        sorted(buffers, key=lambda buffer: -buffer.size),
-        sorted(buffers, key=lambda buffer: -min(buffer.times)),
-        sorted(buffers, key=lambda buffer: (-buffer.size.bit_length(), -min(buffer.times))),
+        sorted(buffers, key=lambda it: (not it.head, -it.size)),
+        sorted(buffers, key=lambda it: (not it.head, -min(it.times))),
+        sorted(buffers, key=lambda it: (not it.head, -it.size.bit_length(), -min(it.times))),
+        sorted(buffers, key=lambda it: (not it.head, -len(it.times), -it.size)),
     )
     offsets = min(map(_first_fit, orders), key=extent)
     check(offsets)
@@ -65,24 +75,34 @@ def check(offsets: Mapping[Buffer, int]) -> None:
             raise AssertionError(f"{buffer.name} cannot start at {start}")
 
 
+def _differ(one: Buffer, other: Buffer) -> bool:
+    return bool(one.kind and other.kind and one.kind != other.kind)
+
+
 def _conflict(one: Buffer, other: Buffer) -> bool:
-    differ = one.kind and other.kind and one.kind != other.kind
-    return bool(differ) or not one.times.isdisjoint(other.times)
+    meet = (one.times | one.head_times) & (other.times | other.head_times)
+    return bool(meet) or _differ(one, other)
 
 
 def _clash(one: Buffer, start: int, other: Buffer, other_start: int) -> bool:
     if start + one.size <= other_start or other_start + other.size <= start:
         return False
-    if _works_in_place(one, other, other_start - start):
+    if _differ(one, other):
+        return True
+    distance = other_start - start
+    if _works_in_place(one, other, distance) or _works_in_place(other, one, -distance):
         return False
-    return not _works_in_place(other, one, start - other_start) and _conflict(one, other)
+    return any(
+        low < other_high and other_low < high and not times.isdisjoint(other_times)
+        for low, high, times in one.parts(start)
+        for other_low, other_high, other_times in other.parts(other_start)
+    )
 
 
 def _works_in_place(output: Buffer, source: Buffer, distance: int) -> bool:
     if source not in output.leads or not output.leads[source].allows(distance):
         return False
-    is_used_up = output.times & source.times == {min(output.times)}
-    return is_used_up and (not output.kind or not source.kind or output.kind == source.kind)
+    return output.times & source.times == {min(output.times)}
 
 
 def _first_fit(order: Sequence[Buffer]) -> Offsets:
@@ -99,13 +119,16 @@ def _first_fit(order: Sequence[Buffer]) -> Offsets:
 
 
 def _candidates(buffer: Buffer, near: Offsets) -> Iterator[int]:
-    """The start of memory, the end of each neighbour, and the nearest places that a lead allows."""
-    yield 0
+    """The start of memory and each neighbour's end, and the next places that a lead allows."""
+    ends = [0, *(end for other, start in near.items() for _, end, _ in other.parts(start))]
+    yield from (end + -end % buffer.alignment for end in ends)
     for other, start in near.items():
-        end = start + other.size
-        yield end + -end % buffer.alignment
         if lead := other.leads.get(buffer):
-            yield from (start + lead.least + n * lead.step for n in range(buffer.alignment))
-        if lead := buffer.leads.get(other):
-            yield from (start - lead.least - n * lead.step for n in range(buffer.alignment))
-            yield (start - lead.least) % lead.step
+            nearest = start + lead.least
+        elif lead := buffer.leads.get(other):
+            nearest = start - lead.least
+        else:
+            continue
+        for end in (nearest, *ends):
+            first = end + (nearest - end) % lead.step
+            yield from (first + n * lead.step for n in range(buffer.alignment))

@@ -33,6 +33,7 @@ _NOUNS = {
     ("scatter", None): "scaled columns",
     ("mask", None): "masked",
     ("ring", None): "window",
+    ("divide", None): "mean",
     ("call", None): "inferred",
 }
 # C and C++, the macros of their compilers, and what the templates call their own variables.
@@ -43,9 +44,10 @@ _RESERVED = """
     not_eq nullptr operator or_eq private protected public register reinterpret_cast requires
     restrict short signed sizeof static static_assert static_cast struct switch template this
     thread_local throw true typedef typeid typename typeof union unsigned using virtual void
-    volatile wchar_t xor xor_eq co_await co_return co_yield errno linux unix mips sparc sun near far
-    arena band channel i input inputs memory output outputs reading report rows scaled start state
-    work run push reset infer scale head copy recall remember raw fill call address code buffers
+    volatile wchar_t xor xor_eq co_await co_return co_yield errno linux unix mips sparc sun near
+    far arena before channel count first i now turn input inputs memory output outputs reading
+    report rows scaled start state work run push reset infer scale head copy recall remember raw
+    fill call address code buffers
 """
 
 
@@ -111,7 +113,7 @@ def noun(value: Value) -> str:
         branches = (value.otherwise, value.chosen)
         return next((noun(it) for it in branches if not isinstance(it, Constant | State)), "chosen")
     if isinstance(value, Combine) and value.kind == "add" and isinstance(value.left, State):
-        return "count"
+        return "counter"
     if isinstance(value, Rescale) and value.missing is not None:
         return "missing" if (value.low == value.high).all() else "level"
     if isinstance(value, Rescale) and value.attributes.keys() == {"low", "high"}:

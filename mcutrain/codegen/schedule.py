@@ -27,6 +27,11 @@ class Array:
     home: Home
     values: Ints | None = None
 
+    @property
+    def bytes(self) -> int:
+        """Its size in memory."""
+        return self.size * self.type.size
+
 
 @dataclass(frozen=True)
 class Place:
@@ -127,7 +132,7 @@ def buffers(routines: Mapping[str, Routine]) -> tuple[dict[Array, memory.Buffer]
             for step in routine.steps:
                 if isinstance(step.value, Call) and times[step] in live:
                     live |= {times[inner] for inner in routines[step.value.callee].steps}
-            found[array] = memory.Buffer(array.name, array.size * array.type.size, live)
+            found[array] = memory.Buffer(array.name, array.bytes, live)
     return found, times
 
 

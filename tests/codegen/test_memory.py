@@ -7,10 +7,14 @@ import pytest
 
 from mcutrain.codegen import memory
 from mcutrain.codegen.c import Target
+from mcutrain.codegen.c.bands import plain_bytes
 from mcutrain.codegen.c.design import design_of
 from mcutrain.codegen.memory import Buffer, Lead
 from mcutrain.codegen.micropython.plan import plan_program
+from tests.codegen.backends import mismatches, on_cortex, on_host
+from tests.codegen.cases import Case
 from tests.codegen.graphs import random_image_network
+from tests.programs import random_inputs
 
 
 def test_no_buffer_is_overwritten_while_it_is_live():
@@ -66,3 +70,25 @@ def test_micropython_holds_images_in_at_most_twice_the_arena_of_c(viper):
         model = random_image_network(seed, side=20)
         arena_bytes = design_of(model, "net", Target()).arena_bytes
         assert plan_program(model.program, viper).buffer_bytes <= 2 * arena_bytes
+
+
+@pytest.mark.parametrize("core", ["portable", "cortex-m0plus", "cortex-m4"])
+def test_layers_that_take_turns_on_rows_equal_the_simulator(core, tool, tmp_path):
+    target = Target(core, ram_bytes=1)  # no design fits, so each is as small as it can be
+    seeds = range(4) if core == "portable" else range(4, 7)
+    models = [random_image_network(seed, side=16) for seed in seeds]
+    assert sum(bool(design_of(model, "net", target).bands) for model in models) >= 2
+    cases = [
+        Case(f"net{index}", model, random_inputs(model.program.input.size, 4)[2:])
+        for index, model in enumerate(models)
+    ]
+    run = on_host(tool("gcc"), tmp_path) if core == "portable" else on_cortex(core)
+    assert mismatches(cases, target, run) == []
+
+
+def test_a_residual_network_needs_far_less_than_its_images():
+    model = random_image_network(4, side=48)
+    speed, size = (design_of(model, "net", Target(optimize=goal)) for goal in ("speed", "size"))
+    plain = plain_bytes(speed.routines["infer"])
+    assert speed.arena_bytes < 0.75 * plain
+    assert size.work.bytes < 0.25 * plain

@@ -23,6 +23,7 @@ from mcutrain.targets.cores import CORES
 __all__ = ["Estimate", "Sources", "StepCost", "Target", "emit_c", "estimate"]
 
 _ENTRY_CYCLES, _ENTRY_BYTES, _ENTRY_STACK_BYTES = 25, 40, 32
+_BANDED_STEP_BYTES = 90
 _PLAIN_STACK_BYTES = 24  # the registers that a function in C saves
 
 # NAME.h would hide one of these headers, or its symbols would be the harness's own.
@@ -91,7 +92,11 @@ def emit_c(model: Model, name: str, target: Target) -> Sources:
     codes = {step: function.code(shared) for step, function in design.functions.items()}
     costs = _estimate(model.program, design, codes)
     run = design.routines["scale"].steps + design.routines["infer"].steps
-    traced = {step: step.origin for step in run if step.origin not in (None, model.program.output)}
+    partial = {array for band in design.bands for array in band.sizes}
+    whole = (step for step in run if step.place.array not in partial)
+    traced = {
+        step: step.origin for step in whole if step.origin not in (None, model.program.output)
+    }
     context = {
         **interface(model),
         **shared,
@@ -145,12 +150,16 @@ def _estimate(program: Program, design: Design, codes: Mapping[Step, Code]) -> E
     scale, infer = costs("scale", program.scaled), costs("infer", program.output)
     plans = [function.plan for function in design.functions.values() if function.plan]
     stack = _ENTRY_STACK_BYTES + max([_PLAIN_STACK_BYTES, *(plan.stack_bytes for plan in plans)])
+    stack += _ENTRY_STACK_BYTES if design.bands else 0
+    turns = round(sum(band.cycles for band in design.bands))
+    tables = sum(band.table_bytes for band in design.bands)
+    calling = _BANDED_STEP_BYTES * sum(len(band.steps) for band in design.bands)
     return Estimate(
         steps=(*scale, *infer),
-        cycles=2 * _ENTRY_CYCLES + sum(step.cycles for step in (*scale, *infer)),
-        infer_cycles=_ENTRY_CYCLES + sum(step.cycles for step in infer),
-        flash_bytes=2 * _ENTRY_BYTES + sum(map(flash_bytes, codes)),
-        weight_bytes=sum(code.weight_bytes for code in codes.values()),
+        cycles=2 * _ENTRY_CYCLES + turns + sum(step.cycles for step in (*scale, *infer)),
+        infer_cycles=_ENTRY_CYCLES + turns + sum(step.cycles for step in infer),
+        flash_bytes=2 * _ENTRY_BYTES + tables + calling + sum(map(flash_bytes, codes)),
+        weight_bytes=tables + sum(code.weight_bytes for code in codes.values()),
         ram_bytes=design.arena_bytes + design.state_bytes + stack,
         stack_bytes=stack,
     )

@@ -1,13 +1,14 @@
 """All that is decided before a model's C is written: passes, steps, kernels and memory."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from mcutrain.codegen import spelling
+from mcutrain.codegen.c.bands import Band, choices, plain_bytes
 from mcutrain.codegen.c.functions import Function, element_at, function_of, index_type, takes_kernel
-from mcutrain.codegen.c.kernels import portable
+from mcutrain.codegen.c.kernels import addition, portable
 from mcutrain.codegen.c.kernels.choice import choose, choose_scaling
 from mcutrain.codegen.c.kernels.layer import Layer
 from mcutrain.codegen.c.work import Work, plan_work
@@ -16,6 +17,7 @@ from mcutrain.codegen.passes.fusing import fuse_layers, fuse_runs
 from mcutrain.codegen.passes.graph import Graph
 from mcutrain.codegen.passes.logarithms import split_off_logarithms
 from mcutrain.codegen.passes.pipeline import optimised
+from mcutrain.codegen.passes.pooling import reduce_whole_pools
 from mcutrain.codegen.passes.tables import expand_tables
 from mcutrain.codegen.rescaling import Rescaling
 from mcutrain.codegen.schedule import Array, Place, Routine, Step, schedule
@@ -27,6 +29,11 @@ from mcutrain.program.operations import Rescale, Value
 _SHARE_OF_MEMORY = 0.75  # that speed may take; the rest is left to the user's program
 _RESERVED_FLASH_BYTES = 4096  # ...and so is at least this, for start-up code and the harness
 _SHARES_FOR_A_TABLE, _LARGEST_TABLE_BYTES = 15, 4200  # what speed may spend on one lookup
+# Bands of rows trade cycles for RAM. For speed they go only so far that the arena and the stack
+# need this share of what layer after layer would.
+_SHARE_OF_PLAIN_RAM, _STACK_BYTES = 0.75, 400
+_SHARE_OF_CYCLES_FOR_RAM = {"speed": 0.1, "size": 0.3}
+_WORTH_BANDS_BYTES = 2048  # saved: a band's code and table take about half as much flash
 _SIMD_CHANNELS = 4  # Armv7E-M kernels take a word of channels at a time
 
 
@@ -40,6 +47,7 @@ class Design:
     functions: Mapping[Step, Function]
     work: Work
     in_sram: bool = False
+    bands: Sequence[Band] = ()
 
     @property
     def context(self) -> dict[str, object]:
@@ -51,6 +59,7 @@ class Design:
             "in_sram": self.in_sram,
             "may_be_avr": self.target.instructions in ("avr", None),
             "portable": portable.plan,
+            "addition": addition.line_of,
             "rescaling": Rescaling.of,
             "element_at": element_at,
             "string": spelling.string,
@@ -103,6 +112,25 @@ class Design:
             for step in self.routines[routine].steps
         )
 
+    def band_of(self, step: Step) -> Band | None:
+        """The band that a step is in."""
+        return next((band for band in self.bands if step in band.scheduled), None)
+
+    def arrays_of(self, band: Band) -> list[Array]:
+        """All that a band reads and writes, but constants."""
+        places = (place for step in band.scheduled for place in (*step.operands, step.place))
+        return list(dict.fromkeys(it.array for it in places if it.array.home != "constant"))
+
+    def is_named_in_routine(self, array: Array) -> bool:
+        """Whether a routine needs a pointer to a work array: a band finds its own."""
+        places = (
+            it
+            for step in self.functions
+            if not self.band_of(step)
+            for it in (*step.operands, step.place)
+        )
+        return array in self.work.arrays and any(place.array is array for place in places)
+
     def reads(self, routine: str, array: Array) -> bool:
         """Whether a routine has a use for an array."""
         body = self.routines[routine]
@@ -134,7 +162,7 @@ def design_of(model: Model, name: str, target: Target) -> Design:
             function.plan = choose_scaling(function.symbol, step.value, types, target)
     draft = Design(name, target, routines, functions, plan_work(routines, functions))
     in_sram = _choose_kernels(draft)
-    return replace(draft, work=plan_work(routines, functions), in_sram=in_sram)
+    return _in_bands(replace(draft, work=plan_work(routines, functions), in_sram=in_sram))
 
 
 def _graphs(model: Model, target: Target) -> dict[str, Graph]:
@@ -149,6 +177,7 @@ def _graphs(model: Model, target: Target) -> dict[str, Graph]:
         return narrowest(value.source.bounds) == INT32 and _is_worth_a_kernel(value)
 
     passes = (
+        reduce_whole_pools,
         split_off_logarithms,
         partial(expand_tables, most_bytes=table_bytes),
         partial(fuse_layers, can_fuse=partial(takes_kernel, target=target)),
@@ -185,3 +214,33 @@ def _choose_kernels(draft: Design) -> bool:
     for function, plan in zip(layers, plans, strict=True):
         function.plan = plan
     return in_sram
+
+
+def _in_bands(whole: Design) -> Design:
+    """The design with the bands that its goal calls for, or that it needs to fit the RAM."""
+    target, infer = whole.target, whole.routines["infer"]
+    room = (target.ram_bytes or math.inf) * _SHARE_OF_MEMORY - whole.state_bytes
+    wanted = 0.0
+    if target.optimize == "speed":
+        wanted = min(_SHARE_OF_PLAIN_RAM * plain_bytes(infer) - _STACK_BYTES, room)
+    if whole.arena_bytes <= room and (
+        whole.arena_bytes <= wanted or whole.work.bytes < _WORTH_BANDS_BYTES
+    ):
+        return whole
+    cycles = sum(each.plan.cycles for each in whole.functions.values() if each.plan)
+    best = whole
+    for bands in choices(infer, whole.functions):
+        is_dear = (
+            sum(band.cycles for band in bands) > cycles * _SHARE_OF_CYCLES_FOR_RAM[target.optimize]
+        )
+        if best.arena_bytes <= wanted or (is_dear and best.arena_bytes <= room):
+            break
+        work = plan_work(whole.routines, whole.functions, bands)
+        if work.bytes < best.work.bytes:
+            best = replace(whole, work=work, bands=bands)
+    is_slight = whole.work.bytes - best.work.bytes < _WORTH_BANDS_BYTES
+    if is_slight and whole.arena_bytes <= room and best.arena_bytes > wanted:
+        return whole
+    for step in (step for band in best.bands for step in band.steps):
+        step.function.line = step.reads[0].line
+    return best

@@ -6,22 +6,35 @@ from functools import cached_property
 
 from numpy.typing import ArrayLike
 
-from mcutrain.codegen.c.elements import Body, Constants, Term, body_of, period_in
+from mcutrain.codegen.c.elements import Body, Constants, Term, body_of, period_in, steps_of
+from mcutrain.codegen.c.kernels.geometry import Geometry
 from mcutrain.codegen.c.kernels.layer import Layer, Plan
 from mcutrain.codegen.effects import Call, Copy, Enter
+from mcutrain.codegen.memory import Lead
 from mcutrain.codegen.names import Names
-from mcutrain.codegen.passes.fusing import Fused, FusedLayer
+from mcutrain.codegen.passes.fusing import Fused, FusedLayer, period_of
 from mcutrain.codegen.passes.logarithms import Scatter
 from mcutrain.codegen.schedule import Array, Place, Step
 from mcutrain.codegen.spelling import CType, Table, narrowest
 from mcutrain.codegen.target import Target
 from mcutrain.codegen.templates import evaluate
-from mcutrain.program.operations import Add, Conv, Dense, Lookup, Pool, Requantise, Take, Value
+from mcutrain.program.operations import (
+    Add,
+    Constant,
+    Conv,
+    Dense,
+    Lookup,
+    Pool,
+    Requantise,
+    Take,
+    Value,
+)
 
 # Here and in the templates, costs are those of a Cortex-M0+, as compiled.
 _CALL_CYCLES = 12
 _LOOP_CYCLES, _LOOP_BYTES = 7, 24  # with the store
 _LOAD_CYCLES, _STATEMENT_BYTES = 2, 4
+_NEVER = 2**32
 _SHORT_ROW = 16
 _FEW_NUMBERS = 4  # to be copied by a statement each
 
@@ -96,6 +109,9 @@ class Function:
     layer: Layer | None = None
     plan: Plan | None = None
     """The kernel that computes it, if one does."""
+    line: int | None = None
+    """If it is called for a few rows at a time, the elements in a line of its operands. A loop
+    is then told its `count` of elements, and another function its `first` row and their `count`."""
     constants: Constants = field(init=False)
 
     @property
@@ -112,6 +128,52 @@ class Function:
     def is_loop(self) -> bool:
         """Whether it is the plain C of element-wise steps."""
         return self.step.value.elementwise and not self.plan
+
+    @cached_property
+    def geometry(self) -> Geometry | None:
+        """How it reads an image, if it computes a range of rows as `Layer` describes."""
+        pool = self.step.value
+        if not isinstance(pool, Pool):
+            return self.layer.geometry if self.layer else None
+        (height, width), (tall, wide), (down, across) = pool.shape, pool.window, pool.stride
+        top, left, _, _ = pool.padding
+        image = height, width, pool.channels, tall, wide, down, across, top, left
+        return Geometry(*image, *pool.output_shape, groups=pool.channels)
+
+    @property
+    def scratch_bytes(self) -> int:
+        """The working memory of its kernel."""
+        return self.plan.scratch_bytes if self.plan else 0
+
+    def repeats_within(self, line: int) -> bool:
+        """Whether a loop has the same constants for each `line` elements."""
+        value = self.step.value
+        periods = [step.constants_period for step in steps_of(value)]
+        periods += [period_of(source) for source in value.sources if isinstance(source, Constant)]
+        return all(line % period == 0 for period in periods)
+
+    @property
+    def leads(self) -> dict[Array, Lead]:
+        """The operands that its output may overwrite."""
+        step, plan, image = self.step, self.plan, self.geometry
+        if step.place.array.size != step.value.size:
+            return {}
+        if image and plan and plan.lead is not None and not step.operands[0].offset:
+            source = step.operands[0]
+            return {source.array: Lead(plan.lead, image.channels * source.type.size)}
+        if not self.is_loop:
+            return {}
+        # A loop that takes one channel at a time can only write each element where it read it.
+        in_order = period_in(step.value) is None
+        leads, refused = {}, set()
+        for value, place in zip(step.value.sources, step.operands, strict=True):
+            is_alike = place.type.size == self.type.size and not place.offset
+            fits = place.type.size >= self.type.size if in_order else is_alike
+            if value.size == step.value.size and fits:
+                leads[place.array] = Lead(0, 1 if in_order else _NEVER)
+            else:
+                refused.add(place.array)
+        return {array: lead for array, lead in leads.items() if array not in refused}
 
     @cached_property
     def operands(self) -> list[Parameter]:

@@ -1,10 +1,10 @@
 """The working memory of a model's C: one union, in which each buffer has a planned place."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mcutrain.codegen import memory
-from mcutrain.codegen.c.elements import period_in
+from mcutrain.codegen.c.bands import Band
 from mcutrain.codegen.c.functions import Function, is_variable
 from mcutrain.codegen.schedule import Array, Routine, Step, buffers
 from mcutrain.codegen.spelling import INT16, INT32, UINT8, UINT32, CType
@@ -13,7 +13,7 @@ MEMBERS = {4: ("words", INT32), 2: ("halves", INT16), 1: ("bytes", UINT8)}
 """The union's arrays. C lets bytes alias anything, so only words and halves are kept apart."""
 
 _WORD = 4
-_NEVER = 2**32
+_IN_WORDS = ("quads", "words")
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,15 @@ class Work:
         return self.pointer(UINT32, self.scratch[step])
 
     @staticmethod
+    def unit_of(array: Array, line: int) -> tuple[str, int]:
+        """What lines of an array are moved by, and how many of those make a line."""
+        size = line * array.type.size
+        units = {2: [("halves", 2)]}.get(
+            array.type.size, [("quads", 16), ("words", 4), ("bytes", 1)]
+        )
+        return next((unit, size // width) for unit, width in units if size % width == 0)
+
+    @staticmethod
     def pointer(kind: CType, offset: int) -> str:
         """The C for an address in it."""
         member, own = MEMBERS[kind.size]
@@ -44,7 +53,9 @@ class Work:
         return f"{start} + {offset // kind.size}" if offset else start
 
 
-def plan_work(routines: Mapping[str, Routine], functions: Mapping[Step, Function]) -> Work:
+def plan_work(
+    routines: Mapping[str, Routine], functions: Mapping[Step, Function], bands: Sequence[Band] = ()
+) -> Work:
     """Place every array and every kernel's scratch."""
     found, times = buffers(routines)
     arrays = {array: buffer for array, buffer in found.items() if not is_variable(array)}
@@ -53,16 +64,18 @@ def plan_work(routines: Mapping[str, Routine], functions: Mapping[Step, Function
         buffer.kind = array.type.size if array.type.size > 1 else 0
     scratch = {}
     for step, function in functions.items():
-        if function.plan and (size := function.plan.scratch_bytes):
+        if size := function.scratch_bytes:
             name = f"the scratch of {step.name}"
             scratch[step] = memory.Buffer(name, size, {times[step]}, _WORD, _WORD)
         touched = [arrays[it.array] for it in (*step.operands, step.place) if it.array in arrays]
-        if function.layer and function.layer.geometry:
+        if function.geometry:
             for buffer in touched:  # unaligned words are slower, where a core can load them at all
                 buffer.alignment = _WORD
         if step.place.array in arrays and not step.place.offset:
-            leads = _leads(function).items()
+            leads = function.leads.items()
             arrays[step.place.array].leads |= {arrays[a]: it for a, it in leads if a in arrays}
+    for band in bands:
+        _share_turns(band, arrays, times)
 
     offsets = memory.plan([*arrays.values(), *scratch.values()])
     widths = {buffer: array.type.size for array, buffer in arrays.items()}
@@ -77,24 +90,22 @@ def plan_work(routines: Mapping[str, Routine], functions: Mapping[Step, Function
     )
 
 
-def _leads(function: Function) -> dict[Array, memory.Lead]:
-    """The operands that a step's output may overwrite."""
-    step, layer, plan = function.step, function.layer, function.plan
-    if step.place.array.size != step.value.size:
-        return {}
-    if layer and layer.geometry and plan and plan.lead is not None and not step.operands[0].offset:
-        pixel = layer.geometry.channels * layer.input_type.size
-        return {step.operands[0].array: memory.Lead(plan.lead, pixel)}
-    if not function.is_loop:
-        return {}
-    # A loop that takes one channel at a time can only write each element where it read it.
-    in_order = period_in(step.value) is None
-    leads, refused = {}, set()
-    for source, place in zip(step.value.sources, step.operands, strict=True):
-        is_alike = place.type.size == function.type.size and not place.offset
-        fits = place.type.size >= function.type.size if in_order else is_alike
-        if source.size == step.value.size and fits:
-            leads[place.array] = memory.Lead(0, 1 if in_order else _NEVER)
-        else:
-            refused.add(place.array)
-    return {array: lead for array, lead in leads.items() if array not in refused}
+def _share_turns(
+    band: Band, arrays: Mapping[Array, memory.Buffer], times: Mapping[Step, int]
+) -> None:
+    """Whatever a later turn needs again is live through all of a band's steps."""
+    during = {times[step.function.step] for step in band.steps}
+    for step in band.steps:
+        if band.moved.get(step.array) and Work.unit_of(step.array, step.line)[0] in _IN_WORDS:
+            arrays[step.array].alignment = arrays[step.array].kind = _WORD
+    for array, buffer in arrays.items():
+        if min(buffer.times) in during:
+            buffer.leads.clear()
+        if array in band.sizes:
+            buffer.size, buffer.head, buffer.head_times = (
+                band.sizes[array],
+                band.kept[array],
+                during,
+            )
+        elif not during.isdisjoint(buffer.times):
+            buffer.times |= during
