@@ -71,7 +71,7 @@ def random_weights(bits=8, activation_bits=8):
 
 
 @cache
-def trained_weights(bits):
+def trained_weights(bits, **options):
     """Trained on noisy resamplings of scikit-learn's digits, so that no input is idle."""
 
     @cache
@@ -85,7 +85,10 @@ def trained_weights(bits):
         pixels = pixels.reshape(-1, sizes[0])
         pixels += np.random.default_rng(0).normal(0, 1, pixels.shape)
         task = "classify" if sizes[-1] > 1 else "regress"
-        model = mcutrain.train(pixels, digits.target, task=task, hidden=sizes[1:-1], bits=bits)
+        hidden = sizes[1:-1]
+        model = mcutrain.train(
+            pixels, digits.target, task=task, hidden=hidden, bits=bits, **options
+        )
         return model, model.encode(pixels[:16])
 
     return make
@@ -205,6 +208,7 @@ def trained():
     compare("trained, 8 bits", trained_weights(8), 3)
     compare("trained, for size", trained_weights(8), 2, SMALL, [(64, 32, 10)])
     compare("trained, 4 bits", trained_weights(4), 4)
+    compare("4 bits, not pruned", trained_weights(4, skip="prune"), 4.2)
     compare("5x7 digit demo", digit_demo, 4, shapes=[(35, 16, 10)])
 
 
