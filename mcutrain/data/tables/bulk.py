@@ -57,7 +57,7 @@ def _marks_come_late(head: Table, arrays: list[NDArray[Any]]) -> bool:
     """Whether the first points are below the head, which so cannot tell 1.716 from 1,716."""
     if head.delimiter == "," or any((each.values % 1 > 0).any() for each in head.columns):
         return False
-    return any((array % 1 > 0).any() for array in arrays if array.dtype != object)
+    return any((array > np.floor(array)).any() for array in arrays if array.dtype != object)
 
 
 def _type_of(column: Column) -> type:

@@ -100,7 +100,8 @@ def _plain_numbers(name: str, texts: Sequence[str]) -> Column | None:
 
 def _any_cells(name: str, texts: Sequence[str], mark: str | None) -> Column:
     counts = Counter(texts)
-    missing = {cell: counts.pop(cell) for cell in list(counts) if is_missing(cell)}
+    wordy = [cell for cell in counts if not cell[:1].isdigit()]
+    missing = {cell: counts.pop(cell) for cell in wordy if is_missing(cell)}
     if not counts:
         return Column(name, "empty", np.full(len(texts), np.nan))
     sample = list(counts)[:: len(counts) // _SAMPLED_CELLS + 1]
