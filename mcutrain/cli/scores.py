@@ -6,7 +6,7 @@ from mcutrain.cli.console import print_table
 from mcutrain.errors import quoted
 from mcutrain.metrics.scores import score_line
 from mcutrain.model.model import Model
-from mcutrain.model.records import Scores
+from mcutrain.model.records import EventScores, Scores
 
 _MOST_CLASSES_IN_A_MATRIX = 20
 
@@ -31,6 +31,8 @@ def print_scores(scores: Scores) -> None:
     """The usual figures, if the model has a baseline, and any lines that its family adds."""
     if scores.baseline is not None:
         _print_figures(scores)
+    if scores.events is not None:
+        _print_events(scores.events)
     for line in scores.summary or ():
         click.echo(line)
     if scores.shortfall:
@@ -49,6 +51,17 @@ def _print_figures(scores: Scores) -> None:
     elif scores.target_rmse and len(scores.target_rmse) > 1:
         for name, rmse in scores.target_rmse.items():
             click.echo(f"  RMSE of {quoted(name)}: {rmse:.4g}")
+
+
+def _print_events(events: EventScores) -> None:
+    click.echo(
+        f"Events, of {events.expected:,} in the stream: {events.found:,} found ({events.once:,} of "
+        f"them once), {events.missed:,} missed and {events.wrong:,} wrong; {events.false:,} false."
+    )
+    if events.delay is not None:
+        side = "after" if events.delay >= 0 else "before"
+        moment = "its activity starts" if events.lasting else "its gesture's labels end"
+        click.echo(f"An event usually comes {abs(events.delay):,.0f} readings {side} {moment}.")
 
 
 def _print_forecast(scores: Scores) -> None:

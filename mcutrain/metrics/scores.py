@@ -7,18 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
+from mcutrain.data.series.series import Series
 from mcutrain.errors import McutrainError, quoted
 from mcutrain.metrics.classes import class_scores
 from mcutrain.metrics.denoising import denoising_scores
 from mcutrain.metrics.maps import map_scores
 from mcutrain.metrics.memories import memory_scores
 from mcutrain.metrics.quantities import quantity_scores, rms
+from mcutrain.metrics.series import series_scores
 from mcutrain.model.model import Model
 from mcutrain.model.records import Scores
 
 
 def score(model: Model, rows: Dataset, how: str = "") -> Scores:
-    """The scores on rows of whole inputs. `how` completes the words "scored on"."""
+    """The scores on rows of whole inputs, or on a series. `how` completes the words "scored on"."""
+    if isinstance(rows, Series):
+        return series_scores(model, rows, how or rows.name)
     if model.gives_image:
         return denoising_scores(model, rows, how or f"{len(rows):,} images")
     how = how or f"{len(rows):,} rows"

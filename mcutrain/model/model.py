@@ -25,6 +25,8 @@ Label = str | int
 Task = Literal["classify", "regress", "cluster", "recall"]
 InputKind = Literal["table", "image", "series"]
 REJECTED = -1
+CLASS_EXTRAS = ("steady", "event")
+"""A stream's extras that hold a class's index, or -1 for none."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,9 @@ class Model:
         require(all(isinstance(label, Label) for label in self.classes), "a label is not text.")
         scored = sizes[0] if self.task == "classify" else 0
         require(len(set(self.classes)) == len(self.classes) == scored, "classes lack scores.")
-        is_index = all(extra.scale == 1 for extra in self.extras if extra.name == "class")
+        is_index = all(
+            extra.scale == 1 for extra in self.extras if extra.name in ("class", *CLASS_EXTRAS)
+        )
         require(is_index, "the chosen class has no scale.")
 
     def __repr__(self) -> str:

@@ -160,6 +160,7 @@ class Training(Record):
 
     `shape` describes layers that do not simply follow each other. `units` counts prototypes or
     hyperplanes, `rules` are fuzzy rules in words, and `patterns` are a Hopfield network's.
+    The `idle` classes of a series are no event.
     """
 
     model: str | None = None
@@ -181,6 +182,7 @@ class Training(Record):
     rules: list[str] | None = None
     patterns: list[Pattern] | None = None
     map: KohonenMap | None = None
+    idle: list[str | int] | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -192,6 +194,25 @@ class StepScores(Record):
     rmse: Amount
     last_value_rmse: Amount
     linear_rmse: Amount | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class EventScores(Record):
+    """Of the `expected` events of a stream, so many were `found`, `missed` and `wrong`, and so many
+    came `once` and rightly. All further events are `false`.
+
+    `delay` is the median of the readings to an event from the end of its gesture, or from the start
+    of a `lasting` activity.
+    """
+
+    expected: Count
+    found: Count
+    once: Count
+    missed: Count
+    wrong: Count
+    false: Count
+    delay: float | None = None
+    lasting: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -220,6 +241,7 @@ class Scores(Record):
     classes: list[str | int] | None = None
     recall: list[Share | None] | None = None
     confusion: list[list[Count]] | None = None
+    events: EventScores | None = None
     # Quantities, and the images of a denoiser
     rmse: Amount | None = None
     mae: Amount | None = None

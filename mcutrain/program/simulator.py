@@ -97,18 +97,22 @@ class Streamer:
         # A window is only a view of its source, so it takes no room of its own.
         rows = [_batch_rows([it]) * self._periods[it] for it in steps if not isinstance(it, Window)]
         self._rows = min([*rows, _STREAM_BATCH_ROWS * min(self._hop, _MOST_BATCHES_AS_ONE)])
+        self._ticks: dict[int, range] = {}  # for each period, its pushes in the present batch
+        self._known: dict[Value, Ints] = {}  # each value on the pushes of its own period
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every reading, as `NAME_reset` does."""
         self._pushes = 0
         self._states: dict[State, Ints] = {
             state: np.zeros((state.size, 1), np.int32) for state in self._stream.updates
         }
         self._histories: dict[Window, Ints] = {
             step: np.zeros((step.length - 1, step.source.size), np.int32)
-            for step in steps
+            for step in self._stage.steps
             if isinstance(step, Window)
         }
         self._held: Ints = np.zeros((self._stream.output.size + 1, 1), np.int32)
-        self._ticks: dict[int, range] = {}  # for each period, its pushes in the present batch
-        self._known: dict[Value, Ints] = {}  # each value on the pushes of its own period
 
     @one_thread()
     def push(self, readings: ArrayLike) -> tuple[Ints, NDArray[np.bool_]]:

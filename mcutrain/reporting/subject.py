@@ -13,7 +13,6 @@ from mcutrain.data.images.pictures import WHITE
 from mcutrain.data.matching import match
 from mcutrain.data.series.series import Series, held, window_ends, windows
 from mcutrain.errors import McutrainError
-from mcutrain.families.series import scores as series_scores
 from mcutrain.files import file_name
 from mcutrain.metrics import scores
 from mcutrain.model.columns import Readings
@@ -96,7 +95,7 @@ class Subject:
         if rows.answers is None and not model.horizon:
             return Scores()
         if isinstance(rows, Series):
-            return series_scores.score(model, rows, name)
+            return scores.score(model, rows, name)
         return scores.score(model, rows, f"{len(rows):,} rows of {name}")
 
     @property
@@ -135,6 +134,6 @@ def _read(model: Model, data: Any) -> Dataset:
     try:
         return match(model, data)
     except McutrainError:
-        if model.task != "classify" or model.input_kind != "series":
+        if model.horizon or model.input_kind != "series":
             raise
         return match(model, data, labelled=False)

@@ -68,7 +68,11 @@ class TrainOptions(SearchOptions, total=False):
     window: int
     horizon: int
     transform: str
+    hop: int
     anomaly: bool
+    false_alarms: float
+    idle: str | Sequence[str]
+    bank: int
     summarise: bool
     shift: float
     # Classic networks

@@ -12,11 +12,10 @@ from mcutrain.data.matching import match, match_series
 from mcutrain.data.series.series import NO_ROW
 from mcutrain.data.tables.writing import columns_text
 from mcutrain.errors import McutrainError, UsageError, listed
-from mcutrain.families.series import scores as series_scores
-from mcutrain.families.series.playback import play
+from mcutrain.metrics.playback import play
 from mcutrain.metrics.scores import score
 from mcutrain.metrics.shortfall import loses_to_baseline, verdict
-from mcutrain.model.model import Model
+from mcutrain.model.model import CLASS_EXTRAS, Model
 from mcutrain.model.modelfile import ModelLike, load
 from mcutrain.model.raw_inputs import saturated
 from mcutrain.model.records import Scores
@@ -96,13 +95,8 @@ def evaluate(
     if max_rmse is not None and not max_rmse >= 0:
         raise UsageError(f"--max-rmse must be a number of at least 0, not {max_rmse:g}.")
     model = load(model)
-    rows: Dataset
-    if model.input_kind == "series":
-        rows = match_series(model, data, y)
-        scores = series_scores.score(model, rows, rows.name)
-    else:
-        rows = match(model, data, y)
-        scores = score(model, rows)
+    rows = match(model, data, y)
+    scores = score(model, rows)
     beyond_range, notes = _saturation(model, rows)
     if loses_to_baseline(scores):
         scores = replace(scores, shortfall=verdict(scores))
@@ -178,7 +172,11 @@ def predictions(model: Model, outputs: Ints, notes: tuple[str, ...] = ()) -> Pre
         columns = dict(zip(_prediction_names(model), values.T, strict=True))
     for extra in model.extras:
         results = model.extra(extra.name, outputs)
-        if results is not None and extra.name != "class":
+        if results is not None and extra.name in CLASS_EXTRAS:
+            columns[extra.name] = np.array([*model.classes, None], object)[
+                results[:, 0].astype(int)
+            ]
+        elif results is not None and extra.name != "class":
             whole = results.astype(np.int64) if extra.scale == 1 else results
             columns.update(zip(_numbered(extra.name, extra.size), whole.T, strict=True))
     return Predictions(columns, outputs, notes)

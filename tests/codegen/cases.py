@@ -14,12 +14,14 @@ from mcutrain.program.operations import (
     Constant,
     Conv,
     Dense,
+    FilterBank,
     Infer,
     Input,
     Join,
     Reduce,
     Rescale,
     State,
+    Summary,
     Take,
     Window,
 )
@@ -77,6 +79,19 @@ def _states_that_swap():
     output = Window(Combine("subtract", reading, older), 2)
     updates = {newer: Combine("add", reading, older), older: newer}
     return Program(scaled, scaled, Stream(output, Take(older, [0]), updates))
+
+
+def _window_features():
+    """Summaries with and without skipped readings and coarse octaves, and both kinds of bank."""
+    scaled = Rescale(Input(2 * 21), -250, 250)
+    peaks, thresholds = [[0, 1, 8], [2, 4, 5], [3, 6, 7]], [[-300, 0], [-1, 900], [50, 60]]
+    summaries = [Summary(scaled, 2, 3), Summary(scaled, 1, 1), Summary(scaled, 7, 2)]
+    banks = [
+        FilterBank(scaled, 2, [0, 1, 1], [1, 2, 1], peaks, thresholds),
+        FilterBank(scaled, 2, [1, 1, 0], [2, 1, 2], peaks, thresholds, slide=3),
+        FilterBank(scaled, 1, [0, 0, 0], [5, 1, 3], peaks, np.array(thresholds)[:, :1]),
+    ]
+    return Program(scaled, Join([*summaries, *banks]))
 
 
 def _pooled_convolutions():
@@ -142,6 +157,7 @@ def cases():
     corners = _nothing_to_infer, _slice_of_a_constant_layer, _states_that_swap, _pooled_convolutions
     corners += (
         _push_into_the_head,
+        _window_features,
         _grouped_convolutions,
         _columns_of_every_size,
         _a_few_logarithms,

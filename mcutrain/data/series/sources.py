@@ -86,6 +86,8 @@ def _read(
     table, roles = source.table, assign_roles(source, choices, True, aim == "anomalies")
     if choices.task == "classify" or (choices.task is None and _holds_labels(source, roles)):
         rows = _labelled(source, roles)
+    elif aim is None and _is_virtual_sensor(source, choices, roles):
+        rows = _to_estimate(source, roles)
     else:
         watches_all = aim == "anomalies" and choices.target is None
         rows = _to_forecast(source, roles, watches_all)

@@ -12,9 +12,10 @@ from mcutrain.data.sources import open_for
 from mcutrain.data.splits import Split
 from mcutrain.errors import UsageError
 from mcutrain.families.family import Family, Fit
-from mcutrain.families.series import forecast, gestures, scores
+from mcutrain.families.series import forecast, recognition
 from mcutrain.families.series.options import Learner, Options
 from mcutrain.families.source import Source
+from mcutrain.metrics.series import series_scores
 from mcutrain.model.model import Model
 from mcutrain.model.records import (
     Scores,
@@ -23,8 +24,9 @@ from mcutrain.model.records import (
 from mcutrain.options import flag, record
 from mcutrain.progress import Progress
 
-_FOR_FORECASTS = ("horizon", "transform", "anomaly")
-_FOR_CLASSES = ("summarise", "shift")
+_FOR_FORECASTS = ("horizon", "transform", "anomaly", "false_alarms")
+_FOR_CLASSES = ("shift", "idle")
+_NOT_FOR_FORECASTS = ("summarise", "bank")
 _OWN = {each.name for each in fields(Options)}
 
 
@@ -33,6 +35,10 @@ class Windowed(Options, Family):
     """`--window` and its options, among which is the family that learns from the windows."""
 
     name = "mlp"
+
+    def __post_init__(self) -> None:
+        if self.false_alarms is not None and not self.anomaly:
+            raise UsageError("--false-alarms needs --anomaly.")
 
     @classmethod
     def title(cls) -> str:
@@ -61,24 +67,29 @@ class Windowed(Options, Family):
         rows = load_series_split(
             source.data, source.answers, choices, source.test, self.window, aim
         )
-        classify = rows.train.task == "classify"
+        classify, is_forecast = rows.train.task == "classify", rows.train.answers is None
         if wrong := _given(self, _FOR_FORECASTS if classify else _FOR_CLASSES):
             raise UsageError(
                 f"{flag(wrong[0])} is for {'forecasts' if classify else 'classes'} only."
             )
-        if not classify and self.learner.given.get("unknown"):
+        if is_forecast and (wrong := _given(self, _NOT_FOR_FORECASTS)):
+            raise UsageError(f"{flag(wrong[0])} is for classes and virtual sensors only.")
+        if is_forecast and self.learner.given.get("unknown"):
             raise UsageError("--unknown does not apply to a forecast. Try --anomaly.")
         return rows
 
     def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
-        """A classifier or a forecast."""
-        if dataset.task == "classify":
-            return gestures.fit(_as_series(dataset), self, seed, progress)
-        return forecast.fit(_as_series(dataset), self, seed, progress)
+        """A classifier, a virtual sensor or a forecast."""
+        series = _as_series(dataset)
+        if series.task == "classify":
+            return recognition.fit_classifier(series, self, seed, progress)
+        if series.answers is not None:
+            return recognition.fit_sensor(series, self, seed, progress)
+        return forecast.fit(series, self, seed, progress)
 
     def score(self, model: Model, rows: Split) -> Scores:
         """The scores on the test side, with the linear baseline fitted to the training side."""
-        return scores.score(model, _as_series(rows.test), rows.how, _as_series(rows.train))
+        return series_scores(model, _as_series(rows.test), rows.how, _as_series(rows.train))
 
 
 def _as_series(dataset: Dataset) -> Series:
@@ -112,4 +123,4 @@ def _given(options: Options, names: tuple[str, ...]) -> list[str]:
 
 
 def _is_set(value: object) -> bool:
-    return value is not None and value is not False
+    return value is not None and value is not False and value != ()

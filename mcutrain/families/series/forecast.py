@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
+from mcutrain.data.series.periods import spoken
 from mcutrain.data.series.series import Series
-from mcutrain.errors import McutrainError
+from mcutrain.errors import McutrainError, listed
 from mcutrain.families.family import Fit
 from mcutrain.families.mlp.family import Mlp
 from mcutrain.families.mlp.recipes import TRIED_STAGES
-from mcutrain.families.series import anomaly
+from mcutrain.families.series.anomaly import EXTRAS, FALSE_ALARMS, Detector, Normal
 from mcutrain.families.series.examples import (
+    MOST_WINDOWS,
     NEGLIGIBLE_LOSS,
     Design,
     Examples,
@@ -21,10 +23,12 @@ from mcutrain.families.series.examples import (
     clearly_lower,
 )
 from mcutrain.families.series.graft import graft, whole_number_features
-from mcutrain.families.series.levels import SHAPES, part
-from mcutrain.families.series.linear import MAX_CHANGE, Linear
+from mcutrain.families.series.levels import MAX_LEVEL, SHAPES, computed, part
+from mcutrain.families.series.linear import MAX_CHANGE, lower_linear
 from mcutrain.families.series.options import Learner, Options
 from mcutrain.families.series.push import forecasting_program
+from mcutrain.metrics.least_squares import Linear, Moments
+from mcutrain.metrics.playback import play
 from mcutrain.model.columns import numbered
 from mcutrain.model.model import Model, Result
 from mcutrain.model.records import (
@@ -41,6 +45,10 @@ _NETWORK_BORDERS = (0.75, 1.0)
 _FEWEST_FOR_A_NETWORK = 200
 _MOST_STEPS, _PRIOR, _LEAST_DECAY, _DROPOUT = 4000, 3.0, 1e-3, 0.05
 _RIDGES = (0.0, 0.03, 0.3)
+_DESIGN_WINDOW = 128  # a longer window changes the penalty that suits it, and hardly the rest
+_ROUNDING_VARIANCE = 1 / 12
+_USUAL_VARIANCE = 1000**2  # of a term
+_OPTIMISM_FOLDS, _OPTIMISM_ROWS_PER_TERM = 4, 50  # with so many rows a fit flatters by 2%
 _WORDS = {"log": "logarithms", "cbrt": "cube roots", "logistic": "squashed readings"}
 
 
@@ -52,21 +60,37 @@ def fit(series: Series, options: Options, seed: int, progress: Progress) -> Fit:
             f"in a window of {options.window:,} are more. Use a shorter --window."
         )
     history = History.of(series, options.window, options.horizon or 1)
-    examples = Examples(history, _choose(history, options.transform))
+    examples = Examples(history, _design(history, options.transform))
     rows = examples.rows()
     linear = _fit_linear(examples, rows)
     learner = _choose_learner(examples, options.learner, seed, progress)
     network = _fit_network(examples, rows, linear, learner, seed, progress) if learner else None
-    limits = _anomaly_limits(history, examples, linear, network) if options.anomaly else None
-    model = _lower(history, examples, linear, network, limits)
-    return Fit(model, (_describe(history, examples.design, network is not None),))
+    note = _describe(history, examples.design, network is not None)
+    if not options.anomaly:
+        return Fit(_lower(history, examples, linear, network, None, options.hop or 1), (note,))
+    normal = _normal(history, examples, linear, _lower(history, examples, linear, network, None))
+    share = options.false_alarms or FALSE_ALARMS
+    detector = Detector.fit(normal, history.window, options.hop, share, seed)
+    model = _lower(history, examples, linear, network, detector)
+    return Fit(model, (note, *_describe_alarms(series, detector, share)))
+
+
+def _design(history: History, transform: str | None) -> Design:
+    """A long window takes its design from a shorter one, and only its penalty from its own."""
+    if history.window <= _DESIGN_WINDOW:
+        return _choose(history, transform)
+    design = _choose(History.of(history.series, _DESIGN_WINDOW, history.horizon), transform)
+    if design.others == _DESIGN_WINDOW:
+        design = replace(design, others=history.window)
+    validate = partial(_rolling_losses, history, _ROLLING_BORDERS[-2:], {})
+    return _best(validate, (replace(design, ridge=ridge) for ridge in (Design.ridge, *_RIDGES)))
 
 
 def _choose(history: History, transform: str | None) -> Design:
     """One choice at a time. The plainer design stays unless another is clearly better."""
     shapes = [None, *SHAPES] if transform is None else [transform if transform in SHAPES else None]
     levels = {"none": [True], "difference": [False]}.get(transform or "", [True, False])
-    validate = cache(lambda design: _rolling_losses(Examples(history, design)))
+    validate = cache(partial(_rolling_losses, history, _ROLLING_BORDERS, {}))
     best = Design(shapes[0], levels[0])
     if len(history.series.targets) < len(history.series.features):
         lags = sorted({0, min(2, history.window), history.window})
@@ -89,17 +113,37 @@ def _best(
     return min(better, key=lambda design: losses[design].mean(), default=next(iter(losses)))
 
 
-def _rolling_losses(examples: Examples) -> Floats:
-    return np.concatenate(
-        [
-            examples.losses(later, _fit_linear(examples, earlier)(examples.inputs[later]))
-            for earlier, later in examples.folds(*_ROLLING_BORDERS)
+Prepared = dict[Design, tuple[Examples, list[tuple[Moments, Ints]]]]
+
+
+def _rolling_losses(
+    history: History, borders: tuple[float, ...], last: Prepared, design: Design
+) -> Floats:
+    """Designs that differ only in their penalty share the work that `last` keeps."""
+    key = replace(design, ridge=0)
+    if key not in last:
+        last.clear()
+        examples = Examples(history, key)
+        folds = [
+            (_moments(examples, earlier), later) for earlier, later in examples.folds(*borders)
         ]
-    )
+        last[key] = examples, folds
+    examples, folds = last[key]
+    changes = ((rows, _solved(it, design.ridge)(examples.inputs[rows])) for it, rows in folds)
+    return np.concatenate([examples.losses(*each) for each in changes])
+
+
+def _moments(examples: Examples, rows: Ints) -> Moments:
+    return Moments.of(examples.inputs[rows], examples.changes[rows])
+
+
+def _solved(moments: Moments, ridge: float) -> Linear:
+    """Weights that magnify neither the rounding of the terms nor a term that seldom varies."""
+    return moments.solve(noise=_ROUNDING_VARIANCE + ridge * _USUAL_VARIANCE)
 
 
 def _fit_linear(examples: Examples, rows: Ints) -> Linear:
-    return Linear.fit_integers(examples.inputs[rows], examples.changes[rows], examples.design.ridge)
+    return _solved(_moments(examples, rows), examples.design.ridge)
 
 
 def _fit_network(
@@ -160,13 +204,48 @@ def _changes(inputs: Ints, linear: Linear, network: Model | None) -> Floats:
     return changes
 
 
-def _anomaly_limits(
-    history: History, examples: Examples, linear: Linear, network: Model | None
-) -> anomaly.Limits:
-    errors = examples.changes - _changes(examples.inputs, linear, network)
-    steps = np.abs(examples.changes[:, :: history.horizon])
-    least = steps.min(axis=0, where=steps > 0, initial=MAX_CHANGE)
-    return anomaly.Limits.of(errors[:, :: history.horizon], np.where(steps.any(axis=0), least, 1))
+def _normal(history: History, examples: Examples, linear: Linear, plain: Model) -> Normal:
+    """The training readings as the `plain` forecast's push sees them."""
+    series, levels, targets = history.series, history.values, history.series.target_columns
+    if len(series) > MOST_WINDOWS:  # only the stretches that were learnt from
+        learnt = np.zeros(len(series), np.bool_)
+        for lag in range(-history.window, 2):
+            learnt[(history.ends + lag).clip(0)] = True
+        series, levels = series.take(learnt), levels[learnt]
+    outputs, ready = play(plain, series)
+    was_ready = np.append(False, ready[:-1] & (np.diff(series.recordings) == 0))
+    missing = np.isnan(series.readings)
+    expected = np.roll(levels, 1, axis=0)
+    expected[np.flatnonzero(was_ready)[:, None], targets] = outputs[
+        np.roll(was_ready, -1), :: history.horizon
+    ]
+    filled = np.where(missing & was_ready[:, None], expected, levels)
+    real = was_ready & ~missing[:, targets].any(axis=1)
+    filled, expected = (
+        computed(examples.curves.forward, each.clip(-MAX_LEVEL, MAX_LEVEL))
+        for each in (filled, expected)
+    )
+    return Normal(series, filled, expected, real, _optimism(history, examples, linear))
+
+
+def _optimism(history: History, examples: Examples, linear: Linear) -> Floats:
+    """How much larger each target's errors are on held-out stretches than on fitted ones."""
+    rows = examples.rows()
+    if (
+        len(rows) > _OPTIMISM_ROWS_PER_TERM * examples.inputs.shape[1]
+        or len(rows) < _OPTIMISM_FOLDS
+    ):
+        return np.ones(len(history.series.targets))
+    held_out = [
+        _fit_linear(examples, np.setdiff1d(rows, stretch))(examples.inputs[stretch])
+        for stretch in np.array_split(rows, _OPTIMISM_FOLDS)
+    ]
+    unseen, seen = (
+        np.abs(examples.changes[rows] - changes)[:, :: history.horizon].mean(axis=0) + 1
+        for changes in (np.concatenate(held_out), linear(examples.inputs[rows]))
+    )
+    ratios: Floats = np.maximum(unseen / seen, 1)
+    return ratios
 
 
 def _lower(
@@ -174,18 +253,19 @@ def _lower(
     examples: Examples,
     linear: Linear,
     network: Model | None,
-    limits: anomaly.Limits | None,
+    detector: Detector | None,
+    hop: int = 1,
 ) -> Model:
     series, targets = history.series, history.series.target_columns
     channels = len(series.features)
     scaled = examples.curves.forward(history.levels.lower(Input(history.window * channels)))
-    terms = examples.terms.lower(scaled)
-    change = linear.lower(terms)
+    terms = examples.terms.lower(scaled).labelled("terms")
+    change = lower_linear(linear, terms, "linear path")
     if network:
         change = Combine("add", change, _correction(network, terms))
     newest = part(scaled, np.repeat(targets, history.horizon) + scaled.size - channels)
     forecast = examples.curves.backward(Combine("add", newest, change))
-    program = forecasting_program(history, examples.curves, scaled, forecast, limits)
+    program = forecasting_program(history, examples.curves, scaled, forecast, detector, hop)
     units = [2.0 ** -series.features[each].exponent / history.levels.gain[each] for each in targets]
     return Model(
         program,
@@ -195,7 +275,7 @@ def _lower(
             Result(name, history.horizon, float(unit))
             for name, unit in zip(series.targets, units, strict=True)
         ),
-        extras=anomaly.EXTRAS if limits else (),
+        extras=EXTRAS if detector else (),
         window=history.window,
         horizon=history.horizon,
         training=network.training if network else Training(holds_rows=False),
@@ -216,3 +296,25 @@ def _describe(history: History, design: Design, network: bool) -> str:
         basis += f", {with_others if design.others else 'without the other columns'}"
     parts = "a linear path and a network" if network else "a linear path alone"
     return f"Forecast from {basis}, by {parts}."
+
+
+def _describe_alarms(series: Series, detector: Detector, share: float) -> list[str]:
+    """What alarms, and how often to expect that of a healthy machine."""
+    rate = f"{100 * share:.3g}% of healthy readings (1 in {1 / share:,.0f}"
+    if period := series.schema.sample_period:
+        rate += f", or one each {spoken(float(f'{period / share:.2g}'))}"
+    notes = [f"Expect false alarms at {rate}). {detector.run} missing readings in a row alarm too."]
+    if detector.novelty is None:
+        return [*notes, "There are too few readings to learn normal windows, so only jumps alarm."]
+    if detector.novelty.independent * share < 1:
+        notes.append(
+            f"That rate is extrapolated from {detector.novelty.independent:,} separate windows. "
+            "A normal state that they do not show will alarm."
+        )
+    if trending := [
+        series.features[it].name for it in detector.novelty.columns[detector.novelty.trending]
+    ]:
+        notes.append(
+            f"These trend, so their changes are watched and not their levels: {listed(trending)}."
+        )
+    return notes

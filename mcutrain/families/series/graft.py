@@ -13,11 +13,16 @@ def whole_number_features(rows: Ints) -> tuple[Feature, ...]:
     return tuple(Feature(name, 0, low, high) for name, (low, high) in zip(names, ends, strict=True))
 
 
-def graft(program: Program, source: Value) -> Value:
-    """The output of `program`, with `source` in the place of its raw input."""
+def graft(program: Program, source: Value, purpose: str = "") -> Value:
+    """The output of `program`, with `source` in the place of its raw input. Where a model has
+    several such parts, their `purpose` tells their labels apart."""
 
     def never_missing(step: Value) -> Value | None:
         """Only a raw input can be missing, so the device need not look."""
         return step.replace(missing=None) if isinstance(step, Rescale) else None
 
-    return rewrite_values([program.output], never_missing, {program.input: source})[program.output]
+    copies = rewrite_values([program.output], never_missing, {program.input: source})
+    for step, copy in copies.items():
+        if purpose and step.label and step is not program.input:
+            copy.labelled(f"{purpose} {step.label}")
+    return copies[program.output]

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.series.series import USUAL_WINDOW
 from mcutrain.families.family import Family, Fit
+from mcutrain.families.mlp.family import Mlp
+from mcutrain.families.series.bank import MOST_FILTERS
 from mcutrain.options import option
 from mcutrain.progress import Progress
 
@@ -23,6 +25,12 @@ class Learner:
     def configured(self) -> Family:
         """The family with its options, checked."""
         return self.family.parse(self.given)
+
+    @property
+    def steps(self) -> int | None:
+        """The steps that the user asked of backprop, which a second network follows too."""
+        family = self.configured
+        return family.steps if isinstance(family, Mlp) else None
 
     def with_defaults(self, **defaults: object) -> "Learner":
         """The same, with values for options that the user left out."""
@@ -47,9 +55,31 @@ class Options:
     transform: str | None = option(
         None, "What a forecast works on [by validation].", kind=str, choices=TRANSFORMS
     )
-    anomaly: bool = option(False, "Also score each reading against its forecast.")
+    hop: int | None = option(
+        None,
+        "Readings between decisions [window / 12 for classes].",
+        kind=int,
+        low=1,
+        high=MAX_WINDOW,
+    )
+    anomaly: bool = option(False, "Also raise an alarm at readings unlike those trained on.")
+    false_alarms: float | None = option(
+        None,
+        "The share of healthy windows that may alarm [0.0001].",
+        kind=float,
+        low=1e-9,
+        high=0.5,
+    )
+    idle: tuple[str, ...] = option((), "Classes that are no event [by their names].", kind=str)
     summarise: str | None = option(
-        None, "Classify from window features [by validation].", kind=str, choices=("yes", "no")
+        None, "Answer from window features [by validation].", kind=str, choices=("yes", "no")
+    )
+    bank: int | None = option(
+        None,
+        "Filters in a bank beside the summary [by validation].",
+        kind=int,
+        low=0,
+        high=MOST_FILTERS,
     )
     shift: int | None = option(
         None,

@@ -1,10 +1,10 @@
-"""The `push` entry point: the window, stand-ins for missing readings, and when it is ready."""
+"""The `push` entry point: stand-ins for missing readings, when it is ready, and a forecast's."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from mcutrain.families.series import anomaly
+from mcutrain.families.series.anomaly import EXTRAS, Detector
 from mcutrain.families.series.examples import History
 from mcutrain.families.series.levels import Curves, joined, part
 from mcutrain.program.fixedpoint import is_missing
@@ -12,6 +12,7 @@ from mcutrain.program.graph import Program, Stream
 from mcutrain.program.operations import (
     Combine,
     Constant,
+    Every,
     Infer,
     Input,
     Join,
@@ -25,48 +26,68 @@ from mcutrain.program.operations import (
 from mcutrain.program.operations.vectors import Reduction
 
 
-def holding_program(scaled: Value, output: Value, reading: Rescale, window: int) -> Program:
-    """A program in which the latest reading of a column stands in for a missing one."""
-    bounds = reading.bounds.with_zero()
-    latest = State(bounds.low, bounds.high)
-    filled = Where(is_missing(reading.source), latest, reading)
-    absent = _extreme("min", is_missing(reading.source))
-    ready, counting = _readiness(absent, window)
-    pushed = Infer(Window(filled, window), scaled, output)
-    return Program(scaled, output, Stream(pushed, ready, {latest: filled, **counting}))
+def holding(reading: Rescale, window: int) -> tuple[Value, Value, dict[State, Value]]:
+    """A scaled `reading` in which a column's latest value stands in for a missing one, whether
+    `window` readings have come, and the state behind both."""
+    bounds, missing = reading.bounds.with_zero(), is_missing(reading.source).labelled("missing")
+    latest = State(bounds.low, bounds.high).labelled("latest reading")
+    filled = Where(missing, latest, reading).labelled("filled reading")
+    count, counting = _counted(_extreme("min", missing), window)
+    return filled, _is_ready(count, window), {latest: filled, **counting}
 
 
 def forecasting_program(
-    history: History, curves: Curves, scaled: Value, forecast: Value, limits: anomaly.Limits | None
+    history: History,
+    curves: Curves,
+    scaled: Value,
+    forecast: Value,
+    detector: Detector | None,
+    hop: int = 1,
 ) -> Program:
     """A program in which a target's forecast stands in for its missing reading. Until the window
-    is full, and in the other columns, the latest reading does."""
+    is full, in the other columns, and with a `hop`, the latest reading does."""
     targets, channels = history.series.target_columns, len(history.series.features)
-    raw = Input(channels)
-    missing, level = is_missing(raw), history.levels.lower(raw)
-    expected = State(level.bounds.low, level.bounds.high)
-    filled = Where(missing, expected, level)
-    absent = _extreme("max", part(missing, targets))
-    ready, updates = _readiness(absent, history.window)
+    raw, window = Input(channels), history.window
+    missing, level = is_missing(raw).labelled("missing"), history.levels.lower(raw)
+    expected = State(level.bounds.low, level.bounds.high).labelled("expected reading")
+    filled = Where(missing, expected, level).labelled("filled reading")
+    absent = _extreme("max", part(missing, detector.needed if detector else targets))
+    count, updates = _counted(
+        absent, max(detector.settling(window), window + 1) if detector else window
+    )
+    ready = _is_ready(count, window)
     curved = curves.forward(filled)
+    curved_expected: Value = expected
+    if detector and curves.by_column:  # as one value, the two share the curve's code
+        both = curves.forward(Join([filled, expected]))
+        curved, curved_expected = (part(both, at) for at in np.arange(both.size).reshape(2, -1))
 
-    output = Join([forecast, Constant(np.zeros(len(anomaly.EXTRAS)))]) if limits else forecast
-    pushed: Value = Infer(Window(curved, history.window), scaled, output)
-    next_step = part(pushed, np.arange(len(targets)) * history.horizon)
-    updates[expected] = Where(ready, _replaced(filled, targets, next_step), filled)
-    if limits:
-        error = Combine("subtract", part(curved, targets), part(curves.forward(expected), targets))
-        extras, doubting = anomaly.lower(limits, error, absent, ready, history.window)
+    output = Join([forecast, Constant(np.zeros(len(EXTRAS)))]) if detector else forecast
+    recent: Value = Window(curved, window).labelled("readings")
+    pushed: Value = Infer(recent if hop == 1 else Every(recent, hop), scaled, output)
+    next_step = part(pushed.labelled("forecast"), np.arange(len(targets)) * history.horizon)
+    updates[expected] = filled
+    if hop == 1:
+        updates[expected] = Where(ready, _replaced(filled, targets, next_step), filled)
+    if detector:
+        errors = Combine("subtract", curved, curved_expected).labelled("forecast error")
+        extras, watching = detector.lower(curved, errors, absent, count, window)
         pushed = Join([part(pushed, np.arange(forecast.size)), *extras])
-        updates |= doubting
-    return Program(scaled, output, Stream(pushed, ready, updates))
+        updates |= watching
+    phase = window % (detector.hop if detector else hop)
+    return Program(scaled, output, Stream(pushed, ready, updates, phase))
 
 
-def _readiness(absent: Value, window: int) -> tuple[Value, dict[State, Value]]:
+def _counted(absent: Value, most: int) -> tuple[Value, dict[State, Value]]:
+    """The real readings so far, this one among them, counted up to `most`."""
+    before = State(0, most).labelled("readings seen")
+    count = Combine("add", before, Combine("subtract", Constant(1), absent))
+    return count, {before: count}
+
+
+def _is_ready(count: Value, window: int) -> Value:
     """Ready once `window` real readings have come, so that no value from the reset is left."""
-    count = State(0, window)
-    counted = Where(absent, count, Combine("add", count, Constant(1)))
-    return Combine("at_least", counted, Constant(window)), {count: counted}
+    return Combine("at_least", count, Constant(window)).labelled("ready")
 
 
 def _extreme(kind: Reduction, flags: Value) -> Value:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mcutrain.data.series.clock import LONGEST_GAP
 from mcutrain.data.series.series import runs, window_ends, windows
-from mcutrain.families.series.linear import Linear
+from mcutrain.metrics.least_squares import Linear
 from mcutrain.program.operations import Floats, Ints
 from mcutrain.threads import one_thread
 

@@ -4,6 +4,7 @@ from mcutrain.program.operations.linear import Conv, Dense, Sweep
 from mcutrain.program.operations.pooling import Pool
 from mcutrain.program.operations.quantised import Add, Requantise, Softmax
 from mcutrain.program.operations.scaling import Compand, Lookup, Mask, Normalise, Rescale
+from mcutrain.program.operations.signals import FilterBank, Summary
 from mcutrain.program.operations.state import Every, Infer, State, Window
 from mcutrain.program.operations.value import (
     LIMIT,
@@ -32,6 +33,7 @@ __all__ = [
     "Conv",
     "Dense",
     "Every",
+    "FilterBank",
     "Floats",
     "Infer",
     "Input",
@@ -46,6 +48,7 @@ __all__ = [
     "Rescale",
     "Softmax",
     "State",
+    "Summary",
     "Sweep",
     "Take",
     "Value",

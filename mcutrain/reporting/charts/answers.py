@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mcutrain.data.series.series import Series
-from mcutrain.families.series.playback import play
+from mcutrain.metrics.playback import play
 from mcutrain.reporting.chart import (
     BLUE,
     INK,

@@ -137,15 +137,15 @@ def test_a_forecast_goes_on_beyond_the_end():
     assert forecasts[99:] == pytest.approx(wave(113, noise=0)[100:], abs=0.1)
 
 
-def test_a_spike_and_a_slow_drift_are_anomalies_and_a_gap_is_not():
+def test_a_spike_a_slow_drift_and_a_long_gap_are_anomalies_and_a_short_gap_is_not():
     readings = wave(900, seed=1)
-    readings[200:260] = np.nan
+    readings[100:103] = readings[200:260] = np.nan
     readings[400] += 0.5
     readings[600:] += np.arange(300) * 0.004
     flagged = np.flatnonzero(pushed(detector(), readings, "anomaly") == 1)
-    assert flagged[0] == 400
-    assert not set(flagged) & set(range(410, 600))
-    assert flagged[-1] > 800
+    assert flagged[:58].tolist() == [*range(203, 260), 400]
+    assert not set(flagged) & set(range(445, 600))
+    assert set(range(850, 900)) <= set(flagged)
 
 
 def test_the_machines_failures_are_flagged(shared):

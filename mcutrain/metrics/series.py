@@ -1,6 +1,9 @@
 """How well a series model does, beside what a user could do without one."""
 
+from dataclasses import replace
+
 import numpy as np
+from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.series.series import (
@@ -14,29 +17,31 @@ from mcutrain.data.series.series import (
 )
 from mcutrain.data.series.splits import labelled_runs
 from mcutrain.errors import McutrainError
-from mcutrain.families.series.linear import Linear
-from mcutrain.families.series.playback import play
-from mcutrain.metrics import scores
+from mcutrain.metrics.classes import class_scores
+from mcutrain.metrics.events import NO_EVENT, event_scores
+from mcutrain.metrics.least_squares import Linear
+from mcutrain.metrics.playback import play
+from mcutrain.metrics.quantities import quantity_scores
 from mcutrain.model.model import Model
-from mcutrain.model.records import Scores, StepScores
+from mcutrain.model.records import EventScores, Scores, StepScores
 from mcutrain.program.operations import Floats, Ints
 
 _MOST_CELLS = 8_000_000
+_STREAM_WINDOWS = 2  # in a shorter recording an event has no time to come
 
 
-def score(model: Model, series: Series, how: str, past: Series | None = None) -> Scores:
-    """A classifier's scores are those of `metrics.classes`, over windows.
+def series_scores(model: Model, series: Series, how: str, past: Series | None = None) -> Scores:
+    """A classifier or a virtual sensor is scored over windows, and a stream also by its events.
 
     A forecast has `rmse`, `mae` and `target_rmse` over all its steps, the last value's RMSE as
     `baseline`, and `steps`: those figures for each target and step ahead. Given the `past` that it
     was trained on, `linear_rmse` is that of an autoregression on each target's own window.
     """
-    if model.task == "classify":
-        return _class_scores(model, series, how)
     if not model.horizon:
-        raise McutrainError("this model neither classifies nor forecasts, so it has no score.")
-    ends = _some(model, series, forecast_ends(series, model.window, model.horizon))
+        return _window_scores(model, series, how)
+    ends = forecast_ends(series, model.window, model.horizon)
     outputs, ready = play(model, series)
+    ends = _some(model, series, ends[_is_fresh(model, series, ends) & ready[ends]])
     columns = series.target_columns
     truth = future(series.readings[:, columns], ends, model.horizon)
     forecasts = {
@@ -71,6 +76,13 @@ def score(model: Model, series: Series, how: str, past: Series | None = None) ->
     )
 
 
+def _is_fresh(model: Model, series: Series, ticks: Ints) -> NDArray[np.bool_]:
+    """Whether the outputs at these ticks are new, and not held from the last hop."""
+    pushes = ticks + 1 - np.searchsorted(series.recordings, series.recordings[ticks])
+    fresh: NDArray[np.bool_] = (pushes - model.window) % model.program.hop == 0
+    return fresh
+
+
 def _some(model: Model, series: Series, ends: Ints) -> Ints:
     if not len(ends):
         raise McutrainError(
@@ -90,19 +102,46 @@ def _autoregression(model: Model, past: Series, series: Series, ends: Ints, colu
     return np.vstack([linear(windows(readings, batch, model.window)) for batch in batches])
 
 
-def _class_scores(model: Model, series: Series, how: str) -> Scores:
-    labels = np.full(len(series), UNLABELLED) if series.answers is None else series.answers
-    ends = window_ends(labelled_runs(series), model.window)
-    ends = _some(model, series, ends[labels[ends] != UNLABELLED])
+def _window_scores(model: Model, series: Series, how: str) -> Scores:
+    """Over the windows that end on an answer. For classes, they lie within one labelled run."""
+    if series.answers is None:
+        raise McutrainError(f"{series.name} has no answers to score against. Try simulate.")
+    if model.task == "classify":
+        ends = window_ends(labelled_runs(series), model.window)
+        ends = ends[series.answers[ends] != UNLABELLED]
+    else:
+        ends = window_ends(series.recordings, model.window)
+        ends = ends[~np.isnan(series.answers[ends]).any(axis=1) & (ends >= series.lead)]
+    events = _events(model, series)
+    if events and not len(ends):  # the gestures are shorter than the window
+        return Scores(events=events, scored_on=how)
     # Neighbouring windows are nearly the same, so a long log needs only some of them.
-    ends = ends[:: len(ends) * model.program.input.size // _MOST_CELLS + 1]
+    ends = _some(model, series, ends)[:: len(ends) * model.program.input.size // _MOST_CELLS + 1]
     rows = Dataset(
         name=series.name,
         features=series.features,
         readings=windows(held(series), ends, model.window),
-        task="classify",
+        task=model.task,
         targets=series.targets,
         classes=series.classes,
-        answers=labels[ends],
+        answers=series.answers[ends],
     )
-    return scores.score(model, rows, f"{len(ends):,} windows of {how}")
+    scorer = class_scores if model.task == "classify" else quantity_scores
+    return replace(scorer(model, rows, f"{len(ends):,} windows of {how}"), events=events)
+
+
+def _events(model: Model, series: Series) -> EventScores | None:
+    """None for recordings that are each too short to be a stream."""
+    names = [extra.name for extra in model.extras]
+    if (
+        "event" not in names
+        or np.bincount(series.recordings).max() < _STREAM_WINDOWS * model.window
+    ):
+        return None
+    outputs, ready = play(model, series)
+    events = np.asarray(model.extra("event", outputs))[:, 0].astype(np.intp)
+    idle = model.training.idle or ()
+    expected = [NO_EVENT if it in idle else model.classes.index(it) for it in series.classes]
+    labels = np.array([*expected, NO_EVENT])[series.answers]
+    events[~ready] = NO_EVENT
+    return event_scores(events, labels, labelled_runs(series), model.window, "steady" in names)

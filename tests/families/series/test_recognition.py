@@ -6,11 +6,8 @@ import numpy as np
 import pytest
 
 import mcutrain
-from mcutrain.families.series.levels import computed
-from mcutrain.families.series.summaries import summarise
 from mcutrain.model import columns
 from mcutrain.program import simulator
-from mcutrain.program.operations import Rescale
 
 QUICK = {"steps": 300, "skip": "select,prune,distil", "hidden": 8}
 
@@ -45,22 +42,8 @@ def test_replaying_a_log_with_gaps_equals_pushing_it():
     outputs, ready = simulator.Streamer(activities().program).push(raw)
     replayed = mcutrain.simulate(activities(), log)
     assert [each is not None for each in replayed.columns["prediction"]] == ready.tolist()
-    assert ready.argmax() == 24
+    assert ready.argmax() == 25  # the first hop after 24 readings that are not wholly missing
     assert np.array_equal(replayed.outputs[ready], outputs[ready])
-
-
-def test_summaries_are_the_statistics_that_they_are_named_after():
-    windows = np.random.default_rng(0).integers(-999, 999, (20, 16, 2))
-    found = computed(lambda value: summarise(scaled(value), 2), windows.reshape(20, -1))
-    total, above, least, most, band = found.reshape(20, -1, 2).transpose(1, 0, 2)[:5]
-    assert np.array_equal([total, least, most], [windows.sum(1), windows.min(1), windows.max(1)])
-    assert np.array_equal(band, np.abs(windows[:, ::2] - windows[:, 1::2]).sum(axis=1))
-    spread = np.abs(windows - windows.mean(axis=1, keepdims=True)).sum(axis=1)
-    assert 2 * above == pytest.approx(spread, abs=20)
-
-
-def scaled(value):
-    return Rescale(value, -2047, 2047)
 
 
 def pulses(offset, seed):

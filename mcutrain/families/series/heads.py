@@ -1,0 +1,228 @@
+"""From windows to answers: which features and which head, by validation, and their fit."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutrain.errors import UsageError
+from mcutrain.families.mlp.family import Mlp
+from mcutrain.families.mlp.recipes import TRIED_STAGES
+from mcutrain.families.series import bank
+from mcutrain.families.series.bank import Bank, feature_columns, pruned
+from mcutrain.families.series.features import SHORTEST_SUMMARY, Features
+from mcutrain.families.series.graft import graft
+from mcutrain.families.series.levels import joined, part
+from mcutrain.families.series.linear import lower_linear
+from mcutrain.families.series.options import Options
+from mcutrain.families.series.ridge import fit_ridge, standardised
+from mcutrain.families.series.windows import Windows
+from mcutrain.model.model import Model
+from mcutrain.model.records import Training
+from mcutrain.nn.objectives import CrossEntropy, probabilities
+from mcutrain.program.fixedpoint import rescale
+from mcutrain.program.graph import Program
+from mcutrain.program.operations import Floats, Ints
+from mcutrain.progress import Progress, silent
+from mcutrain.quantise.heads import classifier
+from mcutrain.quantise.policies import Centred
+
+BANK_SIZES = (16, 64, 256)  # the largest fits 32 kB of flash with ten classes
+_TIE = 0.01  # of the doubt in the true class, which is about one point of accuracy
+_TIE_FOR_QUANTITIES = 0.05  # of the squared error
+_ENOUGH_HELD_OUT = 200  # windows, after which no further fold is tried
+_MOST_VALIDATED = 1000  # windows, which are also those that a ridge regression learns from
+_MOST_FILTERED_CELLS = 500_000  # each of them passes through every filter drawn
+_TRIAL_WINDOWS, _TRIAL_STEPS = 4000, 600  # enough to rank designs
+_WIDEST_TRIED_WINDOW = 512  # numbers; beyond it a bank does better with fewer weights
+_ONE = 2**14  # a ridge regression's score for the true class
+_NATS = 8  # a first guess at the log odds of that score
+_STEPS_PER_DEVIATION, _TOP = 32, 255  # of a summary that a ridge regression reads
+_HEAD_OPTIONS = {"confidence", "reject"}
+
+
+@dataclass(frozen=True)
+class Design:
+    """A window or its summary, with so many filters, read by the user's family or by ridge."""
+
+    summarised: bool
+    filters: int = 0
+    linear: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """A model of whole windows, which has no push yet, and the features that it starts with."""
+
+    model: Model
+    features: Features
+
+    @property
+    def description(self) -> str:
+        """What the answers are made from."""
+        features = self.features
+        if not features.summarised:
+            return "each whole window"
+        filters = f" and {len(features.bank.columns)} filters" if features.bank else ""
+        return f"each window's summary{filters}"
+
+
+class Trainer:
+    """Fits heads to `windows`. Validation and a ridge regression use the `aligned` ones."""
+
+    def __init__(self, windows: Windows, aligned: Windows, options: Options, seed: int) -> None:
+        self._windows, self._options, self._seed = windows, options, seed
+        series, length = windows.series, windows.length
+        most = min(_MOST_VALIDATED, _MOST_FILTERED_CELLS // length)
+        self._aligned = aligned.thinned(most, apart=max(length // 4, 1))
+        self._plain = Features(
+            Centred(series.features, windows.raw),
+            length,
+            len(series.features),
+            summarised=True,
+            with_newest=not series.classes,
+        )
+        folds = list(aligned.folds())
+        before = accumulate((self._aligned.inside(fold).sum() for fold in folds), initial=0)
+        self.folds = [
+            it for it, seen in zip(folds, before, strict=False) if seen < _ENOUGH_HELD_OUT
+        ]
+        self.folds = [fold for fold in self.folds if self._aligned.inside(fold).any()]
+        self._kept: dict[tuple[int, int], Ints] = {}
+
+    def best(self, progress: Progress) -> tuple[Design, float]:
+        """The cheapest design that validates about as well as any, and its scores' temperature."""
+        designs = self._designs()
+        if not self.folds or (len(designs) == 1 and not designs[0].linear):
+            return designs[0], 1.0
+        results: dict[Design, tuple[float, float]] = {}
+        for design in designs:
+            progress("Choosing features", len(results), len(designs))
+            results[design] = self._validated(design)
+            if results[design][0] <= _TIE:
+                break
+        least = min(loss for loss, _ in results.values())
+        tie = _TIE if self._windows.series.classes else _TIE_FOR_QUANTITIES * least
+        design = next(each for each in results if results[each][0] <= least + tie)
+        return design, results[design][1]
+
+    def _designs(self) -> list[Design]:
+        """Those that the options allow, the cheapest first."""
+        options, series = self._options, self._windows.series
+        if options.summarise == "yes" and options.window < SHORTEST_SUMMARY:
+            raise UsageError(f"--summarise needs a --window of at least {SHORTEST_SUMMARY}.")
+        learner = options.learner
+        linear = (
+            bool(series.classes) and learner.family is Mlp and set(learner.given) <= _HEAD_OPTIONS
+        )
+        if options.bank:
+            if options.window < bank.SHORTEST_WINDOW or options.summarise == "no":
+                raise UsageError(
+                    f"--bank needs a summary, and a --window of at least {bank.SHORTEST_WINDOW}."
+                )
+            return [Design(True, options.bank, linear)]
+        if options.summarise is not None or options.window < SHORTEST_SUMMARY:
+            return [Design(options.summarise == "yes")]
+        designs = [Design(True), Design(False)]
+        if linear and options.bank is None and options.window >= bank.SHORTEST_WINDOW:
+            if options.window * len(series.features) > _WIDEST_TRIED_WINDOW:
+                designs.pop()
+            designs += [Design(True, size, linear) for size in BANK_SIZES]
+        return designs
+
+    def _validated(self, design: Design) -> tuple[float, float]:
+        """The loss on held-out windows, and the temperature that it is measured at."""
+        outputs, answers = [], []
+        for fold, ticks in enumerate(self.folds):
+            model = self.fit(design, fold=fold).model
+            out = self._aligned.take(self._aligned.inside(ticks))
+            scales = [each.scale for each in model.targets for _ in range(each.size)]
+            outputs.append(out.values(model.program.output)[:, : len(scales)] * scales)
+            answers.append(out.answers)
+        found, truth = np.concatenate(outputs).astype(np.float32), np.concatenate(answers)
+        if not self._windows.series.classes:
+            variances = np.maximum(self._aligned.answers.var(axis=0), np.finfo(np.float32).tiny)
+            return float((np.square(found - truth) / variances).mean()), 1.0
+        temperature = CrossEntropy(found.shape[1]).temperature(found, truth)
+        # A few recordings give coarse accuracies, which the doubt in the true class refines.
+        doubt = 1 - probabilities(found / temperature)[np.arange(len(truth)), truth].mean()
+        return float(doubt + np.mean(found.argmax(axis=1) != truth)) / 2, temperature
+
+    def fit(
+        self,
+        design: Design,
+        temperature: float = 1.0,
+        fold: int | None = None,
+        progress: Progress = silent,
+    ) -> Head:
+        """A head that learns from all the windows, or more briefly from all but one fold's."""
+        features = replace(self._plain, summarised=design.summarised)
+        if design.filters:
+            features = replace(features, bank=self._pool.take(self._filters(design.filters, fold)))
+        windows = self._aligned if design.linear else self._windows
+        if design.linear:
+            model = self._linear(features, design, fold, temperature)
+            return Head(
+                replace(model, features=windows.series.features, window=windows.length), features
+            )
+        learner = self._options.learner
+        if fold is not None:
+            windows = windows.take(windows.outside(self.folds[fold])).thinned(_TRIAL_WINDOWS)
+            if learner.family is Mlp:
+                learner = learner.with_defaults(steps=_TRIAL_STEPS, skip=TRIED_STAGES)
+        learnt = learner.fit(windows.table(features.value), self._seed, progress).model
+        program = Program(features.scaled, graft(learnt.program, features.value))
+        model = replace(
+            learnt, program=program, features=windows.series.features, window=windows.length
+        )
+        return Head(model, features)
+
+    @cached_property
+    def _pool(self) -> Bank:
+        scaled = self._aligned.values(self._plain.scaled)
+        examples = scaled.reshape(len(scaled), self._plain.window, -1)
+        return Bank.draw(examples, np.random.default_rng(self._seed))
+
+    @cached_property
+    def _pool_rows(self) -> Ints:
+        """The summary and the counts of every filter drawn, for each aligned window."""
+        return self._aligned.values(replace(self._plain, bank=self._pool).value)
+
+    def _known(self, fold: int | None) -> tuple[Ints, Floats]:
+        """The `_pool_rows` outside a fold, and what a ridge regression is to make of them."""
+        rows = slice(None) if fold is None else self._aligned.outside(self.folds[fold])
+        answers: NDArray[Any] = self._aligned.answers[rows]
+        if classes := self._windows.series.classes:
+            return self._pool_rows[rows], np.eye(len(classes))[answers]
+        return self._pool_rows[rows], answers / np.where(answers.std(0), answers.std(0), 1)
+
+    def _filters(self, size: int, fold: int | None) -> Ints:
+        key = -1 if fold is None else fold
+        if (key, size) not in self._kept:
+            sizes = sorted({size, *BANK_SIZES}, reverse=True)
+            rows, wanted = self._known(fold)
+            found = pruned(rows, self._plain.value.size, wanted, sizes)
+            self._kept |= {(key, each): kept for each, kept in zip(sizes, found, strict=True)}
+        return self._kept[key, size]
+
+    def _linear(
+        self, features: Features, design: Design, fold: int | None, temperature: float
+    ) -> Model:
+        """Counts go in as they are. The summary's sums are far larger, and are narrowed first."""
+        rows, wanted = self._known(fold)
+        plain = features.plain.size
+        rows = rows[:, feature_columns(plain, self._filters(design.filters, fold))]
+        _, mean, deviation = standardised(rows[:, :plain])
+        scale = _STEPS_PER_DEVIATION / deviation
+        narrowed = rescale(features.plain, scale, -_TOP, _TOP, offset=np.rint(mean))
+        rows[:, :plain] = narrowed.compute(rows[:, :plain].T).T
+        inputs = joined([narrowed, part(features.value, range(plain, features.value.size))])
+        scores = lower_linear(fit_ridge(rows, wanted * _ONE), inputs, "class scores")
+        series, family = self._windows.series, self._options.learner.configured
+        assert isinstance(family, Mlp)
+        whole = replace(series, features=series.features * features.window)
+        model = classifier(whole, features.scaled, scores, _NATS / _ONE / temperature, family)
+        return replace(model, training=Training(holds_rows=False))

@@ -1,0 +1,51 @@
+"""Ridge regression for many features and few rows, which is how a filter bank is read."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mcutrain.metrics.least_squares import Linear
+from mcutrain.nn.graph import Matrix
+from mcutrain.program.operations import Floats, Ints
+
+_PENALTIES = np.logspace(-1, 4, 11).tolist()
+
+
+def standardised(rows: Ints) -> tuple[Matrix, Floats, Floats]:
+    """The rows in standard units, with each column's mean and deviation."""
+    # A count that hardly ever changes must not be magnified.
+    mean, deviation = rows.mean(axis=0), np.maximum(rows.std(axis=0), 1)
+    return ((rows - mean) / deviation).astype(np.float32), mean, deviation
+
+
+def ridge_weights(inputs: Matrix, wanted: Floats, penalties: Sequence[float]) -> Floats:
+    """The weights for centred inputs, with the penalty whose leave-one-out error is least."""
+    centred = wanted - wanted.mean(axis=0)
+    is_wide = inputs.shape[1] > len(inputs)
+    gram = (inputs @ inputs.T if is_wide else inputs.T @ inputs).astype(np.float64)
+    penalty = penalties[0]
+    if len(penalties) > 1:
+        powers, bases = np.linalg.eigh(gram)
+        # Directions that only rounding gave any power to are left out.
+        real = powers > 1e-6 * powers.max()
+        powers, bases = powers[real], bases[:, real]
+        bases = bases if is_wide else inputs @ bases / np.sqrt(powers)
+        along, squares = bases.T @ centred, np.square(bases)
+
+        def left_out_error(penalty: float) -> float:
+            kept = powers / (powers + penalty)
+            errors = centred - bases @ (kept[:, None] * along)
+            freedom = np.maximum(1 - squares @ kept - 1 / len(inputs), 1e-9)
+            return float(np.square(errors / freedom[:, None]).sum())
+
+        penalty = min(penalties, key=left_out_error)
+    gram[np.diag_indices_from(gram)] += penalty
+    solved: Floats = np.linalg.solve(gram, centred if is_wide else inputs.T @ centred)
+    return inputs.T @ solved if is_wide else solved
+
+
+def fit_ridge(rows: Ints, wanted: Floats) -> Linear:
+    """The regression on standardised features, as weights for the rows as they are."""
+    inputs, mean, deviation = standardised(rows)
+    weights = ridge_weights(inputs, wanted, _PENALTIES) / deviation[:, None]
+    return Linear(weights, wanted.mean(axis=0) - mean @ weights)
