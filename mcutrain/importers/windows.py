@@ -13,11 +13,12 @@ from mcutrain.data.series.splits import labelled_runs, split_in_time, split_reco
 from mcutrain.data.splits import Split
 from mcutrain.data.tables.reasons import BOOKKEEPING, why_unused
 from mcutrain.errors import McutrainError, listed
-from mcutrain.families.series.push import holding_program
+from mcutrain.families.series.push import holding
 from mcutrain.importers.traced import TracedModel
 from mcutrain.model.model import Model
 from mcutrain.nn.branches import Indices
-from mcutrain.program.operations import Input, Rescale
+from mcutrain.program.graph import Program, Stream
+from mcutrain.program.operations import Infer, Input, Rescale, Window
 
 _MOST_WINDOWS, _MOST_CELLS = 5000, 5_000_000  # neighbouring windows tell little that is new
 
@@ -114,7 +115,9 @@ def with_push(model: Model, window: int) -> Model:
     assert isinstance(scaled, Rescale)
     constants = {name: np.resize(each, columns) for name, each in scaled.attributes.items()}
     reading = Rescale(Input(columns), **constants)
-    program = holding_program(scaled, model.program.output, reading, window)
+    filled, ready, updates = holding(reading, window)
+    pushed = Infer(Window(filled, window), scaled, model.program.output)
+    program = Program(scaled, model.program.output, Stream(pushed, ready, updates))
     return replace(
         model, program=program, features=model.features[:columns], window=window, image=()
     )
