@@ -100,11 +100,15 @@ def choose_scaling(
 
 def _affordable(layer: Layer, plans: list[Plan], target: Target, largest: int) -> list[Plan]:
     """A network that was trained here may be meant for very little RAM. For speed, its scratch
-    takes only what a layer leaves free of the `largest` one's buffers, and for size it has none."""
+    takes only what a layer leaves free of the `largest` one's buffers and what it saves in stack.
+    For size it has none."""
     if layer.is_imported:
         return plans
-    spare = largest - layer.buffer_bytes if target.optimize == "speed" else 0
-    return [plan for plan in plans if plan.scratch_bytes <= spare]
+    plain = [plan for plan in plans if not plan.scratch_bytes]
+    if target.optimize == "size":
+        return plain
+    spare = largest - layer.buffer_bytes + _cheapest(plain, target).stack_bytes
+    return plain + [plan for plan in plans if 0 < plan.scratch_bytes <= spare - plan.stack_bytes]
 
 
 def _cheapest(plans: Iterable[Plan], target: Target) -> Plan:

@@ -25,8 +25,12 @@ _Step = TypeVar("_Step", Rescale, Requantise)
 
 
 def miss_cycles(layer: Layer, plan: Plan) -> int:
-    """What the core waits for flash, if the loop over pixels does not fit the layer's cache."""
-    if layer.fits_cache(plan.loop_bytes):
+    """What the core waits for flash, if the loop over pixels does not fit the layer's cache.
+
+    A cache too small for any kernel with its weights, such as an STM32F4's, is in front of a flash
+    on the chip, which is quick. Only inner loops are made to fit that.
+    """
+    if layer.fits_cache(plan.loop_bytes) or not layer.fits_cache(_KERNEL_BYTES):
         return 0
     return _MISS_CYCLES_A_BYTE * layer.pixels * plan.loop_bytes
 

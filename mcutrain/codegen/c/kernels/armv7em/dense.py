@@ -31,8 +31,8 @@ from mcutrain.codegen.spelling import Table
 from mcutrain.program.operations import Ints
 
 _BLOCK_ROWS = (8, 6, 4, 2)
-_STEPS_A_ROUND = (32, 8, 4, 2)
-_MOST_STEPS_WHEN_PACKED = 4  # keeps an imported model's code below that of a runtime's kernels
+_STEPS_A_ROUND = (32, 8, 2)
+_IMPORTED_STEPS_FOR_SIZE = (4, 2)  # which keep a model's code below that of a runtime's kernels
 _ARMV6M_SLOWDOWN = 1.2  # mostly from taken branches, which cost a cycle more here
 _FEWEST_ZEROS = 0.2  # of all weights, for code that leaves them out to be worth costing
 _MOST_PADDING = 1.25  # times the least that low-bit weights can take
@@ -288,14 +288,15 @@ def _variants(whole: DenseCode) -> Iterator[DenseCode]:
     together = 4 if format.overlaps else format.fields
     tallest = -(-layer.rows // together) * together
     reads_words = layer.columns * layer.input_type.size >= 4 and not format.needs_total
-    steps = len(whole.lanes)
-    most = _MOST_STEPS_WHEN_PACKED if layer.is_imported and layer.is_compact else steps
+    steps, is_too_long = len(whole.lanes), whole.frame + 4 > core.LARGEST_OFFSET
+    lengths: tuple[int, ...] = (whole.unrolled, *_STEPS_A_ROUND)
+    if layer.is_imported and layer.is_compact:
+        lengths = _IMPORTED_STEPS_FOR_SIZE
     for rows in sorted({min(each, tallest) for each in _BLOCK_ROWS if each % together == 0}):
-        is_short = layer.rows <= rows * _MOST_BLOCKS_FOR_DIRECT
-        lengths = [each for each in _STEPS_A_ROUND if each <= min(most, steps // 2)]
-        for unrolled in [*([whole.unrolled] if steps < 2 * most else []), *lengths]:
+        is_short = layer.rows <= rows * _MOST_BLOCKS_FOR_DIRECT and not layer.is_compact
+        for unrolled in sorted({each if 2 * each <= steps else whole.unrolled for each in lengths}):
             yield replace(whole, rows=rows, unrolled=unrolled)
-            if reads_words and (is_short or whole.frame + 4 > core.LARGEST_OFFSET):
+            if reads_words and (is_short or is_too_long):
                 yield replace(whole, rows=rows, unrolled=unrolled, is_direct=True)
     if format == BYTES and np.mean(layer.weights == 0) > _FEWEST_ZEROS and not layer.stays_packed:
         yield replace(whole, is_sparse=True)

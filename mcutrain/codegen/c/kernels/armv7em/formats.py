@@ -98,4 +98,6 @@ def formats(layer: Layer) -> list[Format]:
     are_flags = layer.inputs.low.min() >= 0 and layer.inputs.high.max() <= 1
     if are_flags and layer.input_type.size == 1:
         return [*packed, FLAGS]
-    return [*packed, BYTES, HALFWORDS, *([OVERLAPPING] if layer.rows >= 4 else [])]
+    if layer.is_compact or layer.rows < 4:
+        return [*packed, BYTES, HALFWORDS]
+    return [*packed, BYTES, HALFWORDS, OVERLAPPING]
