@@ -74,11 +74,18 @@ def verify_command(as_json: bool, **options: Any) -> None:
 def conclude(verdict: "Verification", json_fields: dict[str, object] | None) -> None:
     """Print a verdict, as JSON beside `json_fields` if there are any, and exit 1 if it is bad."""
     if json_fields is not None:
-        print_json({**json_fields, **asdict(verdict)})
+        print_json({**json_fields, **asdict(verdict), "highest_rate_hz": verdict.highest_rate_hz})
     else:
         for cycles, step in ((verdict.cycles, "inference"), (verdict.cycles_per_push, "push")):
             if cycles:
                 click.echo(f"Cycles {cycles:,.0f} per {step}")
+        worst, rate = verdict.worst_push_cycles, verdict.highest_rate_hz
+        if worst and rate and verdict.clock_hz:
+            click.echo(f"Cycles {worst:,} for the worst push")
+            click.echo(
+                f"Rate   up to {rate:,.0f} readings a second from a buffer, or "
+                f"{min(verdict.clock_hz / worst, rate):,.0f} without one"
+            )
         if verdict.retries:
             click.echo(f"Link   {verdict.retries:,} requests were lost and sent again")
         click.echo(verdict)

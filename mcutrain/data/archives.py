@@ -13,6 +13,7 @@ from mcutrain.errors import McutrainError
 
 _INPUT_NAMES = ("x", "x_train", "data", "inputs", "features", "images", "arr_0")
 _ANSWER_NAMES = ("y", "y_train", "target", "targets", "labels", "arr_1")
+_SHORTEST_RECORDING, _READINGS_PER_CHANNEL = 8, 4
 # What the zip, its compression, and the Python literal that heads each array may raise.
 _DAMAGE = (
     *(BadZipFile, OSError, RuntimeError, EOFError, zlib.error),
@@ -43,6 +44,17 @@ def read_archive(name: str) -> tuple[Any, Any, tuple[Any, Any] | None]:
         return columns, None, None
     has_test = "x_test" in arrays and "y_test" in arrays
     return inputs, answers, (arrays["x_test"], arrays["y_test"]) if has_test else None
+
+
+def recording_length(name: str) -> int | None:
+    """The readings of each recording, if an archive's inputs are (recording, reading, channel).
+
+    Grey images have three dimensions too, but are far less oblong.
+    """
+    shape = np.shape(inputs) if isinstance(inputs := read_archive(name)[0], np.ndarray) else ()
+    if len(shape) != 3 or shape[1] < max(_SHORTEST_RECORDING, _READINGS_PER_CHANNEL * shape[2]):
+        return None
+    return int(shape[1])
 
 
 def _checked(member: object) -> NDArray[Any]:

@@ -161,8 +161,9 @@ def _rows(
     if table.lines is not None and not table.named and not names[0].isdecimal():
         notes.append(f"No header, so taken as {listed(names)}.")
     readings = readings_of(table, inputs, like.features)
-    numbers = np.arange(len(table)) + 1
-    rows = replace(like, name=table.source, readings=readings, notes=tuple(notes), numbers=numbers)
+    rows = replace(
+        like, name=table.source, readings=readings, notes=tuple(notes), numbers=table.numbers
+    )
     return rows, cleaned + given[len(cleaned) :], find_clock(table, others, counters)
 
 

@@ -52,6 +52,16 @@ class Verification:
     first_mismatch: Mismatch | None
     retries: int
     """Requests that the line lost and that were sent again."""
+    worst_push_cycles: int | None = None
+    """The most for one of the pushes on which every step runs."""
+    clock_hz: int | None = None
+
+    @property
+    def highest_rate_hz(self) -> float | None:
+        """The pushes a second that take all of the processor, if readings wait in a buffer."""
+        return (
+            self.clock_hz / self.cycles_per_push if self.clock_hz and self.cycles_per_push else None
+        )
 
     def __bool__(self) -> bool:
         return self.samples > 0 and self.mismatches == 0

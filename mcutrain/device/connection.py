@@ -64,7 +64,7 @@ def connect(
         return start(loaded, built(), None, options)
     else:
         transport = _runtime(options).connect(found, port)
-    return Device(loaded, transport, lambda: built().trace_points)
+    return Device(loaded, transport, lambda: built().trace_points, found.clock_hz)
 
 
 def flash(
@@ -124,7 +124,7 @@ def start(model: Model, image: Image, port: str | None, options: BuildOptions) -
         transport = _emulated(model, image, options)
     else:
         transport = _runtime(options).connect(image.board, port)
-    return Device(model, transport, lambda: image.trace_points)
+    return Device(model, transport, lambda: image.trace_points, image.board.clock_hz)
 
 
 def refuse_both(emulated: bool, *real: object) -> None:

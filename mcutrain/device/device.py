@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,8 @@ from mcutrain.program import simulator
 from mcutrain.program.operations import Ints, Value
 from mcutrain.progress import Progress, silent
 
+_TIMED_PUSHES = 4
+
 
 class StaleFirmwareError(McutrainError):
     """The device runs the harness around another model."""
@@ -30,10 +33,11 @@ class Device:
         model: Model,
         transport: Transport,
         trace_points: Callable[[], Sequence[Value]] = tuple,
+        clock_hz: int | None = None,
     ) -> None:
         """Take over `transport`. `trace_points` is called only to explain a mismatch."""
         self.model, self.ran_on = model, transport.description
-        self._trace_points = trace_points
+        self._trace_points, self._clock_hz = trace_points, clock_hz
         try:
             self._link = Link(transport)
             self._require_the_model()
@@ -89,7 +93,7 @@ class Device:
         tally = _Tally(sum(map(len, [*rows.values(), *series.values()])), progress)
         if not tally.total:
             raise McutrainError("there are no samples to compare. Give at least one row.")
-        cycles = push_cycles = 0
+        cycles = push_cycles = worst_push = 0
         for origin, inputs in rows.items():
             answers = self._link.run(inputs, tally.progress)
             tally.add(origin, inputs, answers, simulator.run(program, inputs), answers.ready)
@@ -97,7 +101,8 @@ class Device:
         runs, first = tally.samples, tally.first and self._traced(tally.first)
         for origin, inputs in series.items():
             self.reset()
-            answers = self._link.push(inputs, tally.progress)
+            answers, worst = self._push_timing_the_worst(inputs, tally.progress)
+            worst_push = max(worst_push, worst)
             tally.add(origin, inputs, answers, *simulator.Streamer(program).push(inputs))
             push_cycles += answers.cycles
         return Verification(
@@ -108,7 +113,26 @@ class Device:
             cycles_per_push=push_cycles / (tally.samples - runs) if push_cycles else None,
             first_mismatch=first or tally.first,
             retries=self._link.retries,
+            worst_push_cycles=worst_push or None,
+            clock_hz=self._clock_hz,
         )
+
+    def _push_timing_the_worst(self, readings: Ints, progress: Progress) -> tuple[Answers, int]:
+        """A device counts the cycles of a whole request, so the last few pushes on which every
+        step runs each get a request of their own."""
+        program = self.model.program
+        period, phase = program.blocks[-1].period, program.stream.phase if program.stream else 0
+        heavy = np.arange((phase - 1) % period, len(readings), period)[-_TIMED_PUSHES:]
+        borders = np.unique([0, *heavy, *heavy + 1, len(readings)])
+        parts = {}
+        for start, stop in pairwise(borders.tolist()):
+            parts[start] = self._link.push(readings[start:stop], silent if start else progress)
+        whole = Answers(
+            np.concatenate([part.outputs for part in parts.values()]),
+            np.concatenate([part.ready for part in parts.values()]),
+            sum(part.cycles for part in parts.values()),
+        )
+        return whole, max((parts[start].cycles for start in heavy), default=0)
 
     def _require_the_model(self) -> None:
         identity, program = self._link.identity, self.model.program

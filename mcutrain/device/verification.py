@@ -91,7 +91,8 @@ def verify_device(
             rows["data row"] = data
     left = max(samples - (0 if data is None else len(data)), round(samples * _MADE_UP_SHARE), 1)
     if model.program.push:
-        length = max(left // 2, 2 * model.window)  # long enough for the window to fill and wrap
+        # Long enough for the window to fill and wrap, and for a few decisions after that.
+        length = max(left // 2, 2 * model.window + 2 * (model.program.blocks[-1].period - 1))
         series["random reading"] = made_up.random_series(model, length, rng)
         left = max(left - length, left // 2)
     rows["range end"] = made_up.range_ends(model)[: (left + 1) // 2]

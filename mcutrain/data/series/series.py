@@ -122,10 +122,14 @@ def _timeline(
         order = order[::-1]
         notes.append("The newest row comes first, so the rows are taken in reverse.")
     unit_s = seconds_per_unit(clock)
+    remarks: list[str] = []
     if resample:
         kept, remarks = _at_one_period(Periods(times[order]), schema, unit_s, dataset.name)
-        order, notes = order[kept], notes + remarks
+        order = order[kept]
     ticks, parted = count_ticks(times[order]), np.diff(blocks[order]) != 0
+    if remarks:
+        used = _spoken_step(ticks.step, unit_s)
+        notes += [f"The sample period changes, and {used} is used throughout.", *remarks]
     if ticks.step and not (schema.sample_period or schema.clock_step):
         period_s = unit_s and float(f"{ticks.step * unit_s:.12g}")
         schema = replace(schema, sample_period=period_s, clock_step=None if unit_s else ticks.step)
@@ -147,10 +151,6 @@ def _at_one_period(
     periods: Periods, schema: Schema, unit_s: float | None, name: str
 ) -> tuple[NDArray[np.bool_] | slice, list[str]]:
     """The rows to keep, and notes on the others."""
-
-    def said(step: float) -> str:
-        return spoken(step * unit_s) if unit_s else f"{step:.4g} units of the clock"
-
     own = periods.best()
     if own is None:
         return slice(None), []
@@ -158,20 +158,22 @@ def _at_one_period(
     if unit_s:
         wanted = schema.sample_period and schema.sample_period / unit_s
     if wanted and not periods.has(wanted):
+        theirs, ours = (_spoken_step(step, unit_s) for step in (own, wanted))
         raise McutrainError(
-            f"{name} has a reading every {said(own)}, and the model takes one every "
-            f"{said(wanted)}. Record at the model's rate, or train on readings at this one."
+            f"{name} has a reading every {theirs}, and the model takes one every {ours}. "
+            "Record at the model's rate, or train on readings at this one."
         )
-    period = wanted or own
-    found = periods.resampled(period)
+    found = periods.resampled(wanted or own)
     notes = []
     if found.thinned:
         notes.append(f"Rows left out to thin faster stretches: {found.thinned:,}.")
     if found.dropped:
         notes.append(f"Rows of slower stretches, left out: {found.dropped:,}.")
-    if notes:
-        notes.insert(0, f"The sample period changes, and {said(period)} is used throughout.")
     return found.kept, notes
+
+
+def _spoken_step(step: float, unit_s: float | None) -> str:
+    return spoken(step * unit_s) if unit_s else f"{step:.4g} units of the clock"
 
 
 def _blank_line_advances(table: Table) -> Rows:

@@ -26,8 +26,12 @@ def extend(head: Table, lines: Iterator[str], line_count: int, finished: bool) -
     length = max(_BATCH_CELLS // len(head.columns), _FEWEST_BATCH_LINES)
     arrays: list[NDArray[Any]] = [np.empty(line_count, _type_of(each)) for each in head.columns]
     is_row, count = bytearray(), 0
+    void = [line for line in head.void_lines if line < first]
     while batch := list(islice(lines, length)):
         filled = bytes(map(bool, map(str.lstrip, batch, repeat(f" \t\r\n{head.delimiter}"))))
+        if not all(filled) and head.delimiter != " ":
+            numbered = enumerate(zip(batch, filled, strict=True), first + len(is_row))
+            void += [at for at, (line, full) in numbered if not full and head.delimiter in line]
         is_row += filled
         if rows := list(compress(batch, filled)):
             if count + len(rows) > line_count or (records := _records(head, rows)) is None:
@@ -50,7 +54,9 @@ def extend(head: Table, lines: Iterator[str], line_count: int, finished: bool) -
             columns.append(Column(column.name, "number", array))
     numbers = first + np.flatnonzero(np.frombuffer(is_row, np.bool_))
     blocks = np.cumsum(np.diff(numbers, prepend=first) > 1).astype(np.intp)
-    return replace(head, columns=tuple(columns), lines=numbers, blocks=blocks)
+    return replace(
+        head, columns=tuple(columns), lines=numbers, blocks=blocks, void_lines=tuple(void)
+    )
 
 
 def _marks_come_late(head: Table, arrays: list[NDArray[Any]]) -> bool:

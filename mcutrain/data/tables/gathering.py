@@ -44,6 +44,11 @@ def is_blank(cells: Sequence[str]) -> bool:
     return not "".join(cells).strip()
 
 
+def is_empty_row(cells: Sequence[str]) -> bool:
+    """Whether a line has separators, unlike a blank one, and nothing else."""
+    return len(cells) > 1 and is_blank(cells)
+
+
 def left_out_note(lines: Sequence[int], what: str = "Lines that are not readings") -> list[Note]:
     """A note on some of the lines among a log's rows, if there are any."""
     return [Note(f"{what}, left out: {_listed(lines)}.", "messages")] if lines else []
@@ -69,6 +74,7 @@ class Gatherer:
         self._source, self._outline, self._finished = source, outline, finished
         self.lines: list[int] = []
         self._gaps: list[int] = []
+        self._empty: list[int] = []
         self._messages: list[int] = []
         self._garbled: list[tuple[int, int]] = []  # a line, and its number of cells
         self._beside: list[int] = []
@@ -113,6 +119,10 @@ class Gatherer:
         blocks = np.searchsorted(np.unique(self._gaps), np.arange(len(self.lines)), side="right")
         return blocks - int(blocks[0])
 
+    def void_lines(self) -> list[int]:
+        """The lines that a person would count as rows, though they give no readings."""
+        return sorted([*self._empty, *(line for line, _ in self._garbled)])
+
     def notes(self) -> list[Note]:
         """What was left out."""
         return [
@@ -135,6 +145,8 @@ class Gatherer:
             # Logs that were joined, or restarted, repeat their header.
             if cells == header or ((not cells or not cells[0].strip()) and is_blank(cells)):
                 self._gaps.append(len(self.lines))
+                if is_empty_row(cells):
+                    self._empty.append(line)
             elif len(cells) == columns:
                 self.lines.append(line)
                 yield cells

@@ -31,6 +31,7 @@ class Grid:
     delimiter: str = ","
     decimal: str | None = None
     nominal: frozenset[str] = frozenset()
+    void_lines: tuple[int, ...] = ()
 
 
 def packed(source: str, rows: Sequence[Sequence[str]]) -> NDArray[np.generic]:
@@ -60,6 +61,7 @@ def to_table(source: str, grid: Grid) -> Table:
         delimiter=grid.delimiter,
         decimal=mark or ".",
         notes=grid.notes,
+        void_lines=grid.void_lines,
     )
 
 

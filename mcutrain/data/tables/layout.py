@@ -9,7 +9,7 @@ from unicodedata import normalize
 import numpy as np
 
 from mcutrain.data.tables.cells import is_missing, is_value
-from mcutrain.data.tables.gathering import Gatherer, Outline, Row, is_blank
+from mcutrain.data.tables.gathering import Gatherer, Outline, Row, is_blank, is_empty_row
 from mcutrain.data.tables.grid import Grid
 from mcutrain.data.tables.table import LABEL_NAMES, Note, check_size
 from mcutrain.data.tables.timestamps import is_time
@@ -46,12 +46,15 @@ def find_grid(
         notes.append(Note("There is no header, so columns go by number from 1."))
     gatherer = Gatherer(source, Outline(titles, len(names), shape.width, shape.valued), finished)
     cells = gatherer.cells(chain((row for row in head if row[0] >= filled[first][0]), rows))
+    top = filled[first if header is None else header][0]
+    leading = [line for line, row in head if top < line < filled[first][0] and is_empty_row(row)]
     return Grid(
         names,
         cells,
         named=header is not None,
         lines=np.array(gatherer.lines),
         blocks=gatherer.blocks(),
+        void_lines=(*leading, *gatherer.void_lines()),
         notes=(*notes, *gatherer.notes()),
         delimiter=delimiter,
     )

@@ -52,7 +52,8 @@ class Note:
 class Table:
     """`lines` has each row's line in the file, and `blocks` counts the blank gaps above each row.
 
-    Without a header the table is not `named`, and its columns go by number from 1.
+    Without a header the table is not `named`, and its columns go by number from 1. `void_lines`
+    are rows of only separators, and garbled ones.
     """
 
     source: str
@@ -64,9 +65,18 @@ class Table:
     delimiter: str = ","
     decimal: str = "."
     notes: tuple[Note, ...] = ()
+    void_lines: tuple[int, ...] = ()
 
     def __len__(self) -> int:
         return len(self.columns[0].values)
+
+    @property
+    def numbers(self) -> NDArray[np.intp]:
+        """Each row's number from 1, as a person counts who counts the void rows too."""
+        numbers = np.arange(len(self)) + 1
+        if self.lines is None or self.files is not None or not self.void_lines:
+            return numbers
+        return numbers + np.searchsorted(self.void_lines, self.lines)
 
     @property
     def sentences(self) -> tuple[str, ...]:

@@ -1,8 +1,10 @@
 """What `--window` trains: any family that `--model` and `--trainer` name, on windows."""
 
+import os
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from mcutrain.data import archives
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.opened import Tabular
 from mcutrain.data.readers import may_be_series
@@ -108,6 +110,13 @@ def with_implied_window(
     window = given.get("window")
     if any(_is_set(given.get(name)) for name in _FOR_FORECASTS):
         return source, given | {"window": USUAL_WINDOW if window is None else window}
+    is_archive = isinstance(source.data, str | os.PathLike) and archives.is_archive(
+        str(source.data)
+    )
+    if is_archive and family.learns_windows and source.size is None and window in (None, 1, "1"):
+        length = archives.recording_length(os.fspath(source.data))
+        if length is not None:  # with --window 1, each recording is a row of a table
+            return source, given | {"window": None if window else length}
     if window not in (None, 1, "1") or not family.learns_windows or not may_be_series(source.data):
         return source, given
     opened = open_for(source.data, source.answers, source.choices)
