@@ -32,7 +32,7 @@ class Trial:
 
 
 def random_conv(rng, source_of, weights_of, is_depthwise):
-    patch = [(1, 1), (3, 3), (3, 3), rng.integers(1, 6, 2), rng.integers(1, 6, 2)][rng.integers(5)]
+    patch = [(1, 1), (3, 3), (3, 3), rng.integers(1, 6, 2), rng.integers(1, 8, 2)][rng.integers(5)]
     padding = rng.integers(0, np.tile(patch, 2) + (rng.random() < 0.1)) * (rng.random() < 0.7)
     least = np.maximum(patch - padding[:2] - padding[2:], 1)
     shape = least + rng.integers(0, [5, rng.choice([4, 30 if is_depthwise else 8])])
@@ -59,7 +59,8 @@ def random_requantise(rng, sums, rows):
     count = rng.choice([1, rows, rows])
     reach = np.maximum(sums.bounds.high - sums.bounds.low, 1)[:count]
     shift = np.log2(255 / reach).astype(int) + rng.integers(0, 5, count)
-    shift = np.where(rng.random(count) < 0.1, rng.integers(-31, 0, count), shift.clip(-31, -1))
+    shift = np.where(rng.random(count) < 0.1, rng.integers(-31, 3, count), shift)
+    shift = np.minimum(shift, 29 - sums.bounds.magnitude.bit_length())
     multiplier = rng.choice([2**30, 2**31 - 1, *rng.integers(2**30, 2**31, 20), 0], count)
     low = rng.choice([0, 0, -128, 20])
     zero_point = low + rng.choice([0, 0, rng.integers(200)])

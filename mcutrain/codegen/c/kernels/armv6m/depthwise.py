@@ -19,7 +19,6 @@ from mcutrain.codegen.c.kernels.geometry import Geometry
 from mcutrain.codegen.c.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import Table
 
-_MOST_SUMS = 5
 _MOST_TAPS = 128  # they and the rest of the frame stay within an offset from sp
 _MOST_LINES = 31  # a word has a bit for each
 _LONGEST_LOOP_BYTES = 2000  # a branch reaches no further
@@ -50,7 +49,7 @@ class Slide:
     @property
     def sums(self) -> int:
         """The outputs that are summed at once."""
-        return -(-self.image.patch_width // self.image.across)
+        return min(-(-self.image.patch_width // self.image.across), self.image.output_width)
 
     @property
     def multiplier(self) -> int:
@@ -159,7 +158,7 @@ def plans(layer: Layer) -> Iterator[Plan]:
         return
     if centred := core.centred(layer):
         slides = [Slide(centred, image, finish_of(centred), turns) for turns in _TURNS]
-        if slides[0].sums <= _MOST_SUMS:
+        if slides[0].sums <= core.ACCUMULATORS:
             yield from (_plan(layer, each) for each in slides[: 1 if layer.is_compact else None])
 
 

@@ -24,11 +24,10 @@ _RISING_SHARE = 0.55  # of the outputs of a ReLU; it steers the choice, never th
 
 
 def can_requantise(layer: Layer) -> bool:
-    """Whether the layer scales down by more than 2, to a byte that holds its zero point."""
+    """Whether the layer requantises to a byte that holds its zero point."""
     step = layer.requantise
     return bool(
         step
-        and ((step.shift < 0) | (step.multiplier == 0)).all()
         and step.low <= step.zero_point <= step.low + MOST_STEPS
         and step.high - step.low <= MOST_STEPS
         and abs(step.low) <= MOST_STEPS
@@ -56,7 +55,7 @@ def _guess(step: Requantise, rows: int) -> Guess:
     stairs = Staircase.of(step, sums)
     assert stairs
     stairs = stairs.widened(step.low, step.high)
-    slope = next(stairs.slopes(_FRACTION_BITS))
+    slope = next(stairs.slopes(_FRACTION_BITS)).clip(1, 1 << _FRACTION_BITS)
     addends = stairs.addends(slope, _FRACTION_BITS)
     offset = np.maximum(-(-addends.low // slope), -sums.high - 1)
     excess = offset * slope - addends.high
@@ -98,6 +97,11 @@ class Requantiser:
         return self.step.zero_point == self.step.low
 
     @property
+    def shifts_left(self) -> bool:
+        """Whether any row has a scale of a half or more, for which the rule has two more steps."""
+        return bool((self.step.shift >= 0).any())
+
+    @property
     def is_per_tensor(self) -> bool:
         """Whether all rows share the rule's constants."""
         return not (np.ptp(self.step.multiplier) or np.ptp(self.step.shift))
@@ -134,9 +138,15 @@ class Requantiser:
         return usual + rare
 
     def _rule(self, row: int) -> list[int]:
-        """Twice the multiplier, and the shift to the right."""
+        """Twice the multiplier, and three shifts as bytes: to the right at the end, to the left at
+        the start, and to the left just before the end.
+
+        A shift of 0 to the right is not rounded, so it is spelt as 1 to the left and 1 back.
+        """
         channel = row % self.step.channels
-        return [2 * int(self.step.multiplier[channel]), max(-int(self.step.shift[channel]), 1)]
+        shift = int(self.step.shift[channel])
+        shifts = -shift if shift < 0 else 1 | shift << 8 | 1 << 16
+        return [2 * int(self.step.multiplier[channel]), shifts]
 
     @property
     def cycles(self) -> int:
