@@ -1,24 +1,16 @@
-"""TFLite's requantising on a core that multiplies only 32 bits by 32 into 32.
-
-Its own rule takes four multiplications and 25 instructions. One multiplication nearly always does:
-with `a = sum + offset` from 0 up to the first sum that saturates, `a * slope` has the output in
-its top byte. The line is drawn never to fall below the true staircase, and to rise above it by
-less than `2**margin`. So the guess can be wrong only if the 24 bits below that byte are less than
-`2**margin`, about once in a hundred, and then the rule itself is called.
-"""
+"""The constants with which the ARMv6-M kernels requantise: by `guessing`, or by TFLite's rule."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
 
+from mcutrain.codegen.c.kernels.guessing import FRACTION_BITS, Guess, guess_of
 from mcutrain.codegen.c.kernels.layer import Layer
-from mcutrain.codegen.c.kernels.requantisers import MOST_STEPS, Staircase
-from mcutrain.program.operations import LIMIT, Ints, Requantise
+from mcutrain.codegen.c.kernels.requantisers import MOST_STEPS
+from mcutrain.program.operations import Ints, Requantise
 
-_FRACTION_BITS = 24
 _RULE_CYCLES = 50  # with its call
 _RISING_SHARE = 0.55  # of the outputs of a ReLU; it steers the choice, never the result
 
@@ -32,42 +24,6 @@ def can_requantise(layer: Layer) -> bool:
         and step.high - step.low <= MOST_STEPS
         and abs(step.low) <= MOST_STEPS
     )
-
-
-@dataclass(frozen=True, eq=False)
-class Guess:
-    """By row, the line that stands for the rule. A slope of 0 leaves every sum to the rule."""
-
-    offset: Ints
-    limit: Ints
-    slope: Ints
-    margin: int
-
-    @property
-    def doubt(self) -> float:
-        """The share of guesses that are left to the rule."""
-        return float(np.where(self.slope, 2.0 ** (self.margin - _FRACTION_BITS), 1).mean())
-
-
-@lru_cache(maxsize=4)  # each of a layer's kernels asks for it in turn
-def _guess(step: Requantise, rows: int) -> Guess:
-    sums = step.source.bounds.per_channel(rows)
-    stairs = Staircase.of(step, sums)
-    assert stairs
-    stairs = stairs.widened(step.low, step.high)
-    slope = next(stairs.slopes(_FRACTION_BITS)).clip(1, 1 << _FRACTION_BITS)
-    addends = stairs.addends(slope, _FRACTION_BITS)
-    offset = np.maximum(-(-addends.low // slope), -sums.high - 1)
-    excess = offset * slope - addends.high
-    is_usable = np.abs(offset) < LIMIT
-
-    def with_margin(margin: int) -> Guess:
-        fits = is_usable & (excess <= 1 << margin)
-        moved = np.where(fits, offset, -sums.low)
-        limit = stairs.steps.max(axis=1, initial=-LIMIT) + moved
-        return Guess(moved, limit.clip(0), np.where(fits, slope, 0), margin)
-
-    return min(map(with_margin, range(_FRACTION_BITS)), key=lambda guess: guess.doubt)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +44,7 @@ class Requantiser:
         """`compact` spends about 15 cycles a row to halve its constants."""
         assert layer.requantise
         assert can_requantise(layer)
-        guess = None if compact else _guess(layer.requantise, layer.rows)
+        guess = None if compact else guess_of(layer.requantise, layer.rows)
         return cls(layer.requantise, layer.bias, guess)
 
     @property
@@ -110,7 +66,7 @@ class Requantiser:
     def held(self) -> list[int]:
         """The constants that come once before each block's rows."""
         if self.guess:
-            return [(1 << _FRACTION_BITS) - (1 << self.guess.margin)]
+            return [(1 << FRACTION_BITS) - (1 << self.guess.margin)]
         return self._rule(0) if self.is_per_tensor else []
 
     @property
