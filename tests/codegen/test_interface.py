@@ -33,7 +33,7 @@ def classifier():
     return Model(Program(scaled, scores), "classify", FEATURES, (Result("class", 8),), LABELS)
 
 
-def run_main(folder, compiler, models, body, given=b""):
+def run_main(folder, compiler, models, body, given=b"", options=()):
     files = {}
     for name, model in models.items():
         files |= emit_c(model, name, Target()).files
@@ -41,24 +41,29 @@ def run_main(folder, compiler, models, body, given=b""):
     files["main.c"] = f"#include <stdio.h>\n{includes}int main(void) {{ {body} return 0; }}\n"
     sources = [name for name in files if name.endswith(".c")]
     flags = ("-std=c99", *STRICT, "-Wconversion", "-Wshadow", "-Wdouble-promotion")
-    compile_in(folder, files, compiler, *flags, *sources, "-o", "main")
+    compile_in(folder, files, compiler, *flags, *options, *sources, "-o", "main")
     return subprocess.run(folder / "main", input=given, capture_output=True, check=True).stdout
 
 
-def test_floats_are_encoded_exactly_as_on_the_host(tool, tmp_path):
+@pytest.mark.parametrize(
+    "command", ["gcc", "gcc -Ofast", "clang -O2 -ffast-math", "clang -Os -ffinite-math-only"]
+)
+def test_floats_are_encoded_exactly_as_on_the_host(command, tool, tmp_path):
+    compiler, *options = command.split()
     rng = np.random.default_rng(0)
     edges = [0.5, 1.5, 0.49999997, 0.50000006, 2**23 - 0.5, 2**24 + 2, 2**30 - 64, 2**30, 0, np.nan]
     scaled = np.concatenate(
         [edges, np.negative(edges), rng.normal(0, 1, 999) * 9.0 ** rng.integers(-1, 11, 999)]
     )
     readings = np.ldexp(scaled[:, None], [-each.exponent for each in FEATURES]).astype(np.float32)
-    readings[-1] = 3e38
+    readings[-3:] = [[3e38], [-3e38], [-np.nan]]
     body = """float reading[NET_INPUTS]; int32_t input[NET_INPUTS];
         while (fread(reading, sizeof reading, 1, stdin)) {
             net_encode(reading, input, 1);
             fwrite(input, sizeof input, 1, stdout);
         }"""
-    given = run_main(tmp_path, tool("gcc"), {"net": classifier()}, body, readings.tobytes())
+    models = {"net": classifier()}
+    given = run_main(tmp_path, tool(compiler), models, body, readings.tobytes(), options)
     assert given == columns.encode(FEATURES, readings).tobytes()
 
 

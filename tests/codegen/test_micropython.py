@@ -45,6 +45,27 @@ def test_readings_in_sensor_units_are_rounded_as_on_the_host(unix, tier):
     assert on_unix(unix, module_text(model, tier), script) == expected
 
 
+def test_a_program_that_names_its_inputs_is_not_misled_by_another_order_of_columns(unix):
+    features = [Feature("Temp (°C)", 2), Feature("humidity"), Feature.of_categories("wind", "NS")]
+    script = """
+import model as m
+by_name = m.predict({"wind": "S", "humidity": 40, "Temp (°C)": 21.5, "unused": 1})
+m.inputs[m.INPUT_TEMP_C] = 7 << m.SHIFTS[m.INPUT_TEMP_C]
+raw = m.run(m.inputs)[m.INPUT_TEMP_C]
+try:
+    m.predict({"humidity": 40})
+except KeyError:
+    print([by_name[m.INPUT_TEMP_C], by_name[m.INPUT_HUMIDITY], by_name[m.INPUT_WIND], raw])
+"""
+    for order in (features, features[::-1]):
+        assert on_unix(unix, module_text(passing_through(order), "plain"), script) == [
+            86,
+            40,
+            1,
+            28,
+        ]
+
+
 def test_users_text_stays_text(unix):
     features = [Feature(name) for name in AWKWARD[1:]] + [Feature.of_categories("#\n", AWKWARD)]
     targets = (Result("\nraise SystemExit", len(AWKWARD)),)

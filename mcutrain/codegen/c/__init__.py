@@ -23,6 +23,7 @@ from mcutrain.targets.cores import CORES
 __all__ = ["Estimate", "Sources", "StepCost", "Target", "emit_c", "estimate"]
 
 _ENTRY_CYCLES, _ENTRY_BYTES, _ENTRY_STACK_BYTES = 25, 40, 32
+_SPILLED_BYTES_A_STEP = 8  # what inlined steps were measured to add to their caller's frame
 _BANDED_STEP_BYTES = 90
 _PLAIN_STACK_BYTES = 24  # the registers that a function in C saves
 
@@ -150,6 +151,7 @@ def _estimate(program: Program, design: Design, codes: Mapping[Step, Code]) -> E
     scale, infer = costs("scale", program.scaled), costs("infer", program.output)
     plans = [function.plan for function in design.functions.values() if function.plan]
     stack = _ENTRY_STACK_BYTES + max([_PLAIN_STACK_BYTES, *(plan.stack_bytes for plan in plans)])
+    stack += _SPILLED_BYTES_A_STEP * len(scale + infer)
     stack += _ENTRY_STACK_BYTES if design.bands else 0
     turns = round(sum(band.cycles for band in design.bands))
     tables = sum(band.table_bytes for band in design.bands)

@@ -7,7 +7,14 @@ from functools import partial
 
 from mcutrain.codegen import spelling
 from mcutrain.codegen.c.bands import Band, choices, plain_bytes
-from mcutrain.codegen.c.functions import Function, element_at, function_of, index_type, takes_kernel
+from mcutrain.codegen.c.functions import (
+    Function,
+    element_at,
+    function_of,
+    index_type,
+    symbol_of,
+    takes_kernel,
+)
 from mcutrain.codegen.c.kernels import addition, portable
 from mcutrain.codegen.c.kernels.choice import choose, choose_scaling
 from mcutrain.codegen.c.kernels.layer import Layer
@@ -155,7 +162,11 @@ def design_of(model: Model, name: str, target: Target) -> Design:
     """The fastest design that fits the target, or the smallest."""
     routines = schedule(_graphs(model, target), _Storage())
     steps = [step for routine in routines.values() for step in routine.steps]
-    functions = {step: function_of(name, step, target, bool(model.image)) for step in steps}
+    names = {step.name for step in steps}
+    functions = {
+        step: function_of(symbol_of(name, step, names), step, target, bool(model.image))
+        for step in steps
+    }
     for step, function in functions.items():
         if isinstance(step.value, Rescale) and _is_worth_a_kernel(step.value):
             types = step.operands[0].type, function.type

@@ -1,6 +1,6 @@
 """The C of each step: a function and its call, or for one number just a statement."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -306,9 +306,16 @@ def takes_kernel(layer: Value, target: Target) -> bool:
     return layer.size > 1 or layer.source.size > _SHORT_ROW or not layer.weights.any()
 
 
-def function_of(prefix: str, step: Step, target: Target, takes_images: bool) -> Function:
-    """`prefix` starts each of the function's symbols."""
-    symbol, value = f"{prefix}_step_{step.name}", step.value
+def symbol_of(prefix: str, step: Step, names: Set[str]) -> str:
+    """A step's tables are named by more words after its symbol, so no other symbol may be."""
+    words = step.name.split("_")
+    extends = any("_".join(words[:n]) in names for n in range(1, len(words)))
+    return f"{prefix}_step_{step.name}{'_values' if extends and not words[-1].isdigit() else ''}"
+
+
+def function_of(symbol: str, step: Step, target: Target, takes_images: bool) -> Function:
+    """`symbol` names the function, and starts the names of its tables."""
+    value = step.value
     layer, result = (value.layer, value.result) if isinstance(value, FusedLayer) else (value, value)
     if not isinstance(layer, Dense | Conv) or not takes_kernel(layer, target):
         return Function(step, symbol)

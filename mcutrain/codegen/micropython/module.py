@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from mcutrain.codegen.harness import PROTOCOL
 from mcutrain.codegen.micropython.plan import plan_program
 from mcutrain.codegen.seal import sealed
+from mcutrain.codegen.spelling import identifiers
 from mcutrain.codegen.templates import render
 from mcutrain.errors import UsageError, quoted
+from mcutrain.model.columns import numbered
 from mcutrain.model.model import Model
 from mcutrain.model.raw_inputs import limits
 from mcutrain.program.operations import LIMIT, MISSING
@@ -90,6 +92,9 @@ def emit_module(model: Model, name: str, engine: Engine) -> Module:
     """The module `name` around an engine."""
     check_name(name)
     exponents = [feature.exponent for feature in model.features]
+    names = tuple(feature.name for feature in model.features)
+    is_named = model.has_columns and names != numbered(len(names))
+    columns = dict(zip(identifiers(names), names, strict=True)) if is_named else {}
     body = render(
         "micropython/module.py.j2",
         name=name,
@@ -99,6 +104,7 @@ def emit_module(model: Model, name: str, engine: Engine) -> Module:
         tier=engine.tier,
         limit=LIMIT,
         limits=limits(model),
+        columns=columns,
         exponents=exponents if any(exponents) else None,
         categories={i: each.categories for i, each in enumerate(model.features) if each.categories},
         decided=bool(model.classes) and any(extra.name == "class" for extra in model.extras),
@@ -107,6 +113,7 @@ def emit_module(model: Model, name: str, engine: Engine) -> Module:
     words = program.input.size + program.output.size + len(exponents) + engine.state_words
     words += _LIMIT_WORDS * len(limits(model))
     labels = [*model.classes, *(label for each in model.features for label in each.categories)]
+    labels += [*columns, *columns.values()]
     label_bytes = sum(len(str(label)) + _OBJECT_BYTES for label in labels)
     heap_bytes = engine.heap_bytes + 4 * words + label_bytes + _INTERFACE_BYTES
     return Module(sealed(f"{name}.py", body), engine, heap_bytes)
