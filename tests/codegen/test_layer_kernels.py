@@ -7,11 +7,12 @@ from itertools import count, islice
 import numpy as np
 import pytest
 
+from mcutrain.codegen.c import emit_c
 from mcutrain.codegen.c.kernels import adapters, addition, choice, portable, portable_blocks
 from mcutrain.codegen.c.kernels.armv6m import depthwise, lists, requantise, taps
 from mcutrain.codegen.target import Target
 from mcutrain.program.graph import Program
-from mcutrain.program.operations import Add, Input, Rescale, Take
+from mcutrain.program.operations import Add, Input, Requantise, Rescale, Take
 from tests.codegen.backends import mismatches, on_cortex, on_host
 from tests.codegen.cases import Case
 from tests.codegen.layers import trials_of, wrong_plans
@@ -114,3 +115,14 @@ def test_an_add_is_exact_for_every_pair_of_bytes(tmp_path):
         for n, add in enumerate(adds)
     ]
     assert mismatches(cases, Target(), on_host("gcc", tmp_path)) == []
+
+
+def test_a_guess_in_c_requantises_every_sum_exactly():
+    rng, target, cases = np.random.default_rng(0), Target("cortex-m0"), []
+    sums = Rescale(Input(512), -(2**15), 2**15)
+    for shift, low, zero_point in ((-5, 0, 0), (-7, -128, -20), (-8, 3, 131)):
+        step = Requantise(sums, rng.integers(2**30, 2**31), shift, zero_point, low, low + 250)
+        inputs = np.arange(-(2**15), 2**15).reshape(-1, 512)
+        cases.append(Case(f"shift{-shift}", as_model(Program(sums, step)), inputs))
+        assert "_requantise_exactly" in emit_c(cases[-1].model, "net", target).files["net.c"]
+    assert mismatches(cases, target, M0) == []

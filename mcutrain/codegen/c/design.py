@@ -15,7 +15,7 @@ from mcutrain.codegen.c.functions import (
     symbol_of,
     takes_kernel,
 )
-from mcutrain.codegen.c.kernels import addition, portable
+from mcutrain.codegen.c.kernels import addition, guessing, portable
 from mcutrain.codegen.c.kernels.choice import choose, choose_scaling
 from mcutrain.codegen.c.kernels.layer import Layer
 from mcutrain.codegen.c.work import Work, plan_work
@@ -67,6 +67,7 @@ class Design:
             "may_be_avr": self.target.instructions in ("avr", None),
             "portable": portable.plan,
             "addition": addition.line_of,
+            "guess_of": guessing.guess_of,
             "rescaling": Rescaling.of,
             "element_at": element_at,
             "string": spelling.string,
