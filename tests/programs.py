@@ -8,6 +8,7 @@ from mcutrain.program.graph import Program, Stream, in_order
 from mcutrain.program.operations import (
     LIMIT,
     MISSING,
+    Add,
     BoundsError,
     Combine,
     Compand,
@@ -21,8 +22,11 @@ from mcutrain.program.operations import (
     Lookup,
     Mask,
     Normalise,
+    Pool,
     Reduce,
+    Requantise,
     Rescale,
+    Softmax,
     State,
     Sweep,
     Take,
@@ -141,6 +145,44 @@ def _where(rng, value):
     return Where(fixedpoint.step(_other(rng, value)), value, _other(rng, value))
 
 
+def _factors(rng, count):
+    """Multipliers of 31 bits, with the least and the greatest among them."""
+    return rng.choice([2**30, 2**31 - 1, *rng.integers(2**30, 2**31, 4)], count)
+
+
+def _tflite_requantise(rng, value):
+    sums = _dense(rng, value, 6)
+    channels = _divisor(rng, 6)
+    shift = rng.integers(-2, 3, channels) + 10 - sums.bounds.magnitude.bit_length()
+    zero_point, (low, high) = rng.integers(-9, 99), RANGES[rng.integers(2, 5)]
+    return Requantise(sums, _factors(rng, channels), shift, zero_point, low, high)
+
+
+def _tflite_add(rng, value):
+    left = requantise(rng, value, [(0, 255)])
+    right = Take(left, rng.integers(left.size, size=_divisor(rng, left.size)))
+    constants = rng.integers(256, size=2), _factors(rng, 3), [0, -rng.integers(4), -20]
+    return Add(left, right, *constants, rng.integers(256), 0, 255, rng.random() < 0.5)
+
+
+def _pool(kind):
+    def build(rng, value):
+        height, width, channels = (int(n) for n in rng.integers(1, [6, 6, 3]))
+        image = Take(value, rng.integers(value.size, size=height * width * channels))
+        window = rng.integers(1, [height + 1, width + 1])
+        padding = rng.integers(np.tile(window, 2)) * rng.integers(2)
+        centre = rng.choice([0, 128]) if kind == "mean" else 0
+        return Pool(kind, image, (height, width), window, rng.integers(1, 3, 2), padding, centre)
+
+    return build
+
+
+def _softmax(rng, value):
+    scores = requantise(rng, _dense(rng, value, 6), [(-128, 127)])
+    table = np.rint(np.exp(-np.arange(rng.integers(1, 99)) / 9) * (2**31 - 1))
+    return Softmax(scores, table, _divisor(rng, 6), rng.choice([0, -128]))
+
+
 BUILDERS = {
     "dense": lambda rng, value: _dense(rng, value, rng.integers(1, 20)),
     "conv": _conv,
@@ -157,6 +199,10 @@ BUILDERS = {
     "join": lambda rng, value: Join([_other(rng, value), value, _dense(rng, value, 2)]),
     **{k: _combine(k) for k in ("add", "subtract", "multiply", "min", "max", "equal", "at_least")},
     **{f"reduce_{k}": _reduce(k) for k in ("sum", "min", "max", "argmin", "argmax")},
+    "requantise": _tflite_requantise,
+    "quantised_add": _tflite_add,
+    **{f"pool_{kind}": _pool(kind) for kind in ("max", "sum", "mean")},
+    "softmax": _softmax,
 }
 
 

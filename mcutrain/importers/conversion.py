@@ -42,13 +42,14 @@ from mcutrain.progress import Progress
 from mcutrain.quantise import heads
 from mcutrain.quantise.scaling import Scaler
 from mcutrain.quantise.tensor import WIDE
-from mcutrain.quantise.tuning import Tuning, has_low_bit_weights, quantise
+from mcutrain.quantise.tuning import Tuning, has_low_bit_weights, products, quantise
 from mcutrain.threads import one_thread
 
 _MOST_TUNING_CELLS = 10_000_000  # 40 MB, and more rows than the steps of tuning can use
 _LABEL_SHARE = 0.3  # of each target, beside the original's own answer
 # Weights of 8 bits only settle among their levels. Fewer bits need real training to recover.
 _TOUCH_UP = Recipe(100, learning_rate=1e-4, averaged=False)
+_MOST_TOUCHED_UP_PRODUCTS = 1_000_000  # beyond it, that takes most of the time for little gain
 _RETRAINING = Recipe(1500, learning_rate=3e-3, averaged=False)
 
 
@@ -128,8 +129,16 @@ def _fit(
     progress("Calibrating", 0, 1)
     recipe = _RETRAINING if has_low_bit_weights(graph) else _TOUCH_UP
     tuning = Tuning(Examples(inputs, targets), recipe, rng, progress)
+    is_worth_tuning = recipe is _RETRAINING or products(graph) <= _MOST_TOUCHED_UP_PRODUCTS
     own_answers = objective.targets(graph.predict(wide.tensor.reals))
-    lowered = quantise(graph, scaler.inputs, objective, own_answers, widen=True, tuning=tuning)
+    lowered = quantise(
+        graph,
+        scaler.inputs,
+        objective,
+        own_answers,
+        widen=True,
+        tuning=tuning if is_worth_tuning else None,
+    )
     return heads.for_objective(train, lowered.inputs.scaled, lowered.outputs, objective, options)
 
 

@@ -1,5 +1,6 @@
 """The one way from a trained float graph to integers: widen, lower, tune, and keep the better."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,6 +21,9 @@ from mcutrain.quantise.tensor import WIDE, QuantisedTensor
 
 _TOLERANCE = 1.03  # a loss this much higher moves a score by less than another seed does
 _NEGLIGIBLE_LOSS = 1e-6  # an error of a thousandth of a standardised target's spread
+# Multiply-accumulates that one round of widening may take: some seconds. A graph that needs more is
+# slow on a device too, so it stays narrow unless that makes its loss so many times the float one's.
+_MOST_ROUND_PRODUCTS, _LARGE_GRAPH_TOLERANCE = 5e9, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +79,12 @@ def has_low_bit_weights(graph: Graph) -> bool:
     return any(node.bits < NARROW for node in graph.nodes)
 
 
+def products(graph: Graph) -> int:
+    """The multiply-accumulates for one sample."""
+    layers = (node for node in graph.nodes if isinstance(node, Weighted))
+    return sum(layer.weights.values[0].size * layer.size for layer in layers)
+
+
 def tolerated(loss: float) -> float:
     """The most that rounding may make of a float graph's loss before parts are widened."""
     return loss * _TOLERANCE + _NEGLIGIBLE_LOSS
@@ -85,7 +95,8 @@ def _widened(
 ) -> tuple[Graph, Inputs]:
     """Widen the inputs and nodes only while that wins back lost accuracy.
 
-    Each round widens the one part that lowers the integer graph's loss most.
+    Each round widens the one part that lowers the integer graph's loss most. In a large graph, the
+    fewest of its first parts that will do are widened at once.
     """
     if has_low_bit_weights(graph):  # whoever asks for few bits wants a small model
         return graph, inputs_at(NARROW)
@@ -106,6 +117,15 @@ def _widened(
     wide: list[Node] = []
     goal = tolerated(objective.loss(graph.predict(inputs[WIDE].tensor.reals), targets))
     loss = loss_with(wide)
+    if products(graph) * len(targets) * len(narrow) > _MOST_ROUND_PRODUCTS:
+        goal *= _LARGE_GRAPH_TOLERANCE
+        if loss <= goal:
+            return with_wide(wide)
+        goal = max(goal, loss_with(narrow) * _TOLERANCE)
+        counts = range(len(narrow))
+        return with_wide(
+            narrow[: bisect_left(counts, True, key=lambda n: loss_with(narrow[:n]) <= goal)]
+        )
     if loss > goal:
         goal = max(goal, loss_with(narrow) * _TOLERANCE)
     while narrow and loss > goal:
