@@ -178,11 +178,18 @@ def _pool(kind):
 
 
 def _softmax(rng, value):
-    scores = requantise(rng, _dense(rng, value, 6), [(-128, 127)])
-    table = np.rint(np.exp(-np.arange(rng.integers(1, 99)) / 9) * (2**31 - 1))
+    places = max(value.bounds.magnitude.bit_length() - 3, 0)
+    scores = Rescale(Take(value, rng.integers(value.size, size=6)), -30000, 30000, pre_shift=places)
+    table = np.rint(np.exp(-np.arange(rng.integers(1, 12)) * 0.9) * (2**31 - 1))
     return Softmax(scores, table, _divisor(rng, 6), rng.choice([0, -128]))
 
 
+TFLITE_BUILDERS = {
+    "requantise": _tflite_requantise,
+    "quantised_add": _tflite_add,
+    **{f"pool_{kind}": _pool(kind) for kind in ("max", "sum", "mean")},
+    "softmax": _softmax,
+}
 BUILDERS = {
     "dense": lambda rng, value: _dense(rng, value, rng.integers(1, 20)),
     "conv": _conv,
@@ -199,10 +206,7 @@ BUILDERS = {
     "join": lambda rng, value: Join([_other(rng, value), value, _dense(rng, value, 2)]),
     **{k: _combine(k) for k in ("add", "subtract", "multiply", "min", "max", "equal", "at_least")},
     **{f"reduce_{k}": _reduce(k) for k in ("sum", "min", "max", "argmin", "argmax")},
-    "requantise": _tflite_requantise,
-    "quantised_add": _tflite_add,
-    **{f"pool_{kind}": _pool(kind) for kind in ("max", "sum", "mean")},
-    "softmax": _softmax,
+    **TFLITE_BUILDERS,
 }
 
 

@@ -1,5 +1,6 @@
 """Every operation in each MicroPython tier, against the simulator, with the heap locked."""
 
+import ast
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +20,14 @@ from mcutrain.codegen.c import Target
 from mcutrain.program.operations import LIMIT, MISSING
 from mcutrain.toolchain.machine_code import compile_model
 from tests.codegen.cases import Case, cases
-from tests.programs import BUILDERS, random_inputs, random_model, random_network, random_stream
+from tests.programs import (
+    BUILDERS,
+    TFLITE_BUILDERS,
+    random_inputs,
+    random_model,
+    random_network,
+    random_stream,
+)
 
 LOCKED = """
 import micropython
@@ -79,8 +87,9 @@ def microbit(tool):
 
 def small_cases():
     """The operations two at a time, and two streams, since the micro:bit has 9 KB of heap."""
-    names, half = list(BUILDERS), (len(BUILDERS) + 1) // 2
-    pairs = [names[start::half] for start in range(half)]
+    names = [name for name in BUILDERS if name not in TFLITE_BUILDERS]
+    half = (len(names) + 1) // 2
+    pairs = [names[start::half] for start in range(half)] + [[name] for name in TFLITE_BUILDERS]
     small = [case_of("+".join(pair), random_model(4, pair), 8) for pair in pairs]
     swapping = [case for case in cases() if case.name == "states_that_swap"]
     return [*small, *swapping, case_of("stream", random_stream(11), 8)]
@@ -98,8 +107,33 @@ def check_on_microbit(microbit, case, tier):
 @pytest.mark.parametrize("tier", ["plain", "machine"])
 def test_every_operation_equals_the_simulator_in_a_32_bit_micropython(microbit, tier):
     for case in small_cases():
-        microbit.enter(module_text(case.model, tier, optimize="size"))
-        check_on_microbit(microbit, case, tier)
+        if (case.name, tier) != ("softmax", "plain"):  # compiling it takes more than that heap
+            microbit.enter(module_text(case.model, tier, optimize="size"))
+            check_on_microbit(microbit, case, tier)
+
+
+class SmallIntegers(ast.NodeTransformer):
+    """Passes the result of each sum, product and shift through `small`."""
+
+    def visit_BinOp(self, node):
+        return ast.Call(ast.Name("small", ast.Load()), [self.generic_visit(node)], [])
+
+    def visit_AugAssign(self, node):
+        target = ast.unparse(node.target)
+        return [self.generic_visit(node), *ast.parse(f"small({target})").body]
+
+
+def test_tflite_s_products_stay_within_a_32_bit_micropython_s_small_integers():
+    def small(number):
+        assert not isinstance(number, int) or -(2**30) <= number < 2**30
+        return number
+
+    for seed in range(6):
+        model, module = random_model(seed, tuple(TFLITE_BUILDERS)), {"small": small}
+        tree = SmallIntegers().visit(ast.parse(module_text(model, "plain")))
+        exec(compile(ast.fix_missing_locations(tree), "model", "exec"), module)
+        rows = random_inputs(model.program.input.size, 40).clip(-LIMIT, LIMIT)
+        assert [list(module["run"](row)) for row in rows.tolist()] == model.run(rows).tolist()
 
 
 @pytest.mark.parametrize("tier", ["plain", "machine"])
