@@ -18,8 +18,9 @@ _PRODUCT_CYCLES, _INPUT_CYCLES = 5.5, 7
 
 
 def plans(layer: Layer) -> Iterable[Plan]:
-    """Plans for an image or an imported layer. Other layers gain less than the code is worth."""
-    if (layer.geometry or layer.is_imported) and not (layer.is_low_bit and layer.is_compact):
+    """Plans for an image or an imported layer. Other layers gain less than the code is worth, and
+    weights of 2 or 4 bits stay packed."""
+    if (layer.geometry or layer.is_imported) and not layer.is_low_bit:
         return adapters.by_patch(_plans)(layer)
     return ()
 
