@@ -118,22 +118,27 @@ class Detector:
         """
         zero, span = Constant(0), self.novelty.statistics.span if self.novelty else window
         top = int(np.sqrt(_TOP * 3 / 4))
-        shares = rescale(part(errors, self.targets), _ROOT_ONE / self.jumps, -top, top)
+        shares = rescale(part(errors, self.targets), _ROOT_ONE / self.jumps, -top, top).labelled(
+            "error share"
+        )
         squares: Value = Combine("multiply", shares, shares)
         squares = squares if squares.size == 1 else Reduce("max", squares)
-        # Errors under half of the limit are noise, which would drown what the novelty says.
-        jump = rescale(squares, 4 / 3, 0, _TOP, offset=ONE // 4).labelled("jump score")
-        score: Value = Where(_reached(count, window + 1), jump, zero)
+        if self.novelty:  # errors under half of the limit are noise, which would drown its score
+            squares = rescale(squares, 4 / 3, 0, _TOP, offset=ONE // 4)
+        score: Value = Where(_reached(count, window + 1), squares, zero).labelled("jump score")
         updates: dict[State, Value] = {}
         if self.novelty:
             latest = State(0, _TOP).labelled("novelty score")
             novel = self._lower_novelty(self.novelty, filled, errors)
             updates[latest] = Where(_reached(count, self.settling(window) - 1), novel, zero)
             score = Combine("max", score, latest)
-        silenced = State(0, max(span, self.run)).labelled("missing run")
-        updates[silenced] = Combine("add", silenced, Rescale(absent, 0, 1, 0, 0, 2, 0, -1))
+        silenced = State(0, max(span, self.run)).labelled("silenced")
+        change = Rescale(absent, 0, 1, multiplier=2, zero_point=-1)
+        updates[silenced] = Combine("add", silenced, change).labelled("missing run")
         gap = Rescale(updates[silenced], 0, _TOP * self.run // ONE, multiplier=-(-ONE // self.run))
-        score = Where(absent, gap, Where(silenced, zero, score)).labelled("anomaly score")
+        score = Where(absent, gap.labelled("gap score"), Where(silenced, zero, score)).labelled(
+            "anomaly score"
+        )
         return [score, _reached(score, ONE).labelled("anomaly")], updates
 
     def _lower_novelty(self, novelty: Novelty, filled: Value, errors: Value) -> Value:
@@ -190,7 +195,7 @@ def _fit_novelty(normal: Normal, span: int, share: float, seed: int) -> Novelty 
     started = seen[ends + 2 - span] > seen[np.searchsorted(recordings, recordings[ends])]
     ends = ends[started & normal.real[ends] & (2 * (seen[ends + 1] - seen[ends + 1 - span]) > span)]
     independent = len(np.unique(ends // span))
-    if len(ends) < span:
+    if independent < _FOLDS or len(ends) < span:
         return None
     ends = ends[spread(len(ends), _MOST_WINDOWS)]
     statistics = Statistics.of(watched[ticks], span)

@@ -49,6 +49,7 @@ _DESIGN_WINDOW = 128  # a longer window changes the penalty that suits it, and h
 _ROUNDING_VARIANCE = 1 / 12
 _USUAL_VARIANCE = 1000**2  # of a term
 _OPTIMISM_FOLDS, _OPTIMISM_ROWS_PER_TERM = 4, 50  # with so many rows a fit flatters by 2%
+_YEAR_S = 365 * 86_400
 _WORDS = {"log": "logarithms", "cbrt": "cube roots", "logistic": "squashed readings"}
 
 
@@ -301,7 +302,7 @@ def _describe(history: History, design: Design, network: bool) -> str:
 def _describe_alarms(series: Series, detector: Detector, share: float) -> list[str]:
     """What alarms, and how often to expect that of a healthy machine."""
     rate = f"{100 * share:.3g}% of healthy readings (1 in {1 / share:,.0f}"
-    if period := series.schema.sample_period:
+    if (period := series.schema.sample_period) and period / share < _YEAR_S:
         rate += f", or one each {spoken(float(f'{period / share:.2g}'))}"
     notes = [f"Expect false alarms at {rate}). {detector.run} missing readings in a row alarm too."]
     if detector.novelty is None:

@@ -33,6 +33,7 @@ _LEAST_CHANGE = 1 / 16  # of an octave, is the least that a size of movement is 
 _MOST_STATES, _WINDOWS_PER_STATE = 16, 10
 _MOST_WHITENED = 64  # statistics; the weights grow with their square
 _SHRINKAGE = 0.5  # of the correlations, for each statistic to each independent window
+_MOST_SHRINKAGE = 0.5  # correlations that are known no better are not worth a layer
 _LEAST_VARIANCE = 0.01  # within a state, as a share of that of all windows
 _STEPS_PER_DEVIATION, _STANDARD_TOP, _WEIGHT_ONE = 32, 4095, 512
 _WHITE_STEPS = 16  # for each deviation, if the limit leaves room for so many
@@ -98,9 +99,9 @@ class States:
         variances = (
             np.square(offsets).mean(axis=0) + np.square(floors / deviation) + _LEAST_VARIANCE
         )
-        if len(mean) > _MOST_WHITENED:
+        shrinkage = _SHRINKAGE * len(mean) / independent
+        if len(mean) > _MOST_WHITENED or shrinkage > _MOST_SHRINKAGE:
             return cls(mean, deviation * np.sqrt(variances), None, centres / np.sqrt(variances))
-        shrinkage = min(_SHRINKAGE * len(mean) / independent, 1)
         covariance = (1 - shrinkage) * offsets.T @ offsets / len(offsets)
         np.fill_diagonal(covariance, variances)
         powers, bases = np.linalg.eigh(covariance)

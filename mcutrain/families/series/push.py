@@ -81,7 +81,7 @@ def forecasting_program(
 def _counted(absent: Value, most: int) -> tuple[Value, dict[State, Value]]:
     """The real readings so far, this one among them, counted up to `most`."""
     before = State(0, most).labelled("readings seen")
-    count = Combine("add", before, Combine("subtract", Constant(1), absent))
+    count = Combine("add", before, Combine("subtract", Constant(1), absent)).labelled("count")
     return count, {before: count}
 
 
