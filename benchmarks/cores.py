@@ -30,6 +30,7 @@ class Core:
     target: Target
     meter: Callable
     goal: float
+    """For the mean gain with random weights."""
     best_peer: dict
     """The fewest cycles among CMSIS-NN, NNoM, TinyMaix and a textbook layer, by shape."""
     textbook_settings: list
@@ -39,7 +40,7 @@ CORES = {
     "cortex-m4": Core(
         NUCLEO,
         measure_m4,
-        2.5,
+        3,
         {
             (35, 16, 10): 2_953,
             (64, 32, 10): 8_166,
@@ -90,9 +91,9 @@ def report(core):
     print(core.target.core, *("-".join(map(str, sizes)) for sizes in core.best_peer), sep="   ")
     textbook_gains = row("textbook", core, plain(core))
     random_gains = row("random", core, ours(core, random_weights()))
-    gains = row("trained", core, ours(core, trained_weights(8)))
-    met = geometric_mean(gains) >= core.goal and min(gains) >= 2
+    met = geometric_mean(random_gains) >= core.goal and min(random_gains) >= 2
     print(f"target {core.goal}x, and no shape below 2x: {'met' if met else 'MISSED'}")
+    row("trained", core, ours(core, trained_weights(8)))
     row("trained, net_run", core, ours(core, trained_weights(8), entry="run"))
     row("random, for size", core, ours(core, random_weights(), "size"))
     row("random, 4 bits", core, ours(core, random_weights(4)))

@@ -24,7 +24,9 @@ LARGEST_SUM = 2**23 - 1
 _ADDEND_BITS = 24  # `sum * multiplier` has this many bits below the addend's last
 _LARGEST_SHIFT = 21  # leaves `h` room for an output of 9 bits above it
 _LARGEST_ADDEND = 2**30 - 2**29
-_MOVES = np.array(sorted(range(-128, 129), key=abs))
+# Each move is one more try at a line. Those of whole bytes get the most, having no other way out.
+_BYTE_MOVES = 256 * np.array(sorted(range(-1024, 1025), key=abs))
+_MOVES = _BYTE_MOVES[:257] // 256
 _MOST_OVERLAP = 32  # of the two lines about 0, which is as far as a sum with a dip may move
 
 
@@ -100,7 +102,7 @@ def _moves(layer: Layer, low_bytes: Ints | None) -> Ints:
     first = np.where(is_large, -(sums.low + sums.high) // 2, 0)
     moves: Ints = first[:, None] + _MOVES
     if low_bytes is not None:
-        moves = (first + (low_bytes - layer.bias - first) % 256)[:, None] + 256 * _MOVES
+        moves = (first + (low_bytes - layer.bias - first) % 256)[:, None] + _BYTE_MOVES
     return moves
 
 
