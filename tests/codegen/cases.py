@@ -20,11 +20,13 @@ from mcutrain.program.operations import (
     Join,
     Reduce,
     Rescale,
+    Spectrum,
     State,
     Summary,
     Take,
     Window,
 )
+from mcutrain.program.operations.spectrum import linear_corners
 from tests.codegen.graphs import random_graph, random_image_network
 from tests.programs import (
     as_model,
@@ -146,6 +148,16 @@ def _a_few_logarithms():
     return Program(scaled, scaled)
 
 
+def _spectra():
+    """Both openings, frames that start within a word or end early, and a band with no bin."""
+    scaled = Rescale(Input(57), -32767, 32767)
+    spectra = [
+        Spectrum(scaled, 24, 32, linear_corners(32, 3), stride=33),
+        Spectrum(scaled, 56, 64, [100, 300, 400, 500, 3000, 8192], stride=2),
+    ]
+    return Program(scaled, Join(spectra))
+
+
 @cache
 def cases():
     models = {f"network{seed}": random_network(seed) for seed in range(8)}
@@ -158,6 +170,7 @@ def cases():
     corners += (
         _push_into_the_head,
         _window_features,
+        _spectra,
         _grouped_convolutions,
         _columns_of_every_size,
         _a_few_logarithms,

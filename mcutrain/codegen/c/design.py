@@ -18,6 +18,7 @@ from mcutrain.codegen.c.functions import (
 from mcutrain.codegen.c.kernels import addition, guessing, portable
 from mcutrain.codegen.c.kernels.choice import choose, choose_scaling
 from mcutrain.codegen.c.kernels.layer import Layer
+from mcutrain.codegen.c.kernels.spectrum import frame_kernels
 from mcutrain.codegen.c.work import Work, plan_work
 from mcutrain.codegen.effects import Call, Enter
 from mcutrain.codegen.passes.fusing import fuse_layers, fuse_runs
@@ -66,6 +67,7 @@ class Design:
             "in_sram": self.in_sram,
             "may_be_avr": self.target.instructions in ("avr", None),
             "portable": portable.plan,
+            "frame_kernels": frame_kernels,
             "addition": addition.line_of,
             "guess_of": guessing.guess_of,
             "rescaling": Rescaling.of,

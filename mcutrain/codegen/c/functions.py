@@ -26,6 +26,7 @@ from mcutrain.program.operations import (
     Lookup,
     Pool,
     Requantise,
+    Spectrum,
     Take,
     Value,
 )
@@ -143,6 +144,8 @@ class Function:
     @property
     def scratch_bytes(self) -> int:
         """The working memory of its kernel."""
+        if isinstance(self.step.value, Spectrum):
+            return 4 * self.step.value.points
         return self.plan.scratch_bytes if self.plan else 0
 
     def repeats_within(self, line: int) -> bool:

@@ -208,6 +208,8 @@ class _Planner:
             operands[name] = (
                 int(source.bounds.low[0]) if is_number else self._vector(place.array, source.bounds)
             )
+        for name, array in self._layout.scratch.get(step, {}).items():
+            operands[name] = Vector(self._name(array), array.size, signed=True)
         function = Step(self.plan, f"_{step.name}", value.operation, value, result, operands)
         if isinstance(value, Dense | Sweep):
             self._give_weights(function, value)

@@ -14,7 +14,7 @@ from mcutrain.codegen.passes.fusing import FusedLayer
 from mcutrain.codegen.passes.graph import Graph
 from mcutrain.codegen.schedule import Array, Place, Routine, Step, buffers
 from mcutrain.codegen.spelling import INT8, INT16, INT32, UINT8, CType, narrowest
-from mcutrain.program.operations import Conv, Dense, Normalise, State, Sweep, Value
+from mcutrain.program.operations import Conv, Dense, Normalise, Spectrum, State, Sweep, Value
 
 _TYPES = {
     INT32: ("_WORDS", "i"),
@@ -85,7 +85,7 @@ class Layout:
     views: dict[str, tuple[str, int, int]] = field(default_factory=dict)
     """The slot of each, and its start and end there."""
     scratch: dict[Step, dict[str, Array]] = field(default_factory=dict)
-    """The "sums" of one pixel of each convolution, and its "patch"."""
+    """The "sums" of one pixel of each convolution, and its "patch"; a spectrum's "z"."""
 
 
 def lay_out(routines: Mapping[str, Routine], lasting: list[Array]) -> Layout:
@@ -96,7 +96,10 @@ def lay_out(routines: Mapping[str, Routine], lasting: list[Array]) -> Layout:
     for step, time in times.items():
         if conv := convolution_in(step.value):
             layout.scratch[step] = _scratch(step, conv)
-            found |= {it: memory.Buffer(it.name, 0, {time}) for it in layout.scratch[step].values()}
+        elif isinstance(step.value, Spectrum):
+            layout.scratch[step] = {"z": Array(f"{step.name}_z", INT32, step.value.points, "work")}
+        for array in layout.scratch.get(step, {}).values():
+            found[array] = memory.Buffer(array.name, 0, {time})
         if step.place.array in found and step.place.array.size == step.value.size:
             leads = _leads(step).items()
             found[step.place.array].leads |= {found[a]: it for a, it in leads if a in found}

@@ -5,6 +5,7 @@ from mcutrain.program.operations.pooling import Pool
 from mcutrain.program.operations.quantised import Add, Requantise, Softmax
 from mcutrain.program.operations.scaling import Compand, Lookup, Mask, Normalise, Rescale
 from mcutrain.program.operations.signals import FilterBank, Summary
+from mcutrain.program.operations.spectrum import Spectrum
 from mcutrain.program.operations.state import Every, Infer, State, Window
 from mcutrain.program.operations.value import (
     LIMIT,
@@ -47,6 +48,7 @@ __all__ = [
     "Requantise",
     "Rescale",
     "Softmax",
+    "Spectrum",
     "State",
     "Summary",
     "Sweep",
