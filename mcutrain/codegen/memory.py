@@ -1,8 +1,8 @@
 """The memory planner of both back ends: an offset for each buffer, so that all take little room."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,8 @@ def plan(buffers: Sequence[Buffer]) -> Offsets:
         sorted(buffers, key=lambda it: (not it.head, -it.size.bit_length(), -min(it.times))),
         sorted(buffers, key=lambda it: (not it.head, -len(it.times), -it.size)),
     )
-    offsets = min(map(_first_fit, orders), key=extent)
+    rivals = _rivals(buffers)
+    offsets = min((_first_fit(order, rivals) for order in orders), key=extent)
     check(offsets)
     return offsets
 
@@ -67,9 +68,10 @@ def extent(offsets: Mapping[Buffer, int]) -> int:
 
 def check(offsets: Mapping[Buffer, int]) -> None:
     """Raise `AssertionError` if two live buffers overlap, other than as their step allows."""
-    for (one, start), (other, other_start) in combinations(offsets.items(), 2):
-        if _clash(one, start, other, other_start):
-            raise AssertionError(f"{one.name} and {other.name} overlap while both are live")
+    for one, others in _rivals(list(offsets)).items():
+        for other in others:
+            if _clash(one, offsets[one], other, offsets[other]):
+                raise AssertionError(f"{one.name} and {other.name} overlap while both are live")
     for buffer, start in offsets.items():
         if start < 0 or start % buffer.alignment:
             raise AssertionError(f"{buffer.name} cannot start at {start}")
@@ -79,9 +81,21 @@ def _differ(one: Buffer, other: Buffer) -> bool:
     return bool(one.kind and other.kind and one.kind != other.kind)
 
 
-def _conflict(one: Buffer, other: Buffer) -> bool:
-    meet = (one.times | one.head_times) & (other.times | other.head_times)
-    return bool(meet) or _differ(one, other)
+def _rivals(buffers: Sequence[Buffer]) -> dict[Buffer, set[Buffer]]:
+    """For each buffer, the others that are live with it or that are of another kind."""
+    live: dict[int, set[Buffer]] = defaultdict(set)
+    kinds: dict[int, set[Buffer]] = defaultdict(set)
+    for buffer in buffers:
+        kinds[buffer.kind].add(buffer)
+        for time in buffer.times | buffer.head_times:
+            live[time].add(buffer)
+    rivals = {}
+    for buffer in buffers:
+        groups = [live[time] for time in buffer.times | buffer.head_times]
+        if buffer.kind:
+            groups += (them for kind, them in kinds.items() if kind not in (0, buffer.kind))
+        rivals[buffer] = set().union(*groups) - {buffer}
+    return rivals
 
 
 def _clash(one: Buffer, start: int, other: Buffer, other_start: int) -> bool:
@@ -105,10 +119,10 @@ def _works_in_place(output: Buffer, source: Buffer, distance: int) -> bool:
     return output.times & source.times == {min(output.times)}
 
 
-def _first_fit(order: Sequence[Buffer]) -> Offsets:
+def _first_fit(order: Sequence[Buffer], rivals: Mapping[Buffer, set[Buffer]]) -> Offsets:
     offsets: Offsets = {}
     for buffer in order:
-        near = {other: start for other, start in offsets.items() if _conflict(buffer, other)}
+        near = {other: offsets[other] for other in rivals[buffer] if other in offsets}
         offsets[buffer] = next(
             start
             for start in sorted(set(_candidates(buffer, near)))

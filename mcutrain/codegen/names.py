@@ -1,6 +1,7 @@
 """A name for each value in generated code: its label, or else what its operation makes."""
 
 import keyword
+from collections import Counter
 
 from mcutrain.codegen.effects import Copy, Return, Store
 from mcutrain.codegen.passes.fusing import Fused, FusedLayer
@@ -56,6 +57,7 @@ class Names:
 
     def __init__(self) -> None:
         self._taken = {*_RESERVED.split(), *keyword.kwlist}
+        self._repeats: Counter[str] = Counter()
 
     def take(self, name: str) -> None:
         """Note a name that is in use."""
@@ -66,10 +68,10 @@ class Names:
         base = identifiers([text])[0].lower()
         if base[0].isdigit() or base.endswith("_t"):
             base = f"value_{base}_1"
-        name, number = base, 1
+        name = base
         while name in self._taken:
-            number += 1
-            name = f"{base}_{number}"
+            self._repeats[base] += 1
+            name = f"{base}_{self._repeats[base] + 1}"
         self._taken.add(name)
         return name
 

@@ -119,6 +119,7 @@ def schedule(graphs: Mapping[str, Graph], storage: Storage) -> dict[str, Routine
 def buffers(routines: Mapping[str, Routine]) -> tuple[dict[Array, memory.Buffer], dict[Step, int]]:
     """For each work array a buffer with its size in bytes and its times, and each step's time."""
     times = dict(zip((step for each in routines.values() for step in each.steps), count()))
+    calls = {time: step.value for step, time in times.items() if isinstance(step.value, Call)}
     found: dict[Array, memory.Buffer] = {}
     for routine in routines.values():
         used: dict[Array, list[int]] = {array: [] for array in routine.work}
@@ -129,9 +130,8 @@ def buffers(routines: Mapping[str, Routine]) -> tuple[dict[Array, memory.Buffer]
             used[routine.returned.array].append(times[routine.steps[-1]])
         for array, when in used.items():
             live = set(range(when[0], when[-1] + 1))
-            for step in routine.steps:
-                if isinstance(step.value, Call) and times[step] in live:
-                    live |= {times[inner] for inner in routines[step.value.callee].steps}
+            for time in live & calls.keys():
+                live |= {times[inner] for inner in routines[calls[time].callee].steps}
             found[array] = memory.Buffer(array.name, array.bytes, live)
     return found, times
 
@@ -152,6 +152,7 @@ class _Scheduler:
         self._copies: dict[tuple[Value, CType], Place] = {}
         self._wholes: dict[Value, tuple[Value, int]] = {}
         """The value that each part is computed straight into, and where in it."""
+        self._written: set[Array] = set()
         self._depth = 0
 
     def run(self) -> None:
@@ -294,8 +295,9 @@ class _Scheduler:
 
     def _add(self, value: Value, operands: tuple[Place, ...], place: Place) -> None:
         is_own = place.array.home in ("work", "window") and place.array.size == value.size
-        is_first = all(step.name != place.array.name for step in self._routine.steps)
+        is_first = place.array not in self._written
         name = place.array.name if is_own and is_first else self._new_name(value)
+        self._written.add(place.array)
         origin = self._graph.origins.get(value)
         self._routine.steps.append(Step(name, value, operands, place, self._depth, origin))
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 from mcutrain.codegen import spelling
 from mcutrain.codegen.c.bands import Band, choices, plain_bytes
@@ -41,7 +41,7 @@ _SHARES_FOR_A_TABLE, _LARGEST_TABLE_BYTES = 15, 4200  # what speed may spend on 
 # need this share of what layer after layer would.
 _SHARE_OF_PLAIN_RAM, _STACK_BYTES = 0.75, 400
 _SHARE_OF_CYCLES_FOR_RAM = {"speed": 0.1, "size": 0.3}
-_WORTH_BANDS_BYTES = 2048  # saved: a band's code and table take about half as much flash
+_WORTH_BANDS_BYTES = 8192  # of work: with less, a band's code and table outweigh what it saves
 _SIMD_CHANNELS = 4  # Armv7E-M kernels take a word of channels at a time
 
 
@@ -131,15 +131,12 @@ class Design:
         places = (place for step in band.scheduled for place in (*step.operands, step.place))
         return list(dict.fromkeys(it.array for it in places if it.array.home != "constant"))
 
-    def is_named_in_routine(self, array: Array) -> bool:
-        """Whether a routine needs a pointer to a work array: a band finds its own."""
-        places = (
-            it
-            for step in self.functions
-            if not self.band_of(step)
-            for it in (*step.operands, step.place)
-        )
-        return array in self.work.arrays and any(place.array is array for place in places)
+    @cached_property
+    def named_in_routines(self) -> set[Array]:
+        """The work arrays that routines need a pointer to: a band finds its own."""
+        steps = (step for step in self.functions if not self.band_of(step))
+        arrays = {place.array for step in steps for place in (*step.operands, step.place)}
+        return arrays & self.work.arrays.keys()
 
     def reads(self, routine: str, array: Array) -> bool:
         """Whether a routine has a use for an array."""
@@ -252,9 +249,6 @@ def _in_bands(whole: Design) -> Design:
         work = plan_work(whole.routines, whole.functions, bands)
         if work.bytes < best.work.bytes:
             best = replace(whole, work=work, bands=bands)
-    is_slight = whole.work.bytes - best.work.bytes < _WORTH_BANDS_BYTES
-    if is_slight and whole.arena_bytes <= room and best.arena_bytes > wanted:
-        return whole
     for step in (step for band in best.bands for step in band.steps):
         step.function.line = step.reads[0].line
     return best

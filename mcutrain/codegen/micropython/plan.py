@@ -1,6 +1,6 @@
 """A program as MicroPython tables, buffers and functions, for the plain and viper tiers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -25,6 +25,7 @@ class Vector:
     size: int
     signed: bool
     bits: int = 32
+    offset: int = 0
 
 
 @dataclass
@@ -39,8 +40,10 @@ class Step:
     result: Vector
     operands: dict[str, Vector | int]
     weights: Weights | None = None
-    calls: list[str] = field(default_factory=list)
+    calls: list["Step"] = field(default_factory=list)
     """The functions that a convolution calls for each pixel."""
+    is_placed: bool = False
+    """Whether it is told how far into its result to write, which only viper can be."""
     body: str = ""
 
     @property
@@ -106,11 +109,8 @@ class _Planner:
         called = {step.value.callee for step in steps if isinstance(step.value, Call)}
         callees = [routines[name] for name in routines if name in called]
         # A push may deliver before it calls, so what it calls has outputs of its own.
-        lasting = [
-            infer.parameter,
-            *(it for each in callees for it in (each.parameter, each.output)),
-        ]
-        self._layout = lay_out(routines, list(dict.fromkeys(lasting)))
+        lasting = [array for each in callees for array in (each.parameter, each.output)]
+        self._layout = lay_out(routines, lasting)
         self._names = {routine.output: "_outputs" for routine in routines.values()}
         self._names |= {routines["scale"].parameter: "_inputs", **self._layout.names}
         self.plan = Plan(self._layout)
@@ -195,18 +195,18 @@ class _Planner:
         self.plan.movers[name] = kind, *widths
         return f"{name}({result}, {self._name(source.array)}, {', '.join(map(str, numbers))})"
 
-    def _vector(self, array: Array, bounds: Bounds) -> Vector:
-        signed = bool(bounds.low.min() < 0)
-        return Vector(self._name(array), len(bounds.low), signed, self._bits(array))
+    def _vector(self, place: Place, bounds: Bounds) -> Vector:
+        array, signed = place.array, bool(bounds.low.min() < 0)
+        return Vector(self._name(array), len(bounds.low), signed, self._bits(array), place.offset)
 
     def _plain_step(self, step: schedule.Step) -> Step:
-        value, result = step.value, self._vector(step.place.array, step.value.bounds)
+        value, result = step.value, self._vector(step.place, step.value.bounds)
         named = zip(value.operand_names, value.sources, step.operands, strict=True)
         operands: dict[str, Vector | int] = {}
         for name, source, place in named:
             is_number = value.elementwise and place.array.values is not None and source.size == 1
             operands[name] = (
-                int(source.bounds.low[0]) if is_number else self._vector(place.array, source.bounds)
+                int(source.bounds.low[0]) if is_number else self._vector(place, source.bounds)
             )
         for name, array in self._layout.scratch.get(step, {}).items():
             operands[name] = Vector(self._name(array), array.size, signed=True)
@@ -218,14 +218,14 @@ class _Planner:
     def _add_convolution(self, step: schedule.Step, conv: Conv) -> None:
         name, scratch = f"_{step.name}", self._layout.scratch[step]
         pixel = Take(conv, np.arange(len(conv.weights)))
-        sums = self._vector(scratch["sums"], pixel.bounds)
+        sums = self._vector(Place(scratch["sums"]), pixel.bounds)
         operands: dict[str, Vector | int] = {"sums": sums}
-        operands["source"] = self._vector(step.operands[0].array, conv.source.bounds)
-        result = self._vector(step.place.array, step.value.bounds)
+        operands["source"] = self._vector(step.operands[0], conv.source.bounds)
+        result = self._vector(step.place, step.value.bounds)
         function = weighing = Step(self.plan, name, "conv", conv, result, operands)
         inner = []
         if conv.groups == 1:
-            patch = operands["patch"] = self._vector(scratch["patch"], conv.patch_bounds)
+            patch = operands["patch"] = self._vector(Place(scratch["patch"]), conv.patch_bounds)
             weighing = Step(self.plan, f"{name}__sums", "dense", conv, sums, {"source": patch})
             inner.append(weighing)
         self._give_weights(weighing, conv)
@@ -234,7 +234,10 @@ class _Planner:
             inner.append(
                 Step(self.plan, f"{name}__narrow", last.operation, last, sums, {"source": sums})
             )
-        function.calls = [each.name for each in inner]
+        # Unless they are narrowed, sums are added up in the result, which only words can hold.
+        if self._viper and inner and (isinstance(step.value, FusedLayer) or result.bits == 32):
+            inner[-1].result, inner[-1].is_placed = replace(result, size=sums.size), True
+        function.calls = inner
         for each in (*inner, function):
             self._add(each)
 

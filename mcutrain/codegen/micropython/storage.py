@@ -34,7 +34,7 @@ def convolution_in(value: Value) -> Conv | None:
 
 @dataclass(frozen=True)
 class Storage:
-    """A step's function reads and writes whole global buffers, from their first elements on."""
+    """A step's function reads and writes global buffers. Only viper can start within one."""
 
     viper: bool
     has_images: bool
@@ -54,12 +54,12 @@ class Storage:
         """Whether the operand is such a buffer, or is only copied."""
         if isinstance(user, Call | Ring | Effect) and place.array.home != "window":
             return True
-        return not place.offset and place.array.home not in ("state", "window")
+        return (self.viper or not place.offset) and place.array.home not in ("state", "window")
 
     def can_write(self, place: Place, value: Value) -> bool:
         """Whether the place is such a buffer, and wide enough for what a step leaves there."""
         is_wide_enough = place.type == INT32 or not isinstance(value, Dense | Sweep)
-        return not place.offset and place.array.home != "state" and is_wide_enough
+        return (self.viper or not place.offset) and place.array.home != "state" and is_wide_enough
 
 
 @dataclass(frozen=True)
@@ -89,9 +89,13 @@ class Layout:
 
 
 def lay_out(routines: Mapping[str, Routine], lasting: list[Array]) -> Layout:
-    """Place the work arrays, and those that are `lasting` from one routine to another."""
+    """Place the work arrays, the scaled inputs, and those that are `lasting` from one routine to
+    another."""
     layout = Layout()
     found, times = buffers(routines)
+    scaled = routines["infer"].parameter
+    used = [times[it] for it in times if any(p.array is scaled for p in (*it.operands, it.place))]
+    found[scaled] = memory.Buffer(scaled.name, scaled.size, set(range(min(used), max(used) + 1)))
     found |= {it: memory.Buffer(it.name, it.size, set(times.values())) for it in lasting}
     for step, time in times.items():
         if conv := convolution_in(step.value):
