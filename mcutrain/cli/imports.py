@@ -26,6 +26,7 @@ from mcutrain.model.model import Model
 )
 @column_options
 @click.option("--window", metavar="N", help="The readings in one input [from a folder's shape].")
+@click.option("--hop", metavar="N", help="Readings between the decisions on a window [1].")
 @click.option("--task", metavar="classify|regress", help="What the outputs are [from the model].")
 @click.option("--classes", metavar="A,B,...", help="The label of each output [sorted, from DATA].")
 @click.option(

@@ -82,7 +82,7 @@ def convert(
     )
     model = replace(model, training=training, scores=scores, schema=train.schema)
     if rows.window > 1:
-        model = with_push(model, rows.window)
+        model = with_push(model, rows.window, options.hop)
     elif not model.image and is_tensor(traced, rows):
         model = replace(model, tensor=InputTensor(traced.shape))
     return with_codes_masked(model)

@@ -34,6 +34,7 @@ def import_tflite(
     missing: Codes = None,
     group: str | int | None = None,
     window: int | None = None,
+    hop: int = 1,
     mean: Numbers = None,
     std: Numbers = None,
     bits: int | str | Sequence[int] | None = None,
@@ -51,14 +52,16 @@ def import_tflite(
     Rows of data hold what TFLite Micro would be given: the integers of a quantised input tensor.
     With `float_inputs` they hold the real values that those stand for.
 
-    `output`, `target`, `task`, `classes`, `features`, `ignore`, `missing`, `group`, `window` and
-    `progress` are as for `import_onnx`. So are `mean`, `std`, `bits`, `confidence`, `reject` and
+    `output`, `target`, `task`, `classes`, `features`, `ignore`, `missing`, `group`, `window`, `hop`
+    and `progress` are as for `import_onnx`. So are `mean`, `std`, `bits`, `confidence`, `reject` and
     `seed`, which are for a file that is calibrated.
     """
     options = _options(locals(), output, path, data)
     from mcutrain.importers.tflite.model import imported
 
-    return _finished(imported(Path(path), data, y, options, float_inputs, progress), output)
+    return _finished(
+        imported(Path(path), data, y, options, float_inputs, progress), options, output
+    )
 
 
 def import_onnx(
@@ -75,6 +78,7 @@ def import_onnx(
     missing: Codes = None,
     group: str | int | None = None,
     window: int | None = None,
+    hop: int = 1,
     mean: Numbers = None,
     std: Numbers = None,
     bits: int | str | Sequence[int] | None = None,
@@ -92,6 +96,7 @@ def import_onnx(
     task: "classify" or "regress", if the model ends in no softmax and the data has no answers.
     classes: The label of each output. By default the model's own, or the data's in sorted order.
     window: The readings in one input, where the data has a row for each reading.
+    hop: The readings from one decision of `push` to the next.
     mean, std: The original was given `(reading - mean) / std`. One number, or one for each column.
     bits: 8, 4 or 2 bits per weight, or one width per layer.
     confidence: Also give the best class's probability.
@@ -105,7 +110,7 @@ def import_onnx(
     traced = trace_onnx(Path(path))
     if data is None:
         raise UsageError(f"{path} must be calibrated. Give some rows of its inputs with --data.")
-    return _finished(convert(traced, data, y, options, progress), output)
+    return _finished(convert(traced, data, y, options, progress), options, output)
 
 
 def from_sklearn(
@@ -122,6 +127,7 @@ def from_sklearn(
     missing: Codes = None,
     group: str | int | None = None,
     window: int | None = None,
+    hop: int = 1,
     mean: Numbers = None,
     std: Numbers = None,
     bits: int | str | Sequence[int] | None = None,
@@ -133,13 +139,13 @@ def from_sklearn(
     """The integer model of a fitted MLP or linear model, with the `pipeline`'s steps before it.
 
     `X` is what the pipeline takes, or a file of such rows, and `y` its answers. `output`, `target`,
-    `task`, `classes`, `features`, `ignore`, `missing`, `group`, `window`, `mean`, `std`, `bits`,
-    `confidence`, `reject`, `seed` and `progress` are as for `import_onnx`.
+    `task`, `classes`, `features`, `ignore`, `missing`, `group`, `window`, `hop`, `mean`, `std`,
+    `bits`, `confidence`, `reject`, `seed` and `progress` are as for `import_onnx`.
     """
     options = _options(locals(), output, X)
     from mcutrain.importers.pipelines import trace_pipeline
 
-    return _finished(convert(trace_pipeline(pipeline), X, y, options, progress), output)
+    return _finished(convert(trace_pipeline(pipeline), X, y, options, progress), options, output)
 
 
 def _options(arguments: Mapping[str, Any], output: PathLike | None, *inputs: object) -> Options:
@@ -150,7 +156,9 @@ def _options(arguments: Mapping[str, Any], output: PathLike | None, *inputs: obj
     return parse(Options, {name: it for name, it in given.items() if it is not None}, "import")
 
 
-def _finished(model: Model, output: PathLike | None) -> Model:
+def _finished(model: Model, options: Options, output: PathLike | None) -> Model:
+    if options.hop > 1 and model.window == 1:
+        raise UsageError("--hop is for a network over a window. Give --window too.")
     model = replace(model, training=replace(model.training, version=mcutrain.__version__))
     if output is not None:
         model.save(output)

@@ -24,6 +24,7 @@ class Options(HeadOptions):
     group: str | int | None = None
     classes: str | Iterable[Any] = ()
     window: int | None = option(None, "The readings in one input.", kind=int, low=2, high=2**18)
+    hop: int = option(1, "Readings between decisions.", low=1, high=2**15)
     mean: tuple[float, ...] = option((0.0,), "What was taken from each column or channel.")
     std: tuple[float, ...] = option((1.0,), "What each was then divided by.", low=1e-30)
     bits: tuple[int, ...] = option((8,), "Bits per weight, or one per layer.", choices=(8, 4, 2))

@@ -18,7 +18,7 @@ from mcutrain.importers.traced import TracedModel
 from mcutrain.model.model import Model
 from mcutrain.nn.branches import Indices
 from mcutrain.program.graph import Program, Stream
-from mcutrain.program.operations import Infer, Input, Rescale, Window
+from mcutrain.program.operations import Every, Infer, Input, Rescale, Value, Window
 
 _MOST_WINDOWS, _MOST_CELLS = 5000, 5_000_000  # neighbouring windows tell little that is new
 
@@ -109,15 +109,18 @@ def _windows(series: Dataset, length: int) -> Dataset:
     )
 
 
-def with_push(model: Model, window: int) -> Model:
+def with_push(model: Model, window: int, hop: int) -> Model:
     """A model of whole windows, as one that is also given a reading at a time."""
     scaled, columns = model.program.scaled, len(model.features) // window
     assert isinstance(scaled, Rescale)
     constants = {name: np.resize(each, columns) for name, each in scaled.attributes.items()}
     reading = Rescale(Input(columns), **constants)
     filled, ready, updates = holding(reading, window)
-    pushed = Infer(Window(filled, window), scaled, model.program.output)
-    program = Program(scaled, model.program.output, Stream(pushed, ready, updates))
+    recent: Value = Window(filled, window).labelled("readings")
+    pushed = Infer(recent if hop == 1 else Every(recent, hop), scaled, model.program.output)
+    # The first decision comes as soon as the window is full.
+    stream = Stream(pushed, ready, updates, phase=window % hop)
+    program = Program(scaled, model.program.output, stream)
     return replace(
         model, program=program, features=model.features[:columns], window=window, image=()
     )

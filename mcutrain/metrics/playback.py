@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.series.series import Series, runs
-from mcutrain.model.columns import encode
 from mcutrain.model.model import Model
 from mcutrain.program import simulator
 from mcutrain.program.operations import MISSING, Ints
@@ -13,7 +12,7 @@ from mcutrain.program.operations import MISSING, Ints
 def play(model: Model, series: Series, beyond: int = 0) -> tuple[Ints, NDArray[np.bool_]]:
     """The outputs after each tick, and whether they were ready. Each recording starts with a
     reset, and the last is followed by `beyond` missing readings."""
-    raw = encode(model.features, series.readings)
+    raw = model.encode_readings(series.readings)
     raw = np.pad(raw, ((0, beyond), (0, 0)), constant_values=MISSING)
     outputs = np.zeros((len(raw), model.program.output.size), np.int32)
     ready = np.zeros(len(raw), np.bool_)

@@ -70,6 +70,15 @@ def test_a_folder_of_recordings_gives_a_model_with_push(cli, tmp_path, recording
     assert np.mean(model.class_indices(outputs[ready]) == wanted) > 0.95
 
 
+def test_with_a_hop_the_outputs_hold_between_decisions(tmp_path, recordings):
+    path = chain(tmp_path / "net.onnx", ["n", 3, WINDOW], *SIZES, ("Softmax",))
+    model, readings = mcutrain.import_onnx(path, recordings, std=UNITS, hop=3), recording(1)
+    outputs, ready = simulator.Streamer(model.program).push(model.encode_readings(readings))
+    decisions = model.run(windows_of(readings))[::3]
+    assert np.array_equal(outputs[ready], decisions.repeat(3, axis=0)[: 31 - WINDOW])
+    assert mcutrain.verify(model, board="rv32imc", emulate=True, samples=40)
+
+
 def test_one_log_without_answers_calibrates_too(tmp_path):
     path = chain(tmp_path / "net.onnx", ["n", 3, WINDOW], *SIZES)
     readings = np.vstack([recording(axis % 3) for axis in range(9)])

@@ -59,13 +59,13 @@ def imported(
         raise UsageError(f"{name} keeps its own state. Leave out --data and --window.")
     if data is not None:
         rows = load_rows(trace_tflite(name, graph, float_inputs), data, answers, options)
-        return _scored(name, exact, rows, float_inputs)
+        return _scored(name, exact, rows, float_inputs, options.hop)
     model = _model(exact, *_task_and_classes(name, exact, options), float_inputs)
     if options.window is None:
         return model
     if exact.input.size % options.window:
         raise UsageError(f"--window must divide the {exact.input.size:,} inputs of {name}.")
-    return with_push(model, options.window)
+    return with_push(model, options.window, options.hop)
 
 
 def _arithmetic(graph: Subgraph) -> str:
@@ -126,7 +126,7 @@ def _task_and_classes(name: str, exact: Exact, options: Options) -> tuple[Task, 
     return task, classes or tuple(range(count))
 
 
-def _scored(name: str, exact: Exact, rows: Rows, float_inputs: bool) -> Model:
+def _scored(name: str, exact: Exact, rows: Rows, float_inputs: bool, hop: int) -> Model:
     """The model with the data's names for its columns and classes, and its scores on all rows."""
     dataset, (least, most) = rows.dataset, RANGES[exact.input.type]
     if not np.array_equal(rows.inputs, np.arange(exact.input.size)):
@@ -161,4 +161,4 @@ def _scored(name: str, exact: Exact, rows: Rows, float_inputs: bool) -> Model:
     if dataset.answers is not None and dataset.task == model.task:
         what = "windows" if rows.window > 1 else "rows"
         model = replace(model, scores=score(model, dataset, f"{len(dataset):,} {what}"))
-    return with_push(model, rows.window) if rows.window > 1 else model
+    return with_push(model, rows.window, hop) if rows.window > 1 else model
