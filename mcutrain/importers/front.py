@@ -53,8 +53,8 @@ def import_tflite(
     With `float_inputs` they hold the real values that those stand for.
 
     `output`, `target`, `task`, `classes`, `features`, `ignore`, `missing`, `group`, `window`, `hop`
-    and `progress` are as for `import_onnx`. So are `mean`, `std`, `bits`, `confidence`, `reject` and
-    `seed`, which are for a file that is calibrated.
+    and `progress` are as for `import_onnx`. So are `mean`, `std`, `bits`, `confidence`, `reject`
+    and `seed`, which are for a file that is calibrated.
     """
     options = _options(locals(), output, path, data)
     from mcutrain.importers.tflite.model import imported

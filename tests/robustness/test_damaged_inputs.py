@@ -20,8 +20,6 @@ from mcutrain.targets.chips import with_chip
 from mcutrain.toolchain.start_up import chip_files
 from tests.data.test_images import idx_bytes
 from tests.device.test_link import ECHO, READINGS, ROWS
-from tests.importers.tflite.files import Graph, c_array
-from tests.importers.tflite.networks import LAYERS, residual_network, wake_word
 from tests.programs import random_network, random_stream
 from tests.robustness.damage import TRIALS, assert_survives, damaged_bytes
 
@@ -66,20 +64,31 @@ def test_hand_set_networks(tmp_path):
 
 
 def test_tflite_files(tmp_path):
+    from tests.importers.tflite.files import Graph, c_array
+    from tests.importers.tflite.networks import LAYERS, residual_network, wake_word
+
     contents = []
-    for build in (residual_network, wake_word, *LAYERS.values()):
-        graph = Graph()
+    builds = [(each, "int8") for each in (residual_network, wake_word, *LAYERS.values())]
+    for build, kind in [(residual_network, "float32"), *builds]:
+        graph = Graph(type=kind)
         contents.append(graph.content(build(graph)))
+        if kind == "float32":
+            image_shape = graph.shape(0)
+
+    rows = np.random.default_rng(0).normal(size=(12, np.prod(image_shape)))
 
     def trial(draw):
-        content = bytearray(draw.choice(contents[:2] if draw.random() < 0.5 else contents))
+        content = bytearray(draw.choice(contents[:3] if draw.random() < 0.5 else contents))
         for _ in range(draw.choice([1, 1, 2, 4])):  # in place, since a flatbuffer is all offsets
             at = draw.randrange(8, len(content) - 4) & ~3
             content[at : at + 4] = (draw.choice(INT32_ENDS) % 2**32).to_bytes(4, "little")
         if draw.random() < 0.2:
             content = damaged_bytes(draw.choice([bytes(content), c_array(content).encode()]), draw)
         (tmp_path / "net.tflite").write_bytes(content)
-        model = mcutrain.import_tflite(tmp_path / "net.tflite")
+        try:
+            model = mcutrain.import_tflite(tmp_path / "net.tflite")
+        except mcutrain.UsageError:  # it is to be calibrated
+            model = mcutrain.import_tflite(tmp_path / "net.tflite", rows)
         model.run(np.zeros((1, model.program.input.size)))
 
     assert_survives(trial)

@@ -2,8 +2,11 @@
 
 import flatbuffers
 import numpy as np
-from tflite_micro.python.tflite_micro import runtime
-from tflite_micro.tensorflow.lite.micro.python import schema_py_generated as schema
+import pytest
+
+# It is built for Linux on x86-64 only.
+runtime = pytest.importorskip("tflite_micro.python.tflite_micro.runtime")
+schema = pytest.importorskip("tflite_micro.tensorflow.lite.micro.python.schema_py_generated")
 
 SAME, VALID = schema.Padding.SAME, schema.Padding.VALID
 NONE, RELU, RELU_N1_TO_1, RELU6 = range(4)
