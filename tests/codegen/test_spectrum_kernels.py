@@ -21,6 +21,7 @@ def case_of(length, points):
     """Two frames, of which one starts within a word."""
     corners = mel_corners(points, 20, 8000, 0, 4000) if points > 16 else linear_corners(16, 2)
     spectrum = spectrum_of(length, points, corners, frames=2)
+    spectrum = spectrum.replace(differences=points == 256)
     output = spectrum if points % 512 else Reduce("sum", spectrum, 1)
     model = as_model(Program(spectrum.source, output))
     return Case(f"frame{length}", model, hard_frames(length + 1, points))

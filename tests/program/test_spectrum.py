@@ -54,6 +54,14 @@ def test_each_frame_of_a_long_source_is_a_spectrum_of_its_own():
     assert np.array_equal(simulator.trace([framed], samples)[0], np.hstack(due))
 
 
+def test_differences_take_no_notice_of_an_offset():
+    plain = spectrum_of(60, 64, linear_corners(64, 5))
+    samples = np.random.default_rng(0).integers(-99, 99, (3, 60))
+    due = simulator.trace([plain], np.diff(samples, prepend=samples[:, :1]))[0]
+    found = simulator.trace([plain.replace(differences=True)], samples + 20_000)[0]
+    assert np.array_equal(found, due)
+
+
 @pytest.mark.parametrize(
     ("peak", "length", "points", "corners"),
     [

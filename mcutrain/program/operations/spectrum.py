@@ -39,6 +39,9 @@ class Spectrum(Value):
     rises from corner i to corner i + 1, and falls to the next. A result counts `STEPS` for each
     doubling of the power, and `decibels` gives its meaning.
 
+    With `differences`, each sample first loses the one before it in the frame, and saturates at
+    `LOUDEST`. That removes any DC offset exactly, and tilts the spectrum up by 6 dB an octave.
+
     The proof. A frame whose sum of squares is below `4 ** level` is shifted left by
     `FULL_LEVEL - level` after the opening, which brings the norm of all blocks just below 2^30.
     Later stages keep the norm, as each halves its operands. By Parseval's theorem the powers of
@@ -55,9 +58,15 @@ class Spectrum(Value):
     LOGARITHMS = np.rint(STEPS * np.log2(1 + (np.arange(STEPS) + 0.5) / STEPS)).astype(np.int32)
 
     def __init__(
-        self, source: Value, length: int, points: int, corners: ArrayLike, stride: int = 1
+        self,
+        source: Value,
+        length: int,
+        points: int,
+        corners: ArrayLike,
+        stride: int = 1,
+        differences: bool = False,
     ) -> None:
-        self.source = source
+        self.source, self.differences = source, bool(differences)
         self.points = whole("points", points, SMALLEST_FRAME, LARGEST_FRAME)
         require(self.points.bit_count() == 1, "a spectrum's points must be a power of two.")
         self.length = whole("length", length, self.points // 2, min(self.points, source.size))
@@ -68,6 +77,9 @@ class Spectrum(Value):
         require(len(self._bins), "a spectrum's bands hold no bin.")
         self.frames = (source.size - self.length) // self.stride + 1
         peak = saturated(source).magnitude
+        if self.differences:
+            within_limit("a difference", 2 * peak)
+            peak = min(2 * peak, LOUDEST)
         require(peak <= LOUDEST, "a spectrum takes samples of 16 bits.")
 
         self.radix = 4 if self.points.bit_length() % 2 else 8
@@ -157,6 +169,10 @@ class Spectrum(Value):
             batch = frames[some_frames, some_rows]
             samples = np.zeros((self.points, *batch.shape[:2]), np.int32)
             samples[: self.length] = batch.transpose(2, 0, 1)
+            if self.differences:
+                samples[1 : self.length] = np.diff(samples[: self.length], axis=0)
+                samples[0] = 0
+                samples.clip(-LOUDEST, LOUDEST, out=samples)
             found = self._log_powers(samples.reshape(self.points, -1))
             results[some_frames, :, some_rows] = found.reshape(-1, *batch.shape[:2]).swapaxes(0, 1)
         return results.reshape(self.size, rows)

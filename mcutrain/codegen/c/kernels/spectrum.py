@@ -6,7 +6,7 @@ import numpy as np
 
 from mcutrain.codegen.c.kernels.armv6m import core as armv6m
 from mcutrain.codegen.c.kernels.armv7em import core as armv7em
-from mcutrain.codegen.spelling import INT16, CType, Table
+from mcutrain.codegen.spelling import INT16, Table
 from mcutrain.codegen.target import Target
 from mcutrain.program.operations import Ints, Spectrum
 
@@ -26,13 +26,13 @@ class FrameKernel:
 
 
 def frame_kernels(
-    symbol: str, spectrum: Spectrum, samples: CType, target: Target
+    symbol: str, spectrum: Spectrum, samples: str, target: Target
 ) -> list[FrameKernel]:
     """The kernel for the target, and after one with a condition the C that stands in for it."""
     names = ("window", "twiddles", "counts", "places", "weights", "LOGARITHMS")
     tables = {it.lower(): Table.of(f"{symbol}_{it.lower()}", getattr(spectrum, it)) for it in names}
     portable = FrameKernel("c/kernels/spectrum.c.j2", tables, 147, 2300)
-    if samples != INT16 or spectrum.length % _SAMPLES_PER_LOAD:
+    if samples != str(INT16) or spectrum.length % _SAMPLES_PER_LOAD:
         return [portable]
     if target.instructions == "armv6m":
         words = {"constants": Table.of_words(f"{symbol}_constants", _armv6m_words(spectrum))}
