@@ -36,6 +36,7 @@ _SOURCE = (
     _common("task", type=click.Choice(TASKS, case_sensitive=False)),
     _common("test", metavar="FILE"),
     *_COLUMNS,
+    _common("classes", metavar="A,B,..."),
     _common("config", metavar="FILE"),
 )
 _FAMILY = (

@@ -26,6 +26,12 @@ class Choices:
     ignore: Names = None
     missing: Codes = None
     group: str | int | None = None
+    classes: Names = None
+
+    @property
+    def named_classes(self) -> tuple[str, ...]:
+        """The classes to look for in the names of a folder's files."""
+        return tuple(_items(self.classes, "--classes takes names such as walk,run"))
 
     @property
     def declared_codes(self) -> list[tuple[str | None, Code]]:
@@ -51,14 +57,18 @@ class Choices:
 
     @property
     def _missing_items(self) -> list[str]:
-        items: Any = () if self.missing is None else self.missing
-        if isinstance(items, str):
-            items = items.split(",")
-        elif isinstance(items, Real):
-            items = [items]
-        if not isinstance(items, Iterable):
-            raise UsageError(f"--missing takes cells such as -200,err, not {quoted(items)}.")
-        return [text for item in items if (text := str(item).strip())]
+        return _items(self.missing, "--missing takes cells such as -200,err")
+
+
+def _items(given: Any, usage: str) -> list[str]:
+    items = () if given is None else given
+    if isinstance(items, str):
+        items = items.split(",")
+    elif isinstance(items, Real):
+        items = [items]
+    if not isinstance(items, Iterable):
+        raise UsageError(f"{usage}, not {quoted(items)}.")
+    return [text for item in items if (text := str(item).strip())]
 
 
 def _code(text: str) -> Code:

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,11 +10,11 @@ import numpy as np
 from mcutrain.data.bundles import Samples, Tables, read_bundle
 from mcutrain.data.naming import (
     Naming,
-    compound,
     crossing,
+    merges_numbers,
     name_classes,
     parts_by_name,
-    without_trials,
+    spelled_classes,
 )
 from mcutrain.data.opened import Request, Tabular
 from mcutrain.data.recordings import separation, window_for
@@ -24,17 +23,14 @@ from mcutrain.data.tables.joining import join_tables
 from mcutrain.data.tables.reasons import why_unused
 from mcutrain.data.tables.table import Column, Note, Table
 from mcutrain.data.tables.targets import look_like_classes
+from mcutrain.errors import UsageError, listed, quoted
 from mcutrain.files import printable
-from mcutrain.model.model import Label
 
 _FEW_CLASSES = 5  # a last column with more whole numbers may be a coarse reading
 # How much more of the recordings' variance other labels must explain, to overrule the usual ones.
 _CLEAR_LEAD = 1.25
 _LEAST_LEAD = 0.05
-_COMPOUND = Note(
-    "The classes' names join several words. If one is a person or a place, and only another the "
-    "class, give each class a folder."
-)
+_MERGED = Note("The numbers in the names count takes. If they tell classes apart, use --classes.")
 _NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 
 
@@ -46,7 +42,7 @@ def read_folder(name: str, request: Request) -> Tabular:
     if not test and len(testing) < len(tables):
         training = [path for path in tables if path not in testing]
         test = [path for path in tables if path in testing]
-    source = _joined(name, {path: tables[path] for path in training}, samples, request.classes)
+    source = _joined(name, {path: tables[path] for path in training}, samples, request)
     if not test:
         return source
     known = request.classes or (source.answers[0].labels if source.answers else ())
@@ -57,27 +53,25 @@ def read_folder(name: str, request: Request) -> Tabular:
         note = Note(f"Test recordings of a class that is not trained, left out: {len(strange)}.")
         source = replace(source, table=replace(source.table, notes=(*source.table.notes, note)))
     part = str(Path(name, os.path.commonpath(test)))
-    return replace(source, test=_joined(part, {it: tables[it] for it in test}, samples, known))
+    testing_request = replace(request, classes=known)
+    return replace(
+        source, test=_joined(part, {it: tables[it] for it in test}, samples, testing_request)
+    )
 
 
-def _joined(name: str, tables: Tables, samples: Samples, known: Sequence[Label]) -> Tabular:
+def _joined(name: str, tables: Tables, samples: Samples, request: Request) -> Tabular:
     parts = list(tables.values())
     table = parts[0] if len(parts) == 1 else join_tables(name, parts)
-    listed = [label for path in tables if path in samples and (label := samples[path].label)]
-    if len(listed) == len(tables):
-        naming: Naming | None = Naming(listed, "file names")
-    else:
-        naming = name_classes(list(tables), Path(name).resolve().stem, known)
-        if naming and not known:
-            naming = _settled(tables, naming)
-            if compound(naming.labels):
-                table = replace(table, notes=(*table.notes, _COMPOUND))
+    naming = _naming(name, tables, samples, request)
+    is_guess = not (request.classes or request.named_classes)
+    if naming and is_guess and merges_numbers(list(tables), naming):
+        table = replace(table, notes=(*table.notes, _MERGED))
     source = Tabular(table, folder=True)
     if own := _own_labels(table, trusts_names=naming is not None and not naming.numbered):
         source = replace(source, answers=(own,), labels="column")
     elif naming:
         labels = _label_column(naming.labels, list(map(len, parts)))
-        source = replace(source, answers=(labels,), labels=naming.source)
+        source = replace(source, answers=(labels,), labels=naming.source, doubt=naming.doubt)
     if len(parts) == 1:
         return source
     whole_files = len(np.unique(np.asarray(table.blocks))) == len(parts)
@@ -85,18 +79,25 @@ def _joined(name: str, tables: Tables, samples: Samples, known: Sequence[Label])
     return replace(source, window=window, recording="file" if whole_files else "block")
 
 
-def _settled(tables: Tables, naming: Naming) -> Naming:
-    """Where the names allow two sets of classes, the readings decide."""
-    parts = list(tables.values())
-
-    def explains_more(one: Naming, other: Naming) -> bool:
-        share, rival = separation(parts, one.labels), separation(parts, other.labels)
-        return share > max(rival + _LEAST_LEAD, rival * _CLEAR_LEAD)
-
-    if (names := crossing(list(tables), naming)) and explains_more(names, naming):
-        return names
-    if (fewer := without_trials(naming)) and not explains_more(naming, fewer):
-        return fewer
+def _naming(name: str, tables: Tables, samples: Samples, request: Request) -> Naming | None:
+    paths = list(tables)
+    if request.named_classes:
+        spelled = spelled_classes(paths, request.named_classes)
+        if None in spelled:
+            raise UsageError(
+                f"{name}: {quoted(str(paths[spelled.index(None)]))} has none of the --classes "
+                f"{listed(request.named_classes)} in its name."
+            )
+        return Naming(list(filter(None, spelled)), "file names")
+    declared = [label for path in paths if path in samples and (label := samples[path].label)]
+    if len(declared) == len(paths):
+        return Naming(declared, "file names")
+    naming = name_classes(paths, Path(name).resolve().stem, request.classes)
+    if naming and not request.classes and (names := crossing(paths, naming)):
+        # The names allow two sets of classes, so the readings decide.
+        share, rival = (separation(list(tables.values()), it.labels) for it in (names, naming))
+        if share > max(rival + _LEAST_LEAD, rival * _CLEAR_LEAD):
+            return names
     return naming
 
 

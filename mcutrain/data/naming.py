@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import PurePath, PurePosixPath
 
 from mcutrain.data.tables.cells import label_key
 from mcutrain.data.tables.clocks import words_in
 from mcutrain.data.tables.targets import FEW_WHOLE_NUMBERS
+from mcutrain.errors import listed
 from mcutrain.model.model import Label
 from mcutrain.model.schema import Labels
 
@@ -23,17 +25,27 @@ _SERIAL_WORDS = re.compile(
     re.IGNORECASE,
 )
 _DATE_OR_PADDED = re.compile(r"\d{3,}\D\d\d|\b0\d\d|\d{6}")
+_NUMBERED_WORD = re.compile(r"(.*[^\W\d_])[ _.-]?\d{1,2}")
+# Second words that make another class of the first, as no person's name or place does.
+_MANNERS = re.compile(
+    r"left|right|up|down|in|out|on|off|c?cw|(counter|anti)?clockwise|(for|back)(wards?)?|front"
+    r"|fast|slow|high|low|open|closed?|long|short|single|double|[xyz]"
+)
 _TRAINING_NAMES = {"train", "training"}
 _TEST_NAMES = ({"test", "testing", "t10k"}, {"val", "valid", "validation"})
 
 
 @dataclass(frozen=True)
 class Naming:
-    """A label for each file. `numbered` labels differ only by a number, as mere takes do too."""
+    """A label for each file. `numbered` labels differ only by a number, as mere takes do too.
+
+    `doubt` says how the names could mean other classes just as well.
+    """
 
     labels: list[str]
     source: Labels
     numbered: bool = False
+    doubt: str | None = None
 
 
 def name_classes(
@@ -49,12 +61,77 @@ def name_classes(
         keys = {label_key(str(label)) for label in known}
         stems = [path.stem for path in paths]
         others = [Naming(list(map(cut, stems)), "file names") for cut in _CUTS]
-        others += filter(None, map(without_trials, candidates))
+        others += [Naming(list(map(_without_last_ids, it.labels)), it.source) for it in candidates]
         everything = [*candidates, *others, Naming([root] * len(paths), "folder names")]
         met = [sum(_key(label) in keys for label in each.labels) for each in everything]
         if max(met):
             return everything[met.index(max(met))]
-    return next((each for each in candidates if _are_classes(each)), None)
+        if None not in (spelled := spelled_classes(paths, known)):
+            return Naming(list(filter(None, spelled)), "file names")
+    naming = next((each for each in candidates if _are_classes(each)), None)
+    if naming is None:
+        return None
+    if naming is not candidates[-1]:
+        return _with_numbers_settled(naming)
+    if numbered := _with_class_numbers([path.stem for path in paths], naming.labels):
+        return _with_numbers_settled(numbered)
+    folders = [each.labels for each in candidates[:-1] if len(set(each.labels)) > 1]
+    if folders and all(map(str.isdecimal, naming.labels)):
+        return _doubted(naming, f"or the folders {_distinct(folders[0])}")
+    if _is_compound(naming.labels):
+        return _doubted(naming, "or one word of each, if another is a person or a place")
+    return naming
+
+
+def spelled_classes(paths: Sequence[PurePosixPath], classes: Sequence[Label]) -> list[str | None]:
+    """For each path, the longest of the classes that stands among its words, if there is one."""
+    spellings = {str(label): _spaced(str(label)) for label in classes}
+    longest_first = sorted(spellings, key=lambda label: -spellings[label].count(" "))
+    texts = (_spaced(str(path.with_suffix(""))) for path in paths)
+    return [next((it for it in longest_first if spellings[it] in text), None) for text in texts]
+
+
+def _spaced(name: str) -> str:
+    """The words and numbers of a name, with a space on both sides of each."""
+    parts = re.split(r"(\d+)", name)
+    words = ([str(int(part))] if part.isdecimal() else words_in(part) for part in parts)
+    return f" {' '.join(chain.from_iterable(words))} "
+
+
+def merges_numbers(paths: Sequence[PurePosixPath], naming: Naming) -> bool:
+    """Whether single digits were taken to count takes, though `speed1` may be a class too."""
+    ids = {path.stem.removeprefix(it) for path, it in zip(paths, naming.labels, strict=True)}
+    return len(ids - {""}) > 1 and all(re.fullmatch(r"([ _-]?\d)?", each) for each in ids)
+
+
+def _with_class_numbers(stems: list[str], labels: list[str]) -> Naming | None:
+    """The labels with their first numbers, where takes have a second: `gesture_2_07.csv`."""
+    finer = list(map(_without_last_id, stems))
+    for label, longer in zip(labels, finer, strict=True):
+        numbered = _NUMBERED_WORD.fullmatch(longer)
+        if longer != label and not (numbered and numbered[1] == label):
+            return None
+    has_takes = len(set(labels)) < len(set(finer)) <= len(finer) / 2
+    return Naming(finer, "file names") if has_takes else None
+
+
+def _with_numbers_settled(naming: Naming) -> Naming:
+    """`gesture_1` and `gesture_2` are two classes, alone or beside `idle`. If every name has a
+    number, as with `walk_1`, `walk_2` and `sit_1`, that may as well count trials or people."""
+    names = set(naming.labels)
+    words = set(map(_without_last_ids, names))
+    numbered = {_without_last_ids(name) for name in names - words}
+    if 1 < len(words) < len(names) and numbered == words:
+        return _doubted(naming, f"or {_distinct(words)}, if the numbers count trials")
+    return naming
+
+
+def _doubted(naming: Naming, otherwise: str) -> Naming:
+    return replace(naming, doubt=f"{_distinct(naming.labels)}, {otherwise}")
+
+
+def _distinct(labels: Iterable[str]) -> str:
+    return listed(sorted(set(labels)))
 
 
 def crossing(paths: Sequence[PurePosixPath], naming: Naming) -> Naming | None:
@@ -67,21 +144,14 @@ def crossing(paths: Sequence[PurePosixPath], naming: Naming) -> Naming | None:
     return names if len(pairs) >= 2 * len(set(names.labels)) else None
 
 
-def without_trials(naming: Naming) -> Naming | None:
-    """The other labels, where folders may be numbered trials: `walk_1`, `walk_7` and `sit_2`."""
-    labels = list(map(_without_last_ids, naming.labels))
-    fewer = 1 < len(set(labels)) < len(set(naming.labels))
-    return Naming(labels, naming.source) if naming.source == "folder names" and fewer else None
-
-
-def compound(labels: Sequence[str]) -> bool:
+def _is_compound(labels: Sequence[str]) -> bool:
     """Whether each class has two words that it shares with different others, as `ada_walk` has."""
     words = [set(words_in(label)) for label in set(labels)]
     uses = Counter(word for each in words for word in each)
     sharers = {
         word: frozenset(at for at, each in enumerate(words) if word in each)
         for word, count in uses.items()
-        if 1 < count < len(words)
+        if 1 < count < len(words) and not _MANNERS.fullmatch(word)
     }
     return all(len({sharers[word] for word in each & sharers.keys()}) > 1 for each in words)
 

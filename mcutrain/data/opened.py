@@ -14,7 +14,8 @@ class Request:
     """The `data` that a user named, its `answers` if they come apart, and what is known of it.
 
     With `series`, the items of a 3-D array are recordings and not images. `keep_text` asks for
-    `Column.cells`. `image` and `classes` are those of the model that the data is read for.
+    `Column.cells`. `image` and `classes` are those of the model that the data is read for, and
+    `named_classes` are those that the user says to look for in the names of files.
     """
 
     data: Any
@@ -23,6 +24,7 @@ class Request:
     keep_text: bool = False
     image: tuple[int, ...] = ()
     classes: tuple[Label, ...] = ()
+    named_classes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,8 @@ class Tabular:
     `answers` are the `y` of an `X`, or a `folder`'s labels, from where `labels` says. Those from
     names are no columns of the table, so they can never be inputs. `window` is the length of a
     source that is a series unless the user says otherwise. `arrays` is set for data that a program
-    made, whose rows each have a `shape`. `test` is what the source sets aside.
+    made, whose rows each have a `shape`. `test` is what the source sets aside. `doubt` lists
+    the sets of classes that its names could mean, if there are several.
     """
 
     table: Table
@@ -44,6 +47,7 @@ class Tabular:
     folder: bool = False
     shape: tuple[int, ...] = ()
     test: "Tabular | None" = None
+    doubt: str | None = None
 
     @property
     def image(self) -> tuple[int, ...]:

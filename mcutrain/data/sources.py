@@ -38,6 +38,7 @@ def load_dataset(
     ignore: Names = None,
     missing: Codes = None,
     group: str | int | None = None,
+    classes: Names = None,
 ) -> Dataset:
     """Rows from a file, a folder or zip of files, a built-in set, an array or a data frame.
 
@@ -46,7 +47,7 @@ def load_dataset(
     ends in labels. Images are resized to `size`, and a table's columns are the pixels of that size.
     The other options are those of `train`, and the result's `schema` shows what was decided.
     """
-    choices = Choices(target, task, features, ignore, missing, group)
+    choices = Choices(target, task, features, ignore, missing, group, classes)
     return load_all(source, answers, choices, size)
 
 
@@ -91,7 +92,11 @@ def load_split(
 def open_for(data: Any, answers: Any, choices: Choices, series: bool = False) -> Opened:
     """The source, opened so that `choices` can be followed."""
     has_words = any(isinstance(code, str) for _, code in choices.declared_codes)
-    return open_source(Request(data, answers, series, keep_text=has_words))
+    named = choices.named_classes
+    opened = open_source(Request(data, answers, series, has_words, named_classes=named))
+    if named and not (isinstance(opened, Tabular) and opened.is_labelled_by_names):
+        raise UsageError("--classes is for a folder of tables whose classes are in their names.")
+    return opened
 
 
 def _dataset(opened: Opened, choices: Choices, size: Size | None) -> Dataset:

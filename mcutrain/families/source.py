@@ -29,6 +29,7 @@ class Source:
     ignore: Names = None
     missing: Codes = None
     group: str | int | None = None
+    classes: Names = None
 
     @classmethod
     def of(cls, data: Any, answers: Any, options: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:
@@ -41,7 +42,7 @@ class Source:
     @property
     def choices(self) -> Choices:
         """What the user decided about the columns."""
-        return Choices(self.target, self.task, self.features, self.ignore, self.missing, self.group)
+        return Choices(**{each.name: getattr(self, each.name) for each in fields(Choices)})
 
     def rows(self, task: Task) -> Dataset:
         """All the rows, read for a task that the family decides."""

@@ -64,6 +64,7 @@ class _DataKeys(msgspec.Struct):
     ignore: str | int | list[str | int] = ""
     missing: str | float | list[str | float] = ""
     group: str | int = ""
+    classes: str | int | list[str | int] = ""
     size: str | int | list[int] = ""
     test: str = ""
     task: str = ""
@@ -98,8 +99,7 @@ def with_origin(
 def _data_options(source: Source, model: Model) -> dict[str, Any]:
     """What was inferred about the columns is written out, so that new rows cannot change it."""
     schema = model.schema
-    options = {name: getattr(source, name) for name in ("target", "task", "size", "ignore")}
-    options |= {"missing": source.missing, "group": source.group}
+    options = {name: getattr(source, name) for name in (*vars(source.choices), "size")}
     if not schema.fields or model.image:
         return options
     options["features"] = [feature.name for feature in model.features]

@@ -32,6 +32,7 @@ class SearchOptions(TypedDict, total=False):
     ignore: Names
     missing: Codes
     group: str | int | None
+    classes: Names
     config: PathLike | None
     trainer: str
     seed: int
@@ -108,6 +109,7 @@ COMMON_HELP = {
     "ignore": "These columns are no inputs.",
     "missing": "Cells that are missing readings, as in -200,err or depth=0. `none` infers no code.",
     "group": "Rows with one value stay on one side of a split.",
+    "classes": "The classes to look for in the names of a folder's files.",
     "config": "Take options from this TOML file, such as `info --config` prints.",
     "size": "Resize images, or take a table's columns as pixels [at most 32 a side].",
     "model": f"The family: {', '.join(model_names())} [mlp].",

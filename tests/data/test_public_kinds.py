@@ -19,23 +19,13 @@ def take(seed, strength):
     return lines([["ms", "x", "y"], *([10 * n, *row] for n, row in enumerate(swings.round(3)))])
 
 
-@pytest.mark.parametrize(
-    "path",
-    ["{who}/{move}_0{n}.csv", "{move}/{who}_0{n}.csv", "{move}_{n}{n}/sub_{number}.csv"],
-)
+@pytest.mark.parametrize("path", ["{who}/{move}_0{n}.csv", "{move}/{who}_0{n}.csv"])
 def test_the_classes_are_the_names_by_which_the_recordings_differ(tmp_path, path):
     for seed, (number, move, n) in enumerate(np.ndindex(4, 3, 2)):
         who, move = ("ada", "bo", "cy", "di")[number], list(MOVES)[move]
-        name = path.format(who=who, move=move, n=n + 1, number=number)
+        name = path.format(who=who, move=move, n=n + 1)
         save(tmp_path / name, take(seed, MOVES[move]))
     assert load_dataset(tmp_path).classes == ("shake", "still", "wave")
-
-
-def test_numbered_folders_whose_recordings_differ_stay_classes(tmp_path):
-    strengths = {"fan_1": 0.1, "fan_2": 3, "pump_1": 0.5, "pump_2": 9}
-    for seed, name in enumerate(list(strengths) * 5):
-        save(tmp_path / name / f"{seed}.csv", take(seed, strengths[name]))
-    assert load_dataset(tmp_path).classes == tuple(strengths)
 
 
 def test_an_export_may_keep_recordings_of_no_class_for_its_test(tmp_path):
@@ -95,13 +85,3 @@ def test_the_entry_number_of_a_dated_log_is_not_its_only_input(tmp_path):
     body = ([stamp(20 * n), n + 1, value] for n, (value,) in enumerate(readings(5, 30, 1)))
     with pytest.raises(McutrainError, match="To forecast it, add --window"):
         load_dataset(save(tmp_path / "a.csv", lines([["created_at", "entry_id", "field1"], *body])))
-
-
-@pytest.mark.parametrize(
-    ("names", "doubted"),
-    [("ada_walk boWalk ada_run boRun", True), ("swipe_left swipe_right idle", False)],
-)
-def test_classes_that_may_hold_a_persons_name_are_pointed_out(tmp_path, names, doubted):
-    for seed, name in enumerate(names.split()):
-        save(tmp_path / f"{name}.csv", take(seed, 1))
-    assert any("join several words" in note for note in load_dataset(tmp_path).notes) == doubted

@@ -122,6 +122,7 @@ def _creeps(name: str, values: Floats) -> bool:
 
 
 def _labelled(source: Tabular, roles: Roles) -> Dataset:
+    roles.refuse_telltale(source.table.source)
     rows = unanswered_rows(source, roles)
     labelled = with_answers(rows, source.table, roles.targets, "classify")
     answers = np.full(len(rows), UNLABELLED)

@@ -7,6 +7,7 @@ have too, such as `t` or `NO`, counts only where the values agree.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,9 +36,14 @@ _HEAD_ROWS = 2_000  # enough to see that a column goes both ways
 _FEWEST_STEPS = 9  # fewer may be even by chance
 _MOST_SETBACKS = 0.1  # of the steps that move: restarts, and rows out of order
 _EVEN_SHARE = 0.8  # of the steps, which leaves room for lost rows and pauses
-_STRIDE = 12  # rows, which is a whole number of bursts of 2, 3, 4 or 6
-_STRIDE_SLACK = 0.25  # only 60% of a sorted sample's strides are this close to the usual one
-_FEWEST_STRIDES = 4 * _STRIDE
+# Strides in rows, of which 12 is a whole number of bursts of 2, 3, 4 or 6, and their slack. Only
+# 60% of a sorted sample's strides are so close to the usual one.
+_STRIDE_SLACKS = {1: 0.85, 12: 0.25}
+_FEWEST_STRIDES = 48
+_FEWEST_REPLAYS = 5  # so many make an axis, even if they end at different values
+_SHORTEST_SPELL = 8  # rows
+_MOST_SPELLS = 3  # of each class; with more, the last fifth is mostly a spell of its own
+_STRAIGHT = 0.9  # a correlation with the row number, which a stamp keeps despite its jitter
 _FEWEST_SESSIONS = 5
 _SHORTEST_SESSION = 50  # rows, on average: a setting that changes more often is an input
 
@@ -80,8 +86,15 @@ def course_of(table: Table, column: Column) -> Course | None:
         step,
         even=bool(evenness >= _EVEN_SHARE),
         exact=bool(np.mean(errors <= abs(step) / 100) >= _EVEN_SHARE),
-        replayed=bool(min(rises, falls) and 2 * len(np.unique(values[known])) <= len(known)),
+        replayed=bool(min(rises, falls)) and _is_replayed(values[known] * np.sign(rises - falls)),
     )
+
+
+def _is_replayed(rising: NDArray[np.float64]) -> bool:
+    """A clock that is reset now and then repeats its values too, but stops anywhere."""
+    ends = rising[np.diff(rising, append=-np.inf) < 0]
+    is_regular = len(ends) >= _FEWEST_REPLAYS or np.mean(ends == ends.max()) > 0.5
+    return bool(is_regular and 2 * len(np.unique(rising)) <= len(rising))
 
 
 def _goes_both_ways(steps: NDArray[np.float64]) -> bool:
@@ -125,21 +138,66 @@ def is_clock(table: Table, column: Column) -> bool:
 
 
 def keeps_pace(table: Table, column: Column, labels: Column) -> bool:
-    """Whether a column rises evenly over several rows at a time, while the label stays the same.
+    """Whether a column rises fairly evenly, or evenly over several rows, while the label stays.
 
-    So does a clock that is coarser than the sampling, is read in bursts, or changes its rate with
-    the class. A table sorted by a reading is less regular.
+    So does a clock whose loop time varies, or that is coarser than the sampling, is read in
+    bursts, or changes its rate with the class. A table sorted by a reading is less regular.
     """
     course = course_of(table, column)
     if course is None or course.replayed or column.kind != "number":
         return False
-    spells = np.split(column.values, np.flatnonzero(np.diff(labels.values)) + 1)
-    strides = [spell[_STRIDE:] - spell[:-_STRIDE] for spell in spells if len(spell) > 2 * _STRIDE]
-    even = 0
-    for stride in strides:
-        usual = np.median(np.nan_to_num(stride))
-        even += int(np.count_nonzero(np.abs(stride - usual) < _STRIDE_SLACK * usual))
-    return bool(even > max(_EVEN_SHARE * sum(map(len, strides)), _FEWEST_STRIDES))
+    spells = _spells(column, labels)
+    for rows, slack in _STRIDE_SLACKS.items():
+        strides = [spell[rows:] - spell[:-rows] for spell in spells if len(spell) > 2 * rows]
+        even = 0
+        for stride in strides:
+            usual = np.median(stride)
+            even += int(np.count_nonzero(np.abs(stride - usual) < slack * usual))
+        if even > max(_EVEN_SHARE * sum(map(len, strides)), _FEWEST_STRIDES):
+            return True
+    return False
+
+
+def runs_through_classes(column: Column, labels: Column) -> bool:
+    """Whether a column runs one way in each of a few spells of the classes, and mostly on from one
+    spell to the next. A table that is sorted within each class starts anew instead."""
+    if column.kind != "number" or _is_scattered(column.values[:_HEAD_ROWS]):
+        return False
+    spells = _spells(column, labels)
+    if len(spells) > _MOST_SPELLS * len(np.unique(labels.values)):
+        return False
+    spells = [spell for spell in spells if len(spell) >= _SHORTEST_SPELL]
+    directions = {_direction(spell) for spell in spells if np.ptp(spell)}
+    if directions not in ({1}, {-1}):
+        return False
+    sign = directions.pop()
+    ranges = [
+        (sign * it[:_SHORTEST_SPELL].mean(), sign * it[-_SHORTEST_SPELL:].mean()) for it in spells
+    ]
+    apart = [one[1] <= other[0] or other[1] <= one[0] for one, other in pairwise(ranges)]
+    return 2 * sum(apart) > len(apart)
+
+
+def _is_scattered(values: NDArray[np.float64]) -> bool:
+    """Whether most steps are a fair part of the whole range. This spares a closer look."""
+    known = values[~np.isnan(values)]
+    return len(known) > 1 and bool(np.median(np.abs(np.diff(known))) > np.ptp(known) / 10)
+
+
+def _direction(values: NDArray[np.float64]) -> int:
+    """1 for values that rise, -1 for those that fall, and 0 for those that go both ways."""
+    steps = np.diff(values)
+    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    if min(rises, falls) < _MOST_SETBACKS * (rises + falls):
+        return 1 if rises > falls else -1
+    correlation = np.corrcoef(values, np.arange(len(values)))[0, 1]
+    return int(np.sign(correlation)) if abs(correlation) > _STRAIGHT else 0
+
+
+def _spells(column: Column, labels: Column) -> list[NDArray[np.float64]]:
+    """The column's values in each stretch of rows with one label."""
+    known = ~np.isnan(column.values + labels.values)
+    return np.split(column.values[known], np.flatnonzero(np.diff(labels.values[known])) + 1)
 
 
 def counts_rows(table: Table, column: Column) -> bool:

@@ -1,7 +1,7 @@
 """Deciding what each column of a table is: an input, a target, the clock, a group, or none."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -30,7 +30,10 @@ _FEWEST_ROWS_OF_A_FILE = 5  # in fewer, a reading may stay the same by chance
 @dataclass(frozen=True, eq=False)
 class Roles:
     """`reasons` has each column that is neither input nor target. `clock` tells the rows' times,
-    from the best of `clocks`. Rows `in_order` drift, so neighbours must not be parted at random."""
+    from the best of `clocks`. Rows `in_order` drift, so neighbours must not be parted at random.
+
+    A `telltale` input may be a clock, and would give classes away.
+    """
 
     inputs: tuple[Column, ...]
     targets: tuple[Column, ...] = ()
@@ -40,6 +43,17 @@ class Roles:
     group: Column | None = None
     in_order: bool = False
     notes: tuple[str, ...] = ()
+    telltale: Column | None = None
+
+    def refuse_telltale(self, source: str) -> None:
+        """A clock with uneven steps looks just like a reading that the table is sorted by. With the
+        one, noise scores well under any split, and without the other nothing can be learnt."""
+        if self.telltale is not None:
+            raise McutrainError(
+                f"{source}: {quoted(self.telltale.name)} runs one way while the classes follow "
+                "each other, so it gives them away. If it is a clock, name it in --ignore; if a "
+                "reading, name the inputs with --features."
+            )
 
 
 def assign_roles(
@@ -60,6 +74,10 @@ def assign_roles(
     free = [column for column in table.columns if column not in taken]
     targets = choose_targets(source, choices, chosen, free, reasons, series)
     _check(targets, chosen, ignored, group, series)
+    if source.doubt and tuple(targets) == source.answers:
+        raise McutrainError(
+            f"{table.source}: its classes could be {source.doubt}. Name them with --classes."
+        )
 
     if keep_constant or not table.named:
         kept = (each for each, why in reasons.items() if why is Unused.CONSTANT)
@@ -98,9 +116,12 @@ def assign_roles(
                 f"Runs one way through the file: {listed(unasked)}. If a clock, use --ignore."
             )
     clock = clocks.time_of(table, times)
-    return Roles(
+    roles = Roles(
         tuple(inputs), tuple(targets), reasons, tuple(times), clock, group, in_order, tuple(notes)
     )
+    if len(inputs) > 1 and len(targets) == 1 and not (as_given or chosen):
+        return replace(roles, telltale=_telltale(table, inputs, targets[0]))
+    return roles
 
 
 def settled_roles(
@@ -209,6 +230,15 @@ def _require_every_column(table: Table, targets: list[Column], reasons: Reasons)
                 f"every column of an array must be usable, and column {column.name} of "
                 f"{table.source} is not ({why})."
             )
+
+
+def _telltale(table: Table, inputs: Sequence[Column], labels: Column) -> Column | None:
+    if not comes_in_spells(labels):
+        return None
+    column = next((it for it in inputs if clocks.runs_through_classes(it, labels)), None)
+    # Beside an axis that is replayed, it is the slow axis of a grid.
+    courses = (clocks.course_of(table, it) for it in inputs)
+    return None if column is None or any(it and it.replayed for it in courses) else column
 
 
 def _running_one_way(table: Table, inputs: Sequence[Column]) -> list[Column]:

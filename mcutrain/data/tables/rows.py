@@ -52,6 +52,8 @@ def answered_rows(dataset: Dataset, table: Table, roles: Roles, task: Task | Non
     )
     if roles.targets:
         dataset = with_answers(dataset, table, roles.targets, task)
+    if dataset.task == "classify":
+        roles.refuse_telltale(table.source)
     schema = dataset.schema
     if not dataset.classes and schema.labels == "column":
         schema = replace(schema, labels="none")
