@@ -36,10 +36,9 @@ _HEAD_ROWS = 2_000  # enough to see that a column goes both ways
 _FEWEST_STEPS = 9  # fewer may be even by chance
 _MOST_SETBACKS = 0.1  # of the steps that move: restarts, and rows out of order
 _EVEN_SHARE = 0.8  # of the steps, which leaves room for lost rows and pauses
-# Strides in rows, of which 12 is a whole number of bursts of 2, 3, 4 or 6, and their slack. Only
-# 60% of a sorted sample's strides are so close to the usual one.
-_STRIDE_SLACKS = {1: 0.85, 12: 0.25}
-_FEWEST_STRIDES = 48
+# A stride in rows (12 is a whole number of bursts of 2, 3, 4 or 6), the slack within which only
+# 60% of a sorted sample's strides are, and how many must be within it to rule out chance.
+_STRIDES = ((1, 0.85, 48), (12, 0.25, 100))
 _FEWEST_REPLAYS = 5  # so many make an axis, even if they end at different values
 _SHORTEST_SPELL = 8  # rows
 _MOST_SPELLS = 3  # of each class; with more, the last fifth is mostly a spell of its own
@@ -147,13 +146,13 @@ def keeps_pace(table: Table, column: Column, labels: Column) -> bool:
     if course is None or course.replayed or column.kind != "number":
         return False
     spells = _spells(column, labels)
-    for rows, slack in _STRIDE_SLACKS.items():
+    for rows, slack, fewest in _STRIDES:
         strides = [spell[rows:] - spell[:-rows] for spell in spells if len(spell) > 2 * rows]
         even = 0
         for stride in strides:
             usual = np.median(stride)
             even += int(np.count_nonzero(np.abs(stride - usual) < slack * usual))
-        if even > max(_EVEN_SHARE * sum(map(len, strides)), _FEWEST_STRIDES):
+        if even > max(_EVEN_SHARE * sum(map(len, strides)), fewest):
             return True
     return False
 
