@@ -39,7 +39,7 @@ _DOUBTED_SCORES, _USUAL_SHARE = 10, 0.01
 _RESOLUTION_MARGIN = 1.75  # a step of the sensor's last digit is never a jump
 _LEAST_DISTANCE = 3.0  # in deviations, for readings so regular that held-out ones never differ
 _FOLDS, _MOST_WINDOWS = 4, 6000
-_TRENDING = 0.85  # the correlation with time from which a level has not shown its range
+_TRENDING = 0.97  # the correlation with time from which a column counts up, as a meter does
 _SHORTEST_RUN, _ROUTINE_GAPS = 4, 5  # of missing readings; how many gaps show that some are normal
 _MOSTLY_PRESENT = 0.9
 
@@ -183,7 +183,7 @@ def _alarming_run(absent: NDArray[np.bool_]) -> int:
 
 
 def _fit_novelty(normal: Normal, span: int, share: float, seed: int) -> Novelty | None:
-    """The limit comes from stretches that the states were not fitted to. None if too short."""
+    """None if there are too few windows to hold some out."""
     columns, ticks = _numeric(normal.series), np.flatnonzero(normal.real)
     filled, recordings = normal.filled[:, columns], normal.series.recordings
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -202,13 +202,22 @@ def _fit_novelty(normal: Normal, span: int, share: float, seed: int) -> Novelty 
     rows = computed(
         lambda it: statistics.lower(statistics.narrowed(it)), windows(watched, ends, span)
     )
-    held_out = []
+    floors = statistics.least_deviations(rows, watched[ticks], independent)
+    states, limit = states_and_limit(rows, floors, ends, span, share, seed)
+    return Novelty(columns, trending, statistics, states, limit, independent)
+
+
+def states_and_limit(
+    rows: Ints, floors: Floats, ends: Rows, span: int, share: float, seed: int
+) -> tuple[States, float]:
+    """The usual states of the statistics of windows that end at `ends`, and the distance that
+    `share` of healthy windows exceed. That comes from stretches that the states did not learn."""
+    independent, held_out = len(np.unique(ends // span)), []
     for stretch in np.array_split(np.arange(len(ends)), _FOLDS):
         apart = (ends < ends[stretch[0]] - span // 2) | (ends > ends[stretch[-1]] + span // 2)
         if apart.any():
-            others = States.fit(rows[apart], statistics.floors, independent * apart.mean(), seed)
+            others = States.fit(rows[apart], floors, independent * apart.mean(), seed)
             held_out.append(others.distances(rows[stretch]))
     limit = _limit(np.concatenate(held_out), independent, share)
-    limit = max(limit, _LEAST_DISTANCE) if share < _USUAL_SHARE / 2 else max(limit, 1)
-    states = States.fit(rows, statistics.floors, independent, seed)
-    return Novelty(columns, trending, statistics, states, limit, independent)
+    limit = max(limit, _LEAST_DISTANCE if share < _USUAL_SHARE / 2 else 1)
+    return States.fit(rows, floors, independent, seed), limit

@@ -27,14 +27,15 @@ from mcutrain.quantise.ranges import NO_LOGARITHM
 _OCTAVES = 1
 _STATISTICS = Summary.MOMENTS + _OCTAVES
 _TOP, _HEADROOM = 2**15 - 1, 8  # of a watched reading, and how many usual swings fit in that
-_KNEE = 0.25  # of a usual step: below it, a size of movement counts linearly
+_KNEE = 0.5  # of a usual step: below it, a size of movement counts linearly
 _LEAST_PRECISION = 3
 _LEAST_CHANGE = 1 / 16  # of an octave, is the least that a size of movement is taken to vary by
-_MOST_STATES, _WINDOWS_PER_STATE = 16, 10
+_DRIFT_WIDENING = 150  # so many windows make the range of a drifting channel trustworthy
+_MOST_STATES, _WINDOWS_PER_STATE = 24, 4  # more states part activities better, and cost cycles
 _MOST_WHITENED = 64  # statistics; the weights grow with their square
-_SHRINKAGE = 0.5  # of the correlations, for each statistic to each independent window
+_SHRINKAGE = 0.2  # of the correlations, for each statistic to each independent window
 _MOST_SHRINKAGE = 0.5  # correlations that are known no better are not worth a layer
-_LEAST_VARIANCE = 0.01  # within a state, as a share of that of all windows
+_LEAST_VARIANCE = 0.003  # within a state, as a share of that of all windows
 _STEPS_PER_DEVIATION, _STANDARD_TOP, _WEIGHT_ONE = 32, 4095, 512
 _WHITE_STEPS = 16  # for each deviation, if the limit leaves room for so many
 
@@ -78,6 +79,16 @@ class Statistics:
         summary = Summary(window, len(self.centre), _OCTAVES).labelled("window statistics")
         return Compand(part(summary, range(_STATISTICS * len(self.centre))), self.precision)
 
+    def least_deviations(self, rows: Ints, readings: Ints, independent: int) -> Floats:
+        """`floors`, raised for a channel that mostly drifts, as a temperature does. In a few
+        `independent` windows it has shown only part of its range."""
+        levels = rows[:, : len(self.centre)] / self.span
+        slow_share = levels.var(axis=0) / np.maximum((readings * self.gain).var(axis=0), 1)
+        widening = _DRIFT_WIDENING * np.square(slow_share.clip(0, 1)) / independent
+        factors = np.concatenate([widening, np.tile(widening / 2, _STATISTICS - 1)])
+        deviations: Floats = np.maximum(self.floors, factors * rows.std(axis=0))
+        return deviations
+
 
 @dataclass(frozen=True, eq=False)
 class States:
@@ -101,7 +112,8 @@ class States:
         )
         shrinkage = _SHRINKAGE * len(mean) / independent
         if len(mean) > _MOST_WHITENED or shrinkage > _MOST_SHRINKAGE:
-            return cls(mean, deviation * np.sqrt(variances), None, centres / np.sqrt(variances))
+            spreads = np.sqrt(variances)
+            return cls(mean, deviation * spreads, None, centres / spreads)
         covariance = (1 - shrinkage) * offsets.T @ offsets / len(offsets)
         np.fill_diagonal(covariance, variances)
         powers, bases = np.linalg.eigh(covariance)
