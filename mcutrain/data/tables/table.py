@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from mcutrain.errors import McutrainError, listed, quoted
 
 MAX_ROWS = 20_000_000
-MAX_COLUMNS = 20_000
+MAX_COLUMNS = 50_000  # a colour picture of 128 x 128, as an imported network may take
 MAX_CELLS = 500_000_000
 LABEL_NAMES = ("label", "class", "target", "category")
 _LARGEST_READING = float(np.finfo(np.float32).max)

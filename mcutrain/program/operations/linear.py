@@ -24,6 +24,7 @@ from mcutrain.program.operations.value import (
 MAX_WEIGHT = 2**15 - 1
 MAX_SWEEPS = 255
 _MAX_SIDE = 4096
+_PATCH_ELEMENTS = 2**16
 FLOAT32_IS_EXACT = 2**24
 
 
@@ -141,14 +142,21 @@ class Conv(Value):
         top, left, bottom, right = self.padding
         image = operands[0].reshape(*self.shape, self.groups, -1, rows)
         margins = ((top, bottom), (left, right), (0, 0), (0, 0), (0, 0))
-        image = np.pad(image, margins, constant_values=self.padding_value)
+        if any(self.padding):
+            image = np.pad(image, margins, constant_values=self.padding_value)
         patches = sliding_window_view(image, self.weights.shape[1:3], axis=(0, 1))
-        patches = patches[:: self.stride[0], :: self.stride[1]].transpose(0, 2, 5, 6, 3, 1, 4)
-        # One line of the output at a time keeps the copied patches small.
-        shape = self.groups, self.weights[0].size, -1
-        lines = [self._product(line.reshape(shape)) for line in patches]
-        sums = np.stack(lines).reshape(len(lines), len(self.weights), -1, rows)
-        return sums.transpose(0, 2, 1, 3).reshape(self.size, rows)
+        patches = patches[:: self.stride[0], :: self.stride[1]].transpose(2, 5, 6, 3, 0, 1, 4)
+        height, width = self.output_shape
+        sums = np.empty((height, width, len(self.weights), rows), np.int32)
+        # A few lines of the output at a time keep the copied patches in the cache.
+        lines = max(_PATCH_ELEMENTS * height // patches.size, 1)
+        for top in range(0, height, lines):
+            band = patches[..., top : top + lines, :, :].reshape(
+                self.groups, self.weights[0].size, -1
+            )
+            products = self._product(band).reshape(len(self.weights), -1, width, rows)
+            sums[top : top + lines] = products.transpose(1, 2, 0, 3)
+        return sums.reshape(self.size, rows)
 
 
 class Sweep(Value):
