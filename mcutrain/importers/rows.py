@@ -153,9 +153,8 @@ def _inputs(
     useful = [each for each in table.columns if why_unused(table, each) not in _NO_INPUT]
     # A file's row numbers are no input, but each column of an array is one.
     # One that only has even steps may be a swept input, and the model's width can tell.
-    swept = [
-        it for it in table.columns if it in useful or why_unused(table, it) is Unused.EVEN_STEPS
-    ]
+    kept = set(useful)
+    swept = [it for it in table.columns if it in kept or why_unused(table, it) is Unused.EVEN_STEPS]
     everything = list(table.columns)
     choices = [swept, useful, everything] if table.named else [everything, swept, useful]
     for columns in choices:
