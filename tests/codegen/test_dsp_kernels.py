@@ -22,7 +22,7 @@ M4 = on_cortex("cortex-m4", flags=["-O1"])
 KERNELS = {
     "quads": (quads.plans, ["conv"], 30),
     "depthwise": (depthwise.plans, ["depthwise"], 24),
-    "channels": (channels.plans, ["depthwise"], 8),
+    "channels": (channels.plans, ["depthwise"], 12),
     "dense": (adapters.by_patch(dense.plans), ["dense", "dense", "conv"], 24),
 }
 
@@ -65,6 +65,18 @@ def test_sums_are_parted_up_to_the_last_that_fit_24_bits(kernel):
     chosen = [each[at] for each, at in zip(plans, (0, len(plans[0]) // 2, -1), strict=True)]
     assert wrong_plans(zip(trials, chosen, strict=True), M4) == []
     assert not list(kernel(widest_trial("wraps", 2 * most + 2).layer))
+
+
+@pytest.mark.parametrize("kernel", [depthwise.plans, channels.plans])
+def test_depthwise_lines_may_be_longer_than_an_offset_reaches(kernel):
+    rng, found = np.random.default_rng(0), []
+    for stride, padding_value in ((1, 0), (2, 77)):
+        weights, image = rng.integers(-128, 128, (250, 3, 3, 1)), Rescale(Input(22_500), 0, 255)
+        conv = Conv(image, weights, 0, (5, 18), (stride, stride), (1,) * 4, 250, padding_value)
+        result = Requantise(conv, rng.integers(2**30, 2**31, 250), -7, 0, 0, 255)
+        trial = trial_of(f"wide{stride}", conv, result, rng.integers(0, 256, (3, image.size)))
+        found.append((trial, next(iter(kernel(trial.layer)))))
+    assert wrong_plans(found, M4) == []
 
 
 def test_a_row_too_long_for_the_stack_is_read_where_it_is():

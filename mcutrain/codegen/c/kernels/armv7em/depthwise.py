@@ -8,32 +8,24 @@ A channel only ever overwrites itself, so the output may lie a line and a pixel 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
 
 import numpy as np
 
-from mcutrain.codegen.c.kernels.armv7em import core
+from mcutrain.codegen.c.kernels.armv7em import core, edges
+from mcutrain.codegen.c.kernels.armv7em.edges import Rows
 from mcutrain.codegen.c.kernels.armv7em.scaler import Scaler
 from mcutrain.codegen.c.kernels.geometry import Geometry
 from mcutrain.codegen.c.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import Table
+from mcutrain.program.operations import Ints
 
 _SIDE = 3
 """Of the largest patch. It is also the number of accumulators, which outputs take in turn."""
 _OUTPUTS_A_ROUND = (3, 6, 12)
-_MOST_CONSTANTS = 3  # of the scaler: one has a register, and two borrow those of the inputs
+_MOST_FETCHED = 2
 _CHANNEL_CYCLES, _ROW_CYCLES, _ROUND_CYCLES, _BAND_BYTES = 26, 8, 8, 130
-
-
-@dataclass(frozen=True)
-class Band:
-    """The rows from `first` to before `end`, whose patches have these `lines` in the image."""
-
-    first: int
-    end: int
-    lines: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -62,6 +54,9 @@ class Depthwise:
     scaler: Scaler
     shares_start: bool
     """The start's low half is also the last weight, which frees a register for the addend."""
+    has_long_lines: bool
+    """Offsets do not reach across them, so their length takes a register and the pointer moves
+    from column to column."""
     unrolled: int
 
     @property
@@ -70,18 +65,20 @@ class Depthwise:
         return self.layer.rows // self.image.channels
 
     @cached_property
-    def bands(self) -> list[Band]:
-        """The rows, by which of their lines are padding."""
-        image, bands = self.image, []
+    def bands(self) -> list[Rows]:
+        """Each has its own code."""
+        return edges.rows_by_lines(self.image)
 
-        def lines(row: int) -> tuple[int, ...]:
-            top = row * image.down - image.top
-            return tuple(y for y in range(image.patch_height) if 0 <= top + y < image.height)
+    @property
+    def held(self) -> list[str]:
+        """The registers of the scaler's first constants. The others wait on the stack."""
+        free = ["r12", "lr"] if self.shares_start else ["lr"]
+        return free[: -1 if self.has_long_lines else None][: len(self.scaler.constants)]
 
-        for key, rows in groupby(range(image.output_height), lines):
-            first, *others = rows
-            bands.append(Band(first, first + len(others) + 1, key))
-        return bands
+    @property
+    def fetched(self) -> int:
+        """The constants that are loaded for each output, into the registers of the inputs."""
+        return len(self.scaler.constants) - len(self.held)
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -136,26 +133,26 @@ class Depthwise:
         records = np.hstack(parts).reshape(self.image.channels, self.multiplier, -1)
         return Table.of_words(f"{self.layer.name}_constants", records.swapaxes(0, 1))
 
-    def _instructions(self, band: Band, columns: list[Column]) -> tuple[int, int]:
+    def _instructions(self, band: Rows, columns: list[Column]) -> tuple[int, int]:
         """How many there are, and how many of them take a second cycle."""
         lines = range(self.image.patch_height) if self.image.padding_value else band.lines
         pairs = 1 if 0 in lines and 1 in lines else 0
-        fetched = 0 if self.shares_start else max(len(self.scaler.constants) - 1, 0)
         outputs = sum(len(each.finished) for each in columns)
-        count = len(columns) * (len(lines) + pairs)
+        count = len(columns) * (len(lines) + pairs + (1 if self.has_long_lines else 0))
         count += sum(len(each.taps) for each in columns) * (len(lines) - pairs)
-        count += outputs * (self.scaler.instructions + 1 + fetched)
-        return count, len(columns) + (outputs if fetched else 0)
+        count += outputs * (self.scaler.instructions + 1 + self.fetched)
+        return count, len(columns) + (outputs if self.fetched else 0)
 
     def plan(self) -> Plan | None:
         """None if its offsets or its loop are too large."""
         layer, image, (before, looped, rounds, after) = self.layer, self.image, self.parts
-        written = len(before + looped + after) + 1
-        reach = (image.patch_height - 1) * image.line + written * image.across * image.channels
-        if not rounds:
-            reach = image.patch_height * image.line
-        row = image.output_width * layer.rows * layer.output_type.size
-        if max(reach, row, image.down * image.line) > core.LARGEST_OFFSET:
+        written = sum(len(each.finished) for each in before + looped + after)
+        reach = written * layer.rows * layer.output_type.size
+        if not self.has_long_lines:
+            last = max(each.x for each in before + looped) if rounds else image.width - 1
+            last = max(last, image.width - 1 - rounds * self.unrolled * image.across)
+            reach = max(reach, (image.patch_height - 1) * image.line + last * image.channels)
+        if reach > core.LARGEST_OFFSET or self.fetched > _MOST_FETCHED:
             return None
         cycles = size = 0
         for band in self.bands:
@@ -188,24 +185,22 @@ def plans(layer: Layer) -> Iterator[Plan]:
     image = layer.geometry
     if not image or not image.is_depthwise or not core.takes_bytes(layer):
         return
-    if max(image.patch_height, image.patch_width) > _SIDE:
-        return
-    if max(image.top, image.bottom) >= image.patch_height:
-        return
-    if max(image.left, image.right) >= image.patch_width:
+    if max(image.patch_height, image.patch_width) > _SIDE or edges.has_empty_patches(image):
         return
     scaler, shares_start = Scaler.of(layer, _patches(layer, image)[:, 2, 2]), True
-    if not scaler or len(scaler.constants) > 2:
+    if not scaler:
         scaler, shares_start = Scaler.of(layer), False
-    if not scaler or len(scaler.constants) > _MOST_CONSTANTS:
+    if not scaler:
         return
     for unrolled in (*_OUTPUTS_A_ROUND, image.width):
-        code = Depthwise(layer, image, scaler, shares_start, unrolled)
-        if (unrolled == image.width or code.parts[2]) and (plan := code.plan()):
+        code = Depthwise(layer, image, scaler, shares_start, False, unrolled)
+        if unrolled != image.width and not code.parts[2]:
+            continue
+        if plan := code.plan() or replace(code, has_long_lines=True).plan():
             yield plan
 
 
-def _patches(layer: Layer, image: Geometry) -> np.ndarray:
+def _patches(layer: Layer, image: Geometry) -> Ints:
     """The weights as (filter, 3, 3)."""
     weights = layer.weights.reshape(-1, image.patch_height, image.patch_width)
     return np.pad(weights, [(0, 0), *((0, _SIDE - side) for side in weights.shape[1:])])
