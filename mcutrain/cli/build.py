@@ -1,6 +1,7 @@
 """The commands `emit`, `build` and `boards`, and the options of every command that builds."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -10,11 +11,16 @@ from mcutrain.cli.console import json_option, print_json, print_table
 from mcutrain.codegen.target import GOALS
 from mcutrain.errors import kibibytes
 from mcutrain.targets.cores import PORTABLE
-from mcutrain.toolchain.formats.catalogue import FORMATS
+from mcutrain.toolchain.formats.catalogue import FORMATS, Options
 from mcutrain.toolchain.image import Image
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
-_BOARD_HELP = "A name from `mcutrain boards`, or a TOML file"
+_BOARD_HELP = "A name from `mcutrain boards`, an FQBN or a TOML file"
+_EVIDENCE = """\
+All evidence is from emulators. Nothing has run on silicon yet.
+"Core run" is the model on the board's core alone. "Sketch compiled" is against the headers of the
+board's real Arduino core. arduino-cli itself has not run: its stand-in follows its source.
+--board also takes the FQBN of any board that arduino-cli knows."""
 
 board_option = click.option("--board", required=True, metavar="BOARD", help=f"{_BOARD_HELP}.")
 format_option = click.option(
@@ -55,13 +61,26 @@ def build_options(command: _Command) -> _Command:
 @optimize_option
 @click.option("--harness", is_flag=True, help="Also write the harness that `verify` talks to.")
 @json_option
-def emit_command(as_json: bool, **options: Any) -> None:
+def emit_command(as_json: bool, model: str, output: str, board: str, **options: Any) -> None:
     """Write a model as source files for your own firmware."""
-    paths = mcutrain.emit(**options)
+    from mcutrain.toolchain.build import write_project
+
+    project = write_project(model, output, board, Options(**options))
+    paths = [Path(output, name) for name in project.files]
     if as_json:
-        print_json({"files": paths})
-    else:
-        click.echo(f"Wrote {', '.join(map(str, paths))}")
+        sizes = {"flash_bytes": project.flash_bytes, "ram_bytes": project.ram_bytes}
+        print_json({"files": paths, **sizes})
+        return
+    click.echo(f"Wrote {', '.join(map(str, paths))}")
+    click.echo(
+        f"The model takes about {kibibytes(project.flash_bytes)} of flash "
+        f"and {kibibytes(project.ram_bytes)} of RAM."
+    )
+    if project.copied_bytes:
+        click.echo(
+            f"Of that RAM, {kibibytes(project.copied_bytes)} is code and weights, copied to SRAM "
+            f"for speed. Define {options['name'].upper()}_STAY_IN_FLASH to keep it."
+        )
 
 
 @click.command("build", epilog="Example: mcutrain build model.json --board pico -o model.uf2")
@@ -74,7 +93,7 @@ def emit_command(as_json: bool, **options: Any) -> None:
 @json_option
 def build_command(as_json: bool, output: str | None, **options: Any) -> None:
     """Compile a model into a board's firmware, and show the memory that it takes."""
-    from mcutrain.targets.chips import BARE
+    from mcutrain.targets.chips import is_bare
 
     image = mcutrain.build(output=output, **options)
     if as_json:
@@ -83,7 +102,7 @@ def build_command(as_json: bool, output: str | None, **options: Any) -> None:
     if output:
         click.echo(f"Wrote {output} for the {image.board.title}")
     print_memory(image)
-    if not output and image.board.chip != BARE:
+    if not output and not is_bare(image.board):
         click.echo(f"Nothing was written. Add -o {options['name']}{image.suffix} to keep it.")
 
 
@@ -95,12 +114,16 @@ def memory_fields(image: Image) -> dict[str, int]:
 
 def print_memory(image: Image) -> None:
     """Show an image's sizes beside its board's."""
-    from mcutrain.targets.chips import BARE
+    from mcutrain.targets.chips import is_bare
 
     board = image.board
     flash, ram = kibibytes(image.flash_bytes), kibibytes(image.ram_bytes)
-    if board.chip != BARE:
-        flash, ram = f"{flash} of {_room(board.flash_bytes)}", f"{ram} of {_room(board.ram_bytes)}"
+    if board.flash_bytes and not is_bare(board):
+        flash += f" of {kibibytes(board.flash_bytes)}"
+    if board.ram_bytes and not is_bare(board):
+        ram += f" of {kibibytes(board.ram_bytes)}"
+    if image.artifacts and not image.ram_bytes:
+        ram = "not reported by the board's Arduino core"
     click.echo(
         f"Flash  {flash}, with {image.weight_bytes:,} bytes of weights\nRAM    {ram}"
         + (f", with at most {image.stack_bytes:,} bytes of stack" if image.stack_bytes else "")
@@ -127,7 +150,7 @@ def boards_command(as_json: bool) -> None:
             for board in boards
         ),
     )
-    click.echo("All evidence is from emulators. Nothing has run on silicon yet.")
+    click.echo(_EVIDENCE)
 
 
 def _room(size: int | None) -> str:

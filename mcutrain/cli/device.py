@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 port_option = click.option(
     "--port", metavar="PORT", help="Such as /dev/ttyACM0 or COM3. One known board is found alone."
 )
-drive_option = click.option("--drive", metavar="DIR", help="The boot drive, if there are several.")
+drive_option = click.option(
+    "--drive", metavar="DIR", help="The board's drive, if there are several."
+)
 emulate_option = click.option("--emulate", is_flag=True, help="Use an emulator, not a board.")
 samples_option = click.option(
     "--samples",
@@ -45,8 +47,10 @@ def flash_command(as_json: bool, **options: Any) -> None:
     if as_json:
         sizes = {"flash_bytes": image.flash_bytes, "ram_bytes": image.ram_bytes}
         print_json({"board": image.board.name, "port": flashed.port, **sizes})
-    else:
+    elif flashed.port:
         click.echo(f"Flashed the {image.board.title}. Its port is {flashed.port}.")
+    else:
+        click.echo("Copied model.py to the board's drive. `mcutrain verify` runs it there.")
 
 
 @click.command("verify", epilog="Example: mcutrain verify model.json --board pico --emulate")

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypedDict, Unpack
 
 from mcutrain.device import serving
 from mcutrain.device.device import Device
+from mcutrain.device.flashing import arduino
 from mcutrain.device.runtimes.runtime import Flasher, Runtime, runtime_for
 from mcutrain.device.transport import Transport
 from mcutrain.errors import UsageError
@@ -15,7 +17,14 @@ from mcutrain.files import PathLike, read_file
 from mcutrain.model.model import Model
 from mcutrain.model.modelfile import ModelLike, load
 from mcutrain.targets.boards import Board, BoardLike, find_board
-from mcutrain.toolchain.build import build
+from mcutrain.toolchain.build import (
+    build,
+    build_to_emulate,
+    check_buildable,
+    check_format,
+    trace_points,
+    uses_arduino_cli,
+)
 from mcutrain.toolchain.image import Image
 
 _LARGEST_IMAGE_BYTES = 64 * 2**20
@@ -31,7 +40,10 @@ class BuildOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Flashed:
-    """Firmware that is on a board, and the port on which it came up."""
+    """Firmware that is on a board, and the port on which it came up.
+
+    That is empty for a CircuitPython module, which is only copied unless a port is given.
+    """
 
     image: Image
     port: str
@@ -53,18 +65,17 @@ def connect(
     """
     refuse_both(emulate or image is not None, port)
     loaded, found = load(model), find_board(board)
-
-    def built() -> Image:
-        return build(loaded, board=found, **options)
-
+    format = options.get("format", "c")
+    check_format(format, found)
     if image is not None:
         firmware = read_file(image, _LARGEST_IMAGE_BYTES, "the image")
         transport = _runtime(options).boot(found, firmware)
     elif emulate:
-        return start(loaded, built(), None, options)
+        return start(loaded, build_to_emulate(loaded, found, **options), None, options)
     else:
         transport = _runtime(options).connect(found, port)
-    return Device(loaded, transport, lambda: built().trace_points, found.clock_hz)
+    points = partial(trace_points, loaded, found, format, options.get("optimize", "speed"))
+    return Device(loaded, transport, points, found.clock_hz)
 
 
 def flash(
@@ -85,7 +96,7 @@ def flash(
     flasher = locate(found, port, drive, options)
     image = build(loaded, board=found, main=main, name=name, **options)
     port = flasher(image)
-    if main is None:
+    if port and main is None:
         start(loaded, image, port, options).close()
     return Flashed(image, port)
 
@@ -103,7 +114,7 @@ def emulate(
     That is a pseudo-terminal, or a loopback socket if `tcp_port` is given (0 for any).
     """
     loaded = load(model)
-    image = build(loaded, board=board, **options)
+    image = build_to_emulate(loaded, find_board(board), **options)
     with (
         closing(_emulated(loaded, image, options)) as device,
         serving.serve(device, serving.open_endpoint(tcp_port)) as served,
@@ -115,7 +126,10 @@ def locate(
     board: Board, port: str | None, drive: PathLike | None, options: BuildOptions
 ) -> Flasher:
     """The one board that the user means. Nothing is written to it yet."""
-    return _runtime(options).locate(board, port, None if drive is None else Path(drive))
+    format = options.get("format", "c")
+    check_buildable(format, board)
+    route = arduino.locate if uses_arduino_cli(format, board) else _runtime(options).locate
+    return route(board, port, None if drive is None else Path(drive))
 
 
 def start(model: Model, image: Image, port: str | None, options: BuildOptions) -> Device:

@@ -21,6 +21,11 @@ from mcutrain.progress import Progress, silent
 _TIMED_PUSHES = 4
 
 
+def products_of(model: Model) -> int:
+    """The multiply-accumulates of one run."""
+    return sum(each.weights[0].size * each.size for each in model.program.layers)
+
+
 class StaleFirmwareError(McutrainError):
     """The device runs the harness around another model."""
 
@@ -39,7 +44,7 @@ class Device:
         self.model, self.ran_on = model, transport.description
         self._trace_points, self._clock_hz = trace_points, clock_hz
         try:
-            self._link = Link(transport)
+            self._link = Link(transport, products_of(model))
             self._require_the_model()
         except BaseException:
             transport.close()

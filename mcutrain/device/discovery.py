@@ -12,8 +12,12 @@ from serial.tools import list_ports
 from mcutrain.device.transport import LinkError
 from mcutrain.targets.boards import Board
 
-# CH340, CH9102, FT232R, FT231X, CP210x and PL2303 are in all manner of things besides boards.
-_GENERIC_BRIDGES = ("1a86:7523", "1a86:55d4", "0403:6001", "0403:6015", "10c4:ea60", "067b:2303")
+# CH340, CH9102, FT232R, FT231X, CP210x and PL2303 are in all manner of things besides boards,
+# as is the CH343. Every Espressif chip with a USB-JTAG port has the last id.
+_GENERIC_BRIDGES = (
+    *("1a86:7523", "1a86:55d4", "0403:6001", "0403:6015", "10c4:ea60", "067b:2303"),
+    *("1a86:55d3", "303a:1001"),
+)
 # Raspberry Pi's Picoprobe and Debug Probe: serial adapters that have the Pico's vendor.
 _DEBUG_PROBES = ("2e8a:0004", "2e8a:000c")
 # Other file systems are not looked into: a dead network mount would hang the search.
@@ -37,17 +41,23 @@ class Port:
     def __str__(self) -> str:
         return f"{self.device} ({' '.join([self.usb_id, *self.product.split()])})"
 
+    @property
+    def vendor(self) -> str:
+        """The first half of its id."""
+        return self.usb_id.partition(":")[0]
+
     def has_vendor_of(self, board: Board) -> bool:
         """Whether it may be this kind of board under any firmware."""
         if self.usb_id in _DEBUG_PROBES:
             return False
-        vendor = self.usb_id.partition(":")[0]
-        return any(usb_id.startswith(vendor) for usb_id in board.serial.usb_ids)
+        return any(usb_id.startswith(self.vendor) for usb_id in board.serial.usb_ids)
 
     def belongs_to(self, board: Board) -> bool:
         """Whether its identity leaves no doubt, so that it may be used without being named."""
         if self.usb_id not in board.serial.usb_ids or self.usb_id in _GENERIC_BRIDGES:
             return False
+        if board.serial.probe_board_ids:
+            return self.serial_number.startswith(board.serial.probe_board_ids)
         if board.flashing and board.flashing.route == "probe":
             # One probe serves many kinds of board, and only its drive says which this is.
             return len(ports_with_id(board)) == len(boot_drives(board))
@@ -68,6 +78,13 @@ def usb_ports() -> list[Port]:
         for port in sorted(list_ports.comports(), key=lambda port: port.device)
         if port.vid is not None and port.pid is not None
     ]
+
+
+def listed_name(port: str) -> str:
+    """The name under which a port is listed: not a link, as in /dev/serial/by-id, and of the two
+    that macOS gives each port, the one that starts with `cu.`."""
+    name = str(Path(port).resolve()) if Path(port).is_symlink() else port
+    return name.replace("/dev/tty.", "/dev/cu.")
 
 
 def board_ports(board: Board) -> list[str]:
@@ -103,14 +120,19 @@ def not_found(board: Board, advice: str) -> LinkError:
     return LinkError(f"no {board.title} was found. {advice}")
 
 
-def boot_drives(board: Board) -> list[Path]:
-    """The mounted drives that are this kind of board's boot loader."""
+def small_drives() -> list[Path]:
+    """The mounted drives that may be a board's."""
     mounts = {
         Path(partition.mountpoint)
         for partition in psutil.disk_partitions(all=True)
         if partition.fstype.lower() in _BOOT_FILE_SYSTEMS
     }
-    return sorted(mount for mount in mounts if is_boot_drive(mount, board))
+    return sorted(mounts)
+
+
+def boot_drives(board: Board) -> list[Path]:
+    """The mounted drives that are this kind of board's boot loader."""
+    return [mount for mount in small_drives() if is_boot_drive(mount, board)]
 
 
 def is_boot_drive(folder: Path, board: Board) -> bool:

@@ -38,7 +38,8 @@ def doctor(
     `format`, that board is restarted and its module is examined.
     """
     due_hash = None if model is None else load(model).hash
-    kinds = [find_board(board)] if board else [each for each in boards() if each.flashing]
+    real = (each for each in boards() if each.flashing or each.arduino_fqbn)
+    kinds = [find_board(board)] if board else list(real)
     if format not in FORMATS or board:
         check_format(format, kinds[0])
     if runtime_for(format) is not runtime_for("c"):

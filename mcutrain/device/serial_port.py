@@ -32,8 +32,14 @@ class SerialPort:
         self.description = f"the device on {port}"
         try:
             self._port = serial.serial_for_url(
-                port, baud, timeout=POLL_S, write_timeout=self.patience_s, exclusive=True
+                port,
+                baud,
+                timeout=POLL_S,
+                write_timeout=self.patience_s,
+                exclusive=True,
+                do_not_open=True,
             )
+            _open_without_reset(self._port)
         except (*_PORT_ERRORS, ValueError) as error:
             raise LinkError(_why_not_open(port, error)) from error
 
@@ -57,10 +63,7 @@ class SerialPort:
         return data
 
     def close(self) -> None:
-        with suppress(*_PORT_ERRORS):
-            self._port.reset_output_buffer()  # or Linux waits 30 s for a deaf device to take it
-        with suppress(*_PORT_ERRORS):
-            self._port.close()
+        close_without_reset(self._port)
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
@@ -68,12 +71,37 @@ class SerialPort:
             yield
         except serial.SerialTimeoutException as error:
             raise LinkError(
-                f"link fault: {self.description} takes no data. Unplug it and plug it in again."
+                f"link fault: {self.description} takes no data: it is frozen, or still busy. "
+                "Reset it and retry."
             ) from error
         except _PORT_ERRORS as error:
             raise LinkError(
                 f"link fault: {self.description} was unplugged or reset. Connect it and retry."
             ) from error
+
+
+def _open_without_reset(port: serial.Serial) -> None:
+    """An ESP32 board resets while RTS is raised without DTR, and may then enter its boot loader.
+
+    Linux and macOS raise both at once. Windows' CP210x driver may not, as mpremote's source notes.
+    """
+    if sys.platform == "win32":
+        port.dtr = port.rts = False
+    port.open()
+    if sys.platform == "win32":
+        port.dtr = True
+        port.rts = True
+
+
+def close_without_reset(port: serial.Serial) -> None:
+    """Close a port, even that of a frozen device. Windows would drop DTR first: see above."""
+    with suppress(*_PORT_ERRORS):
+        port.reset_output_buffer()  # or Linux waits 30 s for a deaf device to take it
+    with suppress(*_PORT_ERRORS):
+        port.rts = False
+        port.dtr = False
+    with suppress(*_PORT_ERRORS):
+        port.close()
 
 
 def await_access(port: str, baud: int) -> None:

@@ -9,7 +9,7 @@ from mcutrain.data.dataset import spread
 from mcutrain.device import samples as made_up
 from mcutrain.device.comparison import Verification
 from mcutrain.device.connection import BuildOptions, connect
-from mcutrain.device.device import Device
+from mcutrain.device.device import Device, products_of
 from mcutrain.errors import UsageError
 from mcutrain.files import PathLike
 from mcutrain.model import columns
@@ -59,7 +59,7 @@ def default_samples(model: Model, emulated: bool) -> int:
     """`SAMPLES`, or fewer where an emulator or a serial line would take too long over that many."""
     samples = min(SAMPLES, _MOST_SENT_VALUES // model.program.input.size)
     if emulated:
-        products = max(sum(each.weights[0].size * each.size for each in model.program.layers), 1)
+        products = max(products_of(model), 1)
         hundreds = max(_EMULATED_PRODUCTS // products // _ROUND_SAMPLES, 1)
         samples = min(samples, hundreds * _ROUND_SAMPLES, _MOST_EMULATED_PRODUCTS // products)
     return max(samples, _FEWEST_SAMPLES)

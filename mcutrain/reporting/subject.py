@@ -25,7 +25,7 @@ from mcutrain.targets.boards import Board, BoardLike, find_board
 from mcutrain.toolchain.image import Image
 
 if TYPE_CHECKING:
-    from mcutrain.toolchain.firmware import NoRoomError
+    from mcutrain.toolchain.room import NoRoomError
 
 _MOST_SAMPLES = 2000
 _MOST_SAMPLED_VALUES = 4_000_000  # over all the steps of a run
@@ -108,11 +108,11 @@ class Subject:
         """The model and the harness built for the board, or why they do not fit it."""
         if self.board is None:
             return None
-        from mcutrain.toolchain.build import build
-        from mcutrain.toolchain.firmware import NoRoomError
+        from mcutrain.toolchain.build import build_to_emulate
+        from mcutrain.toolchain.room import NoRoomError
 
         try:
-            return build(self.model, board=self.board, format=self.format, optimize=self.optimize)
+            return build_to_emulate(self.model, self.board, self.format, self.optimize)
         except NoRoomError as error:
             return error
 

@@ -1,6 +1,8 @@
 """Board descriptions: the TOML files under `boards/`, a bare core, or a user's own file."""
 
+import difflib
 import re
+from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,6 +14,9 @@ from mcutrain.files import PathLike, read_file
 from mcutrain.targets.cores import CORES, PORTABLE
 
 _C_FORMATS = ("c", "cmake", "arduino")
+_FORMATS_OF_32_BITS = (*_C_FORMATS, "zephyr", "micropython", "circuitpython")
+# VENDOR:ARCHITECTURE:BOARD and any menu choices, in the letters that arduino-cli's `fqbn.go` takes.
+_FQBN = re.compile(r"(?a)([\w.-]+:[\w.-]+:[\w.-]+)(:[\w.,=-]+)?")
 
 _Positive = Annotated[int, msgspec.Meta(gt=0, lt=2**32)]
 _Identifier = Annotated[str, msgspec.Meta(pattern=r"^[a-z][a-z0-9_]*\Z")]
@@ -30,6 +35,8 @@ class Serial(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     usb_product: _UsbText | None = None
     """The USB product string, where mcutrain's firmware is itself the USB device."""
     micropython_usb_ids: tuple[_UsbId, ...] = ()
+    probe_board_ids: tuple[_UsbText, ...] = ()
+    """The port is that of a debug probe, whose serial number starts with one of these."""
 
 
 class Flashing(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -78,7 +85,15 @@ class Board(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     """The cache in front of a slow flash, which the inner loops of kernels should fit."""
     formats: tuple[str, ...] = _C_FORMATS
     arduino_fqbn: str | None = None
-    """Arduino's name for the board, where mcutrain can build a sketch for it."""
+    """Arduino's name for the board. One without a `chip` is built and flashed by arduino-cli."""
+    arduino_index: str | None = None
+    """The address from which arduino-cli installs the board's core, if that is not Arduino's."""
+    has_viper: bool = False
+    """Its stock MicroPython has the native code emitter. That of an Arm board is taken to."""
+    micropython_heap_bytes: _Positive | None = None
+    """The free heap of its stock MicroPython."""
+    circuitpython_ids: tuple[str, ...] = ()
+    """What follows `Board ID:` in the `boot_out.txt` on its drive."""
     evidence: str = "untested"
     serial: Serial = Serial()
     flashing: Flashing | None = None
@@ -90,12 +105,14 @@ class Board(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
             raise ValueError(f"`core` must be one of {', '.join(CORES)} or {PORTABLE}")
         if self.chip and not (self.flash_bytes and self.ram_bytes and self.clock_hz):
             raise ValueError("a board with a `chip` needs `clock_hz`, `flash_bytes`, `ram_bytes`")
+        if self.arduino_fqbn is not None and not _FQBN.fullmatch(self.arduino_fqbn):
+            raise ValueError("`arduino_fqbn` must be like arduino:samd:mkrzero")
         if self.chip and not self.flashing:
             raise ValueError("a board with a `chip` needs `[flashing]`")
 
 
 BoardLike = Board | PathLike
-"""A board, the name of a built-in board or bare core, or the path of a TOML file."""
+"""A board, the name of a built-in board or bare core, an FQBN, or the path of a TOML file."""
 
 
 def boards() -> tuple[Board, ...]:
@@ -116,21 +133,43 @@ def find_board(board: BoardLike) -> Board:
     if path.suffix.lower() == ".toml":
         return _parse(read_file(path), str(path))
     known = {each.name: each for each in boards()}
-    name = re.sub(r"[ _]", "-", str(board).lower())
-    if name not in known:
-        raise McutrainError(
-            f"there is no board {quoted(board)}. "
-            f"Choose from {', '.join(known)}, or give a .toml file."
-        )
-    return known[name]
+    if fqbn := _FQBN.fullmatch(str(board)):
+        return _board_of_fqbn(fqbn[1], fqbn[2] or "", known.values())
+    by_letters = {_letters(name): each for name, each in known.items()}
+    if _letters(str(board)) in by_letters:
+        return by_letters[_letters(str(board))]
+    close = difflib.get_close_matches(_letters(str(board)), by_letters, n=1)
+    guess = f" Did you mean {by_letters[close[0]].name}?" if close else ""
+    raise McutrainError(
+        f"there is no board {quoted(board)}.{guess} Choose from {', '.join(known)}. For another "
+        "board, name its core, its Arduino FQBN (see `arduino-cli board list`) or a .toml file."
+    )
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[ _:-]", "", name.lower())
+
+
+def _board_of_fqbn(name: str, choices: str, known: Iterable[Board]) -> Board:
+    """Any board of arduino-cli's. It gets portable C, unless it is a built-in board."""
+    for board in known:
+        if board.chip is None and f"{board.arduino_fqbn}:".startswith(f"{name}:"):
+            if not choices:
+                return board
+            # A choice of partitions changes the room, which arduino-cli then checks alone.
+            return msgspec.structs.replace(board, arduino_fqbn=name + choices, flash_bytes=None)
+    return Board(name=name + choices, title=name, core=PORTABLE, arduino_fqbn=name + choices)
 
 
 def _bare_core(core: str) -> Board:
+    formats: tuple[str, ...] = _C_FORMATS if core == "avr" else _FORMATS_OF_32_BITS
+    if core in ("rv32imc", "xtensa", PORTABLE):
+        formats += ("esp-idf",)
     return Board(
         name=core,
         title="Any chip" if core == PORTABLE else f"Any {core} chip",
         core=core,
-        formats=_C_FORMATS if core == "avr" else (*_C_FORMATS, "micropython"),
+        formats=formats,
         evidence="core only",
     )
 

@@ -14,7 +14,7 @@ from mcutrain.errors import McutrainError
 from mcutrain.targets.boards import Board, Flashing, Serial
 from mcutrain.targets.cores import CORES
 
-BARE = "bare"
+_BARE, _BARE_XTENSA = "bare", "bare_xtensa"
 
 _BOOT2_BYTES = 252
 
@@ -32,6 +32,8 @@ class Chip:
     """A module of `mcutrain.device.emulators`. Without one, only a real board can be verified."""
     seal: Callable[[bytes], bytes] = bytes
     """What its boot ROM wants done to the flash contents after linking."""
+    is_process: bool = False
+    """Its emulator runs the ELF file itself, as a Linux process."""
 
 
 def _seal_rp2040(contents: bytes) -> bytes:
@@ -50,20 +52,28 @@ CHIPS = {
     "rp2040": Chip(("rp2", "rp2040"), _ARMV6M, 0x1000_0000, 16_384, 264, "rp2040", _seal_rp2040),
     "rp2350": Chip(("rp2", "rp2350"), ("cortex-m33",), 0x1000_0000, 16_384, 520, "rp2350"),
     "stm32f4": Chip(("flash", "stm32f4"), ("cortex-m4",), 0x0800_0000, 1024, 128, "stm32f4"),
-    BARE: Chip(("flash", BARE), _EMULATED_CORES, 0, 8192, 8192, BARE),
+    _BARE: Chip(("flash", _BARE), _EMULATED_CORES, 0, 8192, 8192, _BARE),
+    _BARE_XTENSA: Chip((_BARE_XTENSA,), ("xtensa",), 0, 8192, 8192, "xtensa", is_process=True),
 }
+_STAND_INS = (_BARE, _BARE_XTENSA)
+
+
+def is_bare(board: Board) -> bool:
+    """Whether it is a core that `with_chip` made ready for an emulator, and no real board."""
+    return board.chip in _STAND_INS
 
 
 def with_chip(board: Board) -> Board:
     """The board itself, or for one without a chip, its core around a port that is only emulated."""
     if board.chip:
         return board
-    if board.core not in CHIPS[BARE].cores:
+    chip = next((name for name in _STAND_INS if board.core in CHIPS[name].cores), None)
+    if chip is None:
         raise no_image_error(board)
-    most = CHIPS[BARE].most_ram_kib * 1024
+    most = CHIPS[chip].most_ram_kib * 1024
     return replace(
         board,
-        chip=BARE,
+        chip=chip,
         clock_hz=board.clock_hz or 1,
         flash_bytes=min(board.flash_bytes or most, most),
         ram_bytes=min(board.ram_bytes or most, most),
@@ -85,7 +95,7 @@ def chip_of(board: Board) -> Chip:
     if board.chip is None:
         raise no_image_error(board)
     if board.chip not in CHIPS:
-        known = ", ".join(name for name in CHIPS if name != BARE)
+        known = ", ".join(name for name in CHIPS if name not in _STAND_INS)
         raise McutrainError(
             f'{board.name}.toml names the chip "{board.chip}", which is unknown. '
             f"Choose from {known}, or leave it out."

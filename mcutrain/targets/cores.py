@@ -8,7 +8,7 @@ from mcutrain.errors import McutrainError, quoted
 PORTABLE = "portable"
 """Stands for any core: plain C that is emitted but never compiled here."""
 
-InstructionSet = Literal["armv6m", "armv7em", "rv32", "avr"]
+InstructionSet = Literal["armv6m", "armv7em", "rv32", "xtensa", "avr"]
 """What kernels are written for. "armv7em" is Thumb-2 with the DSP extension."""
 
 
@@ -34,6 +34,9 @@ class Core:
     """The cycles and the code of compiled C, as multiples of those on a Cortex-M0+."""
     unicorn_model: str | None = None
     """Unicorn's name for the core, if it can run there with no chip around it."""
+    gcc: str | None = None
+    """The compiler, from the Debian package `gcc_package`, if the built-in one lacks the core."""
+    gcc_package: str = ""
 
     @property
     def is_thumb(self) -> bool:
@@ -63,6 +66,15 @@ CORES = {
         ("-march=rv32imc", "-mabi=ilp32"),
         ("-target", "riscv32-freestanding-none", "-mcpu=generic_rv32+m+c"),
         unicorn_model="BASE32",
+    ),
+    # Debian has only the ESP8266's compiler. An ESP32 has that core's instructions, and more.
+    "xtensa": Core(
+        "xtensa",
+        clang_target="",
+        flags=(),
+        zig_flags=(),
+        gcc="xtensa-lx106-elf-gcc",
+        gcc_package="gcc-xtensa-lx106",
     ),
     "avr": Core(
         "avr",

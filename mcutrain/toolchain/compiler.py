@@ -51,7 +51,7 @@ def compile_c(
     What the script neither keeps nor reaches from its `ENTRY` is dropped. There is no C library.
     `cc` names a gcc to use in place of ziglang, and `flags` follow the default ones.
     """
-    tools = _Gcc(find_core(core), cc) if cc else _Zig(find_core(core))
+    tools = _tools(core, cc)
     sources = [name for name in files if name.endswith(".c")]
     objects = [f"{name.removesuffix('.c')}.o" for name in sources]
     (script,) = (name for name in files if name.endswith(".ld"))
@@ -63,6 +63,17 @@ def compile_c(
             units = list(pool.map(partial(_compile, tools.driver, flags, folder), sources))
         tools.link([*objects, "-T", script, "-o", "program.elf"], folder)
         return Linked((folder / "program.elf").read_bytes(), units, find_core(core))
+
+
+def _tools(name: str, cc: str | None) -> "_Gcc | _Zig":
+    core = find_core(name)
+    if core.gcc and not cc and not shutil.which(core.gcc):
+        raise McutrainError(
+            f"the built-in compiler has no {name} target, and {core.gcc} was not found. Install it "
+            f"(the Debian package {core.gcc_package}), or run the same C with --board rv32imc."
+        )
+    cc = cc or core.gcc
+    return _Gcc(core, cc) if cc else _Zig(core)
 
 
 def _compile(driver: list[str], flags: Sequence[str], folder: Path, source: str) -> stack.Unit:

@@ -2,27 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from mcutrain.errors import McutrainError, kibibytes
+from mcutrain.errors import McutrainError
 from mcutrain.targets.boards import Board
 from mcutrain.targets.chips import chip_of
 from mcutrain.toolchain import elf, image_file
 from mcutrain.toolchain.compiler import Linked, compile_c
 from mcutrain.toolchain.image import Image
+from mcutrain.toolchain.room import require_room
 from mcutrain.toolchain.start_up import chip_files
-
-
-class NoRoomError(McutrainError):
-    """A model needs more bytes of one `memory`, "flash" or "RAM", than a board has."""
-
-    def __init__(self, board: Board, memory: str, needed: int, available: int) -> None:
-        need, have = kibibytes(needed), kibibytes(available)
-        if need == have:
-            need, have = f"{needed:,} bytes", f"{available:,}"
-        super().__init__(
-            f"the model needs {need} of {memory} and the {board.title} has {have}. "
-            "Try a smaller --hidden, --units or --grid, fewer --bits or --optimize size."
-        )
-        self.memory, self.needed = memory, needed
 
 
 def link_firmware(
@@ -41,12 +28,6 @@ def link_firmware(
     return image
 
 
-def require_room(board: Board, memory: str, needed: int, available: int | None) -> None:
-    """Refuse a model that needs more of a memory than the board has."""
-    if available is not None and needed > available:
-        raise NoRoomError(board, memory, needed, available)
-
-
 def make_image(board: Board, linked: Linked) -> Image:
     """Measure a linked program, and wrap it in the file that the board's boot loader takes."""
     assert board.flashing
@@ -57,7 +38,7 @@ def make_image(board: Board, linked: Linked) -> Image:
     )
     return Image(
         board=board,
-        data=image_file.pack(board, contents),
+        data=linked.elf if chip_of(board).is_process else image_file.pack(board, contents),
         suffix=f".{board.flashing.image}",
         elf=elf.with_flash_contents(linked.elf, contents),
         flash_bytes=len(contents),

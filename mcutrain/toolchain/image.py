@@ -1,5 +1,6 @@
 """The result of a build."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from mcutrain.program.operations.value import Value
@@ -24,3 +25,5 @@ class Image:
     trace_points: tuple[Value, ...] = ()
     name: str = "model"
     """What the model is called on the board."""
+    artifacts: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    """All that arduino-cli made, by file name. A board's uploader takes what it needs from them."""

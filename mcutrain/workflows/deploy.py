@@ -11,11 +11,12 @@ from mcutrain.errors import McutrainError
 from mcutrain.families.catalogue import FAMILIES
 from mcutrain.files import PathLike, refuse_overwriting
 from mcutrain.metrics.scores import score_line
+from mcutrain.model.model import Model
 from mcutrain.progress import Progress, silent
 from mcutrain.targets.boards import Board, BoardLike, find_board
-from mcutrain.toolchain.build import build
-from mcutrain.toolchain.firmware import NoRoomError
+from mcutrain.toolchain.build import build, build_to_emulate
 from mcutrain.toolchain.image import Image
+from mcutrain.toolchain.room import NoRoomError
 from mcutrain.workflows.config import with_config
 from mcutrain.workflows.keywords import TrainOptions, spelled_out
 from mcutrain.workflows.train import Trained, run_training
@@ -71,7 +72,8 @@ def deploy(
     fixed_size = "units" in with_config(data, training)[0] or (
         isinstance(data, str) and data == "-"
     )
-    trained, image = _fitted_to(found, train, not fixed_size, options, progress)
+    builder = partial(build_to_emulate if emulate else build, board=found, **options)
+    trained, image = _fitted_to(found, train, not fixed_size, builder, progress)
     if (shortfall := trained.model.scores.shortfall) and not force:
         raise McutrainError(
             f"{score_line(trained.model.scores)} {shortfall} "
@@ -91,7 +93,7 @@ def _fitted_to(
     board: Board,
     train: Callable[..., Trained],
     may_thin: bool,
-    options: connection.BuildOptions,
+    builder: Callable[[Model], Image],
     progress: Progress,
 ) -> tuple[Trained, Image]:
     """Train and build. A model of prototypes that is too large is trained again with fewer."""
@@ -99,11 +101,10 @@ def _fitted_to(
     while True:
         progress("Building", 0, 1)
         try:
-            return trained, build(trained.model, board=board, **options)
+            return trained, builder(trained.model)
         except NoRoomError as error:
             facts = trained.model.training
-            room = board.flash_bytes if error.memory == "flash" else board.ram_bytes
-            units = int((facts.units or 0) * _FILLED_SHARE * (room or 0) / error.needed)
+            units = int((facts.units or 0) * _FILLED_SHARE * error.available / error.needed)
             thinnable = may_thin and any(
                 each.thins for each in FAMILIES if each.name == facts.model
             )

@@ -1,6 +1,8 @@
 """Each board's whole image in its emulator, and in qemu as a second opinion."""
 
 import json
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -162,3 +164,17 @@ def test_the_same_file_verifies_on_qemus_model_of_the_chip(tool, tmp_path, board
     qemu = Piped(tool("qemu-system-arm"), *(word.format(file) for word in options.split()))
     with Device(model, qemu) as device:
         assert verify_device(device, samples=30)
+
+
+def test_without_unicorn_only_its_emulators_are_missing(model_file):
+    script = f"""
+import sys
+sys.modules["unicorn"] = None
+import mcutrain, mcutrain.cli
+for name in mcutrain.__all__:
+    getattr(mcutrain, name)
+assert mcutrain.verify({str(model_file)!r}, board="pico", emulate=True, samples=4)
+mcutrain.cli.main(["verify", {str(model_file)!r}, "--board", "nano33ble", "--emulate"])
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.stderr.startswith("Error: emulating nano33ble needs unicorn"), result.stderr

@@ -169,6 +169,26 @@ def test_a_lasting_fault_is_named_as_the_links(firmware, faults, message):
         Link(Wire(firmware, faults)).push(np.tile(READINGS, (3, 1)))
 
 
+@pytest.mark.parametrize("way", ["write", "read"])
+def test_translated_line_ends_are_named_and_not_blamed_on_the_cable(firmware, way):
+    wire = Wire(firmware)
+    write, read = wire.write, wire.read
+    if way == "write":
+        wire.write = lambda data: write(data.replace(b"\r", b"\n"))
+    else:
+        wire.read = lambda timeout_s: read(timeout_s).replace(b"\n", b"\r\n")
+    with pytest.raises(LinkError, match="translates line ends"):
+        Link(wire).run(np.array([[5, -7]]))
+
+
+def test_a_large_model_is_given_time_and_a_slower_one_is_not_blamed_on_the_cable(firmware):
+    assert np.array_equal(
+        Link(Wire(firmware, work_s=20), 2_000_000).run(ROWS[:2]).outputs, ROWS[:2]
+    )
+    with pytest.raises(LinkError, match=r"given 12 s. Either one inference takes it longer"):
+        Link(Wire(firmware, work_s=20)).run(ROWS[:2])
+
+
 @pytest.mark.parametrize("rows", [[[1, 2, 3]], [[2**31, 0]], [[0.5, 0]]])
 def test_rows_that_the_device_cannot_take_are_refused(firmware, rows):
     with pytest.raises(McutrainError, match=r"rows of 2 values|32 bits"):

@@ -37,6 +37,8 @@ class Board:
         self._server = socket.create_server(("127.0.0.1", 0))
         self.port = f"socket://127.0.0.1:{self._server.getsockname()[1]}"
         self._stop = threading.Event()
+        self.restarts, self._tail = 0, b""
+        """How often main.py would have been run: after a soft reset from the friendly REPL."""
         self._start()
         self._relay = threading.Thread(target=self._serve)
         self._relay.start()
@@ -100,10 +102,14 @@ class Board:
     def _printed(self):
         with suppress(OSError):
             if data := os.read(self._terminal, 4096):
+                self._tail = (self._tail + data)[-8:]
                 return data
         self._end()
         self._start()
-        os.write(self._terminal, b"\x01")
+        if self._tail.rstrip().endswith(b">>>"):
+            self.restarts += 1
+        else:
+            os.write(self._terminal, b"\x01")
         return b"soft reboot\r\n"
 
 
@@ -132,6 +138,24 @@ def test_flash_adds_one_file_verify_passes_and_the_repl_comes_back(board):
     assert "MicroPython 1." in verdict.ran_on
     assert "viper tier" in verdict.ran_on
     assert board.type(SUM)
+    assert board.restarts == 3
+
+
+def test_the_harness_of_circuitpython_is_called_through_the_repl(board):
+    stream = random_stream(1)
+    (board.folder / "model.py").write_text(module_text(stream, "plain"))
+    options = {"board": "pico", "format": "circuitpython", "port": board.port}
+    assert mcutrain.verify(stream, samples=20, **options)
+    assert board.restarts == 1
+
+
+def test_a_frozen_board_is_reported_and_does_not_hang(desk, monkeypatch):
+    monkeypatch.setattr("mcutrain.device.serial_port.SerialPort.patience_s", 0.2)
+    port = desk.terminal().port
+    with serial.Serial(port, write_timeout=0.1) as filler, suppress(serial.SerialTimeoutException):
+        filler.write(bytes(2**20))  # nothing reads the other end
+    with pytest.raises(McutrainError, match="is frozen"):
+        mcutrain.verify(MODEL, port=port, **VIPER)
 
 
 @pytest.mark.parametrize("path", ["model.py", "model.mpy", "lib/model.py"])

@@ -27,19 +27,33 @@ TRAINING_REFUSALS = (
 VERIFIES = "outputs identical"
 NO_SKETCH, NO_IMAGE = "cannot build a sketch", "has no start-up code"
 NOT_TAKEN, NOT_ARM, NOT_HERE = "does not take the format", "needs an Arm core", "cannot run the"
-# What `verify --emulate` gives for C, for Arduino, for MicroPython and for its machine code.
+# What `verify --emulate` gives in each column of formats.
+_ARM = (VERIFIES, NO_SKETCH, VERIFIES, NOT_HERE, NOT_TAKEN, VERIFIES, VERIFIES)
+_NEITHER_PYTHON_NOR_IDF = (NOT_TAKEN, NOT_TAKEN, NOT_TAKEN)
 OUTCOMES = {
-    **dict.fromkeys(["uno", "nano"], (VERIFIES, VERIFIES, NOT_TAKEN, NOT_TAKEN)),
     **dict.fromkeys(
-        ["microbit", "nucleo-f401re", "nucleo-f411re"], (VERIFIES, NO_SKETCH, NOT_TAKEN, NOT_TAKEN)
+        ["uno", "nano"], (VERIFIES, VERIFIES, *_NEITHER_PYTHON_NOR_IDF, NOT_TAKEN, NOT_TAKEN)
     ),
     **dict.fromkeys(
-        ["pico", "pico-w", "pico2", "cortex-m0", "cortex-m0plus", "cortex-m4", "cortex-m33"],
-        (VERIFIES, NO_SKETCH, VERIFIES, NOT_HERE),
+        ["microbit", "nucleo-f401re", "nucleo-f411re"],
+        (VERIFIES, NO_SKETCH, *_NEITHER_PYTHON_NOR_IDF, VERIFIES, NOT_TAKEN),
     ),
-    "rv32imc": (VERIFIES, NO_SKETCH, VERIFIES, NOT_ARM),
-    "avr": (NO_IMAGE, NO_SKETCH, NOT_TAKEN, NOT_TAKEN),
-    "portable": (NO_IMAGE, NO_SKETCH, VERIFIES, NOT_ARM),
+    "microbit-v2": (VERIFIES, VERIFIES, *_NEITHER_PYTHON_NOR_IDF, VERIFIES, NOT_TAKEN),
+    **dict.fromkeys(
+        ["pico", "pico-w", "pico2", "cortex-m0", "cortex-m0plus", "cortex-m4", "cortex-m33"], _ARM
+    ),
+    **dict.fromkeys(["nano33ble", "xiao-nrf52840"], (VERIFIES, VERIFIES, *_ARM[2:])),
+    **dict.fromkeys(
+        ["esp32", "esp32-c3"],
+        (VERIFIES, VERIFIES, VERIFIES, NOT_ARM, VERIFIES, VERIFIES, NOT_TAKEN),
+    ),
+    "esp32-s3": (VERIFIES, VERIFIES, VERIFIES, NOT_ARM, VERIFIES, VERIFIES, VERIFIES),
+    **dict.fromkeys(
+        ["rv32imc", "xtensa"],
+        (VERIFIES, NO_SKETCH, VERIFIES, NOT_ARM, VERIFIES, VERIFIES, VERIFIES),
+    ),
+    "avr": (NO_IMAGE, NO_SKETCH, NOT_TAKEN, NOT_TAKEN, NOT_TAKEN, NOT_TAKEN, NOT_TAKEN),
+    "portable": (NO_IMAGE, NO_SKETCH, VERIFIES, NOT_ARM, NO_IMAGE, NO_IMAGE, VERIFIES),
 }
 COLUMNS = {
     "c": 0,
@@ -49,8 +63,14 @@ COLUMNS = {
     "micropython-plain": 2,
     "micropython-viper": 2,
     "micropython-machine": 3,
+    "esp-idf": 4,
+    "zephyr": 5,
+    "circuitpython": 6,
 }
-NEEDED = {"arduino": "arduino-builder", "micropython": UNIX_PORTS["new"]}
+NEEDED = {
+    "arduino": "arduino-builder",
+    **dict.fromkeys(["micropython", "circuitpython"], UNIX_PORTS["new"]),
+}
 
 
 def works_or_says_why(result, reasons):
@@ -107,6 +127,9 @@ def test_a_model_verifies_in_each_format_on_a_board_that_takes_it(seed, format, 
         tool(needed)
     if board in ("uno", "nano"):
         tool("simavr")
+    if board in ("esp32", "esp32-s3", "xtensa"):
+        tool("qemu-xtensa")
+        tool("xtensa-lx106-elf-gcc")
     choices = ["--board", board, "--format", format, "--optimize", draw.choice(["speed", "size"])]
     result = cli(
         "verify", trained(draw.choice(list(KINDS))), *choices, "--emulate", "--samples", 24

@@ -22,10 +22,18 @@ def own_board(folder, text):
 def test_a_board_is_found_however_its_name_is_typed():
     assert find_board("Pico").ram_bytes == 264 * 1024
     assert find_board("Cortex_M4").core == "cortex-m4"
+    assert find_board("Nano 33 BLE").name == "nano33ble"
+    assert find_board("ESP32S3").name == "esp32-s3"
+
+
+def test_an_fqbn_names_any_board_and_a_known_one_keeps_its_core():
+    choices = "esp32:esp32:esp32c3:PartitionScheme=huge_app,CDCOnBoot=cdc"
+    assert (find_board(choices).core, find_board(choices).arduino_fqbn) == ("rv32imc", choices)
+    assert find_board("esp32:esp32:esp32c6").core == "portable"
 
 
 def test_an_unknown_board_is_refused_with_the_known_ones():
-    with pytest.raises(McutrainError, match=r'no board "pcio". Choose from .*pico'):
+    with pytest.raises(McutrainError, match=r'no board "pcio". Did you mean pico\? .* FQBN'):
         find_board("pcio")
 
 

@@ -24,7 +24,8 @@ def frame(name, size, calls=""):
 
 
 @pytest.mark.parametrize(
-    ("core", "cc"), [*((core, None) for core in CORES), ("cortex-m0plus", "arm-none-eabi-gcc")]
+    ("core", "cc"),
+    [*((name, core.gcc) for name, core in CORES.items()), ("cortex-m0plus", "arm-none-eabi-gcc")],
 )
 def test_the_stack_is_that_of_the_deepest_chain_of_calls_across_files(tool, core, cc):
     linked = link(

@@ -1,5 +1,6 @@
 """A model inside someone else's project: as an Arduino library, and as a CMake target."""
 
+import json
 from contextlib import closing
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import mcutrain
 from benchmarks.rigs.networks import relu_network
+from mcutrain.device import serving
 from mcutrain.device.device import Device
 from mcutrain.device.emulators.catalogue import boot
 from mcutrain.device.verification import verify_device
@@ -16,7 +18,8 @@ from mcutrain.targets.boards import find_board
 from mcutrain.toolchain.formats import arduino as arduino_format
 from mcutrain.toolchain.formats.catalogue import Options
 from tests.codegen.backends import WARNINGS, compile_in
-from tests.device.models import two_layers
+from tests.device.arduino_cli import ARDUINO_H
+from tests.device.models import claiming_to_be, two_layers
 from tests.device.piped import Piped
 from tests.programs import random_stream
 
@@ -47,7 +50,7 @@ def test_the_verify_sketch_passes_within_its_reported_stack(arduino):
 
 def test_the_example_sketch_answers_as_the_host_does(arduino):
     model = classifier()
-    library = arduino_format.emit(model, find_board("portable"), Options("net"))
+    library = arduino_format.emit(model, find_board("portable"), Options("net")).files
     rows = np.random.default_rng(0).integers(-300, 300, (12, 6)) / 1.0
     rows[3, 2] = np.nan
     lines = [", ".join(map(str, row)).replace("nan", "") for row in rows]
@@ -61,26 +64,13 @@ def test_the_example_sketch_answers_as_the_host_does(arduino):
 
 
 def test_a_sketch_too_big_for_the_board_is_refused_with_what_to_try(arduino):
-    with pytest.raises(McutrainError, match=r"of RAM and the Arduino Uno has 2 KiB. Try"):
+    with pytest.raises(McutrainError, match=r"of RAM and the Arduino Uno has 2 KiB.* Try fewer"):
         mcutrain.build(relu_network((600, 2)), board="uno", format="arduino")
 
 
 def test_a_sketch_for_another_board_is_left_to_the_ide():
     with pytest.raises(McutrainError, match="Verify sketch from your IDE"):
         mcutrain.build(two_layers(), board="pico", format="arduino")
-
-
-ARDUINO_H = """#include <math.h>
-#include <stdint.h>
-#include <stdlib.h>
-extern struct Port {
-    void begin(unsigned long);
-    int read();
-    void write(uint8_t);
-    template <class... Values> void print(Values...);
-    template <class... Values> void println(Values...);
-} Serial;
-"""
 
 
 @pytest.mark.parametrize(
@@ -141,6 +131,80 @@ def test_two_models_link_into_a_cmake_project_whose_build_then_verifies(tool, tm
         assert verify_device(device, samples=60)
 
 
+# What each SDK's commands mean for one library, in plain CMake.
+SDKS = {
+    "esp-idf": """macro(idf_component_register)
+            cmake_parse_arguments(ARG "" "" "SRCS;INCLUDE_DIRS" ${ARGN})
+            set(COMPONENT_LIB component)
+            add_library(component ${ARG_SRCS})
+            target_include_directories(component PUBLIC ${ARG_INCLUDE_DIRS})
+        endmacro()
+    """,
+    "zephyr": """add_library(everyone INTERFACE)
+        macro(zephyr_include_directories)
+            target_include_directories(everyone INTERFACE ${ARGN})
+        endmacro()
+        macro(zephyr_library)
+            add_library(component)
+            target_link_libraries(component PUBLIC everyone)
+        endmacro()
+        macro(zephyr_library_sources)
+            target_sources(component PRIVATE ${ARGN})
+        endmacro()
+        macro(zephyr_library_compile_options)
+            target_compile_options(component PRIVATE ${ARGN})
+        endmacro()
+    """,
+}
+OWN_FIRMWARE = """#include <stdio.h>
+    #include <stdlib.h>
+    static int read_byte(void) { int byte = getchar(); if (byte < 0) exit(0); return byte; }
+    #define HARNESS_READ_BYTE() read_byte()
+    #define HARNESS_WRITE_BYTE(byte) putchar(byte)
+    #define HARNESS_FLUSH() fflush(stdout)
+    #include "net_harness.h"
+    int main(void) { for (;;) harness_poll(); }
+"""
+
+
+@pytest.mark.parametrize("sdk", SDKS)
+def test_a_component_builds_and_a_mismatch_in_it_is_traced_to_its_layer(tool, tmp_path, sdk):
+    model = two_layers()
+    wrong = claiming_to_be(model, two_layers(spoilt_layer=1))
+    mcutrain.emit(wrong, tmp_path / "net", name="net", format=sdk, harness=True)
+    lists = f"""cmake_minimum_required(VERSION 3.13)
+        project(firmware C)
+        {SDKS[sdk]}
+        add_subdirectory(net)
+        add_executable(firmware main.c)
+        target_link_libraries(firmware component)
+    """
+    files = {"CMakeLists.txt": lists, "main.c": OWN_FIRMWARE}
+    compile_in(tmp_path, files, tool("cmake"), "-B", "build")
+    compile_in(tmp_path, {}, tool("cmake"), "--build", "build")
+    with (
+        closing(Piped(tmp_path / "build" / "firmware")) as program,
+        serving.serve(program, serving.open_endpoint()) as served,
+    ):
+        verdict = mcutrain.verify(model, board="portable", port=served.port, samples=20)
+    assert verdict.first_mismatch.layer.startswith("layer 1 of 2")
+
+
+def test_the_sealed_manifest_of_platformio_is_still_json(tmp_path):
+    mcutrain.emit(two_layers(), tmp_path, name="net", format="arduino")
+    manifest = json.loads((tmp_path / "library.json").read_text())
+    assert (manifest["name"], manifest["headers"]) == ("net", "net.h")
+
+
+def test_emit_says_what_a_model_takes_of_the_projects_sram(tmp_path, cli):
+    model = relu_network((200, 100, 4)).save(tmp_path / "model.json")
+    said = cli("emit", model, "--board", "pico", "--name", "net", "-o", tmp_path).stdout
+    assert "copied to SRAM for speed. Define NET_STAY_IN_FLASH" in said
+    sizes = json.loads(cli("emit", model, "--board", "pico", "-o", tmp_path, "--json").stdout)
+    assert sizes["ram_bytes"] > 200 * 100
+    assert "SRAM" not in cli("emit", model, "--board", "nano33ble", "-o", tmp_path).stdout
+
+
 def test_a_users_own_cmake_file_is_not_replaced(tmp_path):
     (tmp_path / "CMakeLists.txt").write_text("project(mine)")
     with pytest.raises(McutrainError, match="did not write it"):
@@ -148,7 +212,7 @@ def test_a_users_own_cmake_file_is_not_replaced(tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["project(mine)"]
 
 
-@pytest.mark.parametrize("form", ["cmake", "arduino"])
+@pytest.mark.parametrize("form", ["cmake", "arduino", "esp-idf", "zephyr"])
 def test_a_second_model_does_not_take_over_the_project_file_of_the_first(tmp_path, form):
     for _ in range(2):
         written = mcutrain.emit(two_layers(), tmp_path, name="fan", format=form)
@@ -157,7 +221,7 @@ def test_a_second_model_does_not_take_over_the_project_file_of_the_first(tmp_pat
     assert {path for path in tmp_path.rglob("*") if path.is_file()} == set(written)
 
 
-@pytest.mark.parametrize("form", ["c", "cmake", "arduino", "micropython"])
+@pytest.mark.parametrize("form", ["c", "cmake", "arduino", "zephyr", "micropython"])
 def test_only_a_file_that_is_still_as_it_was_written_is_replaced(tmp_path, form):
     def emit(model):
         return mcutrain.emit(model, tmp_path, format=form, harness=True)

@@ -46,6 +46,9 @@ class Sources:
     trace_points: tuple[Value, ...]
     """The values that `NAME_trace` reports, in order: steps of the program, or a `Take` of the
     channels that remain of one."""
+    costs: "Estimate"
+    in_sram: bool
+    """Whether code and weights go to the section that start-up code copies to SRAM."""
 
 
 @dataclass(frozen=True)
@@ -85,8 +88,11 @@ def _check_name(name: str) -> None:
         raise UsageError(f"the name {name} is taken in C projects. Try --name {name}_model.")
 
 
-def emit_c(model: Model, name: str, target: Target) -> Sources:
-    """Write a model as C99. `name` starts both file names and every symbol."""
+def emit_c(model: Model, name: str, target: Target, with_trace: bool = False) -> Sources:
+    """Write a model as C99. `name` starts both file names and every symbol.
+
+    `with_trace` compiles `NAME_trace` in by default, for the harness.
+    """
     _check_name(name)
     design = design_of(model, name, target)
     shared = design.context
@@ -107,6 +113,7 @@ def emit_c(model: Model, name: str, target: Target) -> Sources:
         "codes": codes,
         "costs": costs,
         "traced": traced,
+        "with_trace": with_trace,
         "primitives": names_in("c/primitives"),
         "members": MEMBERS,
         "defined": [each for step, each in design.functions.items() if codes[step].definition],
@@ -114,7 +121,8 @@ def emit_c(model: Model, name: str, target: Target) -> Sources:
         "is_variable": functions.is_variable,
     }
     files = {f"{name}.{kind}": render(f"c/model.{kind}.j2", **context) for kind in "hc"}
-    return Sources(files, costs.weight_bytes, (*traced.values(), model.program.output))
+    points = (*traced.values(), model.program.output)
+    return Sources(files, costs.weight_bytes, points, costs, design.in_sram)
 
 
 def estimate(model: Model, target: Target) -> Estimate:

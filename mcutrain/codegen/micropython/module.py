@@ -119,9 +119,12 @@ def emit_module(model: Model, name: str, engine: Engine) -> Module:
     return Module(sealed(f"{name}.py", body), engine, heap_bytes)
 
 
-def emit_harness(name: str) -> str:
-    """The module that serves the model `name` to `verify`."""
-    return render("micropython/harness.py.j2", name=name, limit=LIMIT, **PROTOCOL)
+def emit_harness(name: str, called: bool = False) -> str:
+    """The module that serves the model `name` to `verify`.
+
+    One that is `called` leaves the port to the REPL, and uses nothing that CircuitPython lacks.
+    """
+    return render("micropython/harness.py.j2", name=name, called=called, limit=LIMIT, **PROTOCOL)
 
 
 def check_name(name: str) -> None:

@@ -37,7 +37,7 @@ class _BootDrive:
         reboots = _reboot_baud(self.board) is not None
         others = set(discovery.board_ports(self.board)) if reboots else set()
         if self.reboot_port:
-            others.discard(_listed_name(self.reboot_port))
+            others.discard(discovery.listed_name(self.reboot_port))
         copy_image(image, drive)
         port = self.fixed_port or _await_one(
             lambda: set(discovery.board_ports(self.board)) - others,
@@ -86,17 +86,10 @@ def _reboot_baud(board: Board) -> int | None:
     return board.flashing.reboot_baud if board.flashing else None
 
 
-def _listed_name(port: str) -> str:
-    """The name under which a port is listed: not a link, as in /dev/serial/by-id, and of the two
-    that macOS gives each port, the one that starts with `cu.`."""
-    name = str(Path(port).resolve()) if Path(port).is_symlink() else port
-    return name.replace("/dev/tty.", "/dev/cu.")
-
-
 def _is_on_the_chip(port: str, board: Board) -> bool:
     """Whether a port is the board's own USB, under any firmware, rather than an adapter."""
     return any(
-        each.device.lower() == _listed_name(port).lower() and each.has_vendor_of(board)
+        each.device.lower() == discovery.listed_name(port).lower() and each.has_vendor_of(board)
         for each in discovery.usb_ports()
     )
 

@@ -16,6 +16,9 @@ from mcutrain.program.operations.value import MAX_SIZE
 from mcutrain.progress import Progress, silent
 
 _PATIENCE_WHILE_WORKING = 3
+# A model gets that patience again for each so many multiply-accumulates. Plain MicroPython does
+# about 50,000 a second on a Pico, and so this many in 8 s of the 12.
+_PRODUCTS_PER_PATIENCE = 400_000
 _STREAM_ATTEMPTS = 5
 _IDENTITY_VALUES = 9
 
@@ -47,10 +50,12 @@ class Answers:
 class Link:
     """A conversation with the harness. Faults on the line are retried, or raise `LinkError`."""
 
-    def __init__(self, transport: Transport) -> None:
+    def __init__(self, transport: Transport, products: int = 0) -> None:
+        """`products` is the multiply-accumulates of one run, for which a device is given time."""
         self.transport = transport
         self._pipeline = Pipeline(transport)
         self._timeout_s = transport.patience_s * _PATIENCE_WHILE_WORKING
+        self._timeout_s *= 1 + products / _PRODUCTS_PER_PATIENCE
         self._stream: list[Ints] | None = None
         self._position = 0
         self.identity = self._identify()

@@ -23,6 +23,8 @@ _log = logging.getLogger(__name__)
 _TAGS = range(64, 8192)  # those that take two bytes
 _PROBES_PER_PATIENCE = 16
 _OVERHEARD_BYTES = 200
+_LINE_ENDS, _OTHER_BYTES = (5, -7), (6, -8)  # values that travel as LF and CR, and as FF and SI
+_TRIALS = 3  # a frame's tag or checksum holds a line end by chance one time in 25
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class Pipeline:
         self._incoming = b""
         self._overheard = b""
         self._last_frame_s: float | None = None
+        self._busy_since_s = 0.0
+        self._translates = False
 
     def exchange(
         self, requests: Sequence[Request], timeout_s: float, span: int | None = None
@@ -75,13 +79,14 @@ class Pipeline:
         """
         self._under_way.clear()
         self._outgoing = b""
+        self._busy_since_s = self._transport.now_s()
         self._unsent = list(range(len(requests)))
         replies: dict[int, list[int]] = {}
         for index in range(len(requests)):
             deadline_s = self._transport.now_s() + timeout_s
             while index not in replies:
                 if self._transport.now_s() >= deadline_s:
-                    raise LinkError(self._diagnosis())
+                    raise LinkError(self._diagnosis(timeout_s))
                 self._send(requests, before=index + (span or len(requests)))
                 for answered, status, values in self._receive():
                     if status == 0:
@@ -118,7 +123,10 @@ class Pipeline:
 
     def _receive(self) -> list[tuple[int, int | None, list[int]]]:
         """Wait for news of requests: index, status (None if it was lost) and values."""
-        probe_s = self._transport.now_s() + self._transport.patience_s / _PROBES_PER_PATIENCE
+        now_s, patience_s = self._transport.now_s(), self._transport.patience_s
+        # A device that is long silent may be at work, and more probes would fill its buffer.
+        is_busy = self._last_frame_s is not None and now_s - self._busy_since_s > patience_s
+        probe_s = now_s + (patience_s if is_busy else patience_s / _PROBES_PER_PATIENCE)
         while (left_s := probe_s - self._transport.now_s()) > 0:
             data = self._transport.read(left_s)
             if not data:
@@ -144,10 +152,12 @@ class Pipeline:
         for frame in whole:
             message = frames.decode(frame)
             if message and len(message) >= 2 and message[0] <= 0:
-                self._last_frame_s = self._transport.now_s()
+                self._last_frame_s = self._busy_since_s = self._transport.now_s()
                 _log.debug("received tag %d, status %d: %s", message[1], message[0], message[2:])
                 yield message[1], message[0], message[2:]
             elif frame:
+                if message is None and frames.decode(frame.replace(b"\r\n", b"\n")):
+                    self._translates = True
                 _log.debug("received bytes that are no reply: %r", frame)
 
     def _settle(
@@ -158,16 +168,40 @@ class Pipeline:
             if sent.index is not None:
                 yield sent.index, status if sent.tag == tag else None, values
 
-    def _diagnosis(self) -> str:
+    def _answers(self, values: Sequence[int]) -> bool:
+        """Whether a probe gets through that carries `values`, which the harness passes over."""
+        for _ in range(_TRIALS):
+            self._under_way.clear()
+            self._queue(Request(Kind.IDENTIFY, values), None, after_noise=True)
+            tag = self._under_way[0].tag
+            self._write(len(self._outgoing))
+            deadline_s = self._transport.now_s() + self._transport.patience_s / _PROBES_PER_PATIENCE
+            while (left_s := deadline_s - self._transport.now_s()) > 0:
+                if any(reply[0] == tag for reply in self._replies(self._transport.read(left_s))):
+                    return True
+        return False
+
+    def _diagnosis(self, waited_s: float) -> str:
         device = self._transport.description
         heard_s, patience_s = self._last_frame_s, self._transport.patience_s
-        if heard_s is not None and self._transport.now_s() - heard_s < patience_s:
+        is_alive = heard_s is not None and self._transport.now_s() - heard_s < patience_s
+        if self._translates or (
+            is_alive and self._answers(_OTHER_BYTES) and not self._answers(_LINE_ENDS)
+        ):
+            return (
+                f"link fault: {device} translates line ends, which damages messages. Give the "
+                "harness functions that pass raw bytes, not a console's getchar and putchar."
+            )
+        if is_alive:
             return (
                 f"link fault: {device} answers, but longer messages keep getting damaged. "
                 "Check the cable, and that the firmware's receive buffer is as large as it says."
             )
         if heard_s is not None:
-            return f"link fault: {device} stopped answering. Check its cable and power, and retry."
+            return (
+                f"link fault: {device} stopped answering, and was given {waited_s:.3g} s. Either "
+                "one inference takes it longer, or it has crashed or lost power."
+            )
         if self._overheard:
             text = re.sub(rb"[^!-~]+", b" ", self._overheard).decode().strip()
             return (

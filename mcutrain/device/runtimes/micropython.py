@@ -4,20 +4,16 @@ The harness is never stored: it goes to RAM through the raw REPL, and ends when 
 """
 
 import ast
-import io
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, redirect_stdout, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-
-from mpremote.transport import TransportError, TransportExecError
-from mpremote.transport_serial import SerialTransport
 
 from mcutrain.codegen.micropython.module import MACHINE_CODE, emit_harness
 from mcutrain.codegen.seal import SEAL
 from mcutrain.codegen.templates import render
 from mcutrain.device import discovery
-from mcutrain.device.emulators.micropython import ANNOUNCE, UnixPort, last_line
+from mcutrain.device.emulators.micropython import ANNOUNCE, UnixPort
+from mcutrain.device.runtimes.repl import LEAVE_HARNESS, Repl
 from mcutrain.device.runtimes.runtime import Flasher
 from mcutrain.device.serial_port import POLL_S, SerialPort
 from mcutrain.device.transport import LinkError, Transport
@@ -30,8 +26,6 @@ from mcutrain.toolchain.formats.micropython import choose_tier
 from mcutrain.toolchain.image import Image
 
 _DRAFT = "_mcutrain_draft"
-_IMPORT_S = 120  # a board compiles a large module slowly
-_LEAVE_HARNESS = b"\0\x03\x03"
 _CRASH = b"\x04Traceback"
 
 
@@ -81,97 +75,37 @@ def _find_port(board: Board) -> str:
 
 
 def _copy(port: str, image: Image) -> str:
-    with closing(_Repl(port, image.board.serial.baud)) as repl:
-        repl.run(render("micropython/install.py.j2", name="model", draft=_DRAFT, seal=SEAL))
-        if obstacle := ast.literal_eval(repl.run("print(repr(obstacle()))")):
-            raise McutrainError(
-                f"the board on {port} holds your own {obstacle}, which mcutrain will not replace. "
-                f"Rename or remove it first (`mpremote rm {obstacle}`)."
-            )
-        try:
-            repl.write_file(f"{_DRAFT}.py", image.data)
-            repl.run("install()")
-        except McutrainError:
-            with suppress(McutrainError):
-                repl.run("discard()")
-            raise
+    repl = Repl(port, image.board.serial.baud)
+    try:
+        _install(repl, port, image)
+    except BaseException:
+        repl.close()
+        raise
+    repl.close(restart=False)  # the harness is started next, and main.py when that ends
     return port
 
 
-class _Repl:
-    """The raw REPL after a soft reset, which empties the heap and does not run main.py."""
-
-    def __init__(self, port: str, baud: int) -> None:
-        self._port = port
-        try:
-            self.remote = SerialTransport(port, baud, timeout=SerialPort.patience_s)
-        except (TransportError, ValueError):
-            SerialPort(port, baud).close()  # mpremote drops the cause, which this gives
-            raise LinkError(f"cannot open {port}. Try again.") from None
-        try:
-            with self.faults():
-                self.remote.serial.write(_LEAVE_HARNESS)  # one that a killed host left behind
-                self.remote.enter_raw_repl(timeout_overall=SerialPort.patience_s)
-        except LinkError:
-            self.close()
-            raise
-
-    def run(self, code: str) -> str:
-        with self.faults():
-            printed, error = self.remote.exec_raw(code, timeout=_IMPORT_S)
-            if error:
-                raise TransportExecError(printed, error.decode(errors="replace"))
-        return last_line(printed)
-
-    def write_file(self, path: str, data: bytes) -> None:
-        with self.faults():
-            try:
-                self.remote.fs_writefile(path, data, chunk_size=1024)
-            except OSError as error:
-                if error.strerror != path:  # mpremote's form of an error on the board
-                    raise
-                raise McutrainError(
-                    f"the board on {self._port} cannot store the module (error {error.errno}). "
-                    "Its file system is full or read-only."
-                ) from error
-
-    def close(self) -> None:
-        with suppress(OSError):
-            self.remote.exit_raw_repl()
-            self.remote.serial.flush()
-        self.remote.serial.close()
-
-    @contextmanager
-    def faults(self) -> Iterator[None]:
-        try:
-            with redirect_stdout(io.StringIO()):  # mpremote prints what it did not expect
-                yield
-        except TransportExecError as error:
-            raise _board_error(self._port, error.error_output.encode()) from error
-        except (TransportError, OSError) as error:
-            raise LinkError(
-                f"no MicroPython answers on {self._port}. Check its cable, and that the board "
-                "runs MicroPython and not C firmware."
-            ) from error
-
-
-def _board_error(port: str, traceback: bytes) -> McutrainError:
-    cause = last_line(traceback.rstrip(b"\x04>"))
-    advice = {
-        "ImportError: no module named 'model'": "Run `mcutrain flash --format micropython` first.",
-        "MemoryError": "Try a smaller --hidden, fewer --bits or --optimize size.",
-        "SyntaxError": "Its firmware lacks this tier: try --format micropython-plain.",
-    }
-    what_to_do = next((text for start, text in advice.items() if cause.startswith(start)), "")
-    return McutrainError(f"MicroPython on {port} says {cause.rstrip('.')}. {what_to_do}".strip())
+def _install(repl: Repl, port: str, image: Image) -> None:
+    repl.run(render("micropython/install.py.j2", name="model", draft=_DRAFT, seal=SEAL))
+    if obstacle := ast.literal_eval(repl.run("print(repr(obstacle()))")):
+        raise McutrainError(
+            f"the board on {port} holds your own {obstacle}, which mcutrain will not replace. "
+            f"Rename or remove it first (`mpremote rm {obstacle}`)."
+        )
+    try:
+        repl.write_file(f"{_DRAFT}.py", image.data)
+        repl.run("install()")
+    except McutrainError:
+        with suppress(McutrainError):
+            repl.run("discard()")
+        raise
 
 
 class _Served(SerialPort):
     """A board's port while the harness has it."""
 
     def __init__(self, port: str, baud: int) -> None:
-        self._name = port
-        self._repl = _Repl(port, baud)
+        self._repl = Repl(port, baud)
         # Opening the port anew would reset some boards, so mpremote's is taken over.
         self._port = self._repl.remote.serial
         try:
@@ -189,11 +123,11 @@ class _Served(SerialPort):
         data = super().read(timeout_s)
         if _CRASH in data:
             rest = self._repl.remote.read_until(1, b"\x04", timeout=1)
-            raise _board_error(self._name, data + rest)
+            raise self._repl.board_error(data + rest)
         return data
 
     def close(self) -> None:
         with suppress(OSError):
-            self._port.write(_LEAVE_HARNESS)
+            self._port.write(LEAVE_HARNESS)
             self._repl.remote.read_until(1, b"\x04\x04>", timeout=0.5, timeout_overall=2)
         self._repl.close()

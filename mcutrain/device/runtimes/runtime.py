@@ -14,7 +14,7 @@ Flasher = Callable[[Image], str]
 """Puts an image on one board, and returns the port on which it comes up."""
 
 # The first word of a format -> a module of this package. All other formats are native.
-_MODULES = {"micropython": "micropython"}
+_MODULES = {"micropython": "micropython", "circuitpython": "circuitpython"}
 
 
 class Runtime(Protocol):

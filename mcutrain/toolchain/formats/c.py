@@ -2,6 +2,8 @@
 
 import json
 from codecs import BOM_UTF8
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,9 +14,10 @@ from mcutrain.files import read_file
 from mcutrain.model.model import Model
 from mcutrain.targets.boards import Board
 from mcutrain.targets.chips import with_chip
-from mcutrain.toolchain.firmware import link_firmware, require_room
-from mcutrain.toolchain.formats.catalogue import Options
+from mcutrain.toolchain.firmware import link_firmware
+from mcutrain.toolchain.formats.catalogue import Options, Project
 from mcutrain.toolchain.image import Image
+from mcutrain.toolchain.room import NoRoomError, apart_from, require_room
 
 _APPLICATION = "main-program.c"  # no model can have this name
 _MOST_BATCH_VALUES = 256
@@ -22,10 +25,11 @@ _MOST_HISTORY = 64
 _HARNESS_SHARE_OF_RAM = 1 / 16  # for each of those two buffers
 
 
-def emit(model: Model, board: Board, options: Options) -> dict[str, str]:
+def emit(model: Model, board: Board, options: Options) -> Project:
     """The header and the source file, and the harness if it is asked for."""
-    files = sources_of(model, board, options).files
-    return {**files, **(emit_harness(options.name) if options.harness else {})}
+    sources = sources_of(model, board, options)
+    harness = emit_harness(options.name) if options.harness else {}
+    return project_of(sources, {**sources.files, **harness})
 
 
 def build(model: Model, board: Board, options: Options) -> Image:
@@ -40,7 +44,8 @@ def build(model: Model, board: Board, options: Options) -> Image:
     else:
         program = _harness(model, board, options.name)
         flags += [f"-D{options.name.upper()}_WITH_TRACE"]
-    image = link_firmware(board, {**sources.files, **program}, options.cc, flags)
+    with telling_apart(sources, board, options.main.name if options.main else "the harness"):
+        image = link_firmware(board, {**sources.files, **program}, options.cc, flags)
     return replace(
         image,
         name=options.name,
@@ -63,9 +68,29 @@ def target_of(board: Board, optimize: str) -> Target:
 
 def sources_of(model: Model, board: Board, options: Options) -> Sources:
     """The model's C, unless its weights alone overflow the board's flash."""
-    sources = emit_c(model, options.name, target_of(board, options.optimize))
+    target = target_of(board, options.optimize)
+    if options.format == "zephyr":  # which does not copy the pico-sdk's section to SRAM
+        target = replace(target, code_in_ram=False)
+    sources = emit_c(model, options.name, target, options.harness)
     require_room(board, "flash", sources.weight_bytes, board.flash_bytes)
     return sources
+
+
+def project_of(sources: Sources, files: dict[str, str]) -> Project:
+    """`files`, with the memory that the model among them takes."""
+    costs = sources.costs
+    copied = costs.flash_bytes if sources.in_sram else 0
+    return Project(files, costs.flash_bytes, costs.ram_bytes + copied, copied)
+
+
+@contextmanager
+def telling_apart(sources: Sources, board: Board, rest: str) -> Iterator[None]:
+    """If firmware turns out too large, say how much of it is the model and how much `rest`."""
+    try:
+        yield
+    except NoRoomError as error:
+        own = sources.costs.flash_bytes if error.memory == "flash" else sources.costs.ram_bytes
+        raise apart_from(error, board, own, rest) from error
 
 
 def _application(path: Path) -> dict[str, str | bytes]:

@@ -3,18 +3,23 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-# Each module has `emit(model, board, options) -> {file name: text}` and
-# `build(model, board, options) -> Image`. A board's file lists the formats that it takes,
-# without the variant that may follow a hyphen.
+# Each module has `emit(model, board, options) -> Project` and
+# `build(model, board, options) -> Image`.
 FORMATS = {
     "c": "mcutrain.toolchain.formats.c",
-    "cmake": "mcutrain.toolchain.formats.cmake",
     "arduino": "mcutrain.toolchain.formats.arduino",
+    **dict.fromkeys(("cmake", "esp-idf", "zephyr"), "mcutrain.toolchain.formats.cmake"),
     **dict.fromkeys(
-        ("micropython", "micropython-plain", "micropython-viper", "micropython-machine"),
+        (
+            *("micropython", "micropython-plain", "micropython-viper", "micropython-machine"),
+            "circuitpython",
+        ),
         "mcutrain.toolchain.formats.micropython",
     ),
 }
+PYTHON_FORMATS = ("micropython", "circuitpython")
+OWN_TOOLS = {"esp-idf": "idf.py", "zephyr": "west"}
+"""The formats whose firmware is built by a tool that mcutrain does not drive."""
 
 
 @dataclass(frozen=True)
@@ -27,3 +32,19 @@ class Options:
     harness: bool = False
     main: Path | None = None
     cc: str | None = None
+
+
+@dataclass(frozen=True)
+class Project:
+    """A model's files by their paths, and estimates of what it adds to the user's firmware."""
+
+    files: dict[str, str]
+    flash_bytes: int
+    ram_bytes: int
+    copied_bytes: int = 0
+    """The part of `ram_bytes` that is code and weights, copied from flash to run faster."""
+
+
+def without_tier(format: str) -> str:
+    """A format as a board's file lists it."""
+    return "micropython" if format.startswith("micropython") else format

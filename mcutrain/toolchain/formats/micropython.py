@@ -1,4 +1,4 @@
-"""The formats `micropython` and `micropython-TIER`: one module for a board's stock firmware."""
+"""The formats `micropython`, `micropython-TIER` and `circuitpython`: one module to copy."""
 
 from mcutrain.codegen.c import Target
 from mcutrain.codegen.micropython.module import (
@@ -16,27 +16,31 @@ from mcutrain.errors import McutrainError, UsageError
 from mcutrain.model.model import Model
 from mcutrain.targets.boards import Board
 from mcutrain.targets.cores import CORES
-from mcutrain.toolchain.firmware import require_room
-from mcutrain.toolchain.formats.catalogue import Options
+from mcutrain.toolchain.formats.catalogue import Options, Project
 from mcutrain.toolchain.image import Image
 from mcutrain.toolchain.machine_code import machine_code_engine
+from mcutrain.toolchain.room import require_room
 
 _TIERS = {
     "micropython-plain": PLAIN,
     "micropython-viper": VIPER,
     "micropython-machine": MACHINE_CODE,
+    "circuitpython": PLAIN,  # its builds have neither viper nor the assembler
 }
 _FIRMWARE_RAM_BYTES = 40 * 1024  # what MicroPython keeps outside its heap, roughly
 _USUAL_RAM_BYTES = 128 * 1024  # assumed of a bare core
 _CODE_SHARE_OF_RAM = 1 / 4  # that faster layouts of the weights may take
 
 
-def emit(model: Model, board: Board, options: Options) -> dict[str, str]:
+def emit(model: Model, board: Board, options: Options) -> Project:
     """The module, and the harness if it is asked for."""
-    files = {f"{options.name}.py": _module(model, board, options).text}
+    if options.harness and options.format == "circuitpython":
+        raise UsageError("CircuitPython needs no --harness: `mcutrain verify` brings its own.")
+    module = _module(model, board, options)
+    files = {f"{options.name}.py": module.text}
     if options.harness:
         files[f"{options.name}_harness.py"] = emit_harness(options.name)
-    return files
+    return Project(files, len(module.text.encode()), module.heap_bytes + module.engine.stack_bytes)
 
 
 def build(model: Model, board: Board, options: Options) -> Image:
@@ -59,12 +63,10 @@ def build(model: Model, board: Board, options: Options) -> Image:
 
 
 def choose_tier(format: str, board: Board) -> Tier:
-    """The tier that a format names, or else the fastest that the tests have run at 32 bits.
-
-    No 32-bit MicroPython with viper is among the tests, so viper has to be asked for.
-    """
+    """The tier that a format names, or else the fastest that the board's firmware has."""
     thumb = board.core in CORES and CORES[board.core].is_thumb
-    tier = _TIERS.get(format, MACHINE_CODE if thumb else PLAIN)
+    fastest = VIPER if board.has_viper else PLAIN
+    tier = _TIERS.get(format, MACHINE_CODE if thumb else fastest)
     if tier is MACHINE_CODE and not thumb:
         raise McutrainError(
             f"the machine-code tier needs an Arm core, and {board.name} has none. "
@@ -88,5 +90,5 @@ def _module(model: Model, board: Board, options: Options) -> Module:
         engine = python_engine(model, tier)
     module = emit_module(model, options.name, engine)
     to_import = _FIRMWARE_RAM_BYTES + module.heap_bytes + engine.longest_literal
-    require_room(board, "RAM with MicroPython", to_import, board.ram_bytes)
+    require_room(board, "RAM", to_import, board.ram_bytes)
     return module

@@ -10,14 +10,15 @@ import numpy as np
 from mcutrain.codegen.c import estimate
 from mcutrain.device import samples
 from mcutrain.device.connection import BuildOptions, start
+from mcutrain.device.emulators.catalogue import can_boot
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.model.columns import Readings
 from mcutrain.model.model import Model
 from mcutrain.targets.boards import Board
-from mcutrain.toolchain.build import build
-from mcutrain.toolchain.firmware import NoRoomError
+from mcutrain.toolchain.build import build_to_emulate
 from mcutrain.toolchain.formats.c import target_of
 from mcutrain.toolchain.image import Image
+from mcutrain.toolchain.room import NoRoomError
 
 _TIMED_ROWS = 12  # of each kind
 _UNITS = {
@@ -92,7 +93,7 @@ class Meter:
     """
 
     def __init__(self, board: Board, options: BuildOptions, readings: Readings) -> None:
-        self.timed = board.chip is not None
+        self.timed = board.chip is not None and can_boot(board)
         self.board, self.options = board, options
         self._readings = readings[:: len(readings) // _TIMED_ROWS + 1]
         self._anchors: list[tuple[Cost, Cost]] = []
@@ -125,7 +126,7 @@ class Meter:
         """
         rough = self.rough(model)
         try:
-            image = build(model, board=self.board, **self.options)
+            image = build_to_emulate(model, self.board, **self.options)
         except NoRoomError as error:
             return replace(rough, **{f"{error.memory.lower()}_bytes": error.needed})
         cycles = self._slowest_run(model, image) if self.timed else None
