@@ -124,3 +124,8 @@ def per_layer(bits: Sequence[int], layers: int) -> list[int]:
 def record(options: _Dataclass) -> dict[str, object]:
     """The options as a model file keeps them."""
     return {each.name: getattr(options, each.name) for each in fields(options) if rule_of(each)}
+
+
+def plain(options: Mapping[str, object]) -> dict[str, Any]:
+    """The options that are set, as the numbers, texts and lists that JSON and TOML hold."""
+    return {name: np.asarray(it, object).tolist() for name, it in options.items() if it is not None}

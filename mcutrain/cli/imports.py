@@ -13,6 +13,8 @@ from mcutrain.data.summary import schema_lines
 from mcutrain.errors import UsageError
 from mcutrain.model.description import shape_line, tensor_line
 from mcutrain.model.model import Model
+from mcutrain.workflows.config import import_config
+from mcutrain.workflows.keywords import COMMON_HELP
 
 
 @click.command("import", epilog="Example: mcutrain import net.onnx --data readings.csv -o net.json")
@@ -42,8 +44,9 @@ from mcutrain.model.model import Model
 @click.option("--confidence", is_flag=True, help="Also give the best class's probability.")
 @click.option("--reject", metavar="X", help="Answer class -1 when the probability is below this.")
 @click.option("--seed", metavar="N", help="The same seed gives the same model [0].")
+@click.option("--config", metavar="FILE", help=COMMON_HELP["config"])
 @json_option
-def import_command(as_json: bool, float_inputs: bool, **options: Any) -> None:
+def import_command(as_json: bool, config: str | None, **flags: Any) -> None:
     """Make a model of a .tflite file, a C array of one, or an .onnx file.
 
     An int8 TFLite file gives TFLite Micro's outputs, bit for bit. Any other file is calibrated on
@@ -51,6 +54,10 @@ def import_command(as_json: bool, float_inputs: bool, **options: Any) -> None:
     """
     from mcutrain.importers.tflite.file import is_tflite
 
+    stored = {} if config is None else import_config(config)
+    options = stored | {name: it for name, it in flags.items() if it not in (None, False)}
+    options.setdefault("data", None)
+    float_inputs = options.pop("float_inputs", False)
     with progress_bar() as progress:
         if is_tflite(Path(options["path"])):
             model = mcutrain.import_tflite(progress=progress, float_inputs=float_inputs, **options)

@@ -69,7 +69,9 @@ def match_series(
     if isinstance(data, Series):
         return data
     like = _empty_like(model)
-    source = as_table(_open(like, data, answers, series=True))
+    # A streaming TFLite model takes a whole tensor at each push, so a 3-D array holds its rows.
+    takes_tensors = isinstance(model, Model) and model.tensor is not None and model.window == 1
+    source = as_table(_open(like, data, answers, series=not takes_tensors))
     table = source.table
     rows, targets, clock = _rows(source, like, counters=True)
     is_forecast = set(like.targets) <= {feature.name for feature in like.features}

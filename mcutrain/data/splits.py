@@ -4,6 +4,7 @@ Each class is shared out on its own. The rows of a group stay together, as do th
 Rows in time order are cut into stretches, since a shuffled row's neighbours give its answer away.
 """
 
+import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ from mcutrain.model.columns import Readings
 FEWEST_TO_SPLIT = 20
 _MOST_EQUAL_SHARE = 0.1  # one reading that fills more of the rows would swamp the test
 _LAST_PLACE = 0.81  # just inside the last fifth
+_HASH_DIGITS = 16
 _RANDOM = "a random share"
 
 Places = NDArray[np.float64]
@@ -34,6 +36,16 @@ class Split:
     def held_out(self) -> bool:
         """Whether the test rows are other rows than the training rows."""
         return self.test is not self.train
+
+    def data_hash(self) -> str:
+        """It is of the rows as read, so the way in which a file was saved does not change it."""
+        names = [feature.name for feature in self.train.features], self.train.classes
+        digest = hashlib.sha256(ascii(names).encode())
+        for side in (self.train, self.test):
+            for array in (side.readings, side.answers):
+                if array is not None:
+                    digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:_HASH_DIGITS]
 
 
 def split(dataset: Dataset, fraction: float = 0.2, seed: int = 0) -> Split:

@@ -74,6 +74,7 @@ def convert(
     training = Training(
         model=f"imported {traced.kind}",
         data=file_name(train.name),
+        data_hash=parts.data_hash(),
         rows=len(train),
         seed=options.seed,
         notes=list(train.notes),

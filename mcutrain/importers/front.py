@@ -13,7 +13,7 @@ from mcutrain.importers.conversion import convert
 from mcutrain.importers.options import Options
 from mcutrain.model.model import Model, Task
 from mcutrain.model.modelfile import check_destination
-from mcutrain.options import parse
+from mcutrain.options import parse, plain
 from mcutrain.progress import Progress, silent
 
 Numbers = float | str | Sequence[float] | None
@@ -159,7 +159,12 @@ def _options(arguments: Mapping[str, Any], output: PathLike | None, *inputs: obj
 def _finished(model: Model, options: Options, output: PathLike | None) -> Model:
     if options.hop > 1 and model.window == 1:
         raise UsageError("--hop is for a network over a window. Give --window too.")
-    model = replace(model, training=replace(model.training, version=mcutrain.__version__))
+    config = {name: it for name, it in vars(options).items() if name != "classes"}
+    config["classes"] = options.labels or None
+    if model.tensor and model.tensor.takes_floats and model.tensor.scale:
+        config["float_inputs"] = True
+    training = replace(model.training, version=mcutrain.__version__, config=plain(config))
+    model = replace(model, training=training)
     if output is not None:
         model.save(output)
     return model

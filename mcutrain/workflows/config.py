@@ -1,29 +1,30 @@
 """Training options as a TOML file, and the record from which a model can be made again."""
 
-import hashlib
 import os
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Set
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
 
 import mcutrain
+from mcutrain.data.builtin import is_built_in
 from mcutrain.data.opened import Tabular
 from mcutrain.data.pinning import Pin
+from mcutrain.data.series.builtin import is_built_in_series
 from mcutrain.data.splits import Split
 from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.families.source import Source
 from mcutrain.files import PathLike, read_file
+from mcutrain.importers.options import Options
 from mcutrain.model.model import Model
 from mcutrain.model.modelfile import ModelLike, load
-from mcutrain.options import flag
+from mcutrain.options import flag, plain
 from mcutrain.workflows.keywords import TrainOptions
 
 _MOST_BYTES = 2**24
-_HASH_DIGITS = 16
+_TRAINING_KEYS = TrainOptions.__optional_keys__ - {"config"}
 
 
 def with_config(data: Any, options: Mapping[str, Any]) -> tuple[dict[str, Any], list[Pin]]:
@@ -32,13 +33,18 @@ def with_config(data: Any, options: Mapping[str, Any]) -> tuple[dict[str, Any], 
     path = given.pop("config", None)
     if path is None:
         return given, []
-    stored, pins = _read(path)
+    stored, pins = _read(path, "train", _TRAINING_KEYS)
     if "test" in stored and isinstance(data, str | os.PathLike):
         stored["test"] = str(Path(data).parent / stored["test"])
     return stored | given, pins
 
 
-def _read(path: PathLike) -> tuple[dict[str, Any], list[Pin]]:
+def import_config(path: PathLike) -> dict[str, Any]:
+    """The keywords of an import that a `--config` file holds."""
+    return _read(path, "import", {"float_inputs", *(each.name for each in fields(Options))})[0]
+
+
+def _read(path: PathLike, command: str, keys: Set[str]) -> tuple[dict[str, Any], list[Pin]]:
     content = read_file(path, _MOST_BYTES + 1, "the --config file")
     if len(content) > _MOST_BYTES:
         raise McutrainError(f"{path} is over the {_MOST_BYTES >> 20} MiB of a --config file.")
@@ -49,10 +55,8 @@ def _read(path: PathLike) -> tuple[dict[str, Any], list[Pin]]:
         msgspec.convert(stored, _DataKeys)
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         raise McutrainError(f"{path} is not a valid --config file: {error}.") from error
-    for name in stored.keys() - (TrainOptions.__optional_keys__ - {"config"}):
-        raise UsageError(
-            f"{path}: {quoted(name)} is no training option. See `mcutrain train --help`."
-        )
+    for name in stored.keys() - keys:
+        raise UsageError(f"{path}: {quoted(name)} is no option of `mcutrain {command}`.")
     return stored, pins
 
 
@@ -87,11 +91,9 @@ def with_origin(
     }
     if isinstance(source.data, Tabular) and source.data.folder and model.input_kind != "series":
         config["window"] = 1
-    config = {
-        name: np.asarray(it, object).tolist() for name, it in config.items() if it is not None
-    }
+    config = plain(config)
     origin = replace(
-        model.training, version=mcutrain.__version__, data_hash=_data_hash(rows), config=config
+        model.training, version=mcutrain.__version__, data_hash=rows.data_hash(), config=config
     )
     return replace(model, training=origin)
 
@@ -120,27 +122,13 @@ def _test_name(data: Any, test: Any) -> str | None:
     return path.relative_to(folder).as_posix() if path.is_relative_to(folder) else path.name
 
 
-def _data_hash(rows: Split) -> str:
-    """It is of the rows as read, so the way in which a file was saved does not change it."""
-    names = [feature.name for feature in rows.train.features], rows.train.classes
-    digest = hashlib.sha256(ascii(names).encode())
-    for side in (rows.train, rows.test):
-        for array in (side.readings, side.answers):
-            if array is not None:
-                digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()[:_HASH_DIGITS]
-
-
 def config_of(model: ModelLike) -> str:
     """The text of a TOML file from which `config=` makes this model again from the same data."""
     loaded = load(model)
     training = loaded.training
-    if training.config is None:
-        raise McutrainError(
-            "this model does not record how to make it: it was imported or evolved, or saved by "
-            "mcutrain 0.1.0. `info --json` shows the options that it has."
-        )
-    command = "train DATA"
+    document = dict(training.config) if training.config is not None else _from_options(loaded)
+    is_import = str(training.model).startswith("imported")
+    command = "import FILE --data DATA" if is_import else "train DATA"
     if search := training.search:
         limits = [
             f"{flag('max_' + name.removesuffix('_bytes'))} {it}"
@@ -149,17 +137,39 @@ def config_of(model: ModelLike) -> str:
         ]
         settings = [f"--{name} {search[name]}" for name in ("board", "format", "optimize")]
         command = " ".join(["search DATA", *settings, *limits, f"--candidates {search.tried}"])
-    document = dict(training.config)
-    if "features" in document:
+    if "features" in document and not is_import:
         pins = [Pin(it.name, it.exponent, it.categories, it.missing) for it in loaded.features]
         document["inputs"] = pins
     comments = [
-        f"Made by mcutrain {training.version} from {quoted(training.data)}.",
-        f"The data's hash was {training.data_hash}.",
+        f"Made by mcutrain {training.version or '0.1.0'}"
+        + (f" from {quoted(training.data)}." if training.data else "."),
+        *([f"The data's hash was {training.data_hash}."] if training.data_hash else []),
         f"To make it again: mcutrain {command} --config THIS_FILE -o MODEL",
     ]
+    if training.config is None:
+        comments.append("That release recorded only some options, so the weights will differ.")
     heading = "".join(f"# {' '.join(line.splitlines())}\n" for line in comments)
     try:
         return heading + msgspec.toml.encode(document).decode()
     except (TypeError, ValueError) as error:
         raise McutrainError(f"this model's options cannot be written as TOML: {error}.") from error
+
+
+def _from_options(model: Model) -> dict[str, Any]:
+    """The nearest that a model with no `config` allows: its columns and its family's options."""
+    training = model.training
+    if training.options is None:
+        raise McutrainError("this model does not record the options that made it.")
+    config = {name: it for name, it in training.options.items() if name in _TRAINING_KEYS}
+    config |= {"model": training.model, "trainer": training.trainer, "seed": training.seed}
+    data = str(training.data)
+    if is_built_in(data) or is_built_in_series(data):
+        return plain(config)
+    if model.image:
+        return plain(config | {"size": f"{model.image[1]}x{model.image[0]}"})
+    config["features"] = [feature.name for feature in model.features]
+    if model.task in ("classify", "regress"):
+        targets = [target.name for target in model.targets]
+        # That is also the name of a folder's classes, which are no column.
+        config |= {"task": model.task, "target": None if targets == ["label"] else targets}
+    return plain(config)

@@ -2,6 +2,7 @@
 
 import inspect
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -36,6 +37,38 @@ def test_the_printed_file_makes_the_same_model(kind, cli, folder):
     first, second = again(cli, folder, data)
     assert (first.hash, first.training.data_hash) == (second.hash, second.training.data_hash)
     assert first.training.version == mcutrain.__version__
+
+
+def test_an_image_keeps_the_columns_that_were_named_as_its_pixels(cli, folder):
+    pixels = np.random.default_rng(0).integers(0, 255, (20, 30))
+    data = written(
+        folder / "a.csv", **{f"p{n}": it for n, it in enumerate(pixels)}, y=["u", "v"] * 15
+    )
+    chosen = [f"p{n}" for n in range(2, 18)]
+    mcutrain.train(data, model="cnn", size="4x4", features=chosen, steps=2, output="first.json")
+    first, second = again(cli, folder, data)
+    assert first.hash == second.hash
+
+
+def test_an_import_is_made_again_from_its_file(cli, folder, shared):
+    source, rows = (shared / "inputs/faults" / it for it in ("onnx-function.onnx", "onnx-rows.csv"))
+    first = mcutrain.import_onnx(source, rows, classes="x,y,z", confidence=True, std=[2, 3], seed=2)
+    (folder / "c.toml").write_text(mcutrain.config_of(first))
+    cli("import", source, "--data", rows, "--config", "c.toml", "-o", "again.json")
+    second = mcutrain.load("again.json")
+    assert first.hash == second.hash and first.training.data_hash == second.training.data_hash
+
+
+def test_a_model_of_format_1_gives_its_columns_and_recorded_options(folder):
+    old = mcutrain.load(Path(__file__).parents[1] / "program/format1/forecast.json")
+    (folder / "c.toml").write_text(mcutrain.config_of(old))
+    new = mcutrain.train("sines", config="c.toml", steps=5)
+    assert (new.window, new.horizon, new.extras[-1].name) == (3, 2, old.extras[-1].name)
+    old = mcutrain.load(Path(__file__).parents[1] / "program/format1/classifier.json")
+    stored = tomllib.loads(mcutrain.config_of(old))
+    assert (stored["hidden"], stored["reject"]) == ([3], 0.7)
+    pins = [(it["name"], it["exponent"]) for it in stored["inputs"]]
+    assert pins == [(it.name, it.exponent) for it in old.features]
 
 
 def log(path, rows=80, seed=0, step=1, modes=("low", "mid"), **more):

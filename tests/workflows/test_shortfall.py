@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mcutrain
+from tests.data.made_up import FAULTS
 
 
 def written(path, **columns):
@@ -48,8 +49,8 @@ def test_a_losing_model_says_why_and_is_deployed_only_by_force(make, rows, said,
     assert cli(*deploy, "--force").exit_code == 0
 
 
-def test_the_known_losing_file_is_named_as_one(shared, cli, tmp_path):
-    data = shared / "inputs/faults/worse-than-guess.csv"
+def test_the_known_losing_file_is_named_as_one(cli, tmp_path):
+    data = FAULTS / "worse-than-guess.csv"
     trained = cli("train", data, "-o", tmp_path / "model.json")
     assert trained.exit_code == 0 and "worse than always answering the mean" in trained.stdout
     assert cli("deploy", data, "--board", "pico", "--emulate").exit_code == 1
