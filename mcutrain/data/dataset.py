@@ -27,7 +27,7 @@ class Dataset:
     source itself sets aside for scoring. `notes` are sentences for the user, on what was decided.
     Rows with one number in `groups` stay on one side of every split. Rows `in_order` drift, as a
     log's do. `schema` says how the source was read. `numbers` counts a later file's rows from 1, as
-    a user does.
+    a user does, who finds `source_rows` of them.
     """
 
     name: str
@@ -46,6 +46,7 @@ class Dataset:
     groups: NDArray[np.intp] | None = None
     in_order: bool = False
     numbers: Rows | None = None
+    source_rows: int = 0
     schema: Schema = field(default_factory=Schema)
 
     def __len__(self) -> int:

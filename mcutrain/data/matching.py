@@ -166,6 +166,8 @@ def _rows(
     rows = replace(
         like, name=table.source, readings=readings, notes=tuple(notes), numbers=table.numbers
     )
+    if table.files is None:
+        rows = replace(rows, source_rows=len(table) + len(table.void_lines))
     return rows, cleaned + given[len(cleaned) :], find_clock(table, others, counters)
 
 

@@ -58,9 +58,9 @@ def simulate(model: ModelLike, data: Any, beyond: int = 0) -> Predictions:
     rows = match(model, data, labelled=False)
     beyond_range, notes = _saturation(model, rows)
     readings = rows.readings
-    if rows.numbers is not None and rows.numbers[-1] > len(rows):
+    if rows.numbers is not None and rows.source_rows > len(rows):
         # A row with no readings still gets its answer, so that the two files line up.
-        readings = np.full((rows.numbers[-1], readings.shape[1]), np.nan)
+        readings = np.full((rows.source_rows, readings.shape[1]), np.nan)
         readings[rows.numbers - 1] = rows.readings
     found = predictions(model, model.run(readings), notes)
     files = {"file": np.array(rows.files)} if rows.files else {}

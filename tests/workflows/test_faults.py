@@ -107,7 +107,7 @@ def test_a_model_of_a_failing_probe_flags_a_jump_and_a_run_of_codes(name):
     [
         (None, None, '"Damp", "Heat"'),
         ("Lux: {0}Wind: {1}Rain: {0}", "Rain:{1}Shutter closed", '"Lux", "Wind", "Rain"'),
-        ("T={0}C RH={1}%Fan={1}", "Fan={0}Relay on", '"T", "RH", "Fan"'),
+        ("T={0} RH={1}Fan={1}", "Fan={0}Relay on", '"T", "RH", "Fan"'),
     ],
 )
 def test_a_log_of_run_together_lines_says_how_it_was_read(tmp_path, line, event, said):

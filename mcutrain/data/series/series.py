@@ -28,7 +28,7 @@ _Number = TypeVar("_Number", bound=np.number[Any])
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Series(Dataset):
     """One row of `readings` per tick, NaN where the source has none. `rows` is each tick's row in
-    the source, or `NO_ROW`, and the source has `source_rows` by a user's count. A new number in
+    the source, or `NO_ROW`. A new number in
     `recordings` means that the past no longer counts.
 
     In a forecast, `targets` name features and there are no `answers`. Otherwise `answers` holds
@@ -38,7 +38,6 @@ class Series(Dataset):
 
     recordings: NDArray[np.intp]
     rows: Rows
-    source_rows: int = 0
     lead: int = 0
 
     @property
@@ -103,7 +102,7 @@ def on_ticks(dataset: Dataset, table: Table, clock: Column | None, resample: boo
         recordings=numbered_runs(advances == BREAK)[latest],
         rows=rows,
         numbers=np.where(rows == NO_ROW, 0, numbers[rows]),
-        source_rows=int(numbers.max()),
+        source_rows=max(dataset.source_rows, int(numbers.max())),
         schema=schema,
         notes=(*dataset.notes, *notes),
     )

@@ -145,7 +145,7 @@ class Gatherer:
             # Logs that were joined, or restarted, repeat their header.
             if cells == header or ((not cells or not cells[0].strip()) and is_blank(cells)):
                 self._gaps.append(len(self.lines))
-                if is_empty_row(cells):
+                if is_empty_row(cells) or len(cells) == columns == 1:
                     self._empty.append(line)
             elif len(cells) == columns:
                 self.lines.append(line)
