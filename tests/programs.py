@@ -33,6 +33,7 @@ from mcutrain.program.operations import (
     Where,
     Window,
 )
+from mcutrain.quantise.trees import Tree, lower_trees
 
 RANGES = [(0, 1), (-1, 1), (0, 255), (-127, 127), (-128, 127), (-2047, 2047), (-32767, 32767)]
 
@@ -182,6 +183,34 @@ def _softmax(rng, value):
     scores = Rescale(Take(value, rng.integers(value.size, size=6)), -30000, 30000, pre_shift=places)
     table = np.rint(np.exp(-np.arange(rng.integers(1, 12)) * 0.9) * (2**31 - 1))
     return Softmax(scores, table, _divisor(rng, 6), rng.choice([0, -128]))
+
+
+def random_tree(rng, samples, splits, leaves, output=0):
+    """Thresholds are among the `samples`, so that ties are common. `leaves(n)` gives n values."""
+    children, ends = np.full((2 * splits + 1, 2), -1), [0]
+    for split in range(splits):
+        children[ends.pop(rng.integers(len(ends)))] = 2 * split + 1, 2 * split + 2
+        ends += [2 * split + 1, 2 * split + 2]
+    rows, columns = (rng.integers(size, size=len(children)) for size in samples.shape)
+    goes_right, values = rng.random(len(children)) < 0.5, leaves(len(children))
+    return Tree(columns, samples[rows, columns], goes_right, children, values, output)
+
+
+def random_trees(rng, value, kind, most_splits=7, peak=3000):
+    """Leaves that are "sums" for one output, "votes" for a class, or "rows" for all outputs."""
+    size = next(each for each in in_order([value]) if isinstance(each, Input)).size
+    samples = simulator.trace([value], random_inputs(size, 24))[0]
+    outputs = rng.integers(1 if kind == "sums" else 2, 5)
+    leaves = {
+        "sums": lambda count: rng.normal(0, peak, (count, 1)),
+        "votes": lambda count: 7 * np.eye(outputs)[rng.integers(outputs, size=count)],
+        "rows": lambda count: rng.normal(0, peak, (count, outputs)),
+    }[kind]
+    places = rng.integers(outputs if kind == "sums" else 1, size=5)
+    trees = [random_tree(rng, samples, rng.integers(most_splits), leaves, at) for at in places]
+    bias, gaps = rng.integers(-9, 9, outputs), rng.random(value.size) < 0.5
+    levels = rng.choice([None, 128]) if kind == "sums" else None
+    return lower_trees(value, trees, bias, 1.0, gaps, levels)
 
 
 TFLITE_BUILDERS = {

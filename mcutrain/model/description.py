@@ -51,6 +51,12 @@ def _weight_bits(weights: Ints) -> int:
 def shape_line(model: Model) -> str:
     """The family and its size."""
     family, layers = model.training.model or "model", layer_widths(model.program)
+    if sums := model.program.trees:
+        trees, splits = sum(len(it.roots) for it in sums), sum(len(it.columns) for it in sums)
+        weights = sum(layer.weights for layer in layers)
+        beside = f", beside {weights:,} weights" if weights else ""
+        sizes = f"{trees:,} tree{'s' if trees > 1 else ''} with {splits:,} splits in all{beside}"
+        return sizes if family == "trees" else f"{family}, {sizes}"
     if not layers:
         return f"{family}, with no weights"
     sizes = "-".join(map(str, [layers[0].inputs, *(layer.outputs for layer in layers)]))

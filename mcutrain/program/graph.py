@@ -14,6 +14,7 @@ from mcutrain.program.operations import (
     Input,
     State,
     Sweep,
+    Trees,
     Value,
     Window,
 )
@@ -129,9 +130,17 @@ class Program:
         return tuple(step for step in self.steps if isinstance(step, Dense | Conv | Sweep))
 
     @property
+    def trees(self) -> tuple[Trees, ...]:
+        """The steps of a run that are sums of trees."""
+        return tuple(step for step in self.steps if isinstance(step, Trees))
+
+    @property
     def weight_count(self) -> int:
-        """The number of weights, without biases."""
-        return sum(layer.weights.size for layer in self.layers)
+        """The number of weights, without biases. Each threshold and leaf of a tree is one."""
+        in_trees = (
+            len(it.columns) + it.width * (len(it.columns) + len(it.roots)) for it in self.trees
+        )
+        return sum(layer.weights.size for layer in self.layers) + sum(in_trees)
 
     def _push_stage(self, stream: Stream) -> Stage:
         stage = _from_input(stream.output, stream.ready, *stream.updates.values())

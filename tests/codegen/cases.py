@@ -35,6 +35,7 @@ from tests.programs import (
     random_model,
     random_network,
     random_stream,
+    random_trees,
 )
 
 
@@ -158,6 +159,18 @@ def _spectra():
     return Program(scaled, Join(spectra))
 
 
+def _trees():
+    """Each kind of leaf, on inputs of each width, with near and far children and long leaves."""
+    rng = np.random.default_rng(0)
+    scaled = Rescale(Input(5), -(2**28), 2**28, missing=-(2**28) - 1)
+    narrow, middling = Rescale(scaled, 0, 254), Rescale(scaled, -300, 300)
+    sums = [
+        random_trees(rng, it, "sums", peak=peak) for it in (narrow, scaled) for peak in (9, 1e7)
+    ]
+    others = random_trees(rng, middling, "votes", 400), random_trees(rng, narrow, "rows")
+    return Program(scaled, Join([*sums, *others]))
+
+
 @cache
 def cases():
     models = {f"network{seed}": random_network(seed) for seed in range(8)}
@@ -171,6 +184,7 @@ def cases():
         _push_into_the_head,
         _window_features,
         _spectra,
+        _trees,
         _grouped_convolutions,
         _columns_of_every_size,
         _a_few_logarithms,

@@ -8,7 +8,7 @@ import numpy as np
 from mcutrain.codegen import schedule
 from mcutrain.codegen.effects import Call, Copy, Enter, Ring
 from mcutrain.codegen.micropython.storage import Layout, Storage, convolution_in, lay_out
-from mcutrain.codegen.micropython.weights import Weights, pack
+from mcutrain.codegen.micropython.weights import Records, Weights, pack, pack_records
 from mcutrain.codegen.passes.fusing import FusedLayer, fuse_layers
 from mcutrain.codegen.passes.pipeline import optimised
 from mcutrain.codegen.schedule import Array, Place, Routine
@@ -56,6 +56,13 @@ class Step:
         """Add operands that are tables."""
         for key, numbers in arrays.items():
             self.operands[key] = self.plan.table(f"{self.name}_{key}", numbers)
+
+    def records(self, **arrays: Ints) -> Records:
+        """Store equally long arrays side by side, as the step's weights."""
+        records = pack_records(f"{self.name}_records".upper(), arrays)
+        self.weights = records.stored
+        self.plan.weights.append(records.stored)
+        return records
 
     def constants(self, **arrays: Ints) -> None:
         """Add operands that are tables, unless one number can stand for them."""

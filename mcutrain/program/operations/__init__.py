@@ -7,6 +7,7 @@ from mcutrain.program.operations.scaling import Compand, Lookup, Mask, Normalise
 from mcutrain.program.operations.signals import FilterBank, Summary
 from mcutrain.program.operations.spectrum import Spectrum
 from mcutrain.program.operations.state import Every, Infer, State, Window
+from mcutrain.program.operations.trees import Trees
 from mcutrain.program.operations.value import (
     LIMIT,
     MISSING,
@@ -53,6 +54,7 @@ __all__ = [
     "Summary",
     "Sweep",
     "Take",
+    "Trees",
     "Value",
     "Where",
     "Window",
