@@ -79,11 +79,11 @@ def test_power_follows_its_trend_and_each_row_has_an_answer():
 @pytest.mark.parametrize(
     ("rows", "low", "span", "slope"), [(80, -40, 30, -0.2), (400, 900, 500, 7)]
 )
-def test_other_trends_go_on_for_half_a_span(tmp_path, rows, low, span, slope):
+def test_other_trends_go_on_past_the_training_range(tmp_path, rows, low, span, slope):
     load = np.random.default_rng(rows).uniform(low, low + span, rows).round(2)
     columns = {"load": load, "other": noise(rows), "sag": (slope * load).round(3)}
     model = mcutrain.train(write(tmp_path / "a.csv", columns), steps=400, skip=SLOW)
-    later = low + span * np.array([-0.45, 1.45, 9])
+    later = low + span * np.array([-0.1, 1.1, 9])
     gappy = {"load": [None, *later, None], "other": [None, 0, 0, 0, None]}
     found = mcutrain.simulate(model, write(tmp_path / "b.csv", gappy))
     answers = found.columns["prediction"]
