@@ -24,6 +24,7 @@ _NEGLIGIBLE_LOSS = 1e-6  # an error of a thousandth of a standardised target's s
 # Multiply-accumulates that one round of widening may take: some seconds. A graph that needs more is
 # slow on a device too, so it stays narrow unless that makes its loss so many times the float one's.
 _MOST_ROUND_PRODUCTS, _LARGE_GRAPH_TOLERANCE = 5e9, 2
+_PROOF_SAMPLES = 50  # proving a graph's bounds takes about as long as running this many
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +118,7 @@ def _widened(
     wide: list[Node] = []
     goal = tolerated(objective.loss(graph.predict(inputs[WIDE].tensor.reals), targets))
     loss = loss_with(wide)
-    if products(graph) * len(targets) * len(narrow) > _MOST_ROUND_PRODUCTS:
+    if products(graph) * max(len(targets), _PROOF_SAMPLES) * len(narrow) > _MOST_ROUND_PRODUCTS:
         goal *= _LARGE_GRAPH_TOLERANCE
         if loss <= goal:
             return with_wide(wide)
