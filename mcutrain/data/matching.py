@@ -155,7 +155,8 @@ def _rows(
 
     # What the user called no clock, or the model reads, is none in a later file either.
     no_clocks = {table.find(it.name) for it in fields.values() if it.reason == Unused.IGNORED}
-    others = [it for it in table.columns if it not in {*inputs, *targets, *no_clocks}]
+    placed = {*inputs, *targets, *no_clocks}
+    others = [it for it in table.columns if it not in placed]
     inputs = [_as_trained(table, it, fields.get(n)) for it, n in zip(inputs, names, strict=True)]
     named = zip(given or targets, like.targets, strict=False)
     cleaned = [_as_trained(table, column, fields.get(name)) for column, name in named]

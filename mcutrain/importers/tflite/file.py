@@ -25,7 +25,7 @@ _MAX_OPERANDS, _MAX_RANK, _MAX_NAME = 256, 8, 200
 _IDENTIFIER = b"TFL3"
 
 # The bytes of a C array, from its brace on, if the fifth to the eighth spell the identifier.
-_COMMENT = re.compile(rb"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_COMMENT = re.compile(rb"//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _C_ARRAY = re.compile(
     rb"[{\[]((?:\s*+\w++\s*+,){4}\s*+(?:0x54|84)\s*+,\s*+(?:0x46|70)\s*+,\s*+(?:0x4c|76)\s*+,"
     rb"\s*+(?:0x33|51)\s*+,[\w\s,]*+)",
@@ -136,7 +136,8 @@ def _content(path: Path) -> bytes:
         not content.startswith(b"version https://git-lfs"),
         f"{path} is a Git LFS pointer, not the model itself. Fetch it with `git lfs pull`.",
     )
-    arrays = _C_ARRAY.findall(_COMMENT.sub(b"", content))
+    # Only ASCII matters here, so this also reads the UTF-16 that PowerShell redirects to a file.
+    arrays = _C_ARRAY.findall(_COMMENT.sub(b"", content.replace(b"\0", b"")))
     require(arrays, f"{path} is not a TensorFlow Lite model, and holds no C array of one.")
     require(len(arrays) == 1, f"{path} holds {len(arrays)} models. Put each in a file of its own.")
     try:

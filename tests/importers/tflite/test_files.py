@@ -7,8 +7,8 @@ import pytest
 
 import mcutrain
 from mcutrain.importers.tflite import file
-from tests.importers.tflite.files import Graph, c_array
-from tests.importers.tflite.networks import residual_network
+from tests.importers.tflite.files import Graph, c_array, tensors, tflite_micro
+from tests.importers.tflite.networks import residual_network, wake_word
 
 
 @pytest.fixture(scope="module")
@@ -27,10 +27,18 @@ def as_arduino_keeps_it(content):
     return f'/* {{ 1, 2 }} */\n#include "model.h"\nint sizes[] = {{1, 2, 3, 4}};\nalignas(8) {body}'
 
 
-@pytest.mark.parametrize("spell", [c_array, in_decimal, as_arduino_keeps_it])
-def test_a_c_array_gives_the_same_model(cli, tmp_path, content, spell):
+@pytest.mark.parametrize(
+    ("spell", "encoding"),
+    [
+        (c_array, "ascii"),
+        (c_array, "utf-16"),
+        (in_decimal, "ascii"),
+        (as_arduino_keeps_it, "ascii"),
+    ],
+)
+def test_a_c_array_gives_the_same_model(cli, tmp_path, content, spell, encoding):
     (tmp_path / "net.bin").write_bytes(content)
-    (tmp_path / "model.cc").write_text(spell(content))
+    (tmp_path / "model.cc").write_text(spell(content), encoding)
     for name in ("net.bin", "model.cc"):
         assert cli("import", tmp_path / name, "-o", tmp_path / f"{name}.json").exit_code == 0
     assert len({mcutrain.load(path).hash for path in tmp_path.glob("*.json")}) == 1
@@ -101,6 +109,21 @@ def test_real_values_are_not_rounded_into_an_integer_tensor(tmp_path):
         mcutrain.import_tflite(path).predict([[1.5]])
     real = mcutrain.import_tflite(path, float_inputs=True).predict([[1.5], [np.nan]])
     assert np.array_equal(real, mcutrain.import_tflite(path).predict([[-94], [-100]]))
+
+
+def test_a_streaming_model_is_given_an_array_of_whole_tensors(tmp_path):
+    graph = Graph()
+    path = graph.save(tmp_path, wake_word(graph))
+    rows = tensors(6, 12)
+    np.save(tmp_path / "frames.npy", rows.reshape(12, 2, 3).astype(np.int8))
+    outputs = mcutrain.simulate(mcutrain.import_tflite(path), tmp_path / "frames.npy").outputs
+    assert np.array_equal(outputs, tflite_micro(path, rows))
+
+
+def test_vww_takes_an_array_of_its_pictures(shared):
+    path, pictures = shared / "data/tflite/vww.tflite", shared / "data/tflite/inputs/vww.npy"
+    outputs = mcutrain.simulate(mcutrain.import_tflite(path), pictures).outputs
+    assert np.array_equal(outputs, tflite_micro(path, np.load(pictures)))
 
 
 def test_kws_scores_as_mlperf_says(cli, shared, tmp_path):
