@@ -1,19 +1,12 @@
-"""The search for cheap requantisers that are exact.
+"""What the searches for cheap requantisers share: the steps that each must rise at.
 
 Requantising is a staircase: it never falls, and rises at no more than 255 sums. Any other
 arithmetic that rises at the very same sums gives the same outputs, so a kernel is free to use the
 fewest instructions that do. On each side of 0, TFLite's two roundings are one straight line, and a
 line of fewer bits often passes through the same steps.
-
-The forms here need only 32-bit multiplications. All work modulo 2^32 on `a = sum - start`, and
-give the output above `low`. That is 0 for `a < 0`, the top for `a >= limit`, and between them:
-
-    single   (a high + addend) >> 24
-    split    (a high + ((a low + addend) >> shift)) >> 24
-    mended   y + (y low + addend - (a << shift) < 0), where y = (a high) >> 24
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,8 +16,6 @@ from mcutrain.program.operations import LIMIT, Bounds, Constant, Floats, Ints, R
 
 MOST_STEPS = 255
 _UNBOUNDED = 2**62
-_WORD = 2**32
-_FRACTION_BITS = 24  # all that a word has left beside a byte of output
 _NUDGES = (0, 1, -1, 2, -2)  # a slope further from the true one hardly ever fits
 
 Flags = NDArray[np.bool_]
@@ -81,10 +72,6 @@ class Staircase:
         steps = self.steps.clip(least[:, None], most[:, None] + 1)
         return replace(self, steps=steps, sums=Bounds(least, most))
 
-    def sides(self) -> tuple["Staircase", "Staircase"]:
-        """The parts for negative sums and for the others, each of which TFLite makes a line."""
-        return self.within(-_WORD, -1), self.within(0, _WORD)
-
     def slopes(self, bits: Ints | int) -> Iterator[Ints]:
         """The whole numbers nearest to `scale << bits`, best first."""
         nearest = np.rint(np.ldexp(self.scale, bits)).astype(np.int64)
@@ -115,113 +102,3 @@ def _scale(step: Rescale | Requantise) -> Floats:
     if isinstance(step, Rescale):
         return step.scale
     return np.ldexp(step.multiplier.astype(np.float64), step.shift - 31)
-
-
-@dataclass(frozen=True, eq=False)
-class Form:
-    """The constants of one of this module's forms, by channel. They are exact where `fits`."""
-
-    name: str
-    shift: int
-    fits: Flags
-    start: Ints
-    limit: Ints
-    high: Ints
-    low: Ints
-    addend: Ints
-
-
-def single(stairs: Staircase) -> Form:
-    """One multiplication. It fits every `Rescale` without a pre-shift, but only about a fifth of
-    TFLite's channels."""
-    return _first_to_fit(stairs, _FRACTION_BITS, lambda slope: _line(stairs, slope, 0))
-
-
-def split(stairs: Staircase, shift: int) -> Form:
-    """Two multiplications, which give the slope `shift` more bits."""
-    return _first_to_fit(stairs, _FRACTION_BITS + shift, lambda slope: _line(stairs, slope, shift))
-
-
-def mended(stairs: Staircase, shift: int) -> Form:
-    """A guess that is right or 1 too low, and a test of whether `a` has passed the next step."""
-    high = np.maximum(np.ldexp(stairs.scale, _FRACTION_BITS).astype(np.int64), 1)
-    # The guess starts as early as it can without ever passing a step too soon.
-    start = -(stairs.addends(high, _FRACTION_BITS).high // high)
-    start = np.maximum(start, -_WORD)  # for a channel that is always at the top
-    steps, limit = stairs.steps - start[:, None], _limit(stairs, start)
-    numbers, is_climbed, is_reached = (
-        np.arange(steps.shape[1]),
-        stairs.is_climbed,
-        stairs.is_reached,
-    )
-    is_late = is_reached & (steps * high[:, None] >> _FRACTION_BITS < numbers)
-    is_near = ~is_late.any(axis=1) & (start <= _first_step(stairs)) & (limit < _WORD // 2)
-    nearest = np.rint(np.ldexp(1 / stairs.scale.clip(2.0**-30), shift)).astype(np.int64)
-
-    def attempt(width: Ints) -> Form:
-        """With steps that are `width >> shift` sums apart."""
-        gaps = (steps << shift) - numbers * width[:, None]
-        least = gaps.max(axis=1, where=is_climbed, initial=-_UNBOUNDED) - (1 << shift)
-        most = gaps.min(axis=1, where=is_reached, initial=_UNBOUNDED) - 1
-        addend = width.clip(least, most)
-        # The tested number is within two steps of 0, so its sign survives in 32 bits.
-        fits = is_near & (least <= most) & (np.abs(addend - width) + 2 * width < _WORD // 2)
-        return Form("mended", shift, fits, start, limit, high, width, addend)
-
-    return _merged(attempt(nearest.clip(0, _WORD) + nudge) for nudge in _NUDGES)
-
-
-def forms(stairs: Staircase) -> Iterator[Form]:
-    """Each form with the shifts that suit this staircase, the cheapest first."""
-    yield single(stairs)
-    spans = (stairs.steps.shape[1] + 1) / stairs.scale.clip(2.0**-30)
-    spans = np.minimum(spans, stairs.sums.high - stairs.sums.low + 1)
-    spare = 32 - int(spans.max()).bit_length()  # the bits of a word that `a` leaves for `low`
-    for shift in (spare, spare + 1, spare - 1, spare - 2):
-        if 0 < shift < _FRACTION_BITS:
-            yield split(stairs, shift)
-    for shift in range(min(spare + 5, 24), 7, -1):
-        yield mended(stairs, shift)
-
-
-def cheapest(stairs: Staircase) -> Form | None:
-    """The first form that fits every channel."""
-    return next((form for form in forms(stairs) if form.fits.all()), None)
-
-
-def _line(stairs: Staircase, slope: Ints, shift: int) -> Form:
-    addends = stairs.addends(slope, _FRACTION_BITS + shift)
-    # A channel that never rises gets a line that is below 0 throughout.
-    addend = np.maximum(addends.low, np.minimum(-(stairs.sums.high + 1) * slope, addends.high))
-    start = -(addend // slope)
-    addend, limit = addend + start * slope, _limit(stairs, start)
-    high, low = np.divmod(slope, 1 << shift)
-    fits = (addends.low <= addends.high) & (limit < _WORD // 2) & (high < _WORD)
-    if shift:
-        fits &= (limit - 1) * low + addend < _WORD
-    return Form("split" if shift else "single", shift, fits, start, limit, high, low, addend)
-
-
-def _first_step(stairs: Staircase) -> Ints:
-    first: Ints = stairs.steps.min(axis=1, initial=_UNBOUNDED)
-    return first
-
-
-def _limit(stairs: Staircase, start: Ints) -> Ints:
-    limit: Ints = np.maximum(stairs.steps.max(axis=1, initial=-_WORD) - start, 0)
-    return limit
-
-
-def _first_to_fit(stairs: Staircase, bits: int, attempt: Callable[[Ints], Form]) -> Form:
-    largest = _UNBOUNDED // 4 // (stairs.sums.magnitude + 1)  # keeps the search within 64 bits
-    return _merged(attempt(np.minimum(slope, largest)) for slope in stairs.slopes(bits))
-
-
-def _merged(attempts: Iterator[Form]) -> Form:
-    """For each channel, the constants of the first attempt that fits it."""
-    best = next(attempts)
-    while not best.fits.all() and (other := next(attempts, None)):
-        names = ("fits", "start", "limit", "high", "low", "addend")
-        kept = {n: np.where(best.fits, getattr(best, n), getattr(other, n)) for n in names}
-        best = replace(best, **kept)
-    return best
