@@ -1,5 +1,7 @@
 """A data set as backprop sees it, and the way back from a trained network to a model."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,12 +21,14 @@ from mcutrain.quantise import heads
 from mcutrain.quantise.heads import HeadOptions
 from mcutrain.quantise.policies import Standardised
 from mcutrain.quantise.ranges import robust_ends
-from mcutrain.quantise.scaling import Scaler, calibration_rows
+from mcutrain.quantise.scaling import Inputs, Scaler, calibration_rows
 from mcutrain.quantise.tensor import WIDE
 from mcutrain.quantise.tuning import Lowered
 
 _LEAST_SHARE = 0.1  # of an even one: a rare class is seen, yet still known to be rare
 _HEADROOM = 0.5  # spans past the readings seen that a trend is followed for; it costs inputs a bit
+_PROBED = 0.45  # of those spans; the room that lowering leaves above each peak covers the rest
+_MOST_PROBED_COLUMNS = 100  # among more, a single one hardly moves a unit
 _WILD = 20  # times the range of the other answers
 
 
@@ -67,6 +71,24 @@ class Problem:
             targets = self.objective.standardised(targets)
         return Examples(self.inputs.matrix(others.readings), targets)
 
+    def calibration(self, graph: Graph) -> tuple[Callable[[int], Inputs], NDArray[Any]]:
+        """The inputs to lower a graph on, by their bits, and the targets of their samples.
+
+        A regression also gets rows beyond the training range, with the graph's own answers.
+        Without them its hidden units would saturate long before its inputs do.
+        """
+        if self.dataset.classes or self.dataset.readings.shape[1] > _MOST_PROBED_COLUMNS:
+            return self.scaler.inputs, self.sample_targets
+        beyond = _beyond(self.dataset)
+
+        def inputs_at(bits: int) -> Inputs:
+            inputs = self.scaler.inputs(bits)
+            samples = np.vstack([inputs.tensor.samples, inputs.integers(beyond)])
+            return replace(inputs, tensor=replace(inputs.tensor, samples=samples))
+
+        answers = graph.predict(self.inputs.matrix(beyond))
+        return inputs_at, np.vstack([self.sample_targets, answers])
+
     def model(self, lowered: Lowered, options: HeadOptions, temperature: float = 1.0) -> Model:
         """The model around a lowered graph. `temperature` calibrates its confidence."""
         scaled, outputs = lowered.inputs.scaled, lowered.outputs
@@ -77,6 +99,19 @@ class Problem:
     def predict(self, graph: Graph, readings: Readings) -> NDArray[Any]:
         """A float graph's class indices or answers for rows in sensor units."""
         return self.objective.answers(graph.predict(self.inputs.matrix(readings)))
+
+
+def _beyond(dataset: Dataset) -> Readings:
+    """For each end of each column of numbers, the row that is nearest to it, moved past it."""
+    rows = [dataset.readings[:0]]
+    for index, column in enumerate(dataset.readings.T):
+        known = np.sort(column[~np.isnan(column)])
+        if len(known) and not dataset.features[index % len(dataset.features)].categories:
+            low, high = robust_ends(known.astype(np.float64))
+            pair = dataset.readings[[np.nanargmin(column), np.nanargmax(column)]].astype(np.float64)
+            pair[:, index] = low - _PROBED * (high - low), high + _PROBED * (high - low)
+            rows.append(pair)
+    return np.vstack(rows)
 
 
 def objective_for(

@@ -84,11 +84,12 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Family):
 
         if "trim" not in self.skip:
             graph = without_idle_units(graph, problem.inputs.tensor.reals)
+        inputs_at, targets = problem.calibration(graph)
         lowered = quantise(
             graph,
-            problem.scaler.inputs,
+            inputs_at,
             problem.objective,
-            problem.sample_targets,
+            targets,
             widen="widen" not in self.skip and may_need_width(problem, plan.trial),
             tuning=None if "tune" in self.skip else _tuning(graph, plan, rng, progress),
         )
