@@ -27,7 +27,7 @@ CodesByName = Mapping[str, tuple[Code, ...]]
 
 # Runs of one digit (-999, -99.9, 8888, -555), and Campbell's 6999 and 7999.
 _REPEATED_DIGITS = re.compile(r"-9{1,10}|9{2,10}|([78])\1{2,9}|-([1-8])\2{2,9}|-?[67]999|-9+8")
-_ROUND_NEGATIVE = re.compile(r"-(1|[1-9]0{2,9})")
+_ROUND_NEGATIVE = re.compile(r"-1(0{2,9})?")  # but -500 and -2000 are the ends of sensors' ranges
 # A DS18B20 that is cut off, in Celsius and Fahrenheit; absolute zero; the UCI air-quality data.
 _NEGATIVE_CODES = (-127.0, -196.6, -273.15, -200.0, -3_276.8, -327.68, -(2.0**31))
 # All bits set, as a whole number or in tenths and hundredths.
@@ -158,6 +158,8 @@ def _is_far(code: float, others: Readings, share: float) -> bool:
     decimals = bool((others % 1).any())
     if code <= -99 and (code in _NEGATIVE_CODES or f"{-code:g}".startswith("99")):
         enough = len(others) >= (_FEWEST_LEVELS if code == -200 else 2)
+        if code == -200 and low < 0 < high and abs(low + high) < span / 2:
+            return False  # readings about 0 are those of an accelerometer of 200 g
         return enough and (gap > span or low >= 0)
     if len(others) < _FEWEST_LEVELS:
         return False
@@ -171,6 +173,8 @@ def _is_far(code: float, others: Readings, share: float) -> bool:
         return share <= _MOST_POWER_ON_SHARE and high <= _LEAST_HUMIDITY and gap > span
     if code == -1:
         return low >= 2 and gap > span  # and not a board at 1 g, turned over
+    if _ROUND_NEGATIVE.fullmatch(f"{code:.0f}") or -10 < code < 0:
+        return low >= 0 and gap > span  # and not the floor of an accelerometer or of an RSSI
     return gap > span
 
 
