@@ -160,16 +160,22 @@ def keeps_pace(table: Table, column: Column, labels: Column) -> bool:
 def runs_through_classes(column: Column, labels: Column) -> bool:
     """Whether a column runs one way in each of a few spells of the classes, and mostly on from one
     spell to the next. A table that is sorted within each class starts anew instead."""
+    if column.kind == "text":
+        # Names that never come back, such as those of takes, are as good as a count.
+        count = np.cumsum(np.diff(column.values, prepend=np.nan) != 0)
+        if not _FEWEST_SESSIONS <= len(column.labels) == count[-1]:
+            return False
+        column = replace(column, kind="number", values=count.astype(np.float64))
     if column.kind != "number" or _is_scattered(column.values[:_HEAD_ROWS]):
         return False
     spells = _spells(column, labels)
     if len(spells) > _MOST_SPELLS * len(np.unique(labels.values)):
         return False
     spells = [spell for spell in spells if len(spell) >= _SHORTEST_SPELL]
-    directions = {_direction(spell) for spell in spells if np.ptp(spell)}
-    if directions not in ({1}, {-1}):
+    directions = [_direction(spell) for spell in spells if np.ptp(spell)]
+    if len(directions) < 2 or set(directions) not in ({1}, {-1}):
         return False
-    sign = directions.pop()
+    sign = directions[0]
     ranges = [
         (sign * it[:_SHORTEST_SPELL].mean(), sign * it[-_SHORTEST_SPELL:].mean()) for it in spells
     ]

@@ -235,10 +235,7 @@ def _require_every_column(table: Table, targets: list[Column], reasons: Reasons)
 def _telltale(table: Table, inputs: Sequence[Column], labels: Column) -> Column | None:
     if not comes_in_spells(labels):
         return None
-    column = next((it for it in inputs if clocks.runs_through_classes(it, labels)), None)
-    # Beside an axis that is replayed, it is the slow axis of a grid.
-    courses = (clocks.course_of(table, it) for it in inputs)
-    return None if column is None or any(it and it.replayed for it in courses) else column
+    return next((it for it in inputs if clocks.runs_through_classes(it, labels)), None)
 
 
 def _running_one_way(table: Table, inputs: Sequence[Column]) -> list[Column]:
