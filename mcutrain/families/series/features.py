@@ -1,4 +1,4 @@
-"""What a network is shown of a window: its readings, or their summary and a filter bank."""
+"""What a network is shown of a window: its readings, or a summary, bands and a filter bank."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,22 +9,30 @@ from mcutrain.families.series.bank import Bank
 from mcutrain.families.series.levels import joined, part
 from mcutrain.nn.graph import NARROW
 from mcutrain.program import simulator
+from mcutrain.program.fixedpoint import rescale
 from mcutrain.program.operations import (
     Combine,
     Constant,
     Every,
     Input,
+    Reduce,
     Rescale,
+    Spectrum,
     State,
     Summary,
     Value,
     Window,
 )
+from mcutrain.program.operations.spectrum import linear_corners
 from mcutrain.quantise.policies import Centred
 from mcutrain.quantise.tensor import WIDE
 
 SHORTEST_SUMMARY = 8
 _FEWEST_SEGMENTS = 4
+_POINTS, _FEWEST_POINTS = 64, 32  # of a frame; finer bands would need more recordings to learn
+_MOST_BANDS, _FEWEST_BANDS = 96, 4  # over all channels, and for each
+_MOST_FRAMES = 16
+_COARSENING = 8  # leaves eight steps to a doubling of power, about the size of a count
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +58,34 @@ class Features:
 
     @cached_property
     def value(self) -> Value:
-        """All the features: first the plain ones, and then the bank's counts."""
-        counts = [self.bank.lower(self.scaled, self.channels)] if self.bank else []
-        return joined([self._plain(self.scaled), *counts])
+        """All the features: the plain ones, and with a bank the band energies and its counts."""
+        if self.bank is None:
+            return self._plain(self.scaled)
+        counts = self.bank.lower(self.scaled, self.channels)
+        return joined([self._plain(self.scaled), *self._bands(self.scaled), counts])
 
     @cached_property
     def plain(self) -> Value:
-        """The features that are not the bank's."""
-        return part(self.value, range(self.value.size - (self.bank.size if self.bank else 0)))
+        """The features that there would be without a bank."""
+        return part(self.value, range(self._plain(self.scaled).size))
+
+    def _bands(self, window: Value) -> list[Value]:
+        """Each channel's log power in even bands, averaged over half-overlapping frames."""
+        points = min(_POINTS, 1 << self.window.bit_length() - 1)
+        bands = min(points // 2 - 1, _MOST_BANDS // self.channels)
+        if points < _FEWEST_POINTS or bands < _FEWEST_BANDS:
+            return []
+        stride = max(points // 2, self.window // _MOST_FRAMES)
+        oldest, corners = (self.window - points) % stride, linear_corners(points, bands)
+        means: list[Value] = []
+        for channel in range(self.channels):
+            signal = part(
+                window, range(oldest * self.channels + channel, window.size, self.channels)
+            )
+            frames = Spectrum(signal, points, points, corners, stride).labelled("band energies")
+            means.append(Reduce("sum", frames, channels=bands) if frames.frames > 1 else frames)
+        total = joined(means)
+        return [rescale(total, 1 / (_COARSENING * frames.frames), 0, total.bounds.magnitude)]
 
     def _plain(self, window: Value) -> Value:
         if not self.summarised:
@@ -84,8 +112,12 @@ class Features:
         gained = State([-most] * whole.size, [most] * whole.size).labelled("running counts")
         total = Combine("add", gained, self.bank.lower(longer, self.channels, slide=hop))
         counts = Rescale(Combine("add", total, Constant(at_reset)), 0, whole.bounds.high)
-        plain = self._plain(part(longer, range(hop * self.channels, longer.size)))
-        return joined([plain, counts]), self.value, {gained: total}
+        window = part(longer, range(hop * self.channels, longer.size))
+        return (
+            joined([self._plain(window), *self._bands(window), counts]),
+            self.value,
+            {gained: total},
+        )
 
 
 def _on_each_hop(value: Value, hop: int) -> Value:

@@ -31,8 +31,8 @@ from mcutrain.quantise.heads import classifier
 from mcutrain.quantise.policies import Centred
 
 BANK_SIZES = (16, 64, 256)  # the largest fits 32 kB of flash with ten classes
-_TIE = 0.01  # of the doubt in the true class, which is about one point of accuracy
-_TIE_FOR_QUANTITIES = 0.05  # of the squared error
+# Losses tie within this share of each other, and classes also within a third of a point.
+_TIE_SHARE, _TIE = 0.05, 0.003
 _ENOUGH_HELD_OUT = 200  # windows, after which no further fold is tried
 _MOST_VALIDATED = 1000  # windows, which are also those that a ridge regression learns from
 _MOST_FILTERED_CELLS = 500_000  # each of them passes through every filter drawn
@@ -66,7 +66,7 @@ class Head:
         features = self.features
         if not features.summarised:
             return "each whole window"
-        filters = f" and {len(features.bank.columns)} filters" if features.bank else ""
+        filters = f", bands and {len(features.bank.columns)} filters" if features.bank else ""
         return f"each window's summary{filters}"
 
 
@@ -102,10 +102,10 @@ class Trainer:
         for design in designs:
             progress("Choosing features", len(results), len(designs))
             results[design] = self._validated(design)
-            if results[design][0] <= _TIE:
+            if self._windows.series.classes and results[design][0] <= _TIE:
                 break
         least = min(loss for loss, _ in results.values())
-        tie = _TIE if self._windows.series.classes else _TIE_FOR_QUANTITIES * least
+        tie = max(_TIE_SHARE * least, _TIE if self._windows.series.classes else 0)
         design = next(each for each in results if results[each][0] <= least + tie)
         return design, results[design][1]
 
@@ -188,7 +188,7 @@ class Trainer:
 
     @cached_property
     def _pool_rows(self) -> Ints:
-        """The summary and the counts of every filter drawn, for each aligned window."""
+        """The summary, the bands and the counts of every filter drawn, for each aligned window."""
         return self._aligned.values(replace(self._plain, bank=self._pool).value)
 
     def _known(self, fold: int | None) -> tuple[Ints, Floats]:
@@ -204,17 +204,19 @@ class Trainer:
         if (key, size) not in self._kept:
             sizes = sorted({size, *BANK_SIZES}, reverse=True)
             rows, wanted = self._known(fold)
-            found = pruned(rows, self._plain.value.size, wanted, sizes)
+            found = pruned(rows, rows.shape[1] - self._pool.size, wanted, sizes)
             self._kept |= {(key, each): kept for each, kept in zip(sizes, found, strict=True)}
         return self._kept[key, size]
 
     def _linear(
         self, features: Features, design: Design, fold: int | None, temperature: float
     ) -> Model:
-        """Counts go in as they are. The summary's sums are far larger, and are narrowed first."""
+        """Counts and bands go in as they are. The summary's far larger sums are narrowed."""
         rows, wanted = self._known(fold)
         plain = features.plain.size
-        rows = rows[:, feature_columns(plain, self._filters(design.filters, fold))]
+        rows = rows[
+            :, feature_columns(rows.shape[1] - self._pool.size, self._filters(design.filters, fold))
+        ]
         _, mean, deviation = standardised(rows[:, :plain])
         scale = _STEPS_PER_DEVIATION / deviation
         narrowed = rescale(features.plain, scale, -_TOP, _TOP, offset=np.rint(mean))
