@@ -123,9 +123,13 @@ def _grouped_convolutions():
 def _push_into_the_head():
     """A push keeps a running sum as its features, and calls only the layer that follows them."""
     scaled, reading = _clamped(2 * 9), _clamped(2)
-    features = Reduce("sum", scaled, channels=2)
-    output = Dense(features, [[3, -1], [2, 5], [0, 7]], 4)
-    pushed = Infer(Reduce("sum", Window(reading, 9), channels=2), features, output)
+
+    def features(window):
+        return Join([Reduce("sum", window, channels=2), Take(window, [3])])
+
+    cut = features(scaled)
+    output = Join([Dense(Take(cut, [0, 1]), [[3, -1], [2, 5]], 4), Take(cut, [2])])
+    pushed = Infer(features(Window(reading, 9)), cut, output)
     return Program(scaled, output, Stream(pushed, Constant(1)))
 
 

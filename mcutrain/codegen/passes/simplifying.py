@@ -6,6 +6,7 @@ import numpy as np
 
 from mcutrain.codegen.effects import Effect
 from mcutrain.codegen.passes.graph import Graph
+from mcutrain.program.graph import in_order
 from mcutrain.program.operations import (
     Combine,
     Constant,
@@ -26,12 +27,21 @@ _FEW_PARTS = 4  # past this, a loop over them is shorter than a comparison for e
 
 def simplify(graph: Graph) -> Graph:
     """The graph with each step in its simplest form."""
-    return graph.rewritten(_simplest)
+    return graph.rewritten(lambda value: _simplest(value, graph.parameter))
 
 
-def _simplest(value: Value) -> Value:
+def _simplest(value: Value, parameter: Value) -> Value:
+    if value is parameter:
+        return value
     simpler = _simpler(value)
-    return _simplest(simpler) if simpler else value
+    # A routine is given its parameter alone, and not what that was made from.
+    if simpler and parameter in value.sources and _reaches_past(simpler, parameter):
+        return value
+    return _simplest(simpler, parameter) if simpler else value
+
+
+def _reaches_past(value: Value, parameter: Value) -> bool:
+    return not set(parameter.sources).isdisjoint(in_order([value], parameter))
 
 
 def _simpler(value: Value) -> Value | None:
