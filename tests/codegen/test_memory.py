@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
+from benchmarks.rigs.on_boards import on_board
 from mcutrain.codegen import memory
 from mcutrain.codegen.c import Target
 from mcutrain.codegen.c.bands import plain_bytes
@@ -84,6 +85,16 @@ def test_layers_that_take_turns_on_rows_equal_the_simulator(core, tool, tmp_path
     ]
     run = on_host(tool("gcc"), tmp_path) if core == "portable" else on_cortex(core)
     assert mismatches(cases, target, run) == []
+
+
+@pytest.mark.parametrize("seed", [2, 25])
+def test_bands_of_rows_run_on_an_uno(seed, tool):
+    """clang miscompiles these two if it inlines all that it can."""
+    tool("simavr")
+    model, target = random_image_network(seed, side=7), Target("avr", 24_000, ram_bytes=1)
+    assert design_of(model, "net", target).bands
+    case = Case("net", model, random_inputs(model.program.input.size, 4)[2:])
+    assert mismatches([case], target, on_board("uno")) == []
 
 
 def test_a_residual_network_needs_far_less_than_its_images():

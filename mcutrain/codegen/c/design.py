@@ -7,18 +7,12 @@ from functools import cached_property, partial
 
 from mcutrain.codegen import spelling
 from mcutrain.codegen.c.bands import Band, choices, plain_bytes
-from mcutrain.codegen.c.functions import (
-    Function,
-    element_at,
-    function_of,
-    index_type,
-    symbol_of,
-    takes_kernel,
-)
+from mcutrain.codegen.c.functions import Function, element_at, index_type, symbol_of
 from mcutrain.codegen.c.kernels import addition, guessing, portable
 from mcutrain.codegen.c.kernels.choice import choose, choose_scaling
 from mcutrain.codegen.c.kernels.layer import Layer
 from mcutrain.codegen.c.kernels.spectrum import frame_kernels
+from mcutrain.codegen.c.layers import layer_of, takes_kernel
 from mcutrain.codegen.c.work import Work, plan_work
 from mcutrain.codegen.effects import Call, Enter
 from mcutrain.codegen.passes.fusing import fuse_layers, fuse_runs
@@ -163,11 +157,11 @@ def design_of(model: Model, name: str, target: Target) -> Design:
     routines = schedule(_graphs(model, target), _Storage())
     steps = [step for routine in routines.values() for step in routine.steps]
     names = {step.name for step in steps}
-    functions = {
-        step: function_of(symbol_of(name, step, names), step, target, bool(model.image))
-        for step in steps
-    }
-    for step, function in functions.items():
+    functions = {}
+    for step in steps:
+        symbol = symbol_of(name, step, names)
+        layer = layer_of(symbol, step, target, bool(model.image))
+        function = functions[step] = Function(step, symbol, layer)
         if isinstance(step.value, Rescale) and _is_worth_a_kernel(step.value):
             types = step.operands[0].type, function.type
             function.plan = choose_scaling(function.symbol, step.value, types, target)
@@ -234,16 +228,14 @@ def _in_bands(whole: Design) -> Design:
     wanted = 0.0
     if target.optimize == "speed":
         wanted = min(_SHARE_OF_PLAIN_RAM * plain_bytes(infer) - _STACK_BYTES, room)
-    if whole.arena_bytes <= room and (
-        whole.arena_bytes <= wanted or whole.work.bytes < _WORTH_BANDS_BYTES
-    ):
+    is_enough = whole.arena_bytes <= wanted or whole.work.bytes < _WORTH_BANDS_BYTES
+    if whole.arena_bytes <= room and is_enough:
         return whole
     cycles = sum(each.plan.cycles for each in whole.functions.values() if each.plan)
+    affordable = cycles * _SHARE_OF_CYCLES_FOR_RAM[target.optimize]
     best = whole
     for bands in choices(infer, whole.functions):
-        is_dear = (
-            sum(band.cycles for band in bands) > cycles * _SHARE_OF_CYCLES_FOR_RAM[target.optimize]
-        )
+        is_dear = sum(band.cycles for band in bands) > affordable
         if best.arena_bytes <= wanted or (is_dear and best.arena_bytes <= room):
             break
         work = plan_work(whole.routines, whole.functions, bands)

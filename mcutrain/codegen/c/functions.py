@@ -12,22 +12,14 @@ from mcutrain.codegen.c.kernels.layer import Layer, Plan
 from mcutrain.codegen.effects import Call, Copy, Enter
 from mcutrain.codegen.memory import Lead
 from mcutrain.codegen.names import Names
-from mcutrain.codegen.passes.fusing import Fused, FusedLayer, period_of
+from mcutrain.codegen.passes.fusing import period_of
 from mcutrain.codegen.passes.logarithms import Scatter
 from mcutrain.codegen.schedule import Array, Place, Step
 from mcutrain.codegen.spelling import CType, Table, narrowest
-from mcutrain.codegen.target import Target
 from mcutrain.codegen.templates import evaluate
 from mcutrain.program.operations import (
-    Add,
     Constant,
-    Conv,
-    Dense,
-    Lookup,
     Pool,
-    Requantise,
-    Spectrum,
-    Take,
     Value,
 )
 
@@ -35,8 +27,7 @@ from mcutrain.program.operations import (
 _CALL_CYCLES = 12
 _LOOP_CYCLES, _LOOP_BYTES = 7, 24  # with the store
 _LOAD_CYCLES, _STATEMENT_BYTES = 2, 4
-_NEVER = 2**32
-_SHORT_ROW = 16
+_NEVER = 2**32  # a step that leaves a lead of 0 as the only one allowed
 _FEW_NUMBERS = 4  # to be copied by a statement each
 
 
@@ -143,10 +134,8 @@ class Function:
 
     @property
     def scratch_bytes(self) -> int:
-        """The working memory of its kernel."""
-        if isinstance(self.step.value, Spectrum):
-            return 4 * self.step.value.points
-        return self.plan.scratch_bytes if self.plan else 0
+        """The working memory that it needs for the length of a call."""
+        return self.plan.scratch_bytes if self.plan else 4 * self.step.value.scratch_words
 
     def repeats_within(self, line: int) -> bool:
         """Whether a loop has the same constants for each `line` elements."""
@@ -302,46 +291,8 @@ class Function:
         return Term(element, place.type)
 
 
-def takes_kernel(layer: Value, target: Target) -> bool:
-    """One short row is quickest as a plain sum, unless 32-bit products are slow, as on an AVR."""
-    if not isinstance(layer, Dense) or target.instructions == "avr":
-        return isinstance(layer, Dense | Conv)
-    return layer.size > 1 or layer.source.size > _SHORT_ROW or not layer.weights.any()
-
-
 def symbol_of(prefix: str, step: Step, names: Set[str]) -> str:
     """A step's tables are named by more words after its symbol, so no other symbol may be."""
     words = step.name.split("_")
     extends = any("_".join(words[:n]) in names for n in range(1, len(words)))
     return f"{prefix}_step_{step.name}{'_values' if extends and not words[-1].isdigit() else ''}"
-
-
-def function_of(symbol: str, step: Step, target: Target, takes_images: bool) -> Function:
-    """`symbol` names the function, and starts the names of its tables."""
-    value = step.value
-    layer, result = (value.layer, value.result) if isinstance(value, FusedLayer) else (value, value)
-    if not isinstance(layer, Dense | Conv) or not takes_kernel(layer, target):
-        return Function(step, symbol)
-    types = step.operands[0].type, step.place.type
-    is_reading = step.operands[0].array.name == "scaled" and not takes_images
-    return Function(
-        step, symbol, Layer.of(symbol, layer, result, types, _density(layer, is_reading))
-    )
-
-
-def _density(layer: Dense | Conv, is_reading: bool) -> float:
-    """About half of all rectified values, flags and pixels are 0, but hardly any readings."""
-    inputs = layer.patch_bounds if isinstance(layer, Conv) else layer.source.bounds
-    if inputs.low.min() < 0 or not _is_rectified(layer.source):
-        return 1.0
-    return 0.5 if inputs.high.max() == 1 or not is_reading else 1.0
-
-
-def _is_rectified(value: Value) -> bool:
-    if isinstance(value, Fused):
-        return _is_rectified(value.result)
-    if isinstance(value, Requantise | Add):
-        return value.zero_point <= value.low == 0
-    if isinstance(value, Take | Pool):
-        return getattr(value, "kind", "max") == "max" and _is_rectified(value.source)
-    return not value.bounds.low.any() and not isinstance(value, Lookup)

@@ -14,7 +14,7 @@ from mcutrain.codegen.passes.fusing import FusedLayer
 from mcutrain.codegen.passes.graph import Graph
 from mcutrain.codegen.schedule import Array, Place, Routine, Step, buffers
 from mcutrain.codegen.spelling import INT8, INT16, INT32, UINT8, CType, narrowest
-from mcutrain.program.operations import Conv, Dense, Normalise, Spectrum, State, Sweep, Value
+from mcutrain.program.operations import Conv, Dense, Normalise, State, Sweep, Value
 
 _TYPES = {
     INT32: ("_WORDS", "i"),
@@ -100,8 +100,8 @@ def lay_out(routines: Mapping[str, Routine], lasting: list[Array]) -> Layout:
     for step, time in times.items():
         if conv := convolution_in(step.value):
             layout.scratch[step] = _scratch(step, conv)
-        elif isinstance(step.value, Spectrum):
-            layout.scratch[step] = {"z": Array(f"{step.name}_z", INT32, step.value.points, "work")}
+        elif words := step.value.scratch_words:
+            layout.scratch[step] = {"scratch": Array(f"{step.name}_scratch", INT32, words, "work")}
         for array in layout.scratch.get(step, {}).values():
             found[array] = memory.Buffer(array.name, 0, {time})
         if step.place.array in found and step.place.array.size == step.value.size:

@@ -91,6 +91,7 @@ class Spectrum(Value):
         self._prove(peak)
         size = checked_size(self.frames * self.bands)
         octaves = 30 + 2 * int(self._levels(np.int64(self.length * peak**2)) - self.LEAST_LEVEL)
+        self.scratch_words = self.points
         super().__init__(np.zeros(size), np.full(size, self.STEPS * octaves))
 
     def _prove(self, peak: int) -> None:

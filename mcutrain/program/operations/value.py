@@ -81,6 +81,9 @@ class Value:
     per_channel: ClassVar[tuple[str, ...]] = ()
     """The attributes of an element-wise operation that repeat along the value."""
 
+    scratch_words = 0
+    """The 32-bit words that a device needs while it computes the value, as `scratch`."""
+
     label = ""
     """What the value means, in a few words. It names generated code, and is no part of the hash."""
 
