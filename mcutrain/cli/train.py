@@ -52,6 +52,7 @@ _SECTIONS = {
     "series": "Series",
     "classic": "Classic networks",
     "images": "Images",
+    "sound": "Sound",
 }
 
 

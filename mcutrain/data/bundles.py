@@ -4,7 +4,7 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from io import BytesIO
 from pathlib import Path, PurePosixPath
@@ -22,7 +22,7 @@ _NO_DATA = re.compile(r"read[ _-]?me|licen[cs]e|notes|meta(data)?|changelog", re
 _RANKS = {".json": 1, ".jsonl": 1, ".ndjson": 1, ".cbor": 1, ".txt": 2, ".dat": 2, ".log": 2}
 _FAR_MORE = 5  # times as many files
 
-_Files = dict[PurePosixPath, Callable[[], bytes]]
+Files = dict[PurePosixPath, Callable[[], bytes]]
 Tables = dict[PurePosixPath, Table]
 Samples = dict[PurePosixPath, edge_impulse.Sample]
 
@@ -34,14 +34,17 @@ def is_bundle(name: str) -> bool:
 
 def read_bundle(name: str, keep_text: bool) -> tuple[Tables, Samples]:
     """The tables in natural order, and what an Edge Impulse export says of them."""
-    if Path(name).is_dir():
-        return _read(name, _in_folder(name), keep_text)
-    with _unzipped(name, name) as files:
+    with files_in(name) as files:
         return _read(name, files, keep_text)
 
 
-def _in_folder(name: str) -> _Files:
-    files: _Files = {}
+def files_in(name: str) -> AbstractContextManager[Files]:
+    """What reads each file of a folder or a zip, but for the hidden ones."""
+    return nullcontext(_in_folder(name)) if Path(name).is_dir() else _unzipped(name, name)
+
+
+def _in_folder(name: str) -> Files:
+    files: Files = {}
     count = size = 0
     for parent, folders, names in os.walk(name, followlinks=True):
         folders[:] = [each for each in folders if not _is_hidden(each)]
@@ -55,7 +58,7 @@ def _in_folder(name: str) -> _Files:
 
 
 @contextmanager
-def _unzipped(name: str, file: str | BytesIO) -> Iterator[_Files]:
+def _unzipped(name: str, file: str | BytesIO) -> Iterator[Files]:
     try:
         with ZipFile(file) as archive:
             members = {
@@ -87,7 +90,7 @@ def _check_size(name: str, files: int, size: int) -> None:
         raise McutrainError(f"{name} holds over {MAX_FILE_BYTES:,} bytes, the limit.")
 
 
-def _read(name: str, files: _Files, keep_text: bool) -> tuple[Tables, Samples]:
+def _read(name: str, files: Files, keep_text: bool) -> tuple[Tables, Samples]:
     tables = dict(_phone_exports(name, files, keep_text)) or {
         path: table_from_bytes(str(Path(name, path)), files[path](), keep_text)
         for path in _data_files(name, files)
@@ -108,7 +111,7 @@ def _read(name: str, files: _Files, keep_text: bool) -> tuple[Tables, Samples]:
     return {path: tables[path] for path in sorted(tables, key=natural_order)}, samples
 
 
-def _data_files(name: str, files: _Files) -> list[PurePosixPath]:
+def _data_files(name: str, files: Files) -> list[PurePosixPath]:
     """Beside CSV files a .txt or a .json describes them, unless there are far more of those."""
     kinds: list[list[PurePosixPath]] = [[], [], []]
     for path in sorted(files, key=natural_order):
@@ -122,10 +125,10 @@ def _data_files(name: str, files: _Files) -> list[PurePosixPath]:
 
 
 def _phone_exports(
-    name: str, files: _Files, keep_text: bool
+    name: str, files: Files, keep_text: bool
 ) -> Iterator[tuple[PurePosixPath, Table]]:
     """Each is one recording, in a folder or a zip with a file for each sensor."""
-    folders: dict[PurePosixPath, _Files] = {}
+    folders: dict[PurePosixPath, Files] = {}
     for path, read in files.items():
         for folder in path.parents[:2]:
             folders.setdefault(folder, {})[path.relative_to(folder)] = read
@@ -142,7 +145,7 @@ def _phone_exports(
                 yield path, table
 
 
-def _phone_export(source: str, files: _Files, keep_text: bool) -> Table | None:
+def _phone_export(source: str, files: Files, keep_text: bool) -> Table | None:
     if not phones.is_export([str(path) for path in files]):
         return None
     contents = {str(path): read() for path, read in files.items() if path.suffix == ".csv"}

@@ -16,7 +16,7 @@ from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.datasets import images_for, resized_like
 from mcutrain.data.images.framing import noting_reversed_ink
 from mcutrain.data.opened import Opened, Pictures, Request, Tabular
-from mcutrain.data.readers import as_table, open_source
+from mcutrain.data.readers import as_table, open_sounds, open_source, refuse_sounds
 from mcutrain.data.series.groups import grouped_on_ticks
 from mcutrain.data.series.series import UNLABELLED, Series
 from mcutrain.data.tables.arrays import answer_columns, labels_in
@@ -38,12 +38,17 @@ def match(model: Model | Dataset, data: Any, answers: Any = None, labelled: bool
     """Any source that `load_dataset` takes, in the features and classes of a model or data set.
 
     If the source has the target and `labelled` is set, the result has answers, and rows that lack
-    one are left out. A source with test rows gives those. A streaming model gets a `Series`.
+    one are left out. A source with test rows gives those. A streaming model gets a `Series`,
+    and one of sound gets `Clips`.
     """
+    if rate := model.schema.sound_rate:
+        clips = open_sounds(Request(data, answers, classes=model.classes, rate=rate))
+        return clips if clips is data or clips.test is None else clips.test
     if isinstance(model, Series) or (isinstance(model, Model) and model.program.push):
         return match_series(model, data, answers, labelled)
     like = _empty_like(model)
     source = _open(like, data, answers, series=False)
+    refuse_sounds(source)
     if isinstance(source, Pictures):
         images = images_for(like, source.path, labelled)
         return noting_reversed_ink(images, model) if isinstance(model, Model) else images

@@ -27,7 +27,7 @@ _SERIAL_WORDS = re.compile(
 _DATE_OR_PADDED = re.compile(r"\d{3,}\D\d\d|\b0\d\d|\d{6}")
 _NUMBERED_WORD = re.compile(r"(.*[^\W\d_])[ _.-]?\d{1,2}")
 # Second words that make another class of the first, as no person's name or place does.
-_MANNERS = re.compile(
+MANNERS = re.compile(
     r"left|right|up|down|in|out|on|off|c?cw|(counter|anti)?clockwise|(for|back)(wards?)?|front"
     r"|fast|slow|high|low|open|closed?|long|short|single|double|[xyz]"
 )
@@ -151,7 +151,7 @@ def _is_compound(labels: Sequence[str]) -> bool:
     sharers = {
         word: frozenset(at for at, each in enumerate(words) if word in each)
         for word, count in uses.items()
-        if 1 < count < len(words) and not _MANNERS.fullmatch(word)
+        if 1 < count < len(words) and not MANNERS.fullmatch(word)
     }
     return all(len({sharers[word] for word in each & sharers.keys()}) > 1 for each in words)
 

@@ -15,7 +15,8 @@ class Request:
 
     With `series`, the items of a 3-D array are recordings and not images. `keep_text` asks for
     `Column.cells`. `image` and `classes` are those of the model that the data is read for, and
-    `named_classes` are those that the user says to look for in the names of files.
+    `named_classes` are those that the user says to look for in the names of files. Sound is
+    resampled to `rate`.
     """
 
     data: Any
@@ -25,6 +26,7 @@ class Request:
     image: tuple[int, ...] = ()
     classes: tuple[Label, ...] = ()
     named_classes: tuple[str, ...] = ()
+    rate: int | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """`open_source`: the one place that knows which kinds of data there are.
 
-To add a kind, such as a folder of sounds, add a `Reader` that gives one of the types in `Opened`.
+To add a kind, add a `Reader` that gives one of the types in `Opened`.
 """
 
 import os
@@ -20,6 +20,8 @@ from mcutrain.data.images.sources import holds_images
 from mcutrain.data.opened import Opened, Pictures, Request, Tabular
 from mcutrain.data.series.builtin import built_in_series, is_built_in_series
 from mcutrain.data.series.series import USUAL_WINDOW
+from mcutrain.data.sound.clips import Clips
+from mcutrain.data.sound.sources import clips_of_arrays, holds_sounds, read_sounds
 from mcutrain.data.tables.arrays import answer_columns, has_names, table_of
 from mcutrain.data.tables.reading import is_workbook, read_table, read_text, table_in
 from mcutrain.errors import McutrainError, UsageError
@@ -99,6 +101,7 @@ def _read_recordings(name: str, recordings: Any, answers: Any) -> Tabular:
 READERS = (
     Reader(is_built_in, _read_built_in),
     Reader(is_built_in_series, _read_built_in_series, finds_windows=True),
+    Reader(holds_sounds, read_sounds),
     Reader(holds_images, _read_pictures),
     Reader(archives.is_archive, _read_archive),
     Reader(is_bundle, folders.read_folder, finds_windows=True),
@@ -119,8 +122,34 @@ def open_source(request: Request) -> Opened:
     return reader.read(os.fspath(request.data), request)
 
 
+def open_sounds(request: Request) -> Clips:
+    """The source, for a use that needs sound. Arrays are rows of samples."""
+    if not isinstance(request.data, str | os.PathLike | Opened):
+        return clips_of_arrays(request.data, request.answers, request.rate)
+    opened = open_source(request)
+    if not isinstance(opened, Clips):
+        name = request.data if isinstance(request.data, str | os.PathLike) else "the data"
+        raise McutrainError(
+            f"{name} is no sound. Name a WAV, FLAC or Ogg file, or a folder of them."
+        )
+    return opened
+
+
+def refuse_sounds(opened: Opened) -> None:
+    """For a use that needs rows or images."""
+    if isinstance(opened, Clips):
+        raise McutrainError(f"{opened.name} is sound, which only --model sound learns and hears.")
+
+
+def is_sound(data: Any) -> bool:
+    """Whether a source is read as clips."""
+    reader = _reader_for(data)
+    return isinstance(data, Clips) or (reader is not None and reader.read is read_sounds)
+
+
 def as_table(opened: Opened) -> Tabular:
     """The source, for a use that needs rows in time order."""
+    refuse_sounds(opened)
     if not isinstance(opened, Tabular):
         name = opened.path if isinstance(opened, Pictures) else opened.name
         raise McutrainError(f"{name} is no series of readings. Name a log, or its recordings.")

@@ -18,7 +18,7 @@ from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.datasets import Size, load_images, with_size
 from mcutrain.data.matching import match
 from mcutrain.data.opened import Opened, Pictures, Request, Tabular
-from mcutrain.data.readers import open_source
+from mcutrain.data.readers import open_source, refuse_sounds
 from mcutrain.data.splits import Split, split
 from mcutrain.data.tables.roles import assign_roles
 from mcutrain.data.tables.rows import answered_rows, unanswered_rows
@@ -100,6 +100,7 @@ def open_for(data: Any, answers: Any, choices: Choices, series: bool = False) ->
 
 
 def _dataset(opened: Opened, choices: Choices, size: Size | None) -> Dataset:
+    refuse_sounds(opened)
     if isinstance(opened, Tabular):
         dataset = _from_table(opened, choices, pixels=size is not None)
         return dataset if size is None else with_size(dataset, size)

@@ -6,12 +6,14 @@ from typing import Any, Unpack
 import numpy as np
 
 from mcutrain.data.dataset import spread
+from mcutrain.data.sound.clips import Clips
 from mcutrain.device import samples as made_up
 from mcutrain.device.comparison import Verification
 from mcutrain.device.connection import BuildOptions, connect
 from mcutrain.device.device import Device, products_of
 from mcutrain.errors import UsageError
 from mcutrain.files import PathLike
+from mcutrain.metrics.sound import some_streamed
 from mcutrain.model import columns
 from mcutrain.model.model import Model
 from mcutrain.model.modelfile import ModelLike, load
@@ -45,7 +47,8 @@ def verify(
 
     Every row of `data` (a file, or a table as for `Model.predict`) is sent. Range ends and seeded
     random vectors, some with missing values, bring the count up to `samples`. A streaming model
-    also has a series pushed. A fault of the link raises `LinkError` and gives no verdict.
+    also has a series pushed. A sound file is pushed whole, and of a folder of them a few are. A
+    fault of the link raises `LinkError` and gives no verdict.
     """
     check_sampling(samples, seed)
     loaded = load(model)
@@ -110,10 +113,12 @@ def raw_rows(model: Model, data: Any) -> Ints:
     return model.encode(data)
 
 
-def share_of_rows(model: Model, readings: columns.Readings, samples: int) -> Ints | None:
+def share_of_rows(model: Model, readings: columns.Readings | Clips, samples: int) -> Ints | None:
     """As many rows, raw, as leave the made-up inputs their share of `samples`: evenly spread, or
-    the first ones if they are a series."""
+    the first ones if they are a series. Of sound there are always a few whole clips."""
     most = int(samples * (1 - _MADE_UP_SHARE))
+    if isinstance(readings, Clips):
+        return raw_rows(model, some_streamed(model, readings, most))
     chosen = readings[:most] if model.program.push else readings[spread(len(readings), most)]
     return raw_rows(model, chosen) if len(chosen) else None
 
@@ -122,4 +127,7 @@ def _read(model: Model, source: PathLike) -> columns.Readings:
     # The readers are imported here, since most runs have no file.
     from mcutrain.data.matching import match
 
-    return match(model, source, labelled=not model.program.push).readings
+    rows = match(model, source, labelled=not model.program.push)
+    if isinstance(rows, Clips):
+        return some_streamed(model, rows, len(rows.samples[0]) if len(rows) == 1 else 0)
+    return rows.readings

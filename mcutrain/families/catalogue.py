@@ -16,6 +16,7 @@ from mcutrain.families.images.denoiser import Denoiser
 from mcutrain.families.images.tiled import Tiled
 from mcutrain.families.mlp.family import Mlp
 from mcutrain.families.series.family import Windowed
+from mcutrain.families.sound.family import Sound
 
 FAMILIES: tuple[type[Family], ...] = (
     Mlp,
@@ -32,6 +33,7 @@ FAMILIES: tuple[type[Family], ...] = (
     Cnn,
     Tiled,
     Denoiser,
+    Sound,
 )
 TRAINERS = tuple(dict.fromkeys(family.trainer for family in FAMILIES))
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.series.series import Series
+from mcutrain.data.sound.clips import Clips
 from mcutrain.errors import McutrainError, quoted
 from mcutrain.metrics.classes import class_scores
 from mcutrain.metrics.denoising import denoising_scores
@@ -15,12 +16,15 @@ from mcutrain.metrics.maps import map_scores
 from mcutrain.metrics.memories import memory_scores
 from mcutrain.metrics.quantities import quantity_scores, rms
 from mcutrain.metrics.series import series_scores
+from mcutrain.metrics.sound import sound_scores
 from mcutrain.model.model import Model
 from mcutrain.model.records import Scores
 
 
 def score(model: Model, rows: Dataset, how: str = "") -> Scores:
     """The scores on rows of whole inputs, or on a series. `how` completes the words "scored on"."""
+    if isinstance(rows, Clips):
+        return sound_scores(model, rows, how or f"{len(rows):,} clips")
     if isinstance(rows, Series):
         return series_scores(model, rows, how or rows.name)
     if model.gives_image:

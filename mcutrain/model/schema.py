@@ -11,8 +11,9 @@ Role = Literal["input", "target", "clock", "group", "unused"]
 Kind = Literal["number", "text", "time", "empty"]
 Labels = Literal["none", "column", "file names", "folder names"]
 """Where a classifier's labels come from."""
-Recording = Literal["none", "file", "block", "array"]
-"""What one recording is: nothing, a file, the rows between blank lines, or an array's item."""
+Recording = Literal["none", "file", "block", "array", "sound"]
+"""What one recording is: nothing, a file, the rows between blank lines, an array's item, or a
+clip of sound."""
 Code = float | str
 """A cell that stands for a missing reading: a number, in sensor units, or a word."""
 
@@ -65,6 +66,13 @@ class Schema:
         """The schema that `dataclasses.asdict` gave these members for."""
         fields = (Field(**each | {"missing": tuple(each["missing"])}) for each in members["fields"])
         return cls(**{**members, "fields": tuple(fields)})
+
+    @property
+    def sound_rate(self) -> int | None:
+        """The samples a second, if the data is sound."""
+        if self.recording != "sound" or self.sample_period is None:
+            return None
+        return round(1 / self.sample_period)
 
     def names(self, role: Role) -> tuple[str, ...]:
         """The columns that have a role."""

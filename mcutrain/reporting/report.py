@@ -9,6 +9,7 @@ import jinja2
 
 from mcutrain.codegen.templates import new_environment
 from mcutrain.data.series.series import Series
+from mcutrain.data.sound.clips import Clips
 from mcutrain.device.comparison import Verification
 from mcutrain.errors import UsageError
 from mcutrain.files import PathLike, file_name, refuse_overwriting, write_file
@@ -109,7 +110,9 @@ def _verify(subject: Subject, port: str | None, progress: Progress) -> Verificat
 
     samples = verification.default_samples(model, emulated=port is None)
     readings = subject.rows.readings if isinstance(subject.rows, Series) else subject.samples
-    rows = verification.share_of_rows(model, readings, samples)
+    rows = verification.share_of_rows(
+        model, subject.rows if isinstance(subject.rows, Clips) else readings, samples
+    )
     options = connection.BuildOptions(format=subject.format, optimize=subject.optimize)
     with connection.start(model, image, port, options) as device:
         return verification.verify_device(device, rows, samples, progress=progress)

@@ -12,9 +12,11 @@ from mcutrain.data.images.datasets import black_and_white
 from mcutrain.data.images.pictures import WHITE
 from mcutrain.data.matching import match
 from mcutrain.data.series.series import Series, held, window_ends, windows
+from mcutrain.data.sound.clips import Clips
 from mcutrain.errors import McutrainError
 from mcutrain.files import file_name
 from mcutrain.metrics import scores
+from mcutrain.metrics.sound import as_streamed
 from mcutrain.model.columns import Readings
 from mcutrain.model.model import Model
 from mcutrain.model.modelfile import ModelLike, load
@@ -73,6 +75,9 @@ class Subject:
         """The model's whole input, in sensor units, at each of `sampled`. Empty without data."""
         if self.rows is None or not len(self.sampled):
             return np.empty((0, self.model.program.input.size))
+        if isinstance(self.rows, Clips):
+            streams = (as_streamed(self.model, self.rows.samples[at]) for at in self.sampled)
+            return np.array([each[-self.model.window :] for each in streams], np.float32)
         if isinstance(self.rows, Series):
             return windows(held(self.rows), self.sampled, self.model.window)
         return self.rows.readings[self.sampled]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Unpack
 
+from mcutrain.data.sound.clips import Clips
 from mcutrain.device import connection, verification
 from mcutrain.device.comparison import Verification
 from mcutrain.errors import McutrainError
@@ -83,7 +84,9 @@ def deploy(
     port = flasher(image) if flasher else None
 
     samples = samples or verification.default_samples(trained.model, emulate)
-    rows = verification.share_of_rows(trained.model, trained.split.test.readings, samples)
+    test = trained.split.test
+    readings = test if isinstance(test, Clips) else test.readings
+    rows = verification.share_of_rows(trained.model, readings, samples)
     with connection.start(trained.model, image, port, options) as device:
         verdict = verification.verify_device(device, rows, samples, progress=progress)
     return Deployment(trained, image, verdict)

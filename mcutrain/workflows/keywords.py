@@ -99,6 +99,12 @@ class TrainOptions(SearchOptions, total=False):
     pool: _Numbers
     tiles: int
     tile_hidden: _Numbers
+    # Sound
+    rate: int
+    lasting: bool
+    bands: int
+    spacing: str
+    threshold: float
 
 
 COMMON_HELP = {

@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.matching import match, match_series
-from mcutrain.data.series.series import NO_ROW
+from mcutrain.data.series.series import NO_ROW, Series
+from mcutrain.data.sound.clips import Clips
 from mcutrain.data.tables.writing import columns_text
 from mcutrain.errors import McutrainError, UsageError, listed
+from mcutrain.metrics.events import NO_EVENT
 from mcutrain.metrics.playback import play
 from mcutrain.metrics.scores import score
 from mcutrain.metrics.shortfall import loses_to_baseline, verdict
+from mcutrain.metrics.sound import hear
 from mcutrain.model.model import CLASS_EXTRAS, Model
 from mcutrain.model.modelfile import ModelLike, load
 from mcutrain.model.raw_inputs import saturated
@@ -23,6 +26,7 @@ from mcutrain.program.operations import Ints
 
 MAX_BEYOND = 10_000
 _MOST_ROWS_NAMED = 10
+_STREAM_WINDOWS = 2  # a shorter sound is a clip, in which an event has no time to come
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +51,19 @@ def simulate(model: ModelLike, data: Any, beyond: int = 0) -> Predictions:
 
     A streaming model is pushed one row at a time, and answers None until its window is full. A
     forecast is of the rows after the one just pushed, and goes on for `beyond` rows past the end.
+    A long sound has a row for each sample. A short one, or each in a folder, has one row.
     """
     model = load(model)
     if beyond and not model.horizon:
         raise UsageError("--beyond is for forecasts only.")
     if not 0 <= beyond <= MAX_BEYOND:
         raise UsageError(f"--beyond must be from 0 to {MAX_BEYOND:,}.")
-    if model.input_kind == "series":
-        return _along(model, data, beyond)
+    if model.input_kind == "series" and not model.schema.sound_rate:
+        return _along(model, match_series(model, data, labelled=False), beyond)
     rows = match(model, data, labelled=False)
+    if isinstance(rows, Clips):
+        is_stream = len(rows) == 1 and len(rows.samples[0]) >= _STREAM_WINDOWS * model.window
+        return _along(model, rows.as_series(), 0) if is_stream else _by_clip(model, rows)
     beyond_range, notes = _saturation(model, rows)
     readings = rows.readings
     if rows.numbers is not None and rows.source_rows > len(rows):
@@ -125,6 +133,8 @@ def _missed_mark(scores: Scores, min_accuracy: float | None, max_rmse: float | N
 
 def _saturation(model: Model, rows: Dataset) -> tuple[tuple[int, ...], tuple[str, ...]]:
     """The numbers of the rows that saturate, and the data's notes with one on those rows."""
+    if isinstance(rows, Clips):
+        return (), rows.notes
     cells = saturated(model, rows.readings)
     places = np.flatnonzero(cells.any(axis=1))
     if not len(places):
@@ -141,9 +151,28 @@ def _saturation(model: Model, rows: Dataset) -> tuple[tuple[int, ...], tuple[str
     return tuple(numbers.tolist()), (*rows.notes, note)
 
 
-def _along(model: Model, data: Any, beyond: int) -> Predictions:
+def _by_clip(model: Model, clips: Clips) -> Predictions:
+    """For each clip, the decision that is surest of its class, with the clip's first event, its
+    last steady class and its highest anomaly score."""
+    rows = []
+    for hearing in hear(model, clips):
+        outputs = hearing.outputs
+        row = outputs[hearing.chances[:, hearing.best].argmax() if model.classes else 0].copy()
+        for extra in model.extras:
+            if extra.name == "event":
+                row[model.offsets[extra]] = next(iter(hearing.events), NO_EVENT)
+            elif extra.name == "steady":
+                row[model.offsets[extra]] = outputs[-1, model.offsets[extra]]
+            elif extra.name.startswith("anomaly"):
+                row[model.offsets[extra]] = outputs[:, model.offsets[extra]].max()
+        rows.append(row)
+    found = predictions(model, np.array(rows), clips.notes)
+    files = {"file": np.array(clips.files)} if clips.files else {}
+    return replace(found, columns={**files, **found.columns})
+
+
+def _along(model: Model, series: Series, beyond: int) -> Predictions:
     """A row for each of the source's, in its order, and then those beyond its end."""
-    series = match_series(model, data, labelled=False)
     outputs, ready = play(model, series, beyond)
     if not ready.any() or (beyond and not ready[-1]):
         raise McutrainError(

@@ -6,11 +6,13 @@ from typing import Any, Unpack
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.framing import framing_of
 from mcutrain.data.pinning import pinned
+from mcutrain.data.readers import is_sound
 from mcutrain.data.splits import Split
 from mcutrain.errors import McutrainError
 from mcutrain.families import catalogue as families
 from mcutrain.families.family import Family, Fit
 from mcutrain.families.series import family as series
+from mcutrain.families.sound.family import Sound
 from mcutrain.families.source import Source
 from mcutrain.files import PathLike, file_name
 from mcutrain.metrics.scores import with_float_score
@@ -66,11 +68,13 @@ def run_training(
     """`train`, giving the test rows and the notes too. An option that is None is left out."""
     given, pins = with_config(data, options)
     source, theirs = Source.of(data, y, given)
-    model, trainer = theirs.pop("model", "mlp"), theirs.pop("trainer", "backprop")
+    model = theirs.pop("model", None) or (Sound.name if is_sound(data) else "mlp")
+    trainer = theirs.pop("trainer", "backprop")
     seed = checked_seed(theirs.pop("seed", 0))
     if output is not None:
         check_destination(output, data, source.test, options.get("config"))
-    source, theirs = series.with_implied_window(source, families.choose(model, trainer), theirs)
+    if model != Sound.name:
+        source, theirs = series.with_implied_window(source, families.choose(model, trainer), theirs)
     family = configure(model, trainer, theirs)
     rows = pinned(family.prepare(source, seed), pins)
     fitted = _fit(family, rows.train, seed, progress)

@@ -17,7 +17,7 @@ from mcutrain.codegen.templates import names_in, render
 from mcutrain.errors import UsageError, quoted
 from mcutrain.model.model import Model
 from mcutrain.program.graph import Program
-from mcutrain.program.operations import Value
+from mcutrain.program.operations import Spectrum, Value
 from mcutrain.targets.cores import CORES
 
 __all__ = ["Estimate", "Sources", "StepCost", "Target", "emit_c", "estimate"]
@@ -109,6 +109,7 @@ def emit_c(model: Model, name: str, target: Target, with_trace: bool = False) ->
         **shared,
         "model": model,
         "version": version("mcutrain"),
+        "has_event": any(extra.name == "event" for extra in model.extras),
         "design": design,
         "codes": codes,
         "costs": costs,
@@ -161,6 +162,8 @@ def _estimate(program: Program, design: Design, codes: Mapping[Step, Code]) -> E
     stack = _ENTRY_STACK_BYTES + max([_PLAIN_STACK_BYTES, *(plan.stack_bytes for plan in plans)])
     stack += _SPILLED_BYTES_A_STEP * len(scale + infer)
     stack += _ENTRY_STACK_BYTES if design.bands else 0
+    spectra = (step.value for step in design.functions if isinstance(step.value, Spectrum))
+    stack += max((2 * each.length for each in spectra if each.differences), default=0)
     turns = round(sum(band.cycles for band in design.bands))
     tables = sum(band.table_bytes for band in design.bands)
     calling = _BANDED_STEP_BYTES * sum(len(band.steps) for band in design.bands)

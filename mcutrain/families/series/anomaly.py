@@ -31,7 +31,7 @@ _ROOT_ONE = 256
 ONE = _ROOT_ONE**2
 EXTRAS = (Result("anomaly_score", scale=1 / ONE), Result("anomaly"))
 FALSE_ALARMS = 1e-4  # a second of readings at 200 Hz then alarms in under 2% of cases
-_TOP = 256 * ONE
+TOP = 256 * ONE
 _SHORTEST_SPAN, _LONGEST_SPAN = 32, 256  # of a window's statistics; shorter ones blur the states
 _CHECKS_PER_SPAN = 4
 # So many of the highest scores, and at most this share, may be anomalies that training held.
@@ -117,25 +117,25 @@ class Detector:
         Stand-ins prove nothing, so a gap silences as many readings as it lasted, up to a limit.
         """
         zero, span = Constant(0), self.novelty.statistics.span if self.novelty else window
-        top = int(np.sqrt(_TOP * 3 / 4))
+        top = int(np.sqrt(TOP * 3 / 4))
         shares = rescale(part(errors, self.targets), _ROOT_ONE / self.jumps, -top, top).labelled(
             "error share"
         )
         squares: Value = Combine("multiply", shares, shares)
         squares = squares if squares.size == 1 else Reduce("max", squares)
         if self.novelty:  # errors under half of the limit are noise, which would drown its score
-            squares = rescale(squares, 4 / 3, 0, _TOP, offset=ONE // 4)
+            squares = rescale(squares, 4 / 3, 0, TOP, offset=ONE // 4)
         score: Value = Where(_reached(count, window + 1), squares, zero).labelled("jump score")
         updates: dict[State, Value] = {}
         if self.novelty:
-            latest = State(0, _TOP).labelled("novelty score")
+            latest = State(0, TOP).labelled("novelty score")
             novel = self._lower_novelty(self.novelty, filled, errors)
             updates[latest] = Where(_reached(count, self.settling(window) - 1), novel, zero)
             score = Combine("max", score, latest)
         silenced = State(0, max(span, self.run)).labelled("silenced")
         change = Rescale(absent, 0, 1, multiplier=2, zero_point=-1)
         updates[silenced] = Combine("add", silenced, change).labelled("missing run")
-        gap = Rescale(updates[silenced], 0, _TOP * self.run // ONE, multiplier=-(-ONE // self.run))
+        gap = Rescale(updates[silenced], 0, TOP * self.run // ONE, multiplier=-(-ONE // self.run))
         score = Where(absent, gap.labelled("gap score"), Where(silenced, zero, score)).labelled(
             "anomaly score"
         )
@@ -153,7 +153,7 @@ class Detector:
         )
         recent = Every(recent, self.hop) if self.hop > 1 else recent
         squared, at_limit = novelty.states.lower(statistics.lower(recent), novelty.limit)
-        return rescale(squared, ONE / at_limit, 0, _TOP)
+        return rescale(squared, ONE / at_limit, 0, TOP)
 
 
 def _reached(value: Value, least: int) -> Value:

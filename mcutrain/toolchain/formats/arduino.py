@@ -1,4 +1,4 @@
-"""The format `arduino`: a library with two sketches, and the build of one of them."""
+"""The format `arduino`: a library with its sketches, and the build of one of them."""
 
 from dataclasses import replace
 
@@ -15,6 +15,7 @@ from mcutrain.toolchain.image import Image
 
 _MANIFESTS = ("library.properties", "library.json")  # Arduino's and PlatformIO's
 _SKETCHES = ("Predict", "Verify")
+_SOUND_SKETCHES = ("ListenPdm", "ListenI2s", "Verify")
 
 
 def emit(model: Model, board: Board, options: Options) -> Project:
@@ -64,11 +65,13 @@ def _library(model: Model, board: Board, name: str, sources: Sources) -> dict[st
         "streams": bool(model.program.push),
         "classifies": bool(model.classes),
         "window": model.window,
+        "extras": [extra.name for extra in model.extras],
     }
+    sketches = _SOUND_SKETCHES if model.schema.sound_rate else _SKETCHES
     return {
         **{each: render(f"projects/{each}.j2", **context) for each in _MANIFESTS},
         **{f"src/{file}": text for file, text in files.items()},
-        **{_sketch(each): render(f"projects/{each}.ino.j2", **context) for each in _SKETCHES},
+        **{_sketch(each): render(f"projects/{each}.ino.j2", **context) for each in sketches},
     }
 
 

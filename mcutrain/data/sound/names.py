@@ -1,0 +1,60 @@
+"""What the names of sound files say: the class, and who spoke."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from mcutrain.data.naming import MANNERS, Naming, name_classes, spelled_classes
+from mcutrain.errors import McutrainError, listed
+from mcutrain.model.model import Label
+
+_SEPARATOR = re.compile(r"[_. -]+")
+
+
+def classes_of(
+    paths: Sequence[PurePosixPath], root: str, known: Sequence[Label], named: Sequence[str]
+) -> Naming | None:
+    """As for other recordings, but `3_anna_12.wav` is a take of the class 3."""
+    if named:
+        spelled = spelled_classes(paths, named)
+        if None in spelled:
+            raise McutrainError(f"{paths[spelled.index(None)]} names none of {listed(named)}.")
+        return Naming(list(filter(None, spelled)), "file names")
+    usual = name_classes(paths, root, known)
+    words = [_SEPARATOR.split(path.stem) for path in paths]
+    is_by_folder = usual is not None and usual.source == "folder names"
+    if is_by_folder or any(len(each) != 3 or not each[2].isdecimal() for each in words):
+        return usual
+    firsts, seconds, _ = map(list, zip(*words, strict=True))
+    if known:
+        is_first = set(firsts) <= set(map(str, known))
+    else:
+        # `light_on_1` and `fan_off_1` have the same form, and there both words make the class.
+        is_no_name = all(it.isdecimal() or MANNERS.fullmatch(it.casefold()) for it in seconds)
+        is_first = not is_no_name and _recur(seconds, firsts)
+    return Naming(firsts, "file names") if is_first else usual
+
+
+def speakers_of(paths: Sequence[PurePosixPath], labels: Sequence[str]) -> list[str]:
+    """The first folder or word of the paths that is no number, and that recurs across classes."""
+    parts = [[*path.parts[:-1], *_SEPARATOR.split(path.stem)] for path in paths]
+    for place in range(min(map(len, parts))):
+        names = [each[place].casefold() for each in parts]
+        if len(set(names)) > 1 and not all(map(str.isdecimal, names)) and _recur(names, labels):
+            return names
+    return []
+
+
+def word_of(path: str, number: int) -> str:
+    """A word of a file's name, counted from 1."""
+    words = _SEPARATOR.split(PurePosixPath(path).stem)
+    if not 1 <= number <= len(words):
+        raise McutrainError(f"--group {number} asks for a word that the name {path} does not have.")
+    return words[number - 1]
+
+
+def _recur(names: Sequence[str], labels: Sequence[str]) -> bool:
+    """Whether most files have a name that goes with more than one label."""
+    kinds = Counter(name for name, _ in set(zip(names, labels, strict=True)))
+    return 2 * sum(kinds[name] > 1 for name in names) > len(names)

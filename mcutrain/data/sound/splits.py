@@ -1,0 +1,60 @@
+"""Setting clips aside: whole speakers on request, and never part of a file that is trained on,
+unless a class has too few files for anything else."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mcutrain.data.sound.clips import Clips
+from mcutrain.data.sound.names import word_of
+from mcutrain.data.splits import FEWEST_TO_SPLIT, Split, split
+from mcutrain.errors import McutrainError, UsageError, listed, quoted
+
+_FEWEST_FILES = 3  # of a class, for whole ones to be held out
+_PIECES, _SHORTEST_PIECE_S = FEWEST_TO_SPLIT, 2
+
+
+def grouped(clips: Clips, group: str | int | None) -> Clips:
+    """With the groups of `--group speaker`, or of a word of the names by its number."""
+    if group is None:
+        return clips
+    if str(group).isdecimal() and clips.files:
+        names = tuple(word_of(file, int(group)) for file in clips.files)
+    elif str(group).casefold() not in ("speaker", "speakers"):
+        raise UsageError(
+            f"--group takes speaker, or the number of a word in the names, not {quoted(group)}."
+        )
+    else:
+        names = clips.speakers
+    if len(set(names)) < 2:
+        raise McutrainError(
+            f"the names in {clips.name} do not show two speakers, as yes_anna_1.wav and "
+            "yes_bob_1.wav would. Give --group the number of a word, or add --test."
+        )
+    return replace(clips, speakers=names, groups=np.unique(names, return_inverse=True)[1])
+
+
+def split_clips(clips: Clips, seed: int) -> Split:
+    """The source's own test clips, or about a fifth of them."""
+    if clips.test is not None:
+        return Split(clips.take(slice(None)), clips.test, f"{len(clips.test):,} fresh clips")
+    files = np.bincount(clips.answers) if clips.answers is not None else np.array([len(clips)])
+    if clips.groups is None and files.min() < _FEWEST_FILES:
+        least = _SHORTEST_PIECE_S * clips.rate
+        pieces = clips.in_pieces([max(len(each) // _PIECES, least) for each in clips.samples])
+        clips = replace(pieces, times=np.arange(len(pieces), dtype=np.float64))
+    elif clips.groups is None and len(clips) < FEWEST_TO_SPLIT:
+        clips = replace(clips, groups=np.arange(len(clips)))  # of which even a few can be split
+    rows = split(clips, seed=seed)
+    assert isinstance(rows.train, Clips) and isinstance(rows.test, Clips)
+    how = rows.how.replace(" rows", " clips").replace("whole groups", "whole files")
+    if rows.held_out and (unheard := set(rows.test.speakers) - set(rows.train.speakers)):
+        if unheard == set(rows.test.speakers):
+            how = f"{len(rows.test):,} held-out clips (all those of {listed(sorted(unheard))})"
+    elif rows.held_out and clips.speakers:
+        note = (
+            f"The names show speakers, {listed(sorted(set(clips.speakers)))}, who are all in the "
+            "training clips too. To score on a new voice, use --group speaker."
+        )
+        rows = replace(rows, train=replace(rows.train, notes=(*clips.notes, note)))
+    return replace(rows, how=how)

@@ -1,0 +1,1 @@
+"""Keywords, lasting sounds and the sound of a healthy machine."""

@@ -1,0 +1,56 @@
+"""An alarm at a sound unlike any healthy one, by each band's level and unsteadiness in a window."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutrain.data.dataset import spread
+from mcutrain.data.sound.clips import Clips
+from mcutrain.errors import McutrainError
+from mcutrain.families.series.anomaly import ONE, TOP, states_and_limit
+from mcutrain.families.series.levels import part
+from mcutrain.families.sound.front_end import FrontEnd
+from mcutrain.program import simulator
+from mcutrain.program.fixedpoint import rescale
+from mcutrain.program.operations import Combine, Constant, Summary, Value
+
+_FEWEST_WINDOWS, _MOST_WINDOWS = 20, 6000
+_CHECKS_PER_WINDOW = 4
+_LEAST_CHANGE = 0.5  # in levels: however steady the training was, 0.4 dB is no fault
+
+
+@dataclass(frozen=True, eq=False)
+class Alarm:
+    """`values` are the anomaly's score and its flag, found from so many `independent` windows."""
+
+    values: list[Value]
+    independent: int
+
+    @classmethod
+    def fit(cls, front: FrontEnd, levels: Value, clips: Clips, share: float, seed: int) -> "Alarm":
+        """With a limit at which about `share` of healthy windows alarm."""
+        summary = Summary(levels, front.bands, 1).labelled("band statistics")
+        statistics = part(summary, range(2 * front.bands))  # the sums, and the spreads about them
+        windows, ends, passed = [], [], 0
+        for frames in (front.along(each) for each in clips.samples if len(each) >= front.window):
+            for end in range(front.frames, len(frames) + 1, front.frames // _CHECKS_PER_WINDOW):
+                windows.append(frames[end - front.frames : end].ravel())
+                ends.append(passed + end)
+            passed += len(frames)
+        independent = passed // front.frames
+        if independent < _FEWEST_WINDOWS:
+            raise McutrainError(
+                f"an alarm needs {_FEWEST_WINDOWS} seconds of healthy sound to train on, in clips "
+                f"of a second or more, and {clips.name} has {independent}. Record for longer."
+            )
+        some = spread(len(ends), _MOST_WINDOWS)
+        rows = simulator.trace([statistics], np.array([windows[at] for at in some]), levels)[0]
+        floors = np.full(statistics.size, _LEAST_CHANGE * front.frames)
+        states, limit = states_and_limit(
+            rows, floors, np.array(ends)[some], front.frames, share, seed
+        )
+        squared, at_limit = states.lower(statistics, limit)
+        score = rescale(squared, ONE / at_limit, 0, TOP).labelled("anomaly score")
+        return cls(
+            [score, Combine("at_least", score, Constant(ONE)).labelled("anomaly")], independent
+        )

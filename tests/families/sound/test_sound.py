@@ -1,0 +1,155 @@
+"""From folders of sounds to streams on a device."""
+
+import subprocess
+
+import numpy as np
+import pytest
+
+import mcutrain
+from mcutrain.codegen.c import Target, emit_c
+from mcutrain.data.sound.clips import as_samples
+from mcutrain.device.verification import raw_rows
+from mcutrain.errors import McutrainError
+from mcutrain.program import simulator
+from tests.codegen.backends import STRICT, compile_in, mismatches, on_cortex
+from tests.codegen.cases import Case
+from tests.sounds import COURSES, machine, word, write, write_words
+
+SAID = ["up", "wave", "wave", "down"]
+SMALL = {"steps": 400, "filters": (8, 16, 16, 16)}
+
+
+@pytest.fixture(scope="module")
+def words(tmp_path_factory):
+    return write_words(tmp_path_factory.mktemp("words"))
+
+
+@pytest.fixture(scope="module")
+def spotter(words):
+    return mcutrain.train(words, **SMALL)
+
+
+@pytest.fixture(scope="module")
+def stream():
+    """The words of `SAID` in faint noise, from a microphone with a DC offset."""
+    rng = np.random.default_rng(1)
+    parts = [part for name in SAID for part in (word(name, rng), np.zeros(5000))]
+    sound = np.concatenate([np.zeros(8000), *parts])
+    return as_samples(sound + rng.normal(0.2, 0.0005, len(sound)))
+
+
+def events_in(model, data):
+    return [each for each in mcutrain.simulate(model, data).columns["event"] if each is not None]
+
+
+def test_a_folder_of_words_needs_no_flag(spotter):
+    assert set(spotter.classes) == set(COURSES) and spotter.sample_period == 1 / 8000
+    assert spotter.scores.accuracy == 1 and "held-out clips" in spotter.scores.scored_on
+
+
+def test_each_word_of_a_stream_gives_one_event_at_any_rate_and_level(spotter, stream, tmp_path):
+    assert events_in(spotter, stream) == SAID
+    quiet = write(tmp_path / "quiet.flac", stream.repeat(2) // 10, 16_000)
+    assert events_in(spotter, quiet) == SAID
+    assert len(mcutrain.simulate(spotter, quiet).columns["row"]) == len(stream)
+
+
+@pytest.mark.parametrize("level", [0, 0.001, 0.1])
+def test_noise_gives_no_event(spotter, level):
+    assert events_in(spotter, np.random.default_rng(0).normal(0, level, 80_000)) == []
+
+
+def test_a_push_gives_what_a_run_gives_for_its_window(spotter, stream):
+    outputs, ready = simulator.Streamer(spotter.program).push(stream[:, None])
+    ends = np.arange(spotter.window, len(stream), spotter.program.hop)
+    windows = stream[ends[:, None] + np.arange(-spotter.window, 0)]
+    assert ready.argmax() == spotter.window - 1
+    assert np.array_equal(outputs[ends - 1, :-1], spotter.run(windows)[:, :-1])
+
+
+def test_a_folder_is_simulated_clip_by_clip_after_saving(spotter, words, tmp_path):
+    columns = mcutrain.simulate(spotter.save(tmp_path / "model.json"), words).columns
+    assert [file.partition("_")[0] for file in columns["file"]] == list(columns["prediction"])
+    assert np.mean(columns["event"] == columns["prediction"]) > 0.9
+
+
+@pytest.mark.parametrize("block", [1, 1000])
+def test_blocks_of_any_length_lose_no_event(spotter, stream, block, tool, tmp_path):
+    main = f"""
+    #include <stdio.h>
+    #include "net.h"
+    int main(void)
+    {{
+        static net_work_t work;
+        static net_state_t state;
+        int16_t samples[{block}];
+        int32_t output[NET_OUTPUTS];
+        net_reset(&state);
+        printf("%ld ", NET_SAMPLE_RATE);
+        for (unsigned count; (count = fread(samples, 2, {block}, stdin)) > 0;) {{
+            if (net_push_block(&work, &state, samples, count, output)) {{
+                printf("%s ", net_label(output[NET_OUTPUT_EVENT]));
+            }}
+        }}
+    }}
+    """
+    files = emit_c(spotter, "net", Target()).files | {"main.c": main}
+    compile_in(tmp_path, files, tool("gcc"), *STRICT, "main.c", "net.c", "-o", "listen")
+    heard = subprocess.run(tmp_path / "listen", input=stream.tobytes(), capture_output=True)
+    assert heard.stdout.decode().split() == ["8000", *SAID]
+
+
+def test_a_window_gives_the_same_bits_on_a_cortex(spotter, stream):
+    case = Case("words", spotter, stream[None, 8000 : 8000 + spotter.window].astype(np.int32))
+    assert mismatches([case], Target("cortex-m4"), on_cortex("cortex-m4")) == []
+
+
+def test_verify_is_sent_whole_clips_that_give_events(spotter, words):
+    outputs, ready = simulator.Streamer(spotter.program).push(raw_rows(spotter, words))
+    assert np.count_nonzero(outputs[ready, -1] >= 0) >= 3
+
+
+def test_an_arduino_library_has_a_sketch_for_each_microphone(spotter, tmp_path):
+    paths = mcutrain.emit(spotter, tmp_path, board="nano33ble", format="arduino", name="words")
+    sketches = {path.stem: path.read_text() for path in paths if path.suffix == ".ino"}
+    assert all("words_push_block" in sketches[each] for each in ("ListenPdm", "ListenI2s"))
+
+
+def test_lasting_sounds_get_a_steady_class():
+    rng, kinds = np.random.default_rng(0), {"slow": 100, "fast": 170}
+    labels = [name for name in kinds for _ in range(5)]
+    clips = [machine(kinds[name], rng, 3, 4000) for name in labels]
+    model = mcutrain.train(clips, labels, model="sound", rate=4000, **SMALL)
+    stream = np.concatenate(
+        [machine(100, rng, 4, 4000), np.zeros(16_000), machine(170, rng, 4, 4000)]
+    )
+    steady = mcutrain.simulate(model, stream).columns["steady"]
+    assert [steady[at] for at in (15_000, 31_000, 47_000)] == ["slow", None, "fast"]
+    assert events_in(model, stream) == ["slow", "fast"]
+
+
+def test_an_alarm_learns_a_healthy_machine(tmp_path):
+    rng = np.random.default_rng(0)
+    for take in range(12):
+        write(tmp_path / f"take{take:03}.wav", machine(100, rng), 16_000)
+    model = mcutrain.train(tmp_path, anomaly=True)
+    whine = 0.01 * np.sin(np.arange(80_000))
+    knocks = (np.arange(80_000) % 4000 < 50) * rng.normal(0, 0.1, 80_000)
+    faults = [machine(125, rng), machine(100, rng) + whine, machine(100, rng) + knocks, 0 * whine]
+    clips = [*(machine(100, rng) for _ in range(4)), *faults]
+    assert mcutrain.simulate(model, clips).columns["anomaly"].tolist() == [0] * 4 + [1] * 4
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"hop": 100}, "multiple of 160"),
+        ({"window": 16}, "--window does not apply"),
+        ({"group": "age"}, "--group takes speaker"),
+        ({"target": "x"}, "does not apply to sound"),
+        ({"anomaly": True, "steps": 1}, "20 seconds of healthy sound"),
+    ],
+)
+def test_an_option_that_cannot_work_is_refused(words, options, cause):
+    with pytest.raises(McutrainError, match=cause):
+        mcutrain.train(words, **options)
