@@ -1,15 +1,19 @@
 """The MicroPython tiers beside a network of lists of floats, and machine code beside the C build.
 
-python -m benchmarks.micropython
+python -m benchmarks.micropython          on Unix, and in instructions
+python -m benchmarks.micropython pico     the calls that users make, in stock firmware on an RP2040
 """
 
+import ast
 import itertools
 import json
+import sys
 
 import numpy as np
 import unicorn
 
 import mcutrain
+from benchmarks.rigs import stock_firmware as stock
 from benchmarks.rigs.interpreters import UNIX_PORTS, on_unix
 from benchmarks.rigs.thumb_block import ARENA, INPUTS, OUTPUTS, RAM, Block, Core
 from mcutrain.cli.console import print_table
@@ -78,14 +82,19 @@ def shape_of(model):
     return "-".join(map(str, sizes))
 
 
-def race(model, row, interpreter):
-    """Microseconds and heap bytes of the floats, the plain tier and the viper tier."""
+def storing_floats(model, row):
+    """A script that writes a float network of the model's shape to floats.json."""
     layers = [
-        ((layer.weights / 127).tolist(), (layer.bias / 127**2).tolist())
+        ((layer.weights / 127).round(4).tolist(), (layer.bias / 127**2).round(4).tolist())
         for layer in model.program.layers
     ]
-    stored = json.dumps([(row + 1).tolist(), (1 / row).tolist(), layers])
-    store = f"with open('floats.json', 'w') as file: file.write({stored!r})"
+    stored = json.dumps([(row + 1).tolist(), (1 / (row + 2)).tolist(), layers])
+    return f"with open('floats.json', 'w') as file: file.write({stored!r})"
+
+
+def race(model, row, interpreter):
+    """Microseconds and heap bytes of the floats, the plain tier and the viper tier."""
+    store = storing_floats(model, row)
     calls = 10_000 // model.program.weight_count + 1
     rivals = [(FLOATS, store + MEASURE.format(row=row.tolist(), calls=calls))]
     for tier, more in (("plain", 2), ("viper", 20)):
@@ -122,6 +131,29 @@ def machine_code_beside_c(model, row, board):
     )
 
 
+def on_a_pico():
+    """Cycles of `predict` and of `run` in each tier, beside the floats."""
+    rng = np.random.default_rng(0)
+    readings = rng.normal(50, 10, (300, 4))
+    quantity = mcutrain.train(readings, np.sin(readings / 9).sum(axis=1), hidden=[8], bits=8)
+    races = [(quantity, readings[0].round(2)), (mcutrain.train("digits5x7"), np.arange(35) % 2)]
+    table = []
+    with stock.plugged_in(stock.Pico(stock.firmware_path())):
+        print(stock.printed_by("import sys; print(sys.version)"))
+        for model, row in races:
+            start = f"{stock.TIMER}\nrow = {row.tolist()}\n"
+            stock.printed_by(storing_floats(model, row))
+            floats = int(stock.printed_by(f"{start}{FLOATS}\nprint(cycles(run, row))"))
+            for tier in ("machine", "viper", "plain"):
+                mcutrain.flash(model, board="pico", port=stock.PORT, format=f"micropython-{tier}")
+                calls = "cycles(predict, row), cycles(run, inputs)"
+                script = f"{start}from model import predict, run, inputs\nprint(({calls}))"
+                predict, run = ast.literal_eval(stock.printed_by(script))
+                figures = (f"{floats:,}", f"{predict:,}", f"{floats / predict:.1f}x", f"{run:,}")
+                table.append([shape_of(model), tier, *figures])
+    print_table(("Network", "Tier", "Floats", "predict", "As fast", "run"), table)
+
+
 def main():
     models = {shape_of(model): (model, row) for model, row in map(trained, SHAPES)}
     for interpreter in UNIX_PORTS.values():
@@ -141,4 +173,7 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:] == ["pico"]:
+        on_a_pico()
+    else:
+        main()

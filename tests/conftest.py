@@ -11,6 +11,7 @@ from mcutrain.cli import main
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 NO_DATA = "no real data beside the repository"
+NO_FIRMWARE = "MCUTRAIN_MICROPYTHON_UF2 names no stock firmware, which no registry has"
 
 
 @pytest.hookimpl(wrapper=True)
@@ -24,9 +25,10 @@ def pytest_make_collect_report():
 
 
 def failing_skips_in_ci(report):
-    """CI installs every tool and library, so there only the real data may be absent."""
+    """CI installs every tool and library, so there only data and stock firmware may be absent."""
     skipped = report.skipped and not hasattr(report, "wasxfail")
-    if skipped and os.environ.get("CI") and NO_DATA not in str(report.longrepr):
+    excused = skipped and any(reason in str(report.longrepr) for reason in (NO_DATA, NO_FIRMWARE))
+    if skipped and os.environ.get("CI") and not excused:
         report.outcome, report.longrepr = "failed", report.longrepr[2]
     return report
 

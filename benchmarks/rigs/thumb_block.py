@@ -3,8 +3,8 @@
 import numpy as np
 from unicorn import arm_const
 
+from mcutrain.codegen.micropython.module import ACTIONS
 from mcutrain.device.emulators.processor import cortex
-from mcutrain.toolchain.machine_code import ACTIONS
 
 RAM, _RAM_BYTES = 0x2000_0000, 2**22
 _RETURN, _BUFFERS, _CODE = RAM, RAM + 16, RAM + 0x1234
@@ -37,3 +37,10 @@ class Block(Core):
         self.cpu.mem_write(INPUTS, np.asarray(raw, "<i4").tobytes())
         returned = self.call(_CODE, _CODE, _BUFFERS, ACTIONS.index(action), _STATE)
         return [*np.frombuffer(self.cpu.mem_read(OUTPUTS, 4 * self._outputs), "<i4"), returned]
+
+    def round(self, floats):
+        """The raw inputs for a row of floats, or None if the block leaves them to Python."""
+        self.cpu.mem_write(_STATE, np.asarray(floats, "<f4").tobytes())
+        if not self.call(_CODE, _CODE, _BUFFERS, ACTIONS.index("round_inputs"), _STATE):
+            return None
+        return np.frombuffer(self.cpu.mem_read(INPUTS, 4 * len(floats)), "<i4").tolist()

@@ -4,17 +4,24 @@ import dataclasses
 import runpy
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 import mcutrain
 from benchmarks.rigs.interpreters import UNIX_PORTS, module_text, on_unix
+from benchmarks.rigs.thumb_block import Block
+from mcutrain.codegen.c import Target
 from mcutrain.errors import McutrainError
 from mcutrain.model.columns import Feature
 from mcutrain.model.model import Model, Result
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import LIMIT, MISSING, Constant, Input, Join, Rescale, Take
+from mcutrain.targets.boards import find_board
+from mcutrain.toolchain.formats.micropython import heap_target
+from mcutrain.toolchain.machine_code import compile_model
 from tests.programs import random_model, random_network, random_stream
 
 TIERS = ("plain", "viper")
@@ -43,6 +50,53 @@ def test_readings_in_sensor_units_are_rounded_as_on_the_host(unix, tier):
     script = f"import model; print([list(model.run(model.encode(row))) for row in {rows}])"
     expected = model.run(np.array(rows, float)).tolist()
     assert on_unix(unix, module_text(model, tier), script) == expected
+
+
+def test_machine_code_and_viper_round_every_kind_of_float_as_the_host_does(unix):
+    model = passing_through([Feature(f"x{shift}", shift) for shift in (0, 1, -3, 20, 100, -100)])
+    rng = np.random.default_rng(0)
+    steps = np.vstack([rng.integers(-9, 9, (50, 6)) / 4, 2.0 ** rng.uniform(-3, 32, (250, 6))])
+    steps *= rng.choice([-1, 1], steps.shape)
+    ends = np.tile([[0.0], [-0.0], [1e-45], [-3e38], [np.inf], [-np.inf], [np.nan]], 6)
+    with np.errstate(over="ignore"):
+        rows = np.vstack([steps / 2.0 ** np.array([0, 1, -3, 20, 100, -100]), ends]).astype("f4")
+    rows[:, 0] = np.clip(rows[:, 0], 1 - 2**24, 2**24 - 1)
+    limit = np.finfo("f4").max
+    expected = model.encode(np.clip(rows, -limit, limit).astype(float))
+    expected[np.isinf(rows)] = np.where(rows[np.isinf(rows)] > 0, LIMIT, -LIMIT)
+
+    block = Block("cortex-m0", compile_model(model, Target("cortex-m0")), 6)
+    assert [block.round(row) for row in rows] == expected.tolist()
+    assert block.round([2**24, 0, 0, 0, 0, 0]) is None
+    script = f"""import model
+from array import array
+model._raw = None
+floats = array("f", {rows.tobytes()})
+print([list(model.encode(list(floats[at : at + 6]))) for at in range(0, len(floats), 6)])
+"""
+    in_python = np.maximum(expected, -LIMIT - 1).tolist()
+    assert on_unix(unix, module_text(model, "viper"), script) == in_python
+
+
+def test_categories_gaps_and_bytes_are_encoded_alike_in_each_tier(unix):
+    model = passing_through([*map(Feature, "abc"), Feature.of_categories("wind", "NS")])
+    pixels = passing_through([*map(Feature, "abcd")])
+    for each, rows in ((model, [[1, None, 2.5, "S"], [0, 0, 0, None]]), (pixels, [b"\1\2\3\xff"])):
+        script = f"import model; print([list(model.encode(row)) for row in {rows}])"
+        plain, viper = (on_unix(unix, module_text(each, tier), script) for tier in TIERS)
+        assert plain == viper
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+def test_long_machine_code_is_read_from_the_modules_own_file(tmp_path, newline):
+    model = random_network(0, [100, 60, 3])
+    board = replace(find_board("pico"), micropython_heap_bytes=32_000)
+    (path,) = mcutrain.emit(model, tmp_path, board=board, format="micropython", optimize="size")
+    path.write_bytes(path.read_bytes().replace(b"\n", newline))
+    assert b"_CODE = bytearray(" in path.read_bytes().partition(b"def _load")[0]
+    firmware = {"micropython": SimpleNamespace(asm_thumb=lambda _: lambda buffer: 0)}
+    loaded = runpy.run_path(str(path), firmware)["_CODE"]
+    assert loaded == compile_model(model, heap_target(board, "size")).code
 
 
 def test_a_program_that_names_its_inputs_is_not_misled_by_another_order_of_columns(unix):
@@ -192,5 +246,5 @@ def test_a_name_that_could_not_be_imported_is_refused(tmp_path, name):
 
 
 def test_a_model_too_large_for_the_heap_is_refused():
-    with pytest.raises(McutrainError, match=r"RAM with MicroPython.*Try"):
+    with pytest.raises(McutrainError, match=r"beside the interpreter.*Try"):
         mcutrain.build(random_network(0, [600, 400]), board="pico", format="micropython-plain")

@@ -25,6 +25,7 @@ _TAKEN_NAMES = {
 # What the 32-bit heap takes, which it hands out in blocks of 16 bytes.
 _OBJECT_BYTES = 36
 _INTERFACE_BYTES = 2304
+_VIPER_ROUNDING_BYTES = 700
 _LIMIT_WORDS = 9  # a tuple of three numbers, and its place in another
 _BYTECODE_BYTES_PER_TOKEN, _VIPER_BYTES_PER_TOKEN = 4, 7
 
@@ -42,6 +43,8 @@ class Tier:
 PLAIN = Tier("plain", "any MicroPython or CircuitPython", -LIMIT - 1)
 VIPER = Tier("viper", "MicroPython with a native code emitter", -LIMIT - 1)
 MACHINE_CODE = Tier("machine-code", "MicroPython with the Thumb assembler", MISSING)
+ACTIONS = ("run", "reset", "push", "round_inputs", "round_reading")
+"""What a module asks of its machine code."""
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,10 @@ class Engine:
     heap_bytes: int
     """An estimate, for a 32-bit port."""
     longest_literal: int
-    """While it compiles the module, MicroPython holds a literal twice."""
+    """While it compiles the module, MicroPython holds a literal over twice."""
     stack_bytes: int = 0
+    ending: str = ""
+    """What follows all the rest of the module."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +107,7 @@ def emit_module(model: Model, name: str, engine: Engine) -> Module:
         program=model.program,
         engine=engine,
         tier=engine.tier,
+        actions=ACTIONS,
         limit=LIMIT,
         limits=limits(model),
         columns=columns,
@@ -116,7 +122,9 @@ def emit_module(model: Model, name: str, engine: Engine) -> Module:
     labels += [*columns, *columns.values()]
     label_bytes = sum(len(str(label)) + _OBJECT_BYTES for label in labels)
     heap_bytes = engine.heap_bytes + 4 * words + label_bytes + _INTERFACE_BYTES
-    return Module(sealed(f"{name}.py", body), engine, heap_bytes)
+    if engine.tier is VIPER:
+        heap_bytes += _VIPER_ROUNDING_BYTES
+    return Module(sealed(f"{name}.py", body + engine.ending), engine, heap_bytes)
 
 
 def emit_harness(name: str, called: bool = False) -> str:

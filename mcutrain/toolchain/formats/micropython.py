@@ -28,6 +28,11 @@ _TIERS = {
     "circuitpython": PLAIN,  # its builds have neither viper nor the assembler
 }
 _FIRMWARE_RAM_BYTES = 40 * 1024  # what MicroPython keeps outside its heap, roughly
+_COMPILER_BYTES = 10 * 1024  # for the rest of a module's text, while it is imported
+# Beside the literal that stays, the lexer's buffer grows to its length, and is moved as it does.
+# On stock firmware, one literal fails from 0.41 of the free heap.
+_LEXER_COPIES = 1.5
+_LITERAL_SHARE_OF_HEAP = 1 / 4  # which leaves room for a program that has started before it
 _USUAL_RAM_BYTES = 128 * 1024  # assumed of a bare core
 _CODE_SHARE_OF_RAM = 1 / 4  # that faster layouts of the weights may take
 
@@ -84,11 +89,20 @@ def heap_target(board: Board, optimize: str) -> Target:
 def _module(model: Model, board: Board, options: Options) -> Module:
     check_name(options.name)
     tier = choose_tier(options.format, board)
+    free_bytes = _free_heap_bytes(board)
     if tier is MACHINE_CODE:
-        engine = machine_code_engine(model, heap_target(board, options.optimize), options.cc)
+        longest = int((free_bytes or _USUAL_RAM_BYTES) * _LITERAL_SHARE_OF_HEAP)
+        target = heap_target(board, options.optimize)
+        engine = machine_code_engine(model, target, longest, options.cc)
     else:
         engine = python_engine(model, tier)
     module = emit_module(model, options.name, engine)
-    to_import = _FIRMWARE_RAM_BYTES + module.heap_bytes + engine.longest_literal
-    require_room(board, "RAM", to_import, board.ram_bytes)
+    passing = max(int(_LEXER_COPIES * engine.longest_literal), _COMPILER_BYTES)
+    require_room(board, "RAM", module.heap_bytes + passing, free_bytes, "the interpreter")
     return module
+
+
+def _free_heap_bytes(board: Board) -> int | None:
+    if board.micropython_heap_bytes or board.ram_bytes is None:
+        return board.micropython_heap_bytes
+    return max(board.ram_bytes - _FIRMWARE_RAM_BYTES, 0)
