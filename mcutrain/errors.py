@@ -34,6 +34,11 @@ def listed(names: Sequence[object], most: int = 8) -> str:
     return f"{listed(names[: most - 2])} ... {quoted(names[-1])}"
 
 
+def counted(count: int, noun: str) -> str:
+    """A number of things for a message, such as "1 input" or "1,024 inputs"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def kibibytes(size: int) -> str:
     """A number of bytes for a message, such as "31.5 KiB"."""
     return f"{size / 1024:,.1f}".removesuffix(".0") + " KiB"

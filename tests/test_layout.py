@@ -1,6 +1,7 @@
 """The shape of the package: imports point one way, and all of it ships."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 import tomllib
@@ -33,6 +34,21 @@ def test_no_layer_imports_a_later_one():
             if module.startswith("mcutrain.") and module.split(".")[1] not in LAYERS[: own + 1]:
                 upward.append(f"{path.relative_to(ROOT)} imports {module}")
     assert upward == []
+
+
+def test_no_modules_import_each_other_in_a_cycle():
+    paths = set((ROOT / "mcutrain").rglob("*.py")) - {ROOT / "mcutrain" / "__init__.py"}
+    modules = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in paths
+    }
+    imports = {
+        module: {
+            name if name in modules else name.rpartition(".")[0] for name in imported_modules(path)
+        }
+        for module, path in modules.items()
+    }
+    assert modules.keys() <= set(graphlib.TopologicalSorter(imports).static_order())
 
 
 def test_every_package_is_listed_for_the_wheel():

@@ -1,45 +1,60 @@
-"""A model as a line of text, and as a table in a notebook."""
+"""The parts of a model as lines of text, and a table of such lines for a notebook."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 
 from mcutrain.errors import quoted
 from mcutrain.model.columns import Feature
-from mcutrain.model.model import Model
+from mcutrain.model.records import Scores
+from mcutrain.program.graph import Program
 
 _MOST_LISTED = 12
 
 
-def as_line(model: Model) -> str:
-    """The task, the sizes and the score."""
-    results = f"{len(model.classes)} classes" if model.classes else _count(model.targets, "target")
-    sizes = [_count(model.features, "input"), results, f"{model.program.weight_count:,} weights"]
-    return f"<mcutrain.Model to {model.task}: {', '.join(sizes + _scores(model))}>"
-
-
-def as_table(model: Model) -> str:
-    """HTML in which every name and label is only text."""
-    inputs = [_input(feature) for feature in model.features]
-    if model.image:
-        inputs = [f"an image of {' x '.join(map(str, model.image))} (height, width, channels)"]
-    layers = [f"{it.operation} {it.source.size:,} to {it.size:,}" for it in model.program.layers]
-    scores, scored_on = _scores(model), model.scores.scored_on
-    rows: dict[str, list[str]] = {
-        "Task": [model.task],
-        "Family": [model.training.model or ""],
-        "Inputs": inputs,
-        "Window": [f"{model.window:,} readings"] * (model.window > 1),
-        "Horizon": [f"{model.horizon:,} ahead"] * (model.horizon > 0),
-        "Outputs": [quoted(result.name) for result in model.targets + model.extras],
-        "Classes": [", ".join(_shortened([quoted(label) for label in model.classes]))],
-        "Layers": layers,
-        "Weights": [f"{model.program.weight_count:,}"],
-        "Score": scores + [f"on {scored_on}"] * bool(scores and scored_on),
-    }
+def table(caption: str, rows: Mapping[str, list[str]]) -> str:
+    """HTML in which every name and label is only text. A row that says nothing is left out."""
     body = "".join(_row(title, lines) for title, lines in rows.items() if any(lines))
     # The classes keep a notebook from reading the text between two dollar signs as a formula.
     opening = '<table class="tex2jax_ignore mathjax_ignore">'
-    return f"{opening}<caption>mcutrain model {model.hash:08x}</caption>{body}</table>"
+    return f"{opening}<caption>{caption}</caption>{body}</table>"
+
+
+def inputs(features: Sequence[Feature], image: Sequence[int]) -> list[str]:
+    """A line for each column, with its categories or range, or one line for an image."""
+    if image:
+        return [f"an image of {' x '.join(map(str, image))} (height, width, channels)"]
+    return [
+        f"{quoted(each.name)}: {labels(each.categories) or f'{each.low:.6g} to {each.high:.6g}'}"
+        for each in features
+    ]
+
+
+def labels(names: Sequence[str | int]) -> str:
+    """Classes or categories on one line."""
+    return ", ".join(_shortened([quoted(name) for name in names]))
+
+
+def layers(program: Program) -> list[str]:
+    """A line for each layer."""
+    return [f"{each.operation} {each.source.size:,} to {each.size:,}" for each in program.layers]
+
+
+def figures(scores: Scores) -> list[str]:
+    """The main scores, each with its name."""
+    forms = {
+        "accuracy {:.1%}": scores.accuracy,
+        "RMSE {:.4g}": scores.rmse,
+        "agreement with the original {:.1%}": scores.agreement,
+    }
+    return [form.format(figure) for form, figure in forms.items() if figure is not None]
+
+
+def score(scores: Scores) -> list[str]:
+    """The main scores, and the rows that they are for."""
+    lines = figures(scores)
+    if lines and scores.scored_on:
+        lines.append(f"on {scores.scored_on}")
+    return lines
 
 
 def _row(title: str, lines: list[str]) -> str:
@@ -48,25 +63,7 @@ def _row(title: str, lines: list[str]) -> str:
     return f"<tr><th {left}>{title}</th><td {left}>{cell}</td></tr>"
 
 
-def _input(feature: Feature) -> str:
-    labels = ", ".join(_shortened([quoted(label) for label in feature.categories]))
-    return f"{quoted(feature.name)}: {labels or f'{feature.low:.6g} to {feature.high:.6g}'}"
-
-
-def _scores(model: Model) -> list[str]:
-    figures = {
-        "accuracy {:.1%}": model.scores.accuracy,
-        "RMSE {:.4g}": model.scores.rmse,
-        "agreement with the original {:.1%}": model.scores.agreement,
-    }
-    return [form.format(figure) for form, figure in figures.items() if figure is not None]
-
-
 def _shortened(items: list[str]) -> list[str]:
     if len(items) <= _MOST_LISTED:
         return items
     return [*items[: _MOST_LISTED - 1], f"and {len(items) - _MOST_LISTED + 1:,} more"]
-
-
-def _count(items: Sequence[object], noun: str) -> str:
-    return f"{len(items):,} {noun}{'s' * (len(items) != 1)}"

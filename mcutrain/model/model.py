@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import astuple, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mcutrain.errors import counted, quoted
 from mcutrain.files import PathLike
-from mcutrain.model import columns
+from mcutrain.model import columns, display, envelope
 from mcutrain.model.columns import Feature
-from mcutrain.model.records import Scores, Training
+from mcutrain.model.records import Scores, Training, read_scores, read_training
 from mcutrain.model.schema import Schema
 from mcutrain.model.tensor import InputTensor
 from mcutrain.program import listing, simulator
@@ -106,14 +107,27 @@ class Model:
         require(is_index, "the chosen class has no scale.")
 
     def __repr__(self) -> str:
-        from mcutrain.model.display import as_line
-
-        return as_line(self)
+        results = counted(len(self.targets), "target")
+        if self.classes:
+            results = f"{len(self.classes)} classes"
+        weights = f"{self.program.weight_count:,} weights"
+        facts = [counted(len(self.features), "input"), results, weights]
+        return f"<mcutrain.Model to {self.task}: {', '.join(facts + display.figures(self.scores))}>"
 
     def _repr_html_(self) -> str:
-        from mcutrain.model.display import as_table
-
-        return as_table(self)
+        rows = {
+            "Task": [self.task],
+            "Family": [self.training.model or ""],
+            "Inputs": display.inputs(self.features, self.image),
+            "Window": [f"{self.window:,} readings"] if self.window > 1 else [],
+            "Horizon": [f"{self.horizon:,} ahead"] if self.horizon else [],
+            "Outputs": [quoted(result.name) for result in self.targets + self.extras],
+            "Classes": [display.labels(self.classes)],
+            "Layers": display.layers(self.program),
+            "Weights": [f"{self.program.weight_count:,}"],
+            "Score": display.score(self.scores),
+        }
+        return display.table(f"mcutrain model {self.hash:08x}", rows)
 
     @property
     def input_kind(self) -> InputKind:
@@ -241,6 +255,51 @@ class Model:
 
     def save(self, path: PathLike) -> Path:
         """Write the model file, atomically."""
-        from mcutrain.model.modelfile import save
+        return envelope.write(path, self.to_json())
 
-        return save(self, path)
+    def to_json(self) -> dict[str, Any]:
+        """The members of the model file."""
+        return {
+            "task": self.task,
+            "features": [asdict(feature) for feature in self.features],
+            "targets": [asdict(target) for target in self.targets],
+            "classes": self.classes,
+            "extras": [asdict(extra) for extra in self.extras],
+            "window": self.window,
+            "horizon": self.horizon,
+            "image": self.image,
+            "gives_image": self.gives_image,
+            "tensor": self.tensor and asdict(self.tensor),
+            "schema": asdict(self.schema),
+            "training": dict(self.training),
+            "scores": dict(self.scores),
+            "program": listing.to_json(self.program),
+        }
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> Self:
+        """The model that a file's members describe, with its bounds proved again."""
+        program = listing.from_json(document["program"])
+        training = read_training(document["training"], program, len(document["classes"]))
+        tensor = document["tensor"]
+        return cls(
+            program=program,
+            task=document["task"],
+            features=tuple(
+                Feature(**each | {key: tuple(each[key]) for key in ("categories", "missing")})
+                for each in document["features"]
+            ),
+            targets=tuple(Result(**each) for each in document["targets"]),
+            classes=tuple(document["classes"]),
+            extras=tuple(Result(**each) for each in document["extras"]),
+            window=document["window"],
+            horizon=document["horizon"],
+            image=tuple(document["image"]),
+            gives_image=bool(document["gives_image"]),
+            tensor=None
+            if tensor is None
+            else InputTensor(**tensor | {"shape": tuple(tensor["shape"])}),
+            training=training,
+            scores=read_scores(document["scores"], training),
+            schema=Schema.from_json(document["schema"]),
+        )
