@@ -35,5 +35,7 @@ def denoise_command(model: str, data: str, output: str, as_json: bool) -> None:
     paths = mcutrain.denoise(model, data, output)
     if as_json:
         print_json({"files": [str(path) for path in paths]})
+    elif len(paths) > 1:
+        click.echo(f"Wrote {output} ({len(paths):,} pictures)")
     else:
-        click.echo(f"Wrote {output}" + f" ({len(paths):,} pictures)" * (len(paths) > 1))
+        click.echo(f"Wrote {output}")

@@ -78,7 +78,7 @@ def report_command(as_json: bool, **options: Any) -> None:
     if as_json:
         print_json(asdict(page))
     else:
-        shown = (*page.figures, *["playground"] * page.playground)
+        shown = (*page.figures, "playground") if page.playground else page.figures
         click.echo(f"Wrote {page.path}: {', '.join(shown)}")
         for line in (*page.notes, page.verification):
             if line is not None:

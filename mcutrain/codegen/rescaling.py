@@ -32,7 +32,8 @@ class Rescaling:
         whole, remainder = np.divmod(rescale.low - rescale.offset, 1 << rescale.pre_shift)
         folds = (rescale.bounds.magnitude + 1 << rescale.shift.max()) < 2**31
         addend = whole * rescale.multiplier + (1 << rescale.shift >> 1)
-        addend += folds * rescale.zero_point << rescale.shift
+        folded = np.where(folds, rescale.zero_point, 0)
+        addend += folded << rescale.shift
         span, span_shift = _shortened_span(rescale, remainder, addend) if clamps else (None, 0)
         parts = {
             "low": (rescale.low, 0),
@@ -42,7 +43,7 @@ class Rescaling:
             "multiplier": (rescale.multiplier, 1),
             "addend": ((addend + 2**31) % 2**32 - 2**31, 0),
             "shift": (rescale.shift, 0),
-            "zero_point": (rescale.zero_point * (not folds), 0),
+            "zero_point": (rescale.zero_point - folded, 0),
         }
         constants = {name: each for name, (each, idle) in parts.items() if (each != idle).any()}
         if rescale.missing is not None and reached.low.min() == MISSING:
@@ -57,7 +58,7 @@ class Rescaling:
     @property
     def _stored(self) -> dict[str, Ints]:
         return {
-            name: each >> self.span_shift * (name == "span")
+            name: each >> self.span_shift if name == "span" else each
             for name, each in self.constants.items()
             if np.ptp(each)
         }

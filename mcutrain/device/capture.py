@@ -124,7 +124,8 @@ class _Log:
             self._start()
             self._write(readings)
         else:  # two lines must agree on the columns, since a banner may hold a number too
-            self.skipped += bool(self._first)
+            if self._first:
+                self.skipped += 1
             self._first, self._parted = readings, False
 
     def close(self) -> None:

@@ -36,7 +36,9 @@ class Mismatch:
             f"  device     {_shown(self.device, first)}",
             f"  simulator  {_shown(self.simulator, first)}",
         ]
-        return "\n".join(lines + [f"  first differs in {self.layer}"] * bool(self.layer))
+        if self.layer:
+            lines.append(f"  first differs in {self.layer}")
+        return "\n".join(lines)
 
 
 @dataclass(frozen=True)
@@ -112,4 +114,8 @@ def _shown(values: Sequence[int] | None, including: int) -> str:
     start = including - including % _SHOWN_VALUES
     end = start + _SHOWN_VALUES
     words = ["missing" if value == MISSING else str(value) for value in values[start:end]]
-    return " ".join(["..."] * (start > 0) + words + ["..."] * (end < len(values)))
+    if start > 0:
+        words.insert(0, "...")
+    if end < len(values):
+        words.append("...")
+    return " ".join(words)

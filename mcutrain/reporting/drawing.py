@@ -50,7 +50,8 @@ def render(charts: Sequence[Chart], kind: str, titled: bool = True) -> bytes:
     """A "png" or "svg" file with the charts in two columns. The same charts give the same bytes."""
     columns = min(len(charts), 2)
     lines = [charts[start : start + columns] for start in range(0, len(charts), columns)]
-    heights = [max(chart.height for chart in line) + _TITLE_HEIGHT * titled for line in lines]
+    title_height = _TITLE_HEIGHT if titled else 0
+    heights = [max(chart.height for chart in line) + title_height for line in lines]
     style = _STYLE | (_SHEET_MARGINS if titled else {})
     with matplotlib.style.context(style, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

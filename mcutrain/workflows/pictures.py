@@ -32,7 +32,7 @@ class Form:
     def text(self) -> str:
         """A line for each row. Labels of more than one character are parted by spaces."""
         words = [[str(label) for label in row] for row in self.rows]
-        gap = " " * any(len(word) > 1 for row in words for word in row)
+        gap = " " if any(len(word) > 1 for row in words for word in row) else ""
         return "\n".join(gap.join(row) for row in words)
 
 

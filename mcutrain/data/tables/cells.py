@@ -63,7 +63,8 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
         # A mark counts where it cannot be a thousands separator.
         for mark, other in (".,", ",."):
             if mark in cell and _number(cell, mark) is not None:
-                votes[mark] += not _GROUPED[other].fullmatch(cell.strip())
+                if not _GROUPED[other].fullmatch(cell.strip()):
+                    votes[mark] += 1
             elif cell.count(other) > 1 and _GROUPED[mark].fullmatch(cell.strip()):
                 votes[mark] += 1
         if abs(votes["."] - votes[","]) >= _DECISIVE_VOTES:

@@ -36,7 +36,7 @@ def read(source: str, text: str, keep_text: bool = False) -> Table:
 
 
 def _read_in_bulk(source: str, text: str) -> Table | None:
-    line_count = text.count("\n") + (not text.endswith("\n"))
+    line_count = text.count("\n", 0, -1) + 1  # a line break at the very end starts no line
     check_size(source, line_count - 1, 1)
     # NumPy does not take a quote after a space as the start of a quoted cell.
     if line_count <= _BULK_HEAD_LINES or ' "' in text or serial_log.has_named_readings(text):

@@ -162,7 +162,7 @@ class _Shape:
         return any(cell in other[column : column + 1] for other in later if other != self.rows[row])
 
     def _may_be_header(self, cells: Sequence[str]) -> bool:
-        filled = sum(bool(cell.strip()) for cell in cells) + (not cells[0].strip())
+        filled = 1 + sum(1 for cell in cells[1:] if cell.strip())  # an index may have no name
         # A log that starts in mid-line opens with a few numbers.
         short = len(cells) < self.used and any(map(is_value, cells))
         return len(cells) >= self.used - 1 and 2 * filled > self.used and not short

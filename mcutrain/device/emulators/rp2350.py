@@ -94,9 +94,10 @@ class Rp2350(Peripherals):
         if address in (_CLK_REF + 8, _CLK_SYS + 8):
             return 1 << (registers[address - 8] & 3)
         if address == _XOSC + 4:
-            return _READY * (registers[_XOSC] == 0xFAB_AA0)
+            return _READY if registers[_XOSC] == 0xFAB_AA0 else 0
         if address in (_PLL_SYS, _PLL_USB):
-            return _READY * (not registers[address + 4] & 0x21) | registers[address]
+            is_powered_down = registers[address + 4] & 0x21
+            return registers[address] if is_powered_down else registers[address] | _READY
         return super().read(address)
 
     def write(self, address: int, value: int) -> None:

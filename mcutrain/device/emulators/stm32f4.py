@@ -31,7 +31,7 @@ class _Stm32f4(Peripherals):
             # The port can always take a byte, so a second look in a row is a wait for input.
             self.starved = self._polled and not has_byte
             self._polled = not self.starved
-            return _TXE | _RXNE * has_byte
+            return _TXE | _RXNE if has_byte else _TXE
         if address == _DR:
             self._polled = False
             return self.incoming.popleft() if self.incoming else 0

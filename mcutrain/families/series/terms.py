@@ -56,7 +56,8 @@ class Terms:
             # A step that another column never took in training must not throw the forecast.
             *self._differences(window, places[-self.others :], numbers, TOP // 4),
         ]
-        if levels := [*self.targets] * (self.level or len(places) == 1) + numbers:
+        levels = [*self.targets, *numbers] if self.level or len(places) == 1 else numbers
+        if levels:
             newest, spans = part(window, places[-1, levels]), self.spans
             parts.append(_narrowed(newest, spans.swing[levels], spans.centre[levels]))
         for column in sorted(set(others) - set(numbers)):

@@ -53,7 +53,7 @@ def _feed(path: Path, value: onnx.ValueInfoProto) -> Feed:
     tensor = value.type.tensor_type
     sides = [dimension.dim_value for dimension in tensor.shape.dim]
     has_batch = len(sides) > 1 or sides == [0]
-    shape = tuple(sides[has_batch:])
+    shape = tuple(sides[1:] if has_batch else sides)
     known = tensor.elem_type in onnx.helper.get_all_tensor_dtypes()
     if not sides or min(shape, default=1) < 1 or sides[0] < 0 or not known:
         raise McutrainError(
@@ -68,8 +68,6 @@ def _tensors(feeds: Sequence[Feed], sizes: list[int]) -> dict[str, Tensor]:
     inputs = Tensor.after(Entry((sum(sizes),)))
     places = np.split(inputs.index, np.cumsum(sizes)[:-1])
     return {
-        feed.name: inputs.moved(
-            partial(np.take, indices=own.reshape([1] * feed.has_batch + [*feed.shape]))
-        )
+        feed.name: inputs.moved(partial(np.take, indices=own.reshape(feed.shape_of_samples)))
         for feed, own in zip(feeds, places, strict=True)
     }

@@ -33,6 +33,11 @@ class Feed:
     batch: int
     has_batch: bool
 
+    @property
+    def shape_of_samples(self) -> tuple[int, ...]:
+        """What flat samples are reshaped to."""
+        return (-1, *self.shape) if self.has_batch else self.shape
+
 
 @dataclass(frozen=True, eq=False)
 class Reference:
@@ -71,7 +76,7 @@ class Reference:
         rows = np.resize(rows, (self.feeds[0].batch or len(rows), rows.shape[1]))
         with np.errstate(over="ignore"):
             inputs = {
-                feed.name: part.astype(feed.dtype).reshape([-1] * feed.has_batch + [*feed.shape])
+                feed.name: part.astype(feed.dtype).reshape(feed.shape_of_samples)
                 for feed, part in zip(self.feeds, np.hsplit(rows, ends[:-1]), strict=True)
             }
         (output,) = self._session.run(None, inputs)

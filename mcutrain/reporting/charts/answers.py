@@ -60,8 +60,10 @@ def confusion(subject: Subject) -> Chart | None:
         axes.tick_params(length=0)
         axes.spines[:].set_visible(True)
 
-    rejected = f" Rejected, so not shown: {scores.rejected:.1%}." * bool(scores.rejected)
-    return Chart("Confusion matrix", f"On {scores.scored_on}.{rejected}", draw, 3.4)
+    caption = f"On {scores.scored_on}."
+    if scores.rejected:
+        caption += f" Rejected, so not shown: {scores.rejected:.1%}."
+    return Chart("Confusion matrix", caption, draw, 3.4)
 
 
 def fit(subject: Subject) -> Chart | None:

@@ -41,8 +41,8 @@ def surface(subject: Subject) -> Chart | None:
     if not table or not numbers or model.task not in ("classify", "regress"):
         return None
     rows = _typical_rows(subject)
-    usual = _answers(model, rows)
-    shown = sorted(sorted(numbers, key=lambda index: -_influence(model, rows, usual, index))[:2])
+    answers = _answers(model, rows)
+    shown = sorted(sorted(numbers, key=lambda index: -_influence(model, rows, answers, index))[:2])
     features = [model.features[index] for index in shown]
     lines = [_line(feature) for feature in features]
     grid = np.tile(np.sort(rows, axis=0)[len(rows) // 2], (_SIDE ** len(shown), 1))
@@ -62,7 +62,8 @@ def surface(subject: Subject) -> Chart | None:
     if len(model.features) > len(shown):
         rest = "their medians" if len(subject.samples) else "the middle of their ranges"
         caption = f"A slice along the inputs that matter most, with the others at {rest}."
-        caption += " Each dot is a row, whatever its other inputs." * bool(len(subject.samples))
+        if len(subject.samples):
+            caption += " Each dot is a row, whatever its other inputs."
     return Chart("Decision surface" if model.classes else "Response", caption, draw, 3.4)
 
 
@@ -84,11 +85,11 @@ def _answers(model: Model, rows: Readings) -> Floats:
     return found.reshape(len(rows), -1)[:, 0].astype(np.float64)
 
 
-def _influence(model: Model, rows: Readings, usual: Floats, column: int) -> float:
-    """How much `usual`, the answers to `rows`, change when one column is shuffled."""
+def _influence(model: Model, rows: Readings, answers: Floats, column: int) -> float:
+    """How much the `answers` to `rows` change when one column is shuffled."""
     shuffled = rows.copy()
     shuffled[:, column] = np.random.default_rng(0).permutation(rows[:, column])
-    change = np.abs(_answers(model, shuffled) - usual)
+    change = np.abs(_answers(model, shuffled) - answers)
     return float(np.mean(change > 0 if model.classes else change))
 
 

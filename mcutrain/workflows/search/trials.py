@@ -121,11 +121,11 @@ def run_trial(learner: Learner, validation: Validation, structure: Structure) ->
 
 def _importance(model: Model, readings: Readings) -> Floats:
     """How far the outputs move when a column takes another row's readings."""
-    usual = model.run(readings).astype(np.float64)
+    outputs = model.run(readings).astype(np.float64)
     width = readings.shape[1]
     importance = np.zeros(width)
     for columns in np.array_split(np.arange(width), min(width, _MOST_PROBES)):
         shuffled = readings.copy()
         shuffled[:, columns] = np.roll(readings[:, columns], 1, axis=0)
-        importance[columns] = np.abs(model.run(shuffled) - usual).mean()
+        importance[columns] = np.abs(model.run(shuffled) - outputs).mean()
     return importance
