@@ -129,6 +129,6 @@ def _remarks(inputs: Sequence[Column]) -> list[str]:
 
 def _varies_too_finely(column: Column) -> bool:
     """Whether a float32 leaves a column of decimals only a few levels. Whole numbers are exact."""
-    low, high = np.nanmin(column.values), np.nanmax(column.values)
+    low, high = np.fmin.reduce(column.values), np.fmax.reduce(column.values)
     fine = 0 < high - low < max(abs(low), abs(high)) * 2**-21 + _FINEST_SPREAD
     return bool(fine and (column.values % 1 > 0).any())
