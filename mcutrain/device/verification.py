@@ -95,7 +95,9 @@ def verify_device(
     left = max(samples - (0 if data is None else len(data)), round(samples * _MADE_UP_SHARE), 1)
     if model.program.push:
         # Long enough for the window to fill and wrap, and for a few decisions after that.
-        length = max(left // 2, 2 * model.window + 2 * (model.program.blocks[-1].period - 1))
+        # Sound's samples wrap with every frame, and its frames as soon as the window is full.
+        filled = model.window if model.schema.sound_rate else 2 * model.window
+        length = max(left // 2, filled + 2 * (model.program.blocks[-1].period - 1))
         series["random reading"] = made_up.random_series(model, length, rng)
         left = max(left - length, left // 2)
     rows["range end"] = made_up.range_ends(model)[: (left + 1) // 2]

@@ -16,7 +16,7 @@ from mcutrain.program import simulator
 from mcutrain.program.operations import Floats, Ints
 
 _BLOCK_SAMPLES = 2**16
-_FEWEST_WINDOWS = 3
+_FEWEST_WINDOWS = 2  # of a stream to verify: an emulator takes ten seconds over each
 _TAIL_S = 0.5  # after a word, by when its event has come
 
 

@@ -40,7 +40,7 @@ _AGREEING_WORDS, _LOCKOUT_FRAMES, _SETTLING_FRAMES = 2, 8, 36
 _FILTERS = {False: (12, 40, 48, 56), True: (32, 32, 32)}  # a word's firmware stays near 64 kB
 _THRESHOLDS = {False: 0.6, True: 0.4}
 # The score levels off at these, which keeps training under a minute.
-_LEAST_STEPS, _MOST_STEPS, _STEPS_PER_S = 1500, 5000, 5
+_LEAST_STEPS, _MOST_STEPS, _STEPS_PER_S = 1500, 4000, 5
 _FRAMES_PER_STEP = 120
 
 
