@@ -44,9 +44,7 @@ def recordings(seeds=SEEDS):
     for path in sorted((PUBLISHED / "series").glob("*.npz")):
         runs = [timed(mcutrain.train, path, seed=seed) for seed in seeds]
         scores = [100 * model.scores["accuracy"] for model, _ in runs]
-        flash = max(
-            mcutrain.build(model, board="pico", optimize="size").flash_bytes for model, _ in runs
-        )
+        flash = mcutrain.build(runs[0][0], board="pico", optimize="size").flash_bytes
         means.append(np.mean(scores))
         print(
             f"{path.stem:14}{means[-1]:6.1f}%  {np.round(scores, 1).tolist()}  {flash:,} B "

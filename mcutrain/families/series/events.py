@@ -51,15 +51,15 @@ _PROFILE_SEGMENTS = 6
 _SHAPED_SHARE = 0.15  # of the variance along a recording that its class explains; 0 if it lasts
 _ALIGNED = 1 / 8  # of a window: so far from its best place, a gesture still counts as complete
 _PARTIAL = 2 / 3  # of a gesture's motion is no gesture; windows with more teach nothing
-_TAUGHT_GESTURES, _TRIED_GESTURES, _TRIED_BOUTS = 1200, 200, 24
+_TAUGHT_GESTURES, _TRIED_GESTURES, _TRIED_BOUTS = 1200, 200, 48
 _MOST_SPLICED_CELLS = 4_000_000
 _MOST_TAUGHT_WINDOWS, _COMPLETE_SHARE = 16_000, 0.3
 _STEPS = 3000
 _THRESHOLDS = (0.5, 0.6, 0.4, 0.7, 0.8, 0.3, 0.9, 0.2)  # here and below, the first wins a tie
 _AGREEING = (2, 3, 1, 4)
 _LOCKOUTS = (0.5, 0.3)  # in windows
-_SETTLING = (0.5, 1.0, 2.0)  # in windows
-_WORTH_WAITING = 0.1  # wrong events for each bout, which a longer settling time must save
+_SETTLING = (0.75, 1.25, 2.0)  # in windows; one that straddles two activities may name a third
+_WORTH_WAITING = 0.03  # wrong events for each bout, which a longer settling time must save
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,9 +130,13 @@ class EventTrainer:
         if self.held_out:
             rng = np.random.default_rng(self.seed)
             stream = bouts(self.held_out, self.window, _TRIED_BOUTS, rng)
-            decided = self._at_each_hop(_decision(trial().model), stream)[:, 0]
+            # The final head has met these recordings, but never a window that straddles two.
+            both = [self._at_each_hop(_decision(it.model), stream)[:, 0] for it in (trial(), head)]
             every = list(range(len(self.events)))
-            errors = [self._errors(replace(it, events=every), decided, stream) for it in options]
+            errors = [
+                max(self._errors(replace(it, events=every), decided, stream) for decided in both)
+                for it in options
+            ]
             good = min(errors) + _WORTH_WAITING * _TRIED_BOUTS
             options = [it for it, count in zip(options, errors, strict=True) if count <= good]
         readings = options[0].agreeing * self.hop

@@ -60,7 +60,9 @@ def bouts(
     """Lasting activities that take turns, each for several windows."""
     labels = list(dict.fromkeys(each.label for each in recordings))
     pieces, length = [], _BOUT_WINDOWS * window
-    for label in np.resize(rng.permutation(labels), count).tolist():
+    # Any activity may follow any other.
+    for turn in np.cumsum(rng.integers(1, max(len(labels), 2), count)).tolist():
+        label = labels[turn % len(labels)]
         own = np.concatenate([each.readings for each in recordings if each.label == label])
         ticks = rng.integers(max(len(own) - length, 0) + 1) + np.arange(length)
         pieces.append(Recording(own[ticks % len(own)], label))

@@ -204,3 +204,10 @@ def test_the_commands_train_replay_and_score_a_series(cli, tmp_path):
 def test_what_cannot_be_forecast_is_refused(readings, options, message):
     with pytest.raises(mcutrain.McutrainError, match=message):
         mcutrain.train(readings, **options)
+
+
+def test_a_forecast_with_a_hop_holds_and_is_scored_where_it_is_fresh():
+    model = mcutrain.train(wave(), window=8, hop=5, **LINEAR)
+    forecasts = pushed(model, wave(40))
+    assert np.flatnonzero(np.diff(forecasts[7:])).tolist() == [4, 9, 14, 19, 24, 29]
+    assert model.scores["rmse"] < 0.04

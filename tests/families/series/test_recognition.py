@@ -87,3 +87,44 @@ def test_a_folder_of_gestures_becomes_verified_firmware_in_one_command(cli, shar
     assert result.exit_code == 0
     assert "Windows of 119 readings" in result.stdout
     assert "Accuracy 100.0%" in result.stdout
+
+
+def textures(count, seed):
+    """Noise of one power, whose classes differ only in how it is filtered."""
+    rng, labels = np.random.default_rng(seed), np.arange(count) % 3
+    noise = rng.normal(0, 1, (count, 140))
+    echoes = [
+        each[12:] + each[12 - lag : -lag] for each, lag in zip(noise, 7 + 2 * labels, strict=True)
+    ]
+    return np.array(echoes)[:, :, None], labels
+
+
+def test_an_archive_of_recordings_is_a_series_and_a_bank_finds_what_a_summary_misses(tmp_path):
+    arrays = dict(zip(("x_train", "y_train"), textures(90, 0), strict=True))
+    np.savez(tmp_path / "a.npz", **arrays, x_test=textures(60, 1)[0], y_test=textures(60, 1)[1])
+    model = mcutrain.train(tmp_path / "a.npz")
+    assert (model.window, model.scores["rows"]) == (128, 60)
+    plain = mcutrain.train(
+        *textures(90, 0), window=128, test=textures(60, 1), summarise=True, **QUICK
+    )
+    assert model.scores["accuracy"] > 0.9 > 0.7 > plain.scores["accuracy"]
+
+
+def pump(seed):
+    """The load shows only in how hard the case shakes."""
+    rng = np.random.default_rng(seed)
+    load = 3 + np.sin(np.arange(3000) / 60) + 0.5 * np.sin(np.arange(3000) / 23)
+    return {"shake": load * rng.choice([-1, 1], 3000), "hum": rng.normal(size=3000), "load": load}
+
+
+@pytest.mark.parametrize("columns", [{"features": "shake,hum"}, {"ignore": "load"}])
+def test_a_virtual_sensor_needs_no_reading_of_its_target(columns):
+    log = pump(0)
+    log["load"][::7] = np.nan
+    model = mcutrain.train(log, window=8, target="load", **columns, **QUICK)
+    assert ([feature.name for feature in model.features], model.horizon) == (["shake", "hum"], 0)
+    later = pump(1)
+    assert mcutrain.evaluate(model, later)["rmse"] < 0.1
+    truth = later.pop("load")
+    estimates = mcutrain.simulate(model, later).columns["prediction"]
+    assert estimates[7:].astype(float) == pytest.approx(truth[7:], abs=0.6)
