@@ -51,6 +51,14 @@ def test_quick_scaling_is_exact(name, tool):
     measure_model(model, UNO, hard_inputs(scaled, rng), "run", measure_avr)
 
 
+@pytest.mark.parametrize("memory", [{"flash_bytes": 5000}, {"ram_bytes": 700}])
+def test_quick_scaling_gives_way_where_memory_is_short(memory):
+    scaled = columns_of_every_size(np.random.default_rng(0), 40, 40)
+    model, small = as_model(Program(scaled, scaled)), Target("avr", optimize="size")
+    roomy, tight = (estimate(model, target) for target in (UNO, Target("avr", **memory)))
+    assert roomy.flash_bytes > tight.flash_bytes == estimate(model, small).flash_bytes
+
+
 def test_quick_scaling_takes_half_the_cycles_of_the_compact_kind(tool):
     tool("simavr")
     rng = np.random.default_rng(0)

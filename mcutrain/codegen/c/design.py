@@ -1,7 +1,7 @@
 """All that is decided before a model's C is written: passes, steps, kernels and memory."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -161,12 +161,13 @@ def design_of(model: Model, name: str, target: Target) -> Design:
     for step in steps:
         symbol = symbol_of(name, step, names)
         layer = layer_of(symbol, step, target, bool(model.image))
-        function = functions[step] = Function(step, symbol, layer)
-        if isinstance(step.value, Rescale) and _is_worth_a_kernel(step.value):
-            types = step.operands[0].type, function.type
-            function.plan = choose_scaling(function.symbol, step.value, types, target)
+        functions[step] = Function(step, symbol, layer)
+    _choose_scaling(functions, target)
     draft = Design(name, target, routines, functions, plan_work(routines, functions))
     in_sram = _choose_kernels(draft)
+    # An AVR's quick scaling comes on top of the exact code, in flash and on the stack.
+    if target.instructions == "avr" and _is_short_of_memory(draft):
+        _choose_scaling(functions, replace(target, optimize="size"))
     return _in_bands(replace(draft, work=plan_work(routines, functions), in_sram=in_sram))
 
 
@@ -196,14 +197,38 @@ def _is_worth_a_kernel(value: Rescale) -> bool:
     return value.size > 1 or bool(value.active_constants.keys() & {"pre_shift", "shift"})
 
 
+def _choose_scaling(functions: Mapping[Step, Function], target: Target) -> None:
+    for step, function in functions.items():
+        if isinstance(step.value, Rescale) and _is_worth_a_kernel(step.value):
+            types = step.operands[0].type, function.type
+            function.plan = choose_scaling(function.symbol, step.value, types, target)
+
+
+def _flash_room(target: Target) -> float:
+    flash = target.flash_bytes or math.inf
+    return min(flash * _SHARE_OF_MEMORY, flash - _RESERVED_FLASH_BYTES)
+
+
+def _flash_bytes(draft: Design, functions: Iterable[Function]) -> int:
+    codes = (each.cost(draft.context) for each in functions)
+    return sum(code.code_bytes + code.weight_bytes for code in codes)
+
+
+def _is_short_of_memory(draft: Design) -> bool:
+    """Whether the model takes more than its share, though its layers have given way."""
+    inputs = INT32.size * draft.routines["scale"].parameter.size
+    ram = inputs + draft.arena_bytes + draft.state_bytes + _STACK_BYTES
+    if ram > (draft.target.ram_bytes or math.inf) * _SHARE_OF_MEMORY:
+        return True
+    return _flash_bytes(draft, draft.functions.values()) > _flash_room(draft.target)
+
+
 def _choose_kernels(draft: Design) -> bool:
     """Give each layer its plan, and tell whether all fit in SRAM."""
     target = draft.target
     layers = {each: each.layer for each in draft.functions.values() if each.layer}
-    others = (each.cost(draft.context) for each in draft.functions.values() if not each.layer)
-    fixed = sum(code.code_bytes + code.weight_bytes for code in others)
-    flash = target.flash_bytes or math.inf
-    room = min(flash * _SHARE_OF_MEMORY, flash - _RESERVED_FLASH_BYTES) - fixed
+    fixed = _flash_bytes(draft, (each for each in draft.functions.values() if not each.layer))
+    room = _flash_room(target) - fixed
     sram = -math.inf
     if target.code_in_ram and target.optimize == "speed":
         sram = (target.ram_bytes or math.inf) * _SHARE_OF_MEMORY
