@@ -7,7 +7,17 @@ from mcutrain.codegen.effects import Copy, Return, Store
 from mcutrain.codegen.passes.fusing import Fused, FusedLayer
 from mcutrain.codegen.passes.graph import Graph
 from mcutrain.codegen.spelling import identifiers
-from mcutrain.program.operations import Combine, Constant, Conv, Dense, Rescale, State, Value, Where
+from mcutrain.program.operations import (
+    Combine,
+    Constant,
+    Conv,
+    Dense,
+    Lookup,
+    Rescale,
+    State,
+    Value,
+    Where,
+)
 
 # Any other operation's result is named after the operation.
 _NOUNS = {
@@ -25,7 +35,7 @@ _NOUNS = {
     ("reduce", "argmax"): "index of maximum",
     ("rescale", None): "rescaled",
     ("requantise", None): "requantised",
-    ("lookup", None): "looked up",
+    ("lookup", None): "table value",
     ("compand", None): "logarithm",
     ("normalise", None): "shares",
     ("sweep", None): "recalled",
@@ -111,13 +121,15 @@ def noun(value: Value) -> str:
     if isinstance(value, Fused):
         telling = (step for step in value.steps[::-1] if step.label or step.operation != "rescale")
         return noun(next(telling, value.result))
+    if isinstance(value, Lookup) and is_layer(value.source):
+        return "activation"
     if isinstance(value, Where):
         branches = (value.otherwise, value.chosen)
         return next((noun(it) for it in branches if not isinstance(it, Constant | State)), "chosen")
     if isinstance(value, Combine) and value.kind == "add" and isinstance(value.left, State):
         return "counter"
     if isinstance(value, Rescale) and value.missing is not None:
-        return "missing" if (value.low == value.high).all() else "level"
+        return "missing" if (value.low == value.high).all() else "scaled input"
     if isinstance(value, Rescale) and value.attributes.keys() == {"low", "high"}:
         return "clamped"
     if isinstance(value, Combine) and value.kind == "multiply" and value.left is value.right:

@@ -200,8 +200,9 @@ def _by_name(table: Table, like: Dataset, wanted: list[str]) -> Match | None:
         return inputs, targets
     if table.named and (inputs or not (all(map(str.isdecimal, names)) or like.image)):
         absent = [name for name in names if not table.find(name)]
+        noun = "columns" if len(absent) > 1 else "column"
         raise McutrainError(
-            f"{table.source} lacks the model's column{'s' * (len(absent) > 1)} {listed(absent)}. "
+            f"{table.source} lacks the model's {noun} {listed(absent)}. "
             f"It has {listed([column.name for column in table.columns])}."
         )
     return None

@@ -84,14 +84,14 @@ def classifier(
         scores = Join([Constant([0]), scores])
     accepted = known
     if options and options.wants_confidence:
-        confidence = Reduce("max", probabilities or softmax(scores, scale))
+        confidence = Reduce("max", probabilities or softmax(scores, scale)).labelled("confidence")
         extras = [(Result("confidence", scale=1 / Normalise.ONE), confidence), *extras]
         if options.reject is not None:
             least = Constant([np.ceil(options.reject * Normalise.ONE)])
             sure = Combine("at_least", confidence, least)
             accepted = Combine("min", sure, known) if known else sure
     if accepted:
-        decided = Where(accepted, Reduce("argmax", scores), Constant([REJECTED]))
+        decided = Where(accepted, Reduce("argmax", scores), Constant([REJECTED])).labelled("answer")
         extras = [*extras, (Result("class"), decided)]
     targets = (Result(dataset.targets[0], scores.size, float(scale)),)
     return _model(dataset, scaled, scores, targets, extras)
@@ -102,11 +102,12 @@ def softmax(scores: Value, scale: float) -> Normalise:
     if scores.bounds.magnitude > LIMIT // 2:
         scores, scale = rescale(scores, 1 / 4, -LIMIT // 2, LIMIT // 2), scale * 4
     reach = _NATS * _STEPS_PER_NAT
-    behind = Combine("subtract", Reduce("max", scores), scores)
+    behind = Combine("subtract", Reduce("max", scores).labelled("best score"), scores)
     nats = np.arange(0, reach + 1, 1 << _TABLE_SHIFT) / _STEPS_PER_NAT
     table = np.rint((Normalise.ONE - 1) * np.exp(-nats))
     steps = rescale(behind, scale * _STEPS_PER_NAT, 0, reach)
-    return Normalise(Lookup(steps, table, 0, _TABLE_SHIFT))
+    exponentials = Lookup(steps, table, 0, _TABLE_SHIFT).labelled("exponentials")
+    return Normalise(exponentials).labelled("probabilities")
 
 
 def regressor(

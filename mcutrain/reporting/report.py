@@ -94,10 +94,12 @@ def report(
         charts=charts,
         drawings=drawings,
         playground=description(subject) if playable else None,
-        withheld=_WITHHELD * withheld,
+        withheld=_WITHHELD if withheld else None,
         version=version("mcutrain"),
     )
-    notes = [f"Not verified: {no_room}"] * bool(no_room) + [_WITHHELD] * withheld
+    notes = [f"Not verified: {no_room}"] if no_room else []
+    if withheld:
+        notes.append(_WITHHELD)
     path = write_file(output, page.encode(errors="replace"))
     return Report(path, tuple(charts), playable, verdict, tuple(notes))
 

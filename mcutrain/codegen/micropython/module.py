@@ -82,7 +82,7 @@ def python_engine(model: Model, tier: Tier) -> Engine:
     weight_bytes = sum(map(len, rows))
     # An array is built from a literal, which stays in the heap beside it.
     copied = sum(len(row) for each in plan.weights if each.bits > 8 for row in each.rows)
-    words = sum(map(len, plan.tables.values())) * (1 + viper)
+    words = sum(map(len, plan.tables.values())) * (2 if viper else 1)
     objects = len(plan.tables) + len(plan.layout.slots) + len(plan.weights if viper else rows)
     objects += len(plan.layout.views)
     tokens = len(re.findall(r"\w+", text[text.index("def ") :]))

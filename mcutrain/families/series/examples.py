@@ -8,11 +8,12 @@ import numpy as np
 
 from mcutrain.data.series.series import Series, forecast_ends, future, held
 from mcutrain.errors import McutrainError
-from mcutrain.families.series.levels import SHAPES, Curve, Curves, Levels, computed
+from mcutrain.families.series.levels import SHAPES, Curve, Curves, computed
 from mcutrain.families.series.terms import TOP, Spans, Terms
 from mcutrain.model.columns import encode
 from mcutrain.program import simulator
 from mcutrain.program.operations import Floats, Input, Ints
+from mcutrain.quantise.levels import Levels
 
 MOST_WINDOWS = 100_000
 _MOST_CELLS = 8_000_000
@@ -49,7 +50,7 @@ class History:
             ends = ends[np.arange(most) + gaps[np.arange(most) * _STRETCHES // most]]
         raw = encode(series.features, held(series))
         levels = Levels.of(series.features, raw, series.target_columns)
-        values = simulator.trace([levels.lower(Input(raw.shape[1]))], raw)[0]
+        values = simulator.trace([levels.scaled(Input(raw.shape[1])).value], raw)[0]
         return cls(series, window, horizon, levels, values, ends)
 
     def ahead(self, values: Ints) -> Ints:

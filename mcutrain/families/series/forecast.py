@@ -23,7 +23,7 @@ from mcutrain.families.series.examples import (
     clearly_lower,
 )
 from mcutrain.families.series.graft import graft, whole_number_features
-from mcutrain.families.series.levels import MAX_LEVEL, SHAPES, computed, part
+from mcutrain.families.series.levels import SHAPES, computed, part
 from mcutrain.families.series.linear import MAX_CHANGE, lower_linear
 from mcutrain.families.series.options import Learner, Options
 from mcutrain.families.series.push import forecasting_program
@@ -38,6 +38,7 @@ from mcutrain.program import simulator
 from mcutrain.program.fixedpoint import rescale
 from mcutrain.program.operations import Combine, Floats, Input, Ints, Value
 from mcutrain.progress import Progress
+from mcutrain.quantise.levels import MAX_LEVEL
 
 MAX_INPUTS = 2048
 _ROLLING_BORDERS = (0.4, 0.6, 0.8, 1.0)
@@ -259,7 +260,7 @@ def _lower(
 ) -> Model:
     series, targets = history.series, history.series.target_columns
     channels = len(series.features)
-    scaled = examples.curves.forward(history.levels.lower(Input(history.window * channels)))
+    scaled = examples.curves.forward(history.levels.scaled(Input(history.window * channels)).value)
     terms = examples.terms.lower(scaled).labelled("terms")
     change = lower_linear(linear, terms, "linear path")
     if network:

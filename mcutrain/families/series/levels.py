@@ -1,20 +1,13 @@
-"""The units that a forecast works in: readings as wide integers, and curves over them.
-
-A level keeps all of a reading's resolution and 32 times its usual size, and only differences
-between levels are narrowed. That is why a trend can leave the training range.
-"""
+"""Transforms of the levels that a forecast works in, such as the logarithm, and the ways back."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from mcutrain.model.columns import Feature
 from mcutrain.program import simulator
 from mcutrain.program.fixedpoint import expanded, tabulate
 from mcutrain.program.operations import (
-    LIMIT,
-    MISSING,
     Compand,
     Floats,
     Input,
@@ -25,13 +18,11 @@ from mcutrain.program.operations import (
     Take,
     Value,
 )
+from mcutrain.quantise.levels import HEADROOM, MAX_LEVEL, robust_peak
 
-MAX_LEVEL = LIMIT // 2
-_USUAL_BITS = 24
-_HEADROOM = 32
 _REACH_BITS = 4
 _CURVED_TOP = 2**15 - 1
-_LINEAR_OCTAVES = 7  # below the usual size, where a curve's table stops following the octaves
+_LINEAR_OCTAVES = 7  # below the peak, where a curve's table stops following the octaves
 
 SHAPES: dict[str, Callable[[Floats], Floats]] = {
     # Each is odd and keeps rising, so a reading may change sign or leave the range.
@@ -51,51 +42,13 @@ def joined(parts: Sequence[Value]) -> Value:
     return parts[0] if len(parts) == 1 else Join(parts)
 
 
-@dataclass(frozen=True, eq=False)
-class Levels:
-    """A level is `(raw - offset) * gain`. A target's offset is 0, so its level is an output. The
-    other columns are 0 at their usual value, which is what a reset leaves in their place."""
-
-    offset: Ints
-    gain: Ints
-    usual: Ints
-
-    @classmethod
-    def of(cls, features: Sequence[Feature], raw: Ints, targets: Sequence[int]) -> "Levels":
-        """The levels for columns of raw training readings."""
-        offset, gain, usual = np.full((3, len(features)), -1)
-        for index, feature in enumerate(features):
-            values = raw[:, index][raw[:, index] != MISSING].astype(np.int64)
-            gain[index] = 1
-            if not feature.categories and len(values):
-                usual[index] = np.median(values).clip(-MAX_LEVEL, MAX_LEVEL)
-                offset[index] = 0 if index in targets else usual[index]
-                size = int(usual_size(values - offset[index]))
-                gain[index] <<= max(_USUAL_BITS - size.bit_length(), 0)
-        return cls(offset, gain, usual)
-
-    def lower(self, raw: Value) -> Rescale:
-        """The levels of raw readings. A missing one gets the usual level."""
-        reach, missing = MAX_LEVEL // self.gain, (self.usual - self.offset) * self.gain
-        low, high = self.offset - reach, self.offset + reach
-        return Rescale(raw, low, high, self.offset, multiplier=self.gain, missing=missing)
-
-
-def usual_size(values: Ints | Floats) -> float:
-    """The largest magnitude, unless that is a wild one, and at least 1."""
-    sizes = np.abs(values[values != 0])
-    if not len(sizes):
-        return 1.0
-    return float(max(min(sizes.max(), 4 * np.quantile(sizes, 0.98, method="lower")), 1))
-
-
 class Curve:
     """One of `SHAPES` from a column's levels to 16 bits, and the way back."""
 
     def __init__(self, shape: str, levels: Ints) -> None:
         self._origin = int(np.median(levels)) if shape == "logistic" else 0
-        size = max(int(usual_size(levels - self._origin)), 2**12)
-        reach = max(min(size * _HEADROOM, MAX_LEVEL - abs(self._origin)), size)
+        size = max(int(robust_peak(levels - self._origin)), 2**12)
+        reach = max(min(size * HEADROOM, MAX_LEVEL - abs(self._origin)), size)
         # A round reach puts a knot of the table on each power of two, where `Compand` bends.
         spare_bits = reach.bit_length() - _REACH_BITS
         self._reach = reach >> spare_bits << spare_bits

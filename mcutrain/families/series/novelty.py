@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutrain.families.classic.clustering import closeness, k_means
-from mcutrain.families.series.levels import part, usual_size
+from mcutrain.families.series.levels import part
 from mcutrain.program.fixedpoint import rescale
 from mcutrain.program.operations import (
     LIMIT,
@@ -22,6 +22,7 @@ from mcutrain.program.operations import (
     Summary,
     Value,
 )
+from mcutrain.quantise.levels import robust_peak
 from mcutrain.quantise.ranges import NO_LOGARITHM
 
 _OCTAVES = 1
@@ -57,7 +58,7 @@ class Statistics:
     def of(cls, readings: Ints, span: int) -> "Statistics":
         """For these (ticks, channels) readings in time order."""
         centre = np.median(readings, axis=0).astype(np.int64)
-        swing = np.array([usual_size(column) for column in (readings - centre).T])
+        swing = np.array([robust_peak(column) for column in (readings - centre).T])
         gain = np.exp2(np.floor(np.log2(_TOP / (_HEADROOM * swing)).clip(None, 0)))
         steps = np.abs(np.diff(readings * gain, axis=0))
         resolution = steps.min(axis=0, where=steps > 0, initial=np.inf)

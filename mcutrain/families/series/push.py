@@ -31,7 +31,7 @@ def holding(reading: Rescale, window: int) -> tuple[Value, Value, dict[State, Va
     `window` readings have come, and the state behind both."""
     bounds, missing = reading.bounds.with_zero(), is_missing(reading.source).labelled("missing")
     latest = State(bounds.low, bounds.high).labelled("latest reading")
-    filled = Where(missing, latest, reading).labelled("filled reading")
+    filled = _filled(missing, latest, reading)
     count, counting = _counted(_extreme("min", missing), window)
     return filled, _is_ready(count, window), {latest: filled, **counting}
 
@@ -48,9 +48,9 @@ def forecasting_program(
     is full, in the other columns, and with a `hop`, the latest reading does."""
     targets, channels = history.series.target_columns, len(history.series.features)
     raw, window = Input(channels), history.window
-    missing, level = is_missing(raw).labelled("missing"), history.levels.lower(raw)
+    missing, level = is_missing(raw).labelled("missing"), history.levels.scaled(raw).value
     expected = State(level.bounds.low, level.bounds.high).labelled("expected reading")
-    filled = Where(missing, expected, level).labelled("filled reading")
+    filled = _filled(missing, expected, level)
     absent = _extreme("max", part(missing, detector.needed if detector else targets))
     count, updates = _counted(
         absent, max(detector.settling(window), window + 1) if detector else window
@@ -78,11 +78,16 @@ def forecasting_program(
     return Program(scaled, output, Stream(pushed, ready, updates, phase))
 
 
+def _filled(missing: Value, stand_in: Value, reading: Rescale) -> Value:
+    """A scaled `reading`, whose own value for a missing one is then never used."""
+    return Where(missing, stand_in, reading.replace(missing=None)).labelled("filled reading")
+
+
 def _counted(absent: Value, most: int) -> tuple[Value, dict[State, Value]]:
     """The real readings so far, this one among them, counted up to `most`."""
     before = State(0, most).labelled("readings seen")
-    count = Combine("add", before, Combine("subtract", Constant(1), absent)).labelled("count")
-    return count, {before: count}
+    count = Combine("add", before, Combine("subtract", Constant(1), absent))
+    return count.labelled("readings so far"), {before: count}
 
 
 def _is_ready(count: Value, window: int) -> Value:

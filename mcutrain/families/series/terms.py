@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutrain.families.series.levels import joined, part, usual_size
+from mcutrain.families.series.levels import joined, part
 from mcutrain.model.columns import Feature
 from mcutrain.program.fixedpoint import rescale
 from mcutrain.program.operations import Combine, Constant, Floats, Ints, Rescale, Value
+from mcutrain.quantise.levels import robust_peak
 
 TOP = 2**15 - 1
 HEADROOM = 8
@@ -16,7 +17,7 @@ HEADROOM = 8
 
 @dataclass(frozen=True, eq=False)
 class Spans:
-    """For each column: its usual level, and the usual size of its swings and of its steps."""
+    """For each column: its median level, and the robust peak of its swings and of its steps."""
 
     centre: Ints
     swing: Floats
@@ -29,7 +30,8 @@ class Spans:
         centre = np.median(newest, axis=0).astype(np.int64)
         steps = np.concatenate([following - newest, np.diff(windows[:1], axis=1)[0]])
         swing, step = (
-            np.array([usual_size(column) for column in each.T]) for each in (newest - centre, steps)
+            np.array([robust_peak(column) for column in each.T])
+            for each in (newest - centre, steps)
         )
         return cls(centre, swing, step)
 
