@@ -115,7 +115,7 @@ class Model:
         return f"<mcutrain.Model to {self.task}: {', '.join(facts + display.figures(self.scores))}>"
 
     def _repr_html_(self) -> str:
-        rows = {
+        rows: dict[str, list[str]] = {
             "Task": [self.task],
             "Family": [self.training.model or ""],
             "Inputs": display.inputs(self.features, self.image),
