@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mcutrain.codegen.c.kernels.armv7em.scaler import Scaler
+from mcutrain.codegen.c.kernels.armv7em.scaler import Requantiser
 from mcutrain.codegen.c.kernels.layer import Layer
 from mcutrain.codegen.c.kernels.requantisers import Staircase
 from mcutrain.codegen.spelling import UINT8
@@ -48,9 +48,9 @@ def test_a_scaler_is_exact_at_the_ends_and_on_both_sides_of_every_step(seed):
     near_zero = np.tile(np.arange(-40, 40), (CHANNELS, 1))
     sums = np.hstack([low, high, steps, steps - 1, near_zero]).clip(low, high)
     wanted = step.compute(sums.astype(np.int32))
-    assert np.array_equal(scaled(Scaler.of(layer), layer, sums), wanted)
+    assert np.array_equal(scaled(Requantiser.of(layer), layer, sums), wanted)
     low_bytes = np.arange(CHANNELS) * 11 - 128
-    if tied := Scaler.of(layer, low_bytes):
+    if tied := Requantiser.of(layer, low_bytes):
         assert not np.any((tied.start - low_bytes) % 256)
         assert np.array_equal(scaled(tied, layer, sums), wanted)
 

@@ -59,7 +59,7 @@ def index_type(window: Array) -> CType:
 
 
 @dataclass(frozen=True)
-class Parameter:
+class Operand:
     """An operand of a function: an array, or a single number that is passed by value."""
 
     name: str
@@ -168,7 +168,7 @@ class Function:
         return {array: lead for array, lead in leads.items() if array not in refused}
 
     @cached_property
-    def operands(self) -> list[Parameter]:
+    def operands(self) -> list[Operand]:
         """Its parameters before the output."""
         value, places = self.step.value, self.step.operands
         if value.elementwise:
@@ -176,7 +176,7 @@ class Function:
         if isinstance(value, Scatter):  # whose base is in the output already
             places = places[1:]
         names = value.operand_names if len(value.operand_names) == len(places) > 1 else ["input"]
-        return [Parameter(*each) for each in zip(names, places, strict=True)]
+        return [Operand(*each) for each in zip(names, places, strict=True)]
 
     def table(self, key: str, numbers: ArrayLike) -> Table:
         """A table, which `c.opening` defines."""
@@ -250,7 +250,7 @@ class Function:
         return Code("", statements, cycles, sum(it.code_bytes + _STATEMENT_BYTES for it in bodies))
 
     @cached_property
-    def _loop_parameters(self) -> dict[Array | Place, Parameter]:
+    def _loop_parameters(self) -> dict[Array | Place, Operand]:
         """An array is passed once, however many operands lie in it."""
         value, names = self.step.value, Names()
         found: dict[Array | Place, tuple[Place, bool]] = {}
@@ -266,7 +266,7 @@ class Function:
             return names.new(f"{array.name} values" if array.home == "parameter" else array.name)
 
         return {
-            key: Parameter("input" if len(found) == 1 else name_of(it[0].array), *it)
+            key: Operand("input" if len(found) == 1 else name_of(it[0].array), *it)
             for key, it in found.items()
         }
 

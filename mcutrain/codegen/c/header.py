@@ -15,7 +15,7 @@ _LARGE_TENSOR, _LARGE_INPUT = 255, 4095
 
 
 @dataclass(frozen=True)
-class Column:
+class NamedInput:
     """An input, with the C names of it and of its categories."""
 
     name: str
@@ -66,7 +66,7 @@ def _large_input(model: Model) -> Rescale | None:
     return None
 
 
-def _columns(features: tuple[Feature, ...]) -> list[Column]:
+def _columns(features: tuple[Feature, ...]) -> list[NamedInput]:
     names = identifiers(feature.name for feature in features)
     codes = iter(
         identifiers(
@@ -76,7 +76,7 @@ def _columns(features: tuple[Feature, ...]) -> list[Column]:
         )
     )
     return [
-        Column(name, feature, {next(codes): category for category in feature.categories})
+        NamedInput(name, feature, {next(codes): category for category in feature.categories})
         for name, feature in zip(names, features, strict=True)
     ]
 

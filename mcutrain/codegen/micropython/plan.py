@@ -7,7 +7,7 @@ import numpy as np
 
 from mcutrain.codegen import schedule
 from mcutrain.codegen.effects import Call, Copy, Enter, Ring
-from mcutrain.codegen.micropython.storage import Layout, Storage, convolution_in, lay_out
+from mcutrain.codegen.micropython.storage import GlobalBuffers, Layout, convolution_in, lay_out
 from mcutrain.codegen.micropython.weights import Records, Weights, pack, pack_records
 from mcutrain.codegen.passes.fusing import FusedLayer, fuse_layers
 from mcutrain.codegen.passes.pipeline import optimised
@@ -29,18 +29,18 @@ class Vector:
 
 
 @dataclass
-class Step:
+class StepFunction:
     """One function, as its operation's template is given it. Each operand is a local name, or a
     plain number where it is the same for all elements."""
 
-    plan: "Plan"
+    plan: "ModulePlan"
     name: str
     operation: str
     value: Value
     result: Vector
     operands: dict[str, Vector | int]
     weights: Weights | None = None
-    calls: list["Step"] = field(default_factory=list)
+    calls: list["StepFunction"] = field(default_factory=list)
     """The functions that a convolution calls for each pixel."""
     is_placed: bool = False
     """Whether it is told how far into its result to write, which only viper can be."""
@@ -74,13 +74,13 @@ class Step:
 
 
 @dataclass
-class Plan:
+class ModulePlan:
     """All that the template `steps.py.j2` spells."""
 
     layout: Layout
     weights: list[Weights] = field(default_factory=list)
     tables: dict[str, list[int]] = field(default_factory=dict)
-    steps: list[Step] = field(default_factory=list)
+    steps: list[StepFunction] = field(default_factory=list)
     movers: dict[str, tuple[str, int, int]] = field(default_factory=dict)
     """The functions that copy: the kind of each, and the bits of its result and its source."""
     entries: dict[str, list[str]] = field(default_factory=dict)
@@ -101,11 +101,11 @@ class Plan:
         return Vector(name, len(listed), min(listed) < 0)
 
 
-def plan_program(program: Program, viper: bool) -> Plan:
+def plan_program(program: Program, viper: bool) -> ModulePlan:
     """Lay out `_run()` and, for a streaming program, `_push(state)`."""
     graphs = optimised(program, [partial(fuse_layers, can_fuse=lambda it: isinstance(it, Conv))])
     has_images = any(isinstance(layer, Conv) for layer in program.layers)
-    return _Planner(schedule.schedule(graphs, Storage(viper, has_images)), viper).plan
+    return _Planner(schedule.schedule(graphs, GlobalBuffers(viper, has_images)), viper).plan
 
 
 class _Planner:
@@ -120,7 +120,7 @@ class _Planner:
         self._layout = lay_out(routines, lasting)
         self._names = {routine.output: "_outputs" for routine in routines.values()}
         self._names |= {routines["scale"].parameter: "_inputs", **self._layout.names}
-        self.plan = Plan(self._layout)
+        self.plan = ModulePlan(self._layout)
 
         self._starts: dict[Array, int] = {}
         if push:
@@ -206,7 +206,7 @@ class _Planner:
         array, signed = place.array, bool(bounds.low.min() < 0)
         return Vector(self._name(array), len(bounds.low), signed, self._bits(array), place.offset)
 
-    def _plain_step(self, step: schedule.Step) -> Step:
+    def _plain_step(self, step: schedule.Step) -> StepFunction:
         value, result = step.value, self._vector(step.place, step.value.bounds)
         named = zip(value.operand_names, value.sources, step.operands, strict=True)
         operands: dict[str, Vector | int] = {}
@@ -217,7 +217,9 @@ class _Planner:
             )
         for name, array in self._layout.scratch.get(step, {}).items():
             operands[name] = Vector(self._name(array), array.size, signed=True)
-        function = Step(self.plan, f"_{step.name}", value.operation, value, result, operands)
+        function = StepFunction(
+            self.plan, f"_{step.name}", value.operation, value, result, operands
+        )
         if isinstance(value, Dense | Sweep):
             self._give_weights(function, value)
         return function
@@ -229,17 +231,21 @@ class _Planner:
         operands: dict[str, Vector | int] = {"sums": sums}
         operands["source"] = self._vector(step.operands[0], conv.source.bounds)
         result = self._vector(step.place, step.value.bounds)
-        function = weighing = Step(self.plan, name, "conv", conv, result, operands)
+        function = weighing = StepFunction(self.plan, name, "conv", conv, result, operands)
         inner = []
         if conv.groups == 1:
             patch = operands["patch"] = self._vector(Place(scratch["patch"]), conv.patch_bounds)
-            weighing = Step(self.plan, f"{name}__sums", "dense", conv, sums, {"source": patch})
+            weighing = StepFunction(
+                self.plan, f"{name}__sums", "dense", conv, sums, {"source": patch}
+            )
             inner.append(weighing)
         self._give_weights(weighing, conv)
         if isinstance(step.value, FusedLayer):
             last = step.value.result.replace(source=pixel)
             inner.append(
-                Step(self.plan, f"{name}__narrow", last.operation, last, sums, {"source": sums})
+                StepFunction(
+                    self.plan, f"{name}__narrow", last.operation, last, sums, {"source": sums}
+                )
             )
         # Unless they are narrowed, sums are added up in the result, which only words can hold.
         if self._viper and inner and (isinstance(step.value, FusedLayer) or result.bits == 32):
@@ -248,12 +254,12 @@ class _Planner:
         for each in (*inner, function):
             self._add(each)
 
-    def _give_weights(self, function: Step, layer: Dense | Conv | Sweep) -> None:
+    def _give_weights(self, function: StepFunction, layer: Dense | Conv | Sweep) -> None:
         function.weights = pack(f"{function.name}_weights".upper(), layer, self._viper)
         function.constants(bias=layer.bias)
         self.plan.weights.append(function.weights)
 
-    def _add(self, function: Step) -> None:
+    def _add(self, function: StepFunction) -> None:
         template = f"micropython/operations/{function.operation}.py.j2"
         function.body = render(template, step=function, viper=self._viper, limit=LIMIT)
         self.plan.steps.append(function)

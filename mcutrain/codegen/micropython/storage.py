@@ -33,7 +33,7 @@ def convolution_in(value: Value) -> Conv | None:
 
 
 @dataclass(frozen=True)
-class Storage:
+class GlobalBuffers:
     """A step's function reads and writes global buffers. Only viper can start within one."""
 
     viper: bool

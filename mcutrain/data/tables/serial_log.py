@@ -39,7 +39,7 @@ _LOOSE_FIELD = re.compile(
 _NAMED_NUMBER = re.compile(r"[^\W\d] ?[:=] *-?\d")
 
 
-class Field(NamedTuple):
+class LoggedValue(NamedTuple):
     """One value on a line. Its `name` and `unit` may be empty."""
 
     name: str
@@ -52,7 +52,7 @@ _Form = tuple[tuple[str, str], ...]
 """The names and units on a line, which a sketch prints alike each time."""
 
 
-def fields_of(line: str) -> list[Field]:
+def fields_of(line: str) -> list[LoggedValue]:
     """The values on a line, as in `1, 2`, `(1, 2)` or `Temp: 21.5 C  x=2`; or else none."""
     text = _BRACKETED.sub(r"\1", line.strip()).strip()
     pattern = _FIELD_WITH_COMMA if ";" in text.rstrip(";") else _FIELD_WITH_POINT
@@ -61,7 +61,7 @@ def fields_of(line: str) -> list[Field]:
         if not (match := pattern.match(text, start)):
             return []
         name, number, unit, quoted, word = match.groups("")
-        fields.append(Field(name, number or quoted or word, unit.strip(), bool(number)))
+        fields.append(LoggedValue(name, number or quoted or word, unit.strip(), bool(number)))
         start = match.end()
     return fields
 
@@ -95,12 +95,12 @@ def _sample(text: str) -> list[str]:
     return [line for line in text[:_SAMPLED_CHARACTERS].splitlines() if line.strip()]
 
 
-def _named_fields(line: str) -> list[Field]:
+def _named_fields(line: str) -> list[LoggedValue]:
     fields = (fields_of(line) or _loose_fields(line)) if ":" in line or "=" in line else []
     return fields if any(field.name and field.is_number for field in fields) else []
 
 
-def _loose_fields(line: str) -> list[Field]:
+def _loose_fields(line: str) -> list[LoggedValue]:
     """The values on a line such as `Damp: 88%  Bed damp: 100Tank: 18`."""
     delimited = any(mark in line for mark in ",;\t")
     if delimited or len(line) > _LONGEST_LOOSE_LINE or len(_NAMED_NUMBER.findall(line)) < 2:
@@ -108,12 +108,12 @@ def _loose_fields(line: str) -> list[Field]:
     fields, start = [], 0
     while match := _LOOSE_FIELD.match(line[start:]):
         name, value, unit = match.groups("")
-        fields.append(Field(name.strip(" :=|"), value, unit.strip(), ":" not in value))
+        fields.append(LoggedValue(name.strip(" :=|"), value, unit.strip(), ":" not in value))
         start += match.end()
     return fields
 
 
-def _form(fields: Sequence[Field]) -> _Form:
+def _form(fields: Sequence[LoggedValue]) -> _Form:
     return tuple((field.name, field.unit) for field in fields)
 
 

@@ -23,7 +23,7 @@ _SERIAL_DATA, _BULK = 10, 2  # an interface's class and an endpoint's type
 _DTR_AND_RTS = 3
 
 
-class Request(IntEnum):
+class ControlRequest(IntEnum):
     """bmRequestType in the low byte, and bRequest in the high one."""
 
     SET_ADDRESS = 0x0500
@@ -71,7 +71,7 @@ class UsbHost:
         self.await_attachment()
         self.reset()
         self.set_address(1)
-        configuration = self.read(Request.GET_DESCRIPTOR, _CONFIGURATION << 8, 0, 255)
+        configuration = self.read(ControlRequest.GET_DESCRIPTOR, _CONFIGURATION << 8, 0, 255)
         parts = list(descriptors(configuration))
         if not any(part[1] == _INTERFACE and part[5] == _SERIAL_DATA for part in parts):
             raise LinkError(
@@ -79,8 +79,8 @@ class UsbHost:
                 "with a damaged image. Build the image again."
             )
         bulk = sorted(part[2] for part in parts if part[1] == _ENDPOINT and part[3] == _BULK)
-        self.write(Request.SET_CONFIGURATION, 1)
-        self.write(Request.SET_CONTROL_LINE_STATE, _DTR_AND_RTS)
+        self.write(ControlRequest.SET_CONFIGURATION, 1)
+        self.write(ControlRequest.SET_CONTROL_LINE_STATE, _DTR_AND_RTS)
         return bulk[0], bulk[-1]
 
     def await_attachment(self) -> None:
@@ -99,7 +99,7 @@ class UsbHost:
         self.toggles.clear()
 
     def set_address(self, address: int) -> None:
-        self.write(Request.SET_ADDRESS, address)
+        self.write(ControlRequest.SET_ADDRESS, address)
         self.wait(_ADDRESS_RECOVERY_S)
         self.address = address
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from mcutrain.data.series.series import Series, forecast_ends, future, held
 from mcutrain.errors import McutrainError
-from mcutrain.families.series.levels import SHAPES, Curve, Curves, computed
+from mcutrain.families.series.levels import SHAPES, Transform, Transforms, computed
 from mcutrain.families.series.terms import TOP, Spans, Terms
 from mcutrain.model.columns import encode
 from mcutrain.program import simulator
@@ -63,7 +63,7 @@ class History:
 
 
 @dataclass(frozen=True)
-class Design:
+class Hyperparameters:
     """What validation chooses: a curve or None, `Terms.level`, `Terms.others` and the ridge."""
 
     shape: str | None = None
@@ -72,16 +72,16 @@ class Design:
     ridge: float = 1e-3
 
 
-class Examples:
+class ForecastExamples:
     """For one design: each window's terms, and the change that follows it along the curve."""
 
-    def __init__(self, history: History, design: Design) -> None:
+    def __init__(self, history: History, design: Hyperparameters) -> None:
         series, ends = history.series, history.ends
         curved = series.target_columns if design.shape in SHAPES else []
         self.design = design
-        self.curves = Curves(
+        self.curves = Transforms(
             len(series.features),
-            {each: Curve(str(design.shape), history.values[ends, each]) for each in curved},
+            {each: Transform(str(design.shape), history.values[ends, each]) for each in curved},
         )
         values = computed(self.curves.forward, history.values)
         windows = values[ends[:, None] + np.arange(1 - history.window, 1)]

@@ -15,7 +15,7 @@ from mcutrain.data.splits import Split
 from mcutrain.errors import UsageError
 from mcutrain.families.family import Family, Fit
 from mcutrain.families.series import forecast, recognition
-from mcutrain.families.series.options import Learner, Options
+from mcutrain.families.series.options import Learner, SeriesOptions
 from mcutrain.families.source import Source
 from mcutrain.metrics.series import series_scores
 from mcutrain.model.model import Model
@@ -29,11 +29,11 @@ from mcutrain.progress import Progress
 _FOR_FORECASTS = ("horizon", "transform", "anomaly", "false_alarms")
 _FOR_CLASSES = ("shift", "idle")
 _NOT_FOR_FORECASTS = ("summarise", "bank")
-_OWN = {each.name for each in fields(Options)}
+_OWN = {each.name for each in fields(SeriesOptions)}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Windowed(Options, Family):
+class Windowed(SeriesOptions, Family):
     """`--window` and its options, among which is the family that learns from the windows."""
 
     name = "mlp"
@@ -127,7 +127,7 @@ def with_implied_window(
     return replace(source, data=opened), given | {"window": window}
 
 
-def _given(options: Options, names: tuple[str, ...]) -> list[str]:
+def _given(options: SeriesOptions, names: tuple[str, ...]) -> list[str]:
     return [name for name in names if _is_set(getattr(options, name))]
 
 

@@ -17,15 +17,15 @@ from mcutrain.families.series.anomaly import EXTRAS, FALSE_ALARMS, Detector, Nor
 from mcutrain.families.series.examples import (
     MOST_WINDOWS,
     NEGLIGIBLE_LOSS,
-    Design,
-    Examples,
+    ForecastExamples,
     History,
+    Hyperparameters,
     clearly_lower,
 )
 from mcutrain.families.series.graft import graft, whole_number_features
 from mcutrain.families.series.levels import SHAPES, computed, part
 from mcutrain.families.series.linear import MAX_CHANGE, lower_linear
-from mcutrain.families.series.options import Learner, Options
+from mcutrain.families.series.options import Learner, SeriesOptions
 from mcutrain.families.series.push import forecasting_program
 from mcutrain.metrics.least_squares import Linear, Moments
 from mcutrain.metrics.playback import play
@@ -54,7 +54,7 @@ _YEAR_S = 365 * 86_400
 _WORDS = {"log": "logarithms", "cbrt": "cube roots", "logistic": "squashed readings"}
 
 
-def fit(series: Series, options: Options, seed: int, progress: Progress) -> Fit:
+def fit(series: Series, options: SeriesOptions, seed: int, progress: Progress) -> Fit:
     """Choose a design on rolling blocks of the training readings, then fit to all of them."""
     if options.window * len(series.features) > MAX_INPUTS:
         raise McutrainError(
@@ -62,7 +62,7 @@ def fit(series: Series, options: Options, seed: int, progress: Progress) -> Fit:
             f"in a window of {options.window:,} are more. Use a shorter --window."
         )
     history = History.of(series, options.window, options.horizon or 1)
-    examples = Examples(history, _design(history, options.transform))
+    examples = ForecastExamples(history, _design(history, options.transform))
     rows = examples.rows()
     linear = _fit_linear(examples, rows)
     learner = _choose_learner(examples, options.learner, seed, progress)
@@ -77,7 +77,7 @@ def fit(series: Series, options: Options, seed: int, progress: Progress) -> Fit:
     return Fit(model, (note, *_describe_alarms(series, detector, share)))
 
 
-def _design(history: History, transform: str | None) -> Design:
+def _design(history: History, transform: str | None) -> Hyperparameters:
     """A long window takes its design from a shorter one, and only its penalty from its own."""
     if history.window <= _DESIGN_WINDOW:
         return _choose(history, transform)
@@ -85,15 +85,17 @@ def _design(history: History, transform: str | None) -> Design:
     if design.others == _DESIGN_WINDOW:
         design = replace(design, others=history.window)
     validate = partial(_rolling_losses, history, _ROLLING_BORDERS[-2:], {})
-    return _best(validate, (replace(design, ridge=ridge) for ridge in (Design.ridge, *_RIDGES)))
+    return _best(
+        validate, (replace(design, ridge=ridge) for ridge in (Hyperparameters.ridge, *_RIDGES))
+    )
 
 
-def _choose(history: History, transform: str | None) -> Design:
+def _choose(history: History, transform: str | None) -> Hyperparameters:
     """One choice at a time. The plainer design stays unless another is clearly better."""
     shapes = [None, *SHAPES] if transform is None else [transform if transform in SHAPES else None]
     levels = {"none": [True], "difference": [False]}.get(transform or "", [True, False])
     validate = cache(partial(_rolling_losses, history, _ROLLING_BORDERS, {}))
-    best = Design(shapes[0], levels[0])
+    best = Hyperparameters(shapes[0], levels[0])
     if len(history.series.targets) < len(history.series.features):
         lags = sorted({0, min(2, history.window), history.window})
         best = _best(validate, (replace(best, others=count) for count in lags))
@@ -107,25 +109,27 @@ def _choose(history: History, transform: str | None) -> Design:
 
 
 def _best(
-    validate: Callable[[Design], Floats], designs: Iterable[Design], errors: float = 1
-) -> Design:
+    validate: Callable[[Hyperparameters], Floats],
+    designs: Iterable[Hyperparameters],
+    errors: float = 1,
+) -> Hyperparameters:
     losses = {design: validate(design) for design in designs}
     plainest = next(iter(losses.values()))
     better = [design for design in losses if clearly_lower(losses[design], plainest, errors)]
     return min(better, key=lambda design: losses[design].mean(), default=next(iter(losses)))
 
 
-Prepared = dict[Design, tuple[Examples, list[tuple[Moments, Ints]]]]
+Prepared = dict[Hyperparameters, tuple[ForecastExamples, list[tuple[Moments, Ints]]]]
 
 
 def _rolling_losses(
-    history: History, borders: tuple[float, ...], last: Prepared, design: Design
+    history: History, borders: tuple[float, ...], last: Prepared, design: Hyperparameters
 ) -> Floats:
     """Designs that differ only in their penalty share the work that `last` keeps."""
     key = replace(design, ridge=0)
     if key not in last:
         last.clear()
-        examples = Examples(history, key)
+        examples = ForecastExamples(history, key)
         folds = [
             (_moments(examples, earlier), later) for earlier, later in examples.folds(*borders)
         ]
@@ -135,7 +139,7 @@ def _rolling_losses(
     return np.concatenate([examples.losses(*each) for each in changes])
 
 
-def _moments(examples: Examples, rows: Ints) -> Moments:
+def _moments(examples: ForecastExamples, rows: Ints) -> Moments:
     return Moments.of(examples.inputs[rows], examples.changes[rows])
 
 
@@ -144,12 +148,17 @@ def _solved(moments: Moments, ridge: float) -> Linear:
     return moments.solve(noise=_ROUNDING_VARIANCE + ridge * _USUAL_VARIANCE)
 
 
-def _fit_linear(examples: Examples, rows: Ints) -> Linear:
+def _fit_linear(examples: ForecastExamples, rows: Ints) -> Linear:
     return _solved(_moments(examples, rows), examples.design.ridge)
 
 
 def _fit_network(
-    examples: Examples, rows: Ints, linear: Linear, learner: Learner, seed: int, progress: Progress
+    examples: ForecastExamples,
+    rows: Ints,
+    linear: Linear,
+    learner: Learner,
+    seed: int,
+    progress: Progress,
 ) -> Model:
     inputs = examples.inputs[rows]
     residuals = examples.changes[rows] - linear(inputs)
@@ -167,7 +176,7 @@ def _fit_network(
 
 
 def _choose_learner(
-    examples: Examples, learner: Learner, seed: int, progress: Progress
+    examples: ForecastExamples, learner: Learner, seed: int, progress: Progress
 ) -> Learner | None:
     """What is left of a real series is mostly noise, so a restrained network is tried first. The
     family's own recipe follows if that found much, and none is kept unless it helps."""
@@ -206,7 +215,7 @@ def _changes(inputs: Ints, linear: Linear, network: Model | None) -> Floats:
     return changes
 
 
-def _normal(history: History, examples: Examples, linear: Linear, plain: Model) -> Normal:
+def _normal(history: History, examples: ForecastExamples, linear: Linear, plain: Model) -> Normal:
     """The training readings as the `plain` forecast's push sees them."""
     series, levels, targets = history.series, history.values, history.series.target_columns
     if len(series) > MOST_WINDOWS:  # only the stretches that were learnt from
@@ -230,7 +239,7 @@ def _normal(history: History, examples: Examples, linear: Linear, plain: Model) 
     return Normal(series, filled, expected, real, _optimism(history, examples, linear))
 
 
-def _optimism(history: History, examples: Examples, linear: Linear) -> Floats:
+def _optimism(history: History, examples: ForecastExamples, linear: Linear) -> Floats:
     """How much larger each target's errors are on held-out stretches than on fitted ones."""
     rows = examples.rows()
     if (
@@ -252,7 +261,7 @@ def _optimism(history: History, examples: Examples, linear: Linear) -> Floats:
 
 def _lower(
     history: History,
-    examples: Examples,
+    examples: ForecastExamples,
     linear: Linear,
     network: Model | None,
     detector: Detector | None,
@@ -290,7 +299,7 @@ def _correction(network: Model, terms: Value) -> Value:
     return rescale(outputs, scales, -MAX_CHANGE, MAX_CHANGE)
 
 
-def _describe(history: History, design: Design, network: bool) -> str:
+def _describe(history: History, design: Hyperparameters, network: bool) -> str:
     basis = _WORDS.get(design.shape or "", "readings")
     basis = basis if design.level else f"differences of {basis}"
     if len(history.series.targets) < len(history.series.features):

@@ -17,7 +17,7 @@ from mcutrain.families.series.features import SHORTEST_SUMMARY, Features
 from mcutrain.families.series.graft import graft
 from mcutrain.families.series.levels import joined, part
 from mcutrain.families.series.linear import lower_linear
-from mcutrain.families.series.options import Options
+from mcutrain.families.series.options import SeriesOptions
 from mcutrain.families.series.ridge import fit_ridge, standardised
 from mcutrain.families.series.windows import Windows
 from mcutrain.model.model import Model
@@ -45,7 +45,7 @@ _HEAD_OPTIONS = {"confidence", "reject"}
 
 
 @dataclass(frozen=True)
-class Design:
+class Architecture:
     """A window or its summary, with so many filters, read by the user's family or by ridge."""
 
     summarised: bool
@@ -73,7 +73,9 @@ class Head:
 class Trainer:
     """Fits heads to `windows`. Validation and a ridge regression use the `aligned` ones."""
 
-    def __init__(self, windows: Windows, aligned: Windows, options: Options, seed: int) -> None:
+    def __init__(
+        self, windows: Windows, aligned: Windows, options: SeriesOptions, seed: int
+    ) -> None:
         self._windows, self._options, self._seed = windows, options, seed
         series, length = windows.series, windows.length
         most = min(_MOST_VALIDATED, _MOST_FILTERED_CELLS // length)
@@ -93,12 +95,12 @@ class Trainer:
         self.folds = [fold for fold in self.folds if self._aligned.inside(fold).any()]
         self._kept: dict[tuple[int, int], Ints] = {}
 
-    def best(self, progress: Progress) -> tuple[Design, float]:
+    def best(self, progress: Progress) -> tuple[Architecture, float]:
         """The cheapest design that validates about as well as any, and its scores' temperature."""
         designs = self._designs()
         if not self.folds or (len(designs) == 1 and not designs[0].linear):
             return designs[0], 1.0
-        results: dict[Design, tuple[float, float]] = {}
+        results: dict[Architecture, tuple[float, float]] = {}
         for design in designs:
             progress("Choosing features", len(results), len(designs))
             results[design] = self._validated(design)
@@ -109,7 +111,7 @@ class Trainer:
         design = next(each for each in results if results[each][0] <= least + tie)
         return design, results[design][1]
 
-    def _designs(self) -> list[Design]:
+    def _designs(self) -> list[Architecture]:
         """Those that the options allow, the cheapest first."""
         options, series = self._options, self._windows.series
         if options.summarise == "yes" and options.window < SHORTEST_SUMMARY:
@@ -123,17 +125,17 @@ class Trainer:
                 raise UsageError(
                     f"--bank needs a summary, and a --window of at least {bank.SHORTEST_WINDOW}."
                 )
-            return [Design(True, options.bank, linear)]
+            return [Architecture(True, options.bank, linear)]
         if options.summarise is not None or options.window < SHORTEST_SUMMARY:
-            return [Design(options.summarise == "yes")]
-        designs = [Design(True), Design(False)]
+            return [Architecture(options.summarise == "yes")]
+        designs = [Architecture(True), Architecture(False)]
         if linear and options.bank is None and options.window >= bank.SHORTEST_WINDOW:
             if options.window * len(series.features) > _WIDEST_TRIED_WINDOW:
                 designs.pop()
-            designs += [Design(True, size, linear) for size in BANK_SIZES]
+            designs += [Architecture(True, size, linear) for size in BANK_SIZES]
         return designs
 
-    def _validated(self, design: Design) -> tuple[float, float]:
+    def _validated(self, design: Architecture) -> tuple[float, float]:
         """The loss on held-out windows, and the temperature that it is measured at."""
         outputs, answers = [], []
         for fold, ticks in enumerate(self.folds):
@@ -153,7 +155,7 @@ class Trainer:
 
     def fit(
         self,
-        design: Design,
+        design: Architecture,
         temperature: float = 1.0,
         fold: int | None = None,
         progress: Progress = silent,
@@ -209,7 +211,7 @@ class Trainer:
         return self._kept[key, size]
 
     def _linear(
-        self, features: Features, design: Design, fold: int | None, temperature: float
+        self, features: Features, design: Architecture, fold: int | None, temperature: float
     ) -> Model:
         """Counts and bands go in as they are. The summary's far larger sums are narrowed."""
         rows, wanted = self._known(fold)

@@ -1,4 +1,4 @@
-"""Transforms of the levels that a forecast works in, such as the logarithm, and the ways back."""
+"""The transforms of the levels that a forecast works in, such as the logarithm, and back."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ def joined(parts: Sequence[Value]) -> Value:
     return parts[0] if len(parts) == 1 else Join(parts)
 
 
-class Curve:
+class Transform:
     """One of `SHAPES` from a column's levels to 16 bits, and the way back."""
 
     def __init__(self, shape: str, levels: Ints) -> None:
@@ -84,11 +84,11 @@ class Curve:
 
 
 @dataclass(frozen=True, eq=False)
-class Curves:
+class Transforms:
     """The curve for each target column, or none at all, in readings of `channels` columns."""
 
     channels: int
-    by_column: dict[int, Curve]
+    by_column: dict[int, Transform]
 
     def forward(self, levels: Value) -> Value:
         """One reading or a window of them, with the curves applied."""

@@ -42,7 +42,7 @@ class Learner:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class SeriesOptions:
     """What is None is chosen from the data."""
 
     window: int = option(

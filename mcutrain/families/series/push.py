@@ -6,7 +6,7 @@ import numpy as np
 
 from mcutrain.families.series.anomaly import EXTRAS, Detector
 from mcutrain.families.series.examples import History
-from mcutrain.families.series.levels import Curves, joined, part
+from mcutrain.families.series.levels import Transforms, joined, part
 from mcutrain.program.fixedpoint import is_missing
 from mcutrain.program.graph import Program, Stream
 from mcutrain.program.operations import (
@@ -38,7 +38,7 @@ def holding(reading: Rescale, window: int) -> tuple[Value, Value, dict[State, Va
 
 def forecasting_program(
     history: History,
-    curves: Curves,
+    curves: Transforms,
     scaled: Value,
     forecast: Value,
     detector: Detector | None,

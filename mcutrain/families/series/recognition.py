@@ -18,9 +18,9 @@ from mcutrain.families.series.events import (
     recordings_of,
 )
 from mcutrain.families.series.features import SHORTEST_SUMMARY
-from mcutrain.families.series.heads import Design, Head, Trainer
+from mcutrain.families.series.heads import Architecture, Head, Trainer
 from mcutrain.families.series.levels import joined, part
-from mcutrain.families.series.options import Options
+from mcutrain.families.series.options import SeriesOptions
 from mcutrain.families.series.push import holding
 from mcutrain.families.series.windows import Windows
 from mcutrain.metrics.events import NO_EVENT
@@ -33,7 +33,7 @@ _DECISIONS_PER_WINDOW = 12  # a gesture looks complete for a quarter of a window
 _FEWEST_WINDOWS = 8
 
 
-def fit_classifier(series: Series, options: Options, seed: int, progress: Progress) -> Fit:
+def fit_classifier(series: Series, options: SeriesOptions, seed: int, progress: Progress) -> Fit:
     """The classes of windows, and the events of a stream."""
     window = options.window
     for label, found in zip(series.classes, recordings_by_class(series, window), strict=True):
@@ -74,10 +74,10 @@ def _sizes(layers: Sequence[Value]) -> str:
 def _events(
     windows: Windows,
     trainer: Trainer,
-    design: Design,
+    design: Architecture,
     head: Head,
     kinds: list[int],
-    options: Options,
+    options: SeriesOptions,
     seed: int,
     progress: Progress,
 ) -> Events:
@@ -95,7 +95,7 @@ def _events(
     return events.for_activities(head, lambda: trainer.fit(design, fold=0))
 
 
-def fit_sensor(series: Series, options: Options, seed: int, progress: Progress) -> Fit:
+def fit_sensor(series: Series, options: SeriesOptions, seed: int, progress: Progress) -> Fit:
     """Quantities, from a window of other columns that ends on the same tick."""
     windows = Windows.of_quantities(series, options.window)
     if len(windows) < _FEWEST_WINDOWS:

@@ -18,9 +18,9 @@ from mcutrain.families.series.debouncing import Once, Steady
 from mcutrain.families.series.events import idle_classes
 from mcutrain.families.sound.alarm import Alarm
 from mcutrain.families.sound.front_end import DECIBELS_PER_LEVEL, FRAMES_PER_S, FrontEnd
-from mcutrain.families.sound.network import Learner, Network
+from mcutrain.families.sound.network import Network, SoundLearner
 from mcutrain.families.sound.noises import Noises, Signal, normalised
-from mcutrain.families.sound.scenes import Stage, Word, frame_decibels
+from mcutrain.families.sound.scenes import ScenePlayer, Word, frame_decibels
 from mcutrain.families.sound.streaming import Events, program_of
 from mcutrain.families.source import Source
 from mcutrain.metrics.events import NO_EVENT
@@ -215,13 +215,13 @@ class Sound(Family):
         steps = self.steps or int(np.clip(_STEPS_PER_S * seconds, _LEAST_STEPS, _MOST_STEPS))
         frames = min(steps, 2 * _MOST_STEPS) * _FRAMES_PER_STEP
         if lasting:
-            stage = Stage(front, Noises(clips.rate, [], [], rng), rng)
+            stage = ScenePlayer(front, Noises(clips.rate, [], [], rng), rng)
             scenes = stage.of_lasting(clips.samples, labels, frames, progress)
         else:
             words, backgrounds = _words_and_backgrounds(clips, kinds)
             noises = Noises(clips.rate, [word.sound for word in words], backgrounds, rng)
-            scenes = Stage(front, noises, rng).of_words(words, frames, progress)
-        learner = Learner(front, levels, scenes, len(kinds), lasting)
+            scenes = ScenePlayer(front, noises, rng).of_words(words, frames, progress)
+        learner = SoundLearner(front, levels, scenes, len(kinds), lasting)
         return learner.fit(self.filters or _FILTERS[lasting], steps, rng, progress)
 
     def _events(self, network: Network, kinds: list[int], lasting: bool, frames: int) -> Events:

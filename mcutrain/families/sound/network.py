@@ -48,7 +48,7 @@ class Network:
 
 
 @dataclass(frozen=True, eq=False)
-class Learner:
+class SoundLearner:
     """`levels` is the value that holds a window. Words are heard against the window's peak and by
     where they lie in it. Sounds that are `lasting` keep their loudness, and may lie anywhere."""
 
@@ -72,9 +72,8 @@ class Learner:
         heard, some = self._heard(), spread(len(ends), _CALIBRATED)
         samples = simulator.trace([heard], self._windows(ends[some], rng), self.levels)[0]
         scale = np.array([1 / _LEVELS_PER_UNIT])
-        tensor = QuantisedTensor(
-            heard, scale, -scale * samples.mean().round() * self.lasting, samples
-        )
+        centre = samples.mean().round() if self.lasting else 0
+        tensor = QuantisedTensor(heard, scale, -scale * centre, samples)
 
         def varied(rows: Matrix, rng: np.random.Generator) -> Matrix:
             windows = self._windows(ends[rows[:, 0].astype(np.intp)], rng)

@@ -88,7 +88,7 @@ class Word:
         return cls(sound, int(start - first), int(stop - first), label)
 
 
-class Stage:
+class ScenePlayer:
     """Plays scenes, and hears them as the device will."""
 
     def __init__(self, front: FrontEnd, noises: Noises, rng: np.random.Generator) -> None:

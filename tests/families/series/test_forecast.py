@@ -13,7 +13,7 @@ from benchmarks.series import FAILURES, henon
 from mcutrain.data.tables.reading import read_table
 from mcutrain.device.device import Device
 from mcutrain.device.emulators.catalogue import boot
-from mcutrain.families.series.levels import Curve, computed
+from mcutrain.families.series.levels import Transform, computed
 from mcutrain.model import columns
 from mcutrain.program import simulator
 
@@ -68,7 +68,7 @@ def test_a_meter_that_keeps_counting_is_forecast_at_twenty_times_its_range():
 def test_a_curve_keeps_its_resolution_where_readings_cross_a_power_of_two(shape):
     levels = np.geomspace(2**22, 2**25, 2000).astype(np.int32)[:, None]
     for size in np.random.default_rng(0).integers(2**23, 2**24, 20):
-        curve = Curve(shape, np.array([size]))
+        curve = Transform(shape, np.array([size]))
         restored = computed(curve.backward, computed(curve.forward, levels))
         assert np.abs(restored / levels - 1).max() < 0.002
 

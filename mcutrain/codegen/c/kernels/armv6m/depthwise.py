@@ -26,7 +26,7 @@ _TURNS = (1, 3)  # of the sums in a round of the loop: for size, and for speed
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnProducts:
     """What the inputs of one column do. Sums are numbered by their register."""
 
     starts: tuple[int, ...]
@@ -62,7 +62,7 @@ class Slide:
         return sorted(range(self.image.patch_width), key=lambda x: x % self.image.across)
 
     @cached_property
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[ColumnProducts]:
         """From the first column of the image to the last that any patch reads."""
         image, order, columns = self.image, self.order, []
         lefts = [output * image.across - image.left for output in range(image.output_width)]
@@ -74,7 +74,7 @@ class Slide:
             starting = (each for each in outputs if x == max(lefts[each], 0))
             ending = (each for each in outputs if x in (lefts[each] + image.patch_width - 1, last))
             columns.append(
-                Column(
+                ColumnProducts(
                     starts=tuple(each % self.sums for each in starting),
                     first_weight=fed[0][0] if fed else 0,
                     feeds=tuple(number for _, number in fed),
@@ -84,7 +84,7 @@ class Slide:
         return columns
 
     @cached_property
-    def parts(self) -> tuple[list[Column], list[Column], int, list[Column]]:
+    def parts(self) -> tuple[list[ColumnProducts], list[ColumnProducts], int, list[ColumnProducts]]:
         """The head, the body, its rounds and the tail, with the most rounds that there can be."""
         columns, period = self.columns, self.turns * self.sums * self.image.across
 
@@ -129,7 +129,7 @@ class Slide:
                 stream += constants[:shared]
         return Table.of_words(f"{layer.name}_constants", stream)
 
-    def cycles(self, column: Column) -> float:
+    def cycles(self, column: ColumnProducts) -> float:
         """Expected."""
         feeds = len(column.feeds)
         work: float = 2 * feeds + min(2 * feeds, feeds + 2)
@@ -139,7 +139,7 @@ class Slide:
         products = loading + self.image.patch_height * work if feeds else 0
         return products + 1 + len(column.starts) + len(column.ends) * (self.finish.cycles - 2)
 
-    def code_bytes(self, columns: list[Column]) -> int:
+    def code_bytes(self, columns: list[ColumnProducts]) -> int:
         """At most, since branches must reach over it."""
         lines = self.image.patch_height
         ending = 30 + self.finish.code_bytes

@@ -24,7 +24,7 @@ class Product:
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class RowBlock:
     """The code for `rows` rows, which runs `count` times. A step takes one word of inputs, and a
     word of weights serves `fields` rows."""
 

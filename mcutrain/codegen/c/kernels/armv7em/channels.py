@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mcutrain.codegen.c.kernels.armv7em import core, edges
-from mcutrain.codegen.c.kernels.armv7em.scaler import Scaler
+from mcutrain.codegen.c.kernels.armv7em.scaler import Requantiser
 from mcutrain.codegen.c.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import Table
 
@@ -28,7 +28,7 @@ def plans(layer: Layer) -> Iterator[Plan]:
         return
     if 16 * -(-image.patch_height // 2) > core.LARGEST_OFFSET // 2:
         return
-    if not (scaler := Scaler.of(layer)):
+    if not (scaler := Requantiser.of(layer)):
         return
 
     padding = image.padding_value if image.is_padded else 0

@@ -22,10 +22,10 @@ import numpy as np
 from mcutrain.codegen.c.kernels import portable
 from mcutrain.codegen.c.kernels.armv6m import packed
 from mcutrain.codegen.c.kernels.armv7em import core
-from mcutrain.codegen.c.kernels.armv7em.blocks import Block
+from mcutrain.codegen.c.kernels.armv7em.blocks import RowBlock
 from mcutrain.codegen.c.kernels.armv7em.finish import Finish, finishes
 from mcutrain.codegen.c.kernels.armv7em.formats import BYTES, Format, formats
-from mcutrain.codegen.c.kernels.armv7em.scaler import Scaler
+from mcutrain.codegen.c.kernels.armv7em.scaler import Requantiser
 from mcutrain.codegen.c.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import Table
 from mcutrain.program.operations import Ints
@@ -94,10 +94,10 @@ class DenseCode:
         return 4 * len(self.lanes) + (4 if self.format.needs_total else 0)
 
     @cached_property
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[RowBlock]:
         """The full blocks, and the one for the rows that are left."""
         full, left = divmod(self.layer.rows, self.rows)
-        block = Block(
+        block = RowBlock(
             rows=self.rows,
             count=full,
             first=(full - 1) * self.rows,
@@ -227,7 +227,7 @@ class DenseCode:
         cycles, size = reads + converts + steps + groups, 3 * (reads + steps) + 4 * converts
         return (cycles + 6 * groups, 2 * size // groups) if self.widens_in_loop else (cycles, size)
 
-    def _block_cost(self, block: Block) -> tuple[int, int]:
+    def _block_cost(self, block: RowBlock) -> tuple[int, int]:
         round_cycles, round_bytes = block.cost(in_loop=True)
         cycles, size = block.cost(in_loop=False)
         rows = slice(block.first, block.first + block.rows)
@@ -272,7 +272,7 @@ def plans(layer: Layer) -> Iterator[Plan]:
 
 def can_requantise(layer: Layer) -> bool:
     """Whether `plans` can do a layer's `Requantise` too."""
-    return Scaler.of(layer) is not None
+    return Requantiser.of(layer) is not None
 
 
 def armv6m_plans(layer: Layer) -> Iterator[Plan]:

@@ -14,8 +14,8 @@ from functools import cached_property
 import numpy as np
 
 from mcutrain.codegen.c.kernels.armv7em import core, edges
-from mcutrain.codegen.c.kernels.armv7em.edges import Rows
-from mcutrain.codegen.c.kernels.armv7em.scaler import Scaler
+from mcutrain.codegen.c.kernels.armv7em.edges import RowRange
+from mcutrain.codegen.c.kernels.armv7em.scaler import Requantiser
 from mcutrain.codegen.c.kernels.geometry import Geometry
 from mcutrain.codegen.c.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import Table
@@ -29,7 +29,7 @@ _CHANNEL_CYCLES, _ROW_CYCLES, _ROUND_CYCLES, _BAND_BYTES = 26, 8, 8, 130
 
 
 @dataclass(frozen=True)
-class Column:
+class LoadedColumn:
     """A column of the padded image, and what is done once it is loaded."""
 
     x: int
@@ -51,7 +51,7 @@ class Depthwise:
 
     layer: Layer
     image: Geometry
-    scaler: Scaler
+    scaler: Requantiser
     shares_start: bool
     """The start's low half is also the last weight, which frees a register for the addend."""
     has_long_lines: bool
@@ -65,7 +65,7 @@ class Depthwise:
         return self.layer.rows // self.image.channels
 
     @cached_property
-    def bands(self) -> list[Rows]:
+    def bands(self) -> list[RowRange]:
         """Each has its own code."""
         return edges.rows_by_lines(self.image)
 
@@ -81,7 +81,7 @@ class Depthwise:
         return len(self.scaler.constants) - len(self.held)
 
     @cached_property
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[LoadedColumn]:
         """All that some output reads, from left to right."""
         image = self.image
         feeds: dict[int, list[tuple[int, int, bool]]] = {}
@@ -97,11 +97,12 @@ class Depthwise:
                 feeds.setdefault(left + place, []).append((output, place, place == places[0]))
             ends.setdefault(left + places[-1], []).append(output)
         return [
-            Column(x, not 0 <= x < image.width, feeds[x], ends.get(x, [])) for x in sorted(feeds)
+            LoadedColumn(x, not 0 <= x < image.width, feeds[x], ends.get(x, []))
+            for x in sorted(feeds)
         ]
 
     @cached_property
-    def parts(self) -> tuple[list[Column], list[Column], int, list[Column]]:
+    def parts(self) -> tuple[list[LoadedColumn], list[LoadedColumn], int, list[LoadedColumn]]:
         """The columns before the loop, those of its first round, its rounds, and those after."""
         image = self.image
         # Between these two, every column is inside the image and feeds only whole patches.
@@ -133,7 +134,7 @@ class Depthwise:
         records = np.hstack(parts).reshape(self.image.channels, self.multiplier, -1)
         return Table.of_words(f"{self.layer.name}_constants", records.swapaxes(0, 1))
 
-    def _instructions(self, band: Rows, columns: list[Column]) -> tuple[int, int]:
+    def _instructions(self, band: RowRange, columns: list[LoadedColumn]) -> tuple[int, int]:
         """How many there are, and how many of them take a second cycle."""
         lines = range(self.image.patch_height) if self.image.padding_value else band.lines
         pairs = 1 if 0 in lines and 1 in lines else 0
@@ -187,9 +188,9 @@ def plans(layer: Layer) -> Iterator[Plan]:
         return
     if max(image.patch_height, image.patch_width) > _SIDE or edges.has_empty_patches(image):
         return
-    scaler, shares_start = Scaler.of(layer, _patches(layer, image)[:, 2, 2]), True
+    scaler, shares_start = Requantiser.of(layer, _patches(layer, image)[:, 2, 2]), True
     if not scaler:
-        scaler, shares_start = Scaler.of(layer), False
+        scaler, shares_start = Requantiser.of(layer), False
     if not scaler:
         return
     for unrolled in (*_OUTPUTS_A_ROUND, image.width):

@@ -7,7 +7,7 @@ from mcutrain.codegen.c.kernels.geometry import Geometry
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowRange:
     """Those from `first` to before `end`, whose patches have these `lines` in the image."""
 
     first: int
@@ -15,7 +15,7 @@ class Rows:
     lines: tuple[int, ...]
 
 
-def rows_by_lines(image: Geometry) -> list[Rows]:
+def rows_by_lines(image: Geometry) -> list[RowRange]:
     """From top to bottom."""
 
     def lines(row: int) -> tuple[int, ...]:
@@ -25,7 +25,7 @@ def rows_by_lines(image: Geometry) -> list[Rows]:
     found = []
     for key, rows in groupby(range(image.output_height), lines):
         first, *others = rows
-        found.append(Rows(first, first + len(others) + 1, key))
+        found.append(RowRange(first, first + len(others) + 1, key))
     return found
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mcutrain.codegen.c.kernels.armv7em.scaler import Scaler
+from mcutrain.codegen.c.kernels.armv7em.scaler import Requantiser
 from mcutrain.codegen.c.kernels.layer import Layer
 from mcutrain.program.operations import Ints, Rescale
 
@@ -21,7 +21,7 @@ class Finish:
     """By the name of the constant: one for each row, or an immediate."""
     packs: bool = False
     """Outputs are bytes that fit 16 bits before saturation, so they are saturated in pairs."""
-    scaler: Scaler | None = None
+    scaler: Requantiser | None = None
 
 
 def finishes(layer: Layer) -> Iterator[Finish]:
@@ -45,7 +45,7 @@ def finishes(layer: Layer) -> Iterator[Finish]:
         yield Finish(layer.bias - rescaling.constants.get("low", 0), operations)
     if not (rescale or layer.requantise):
         yield Finish(layer.bias)
-    elif scaler := Scaler.of(layer):
+    elif scaler := Requantiser.of(layer):
         yield Finish(scaler.start, scaler=scaler)
 
 

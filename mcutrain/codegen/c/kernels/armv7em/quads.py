@@ -19,7 +19,7 @@ import numpy as np
 from mcutrain.codegen.c.kernels.armv7em import core
 from mcutrain.codegen.c.kernels.armv7em.core import Run, Word
 from mcutrain.codegen.c.kernels.armv7em.lines import PaddedLines, StackedLines, copy_cycles
-from mcutrain.codegen.c.kernels.armv7em.scaler import Scaler
+from mcutrain.codegen.c.kernels.armv7em.scaler import Requantiser
 from mcutrain.codegen.c.kernels.geometry import Geometry
 from mcutrain.codegen.c.kernels.layer import Layer, Plan
 from mcutrain.codegen.spelling import Table
@@ -41,7 +41,7 @@ Walk = Literal["slides", "stacks", "gathers", "flows"]
 
 
 @dataclass(frozen=True, eq=False)
-class Packing:
+class QuadPacking:
     """Where a quad's inputs are, and the order in which they are packed.
 
     Each of `lines` lines holds runs of `run` bytes. A chain of n taps has n + 3 runs, and its tap t
@@ -195,8 +195,8 @@ class Packing:
 class Quads:
     """The code that multiplies a packed quad by two filters at a time, `unrolled` steps a round."""
 
-    packing: Packing
-    scaler: Scaler
+    packing: QuadPacking
+    scaler: Requantiser
     unrolled: int
     has_byte_weights: bool
     """A word holds a tap of both filters. Otherwise it holds one's, which needs no extending."""
@@ -295,10 +295,10 @@ def plans(layer: Layer) -> Iterator[Plan]:
         return
     if PIXELS * layer.rows * layer.output_type.size > core.LARGEST_OFFSET:
         return
-    if not (scaler := Scaler.of(layer)):
+    if not (scaler := Requantiser.of(layer)):
         return
     for walk in _walks(image):
-        packing = Packing(layer, image, walk)
+        packing = QuadPacking(layer, image, walk)
         reach = max(max(runs) for runs in packing.runs), PIXELS * packing.stride, packing.pitch
         if max(reach[: 3 if packing.lines > 1 else 2]) > core.LARGEST_OFFSET:
             continue
@@ -319,7 +319,7 @@ def _walks(image: Geometry) -> list[Walk]:
     return walks
 
 
-def _unrollings(packing: Packing) -> list[int]:
+def _unrollings(packing: QuadPacking) -> list[int]:
     """Steps a round that leave few over, and all of them."""
     steps, taps, _ = packing.columns.shape
     most = _MOST_PRODUCTS_FOR_SIZE if packing.layer.is_compact else 2 * steps * taps

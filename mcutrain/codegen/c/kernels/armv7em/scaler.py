@@ -41,7 +41,7 @@ class Saturation:
 
 
 @dataclass(frozen=True, eq=False)
-class Scaler:
+class Requantiser:
     """How a layer's sums become its outputs."""
 
     start: Ints
@@ -54,7 +54,7 @@ class Scaler:
     """None if the outputs are the sums themselves."""
 
     @classmethod
-    def of(cls, layer: Layer, low_bytes: Ints | None = None) -> "Scaler | None":
+    def of(cls, layer: Layer, low_bytes: Ints | None = None) -> "Requantiser | None":
         """The cheapest that is exact, if the sums fit 24 bits. `low_bytes` asks for starts that
         end in those bytes."""
         step = layer.rescale or layer.requantise

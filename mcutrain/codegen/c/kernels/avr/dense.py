@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mcutrain.codegen.c.kernels.avr.rescale import CONDITION, Rescaler
+from mcutrain.codegen.c.kernels.avr.rescale import CONDITION, RescaleConstants
 from mcutrain.codegen.c.kernels.layer import Coding, Layer, Plan
 from mcutrain.codegen.spelling import UINT8, CType, Table, narrowest
 from mcutrain.program.operations import Bounds, Ints
@@ -66,7 +66,7 @@ class Part:
             self.layer.density < 1 and not self.offset and self.coding.bits <= 8
         )
 
-    def steps_of(self, rows: Ints) -> Rescaler:
+    def steps_of(self, rows: Ints) -> RescaleConstants:
         """What turns the sums of these rows into outputs."""
         layer = self.layer
         shortfall = layer.bias[rows] - self.offset * (layer.weights[rows] - self.lowest).sum(axis=1)
@@ -75,11 +75,13 @@ class Part:
             for ends in (layer.products.low, layer.products.high)
         )
         if layer.rescale:
-            return Rescaler.of(layer.rescale, Bounds(low, high), rows, layer.output_type, shortfall)
-        return Rescaler.of_sums(Bounds(low, high), shortfall, layer.output_type)
+            return RescaleConstants.of(
+                layer.rescale, Bounds(low, high), rows, layer.output_type, shortfall
+            )
+        return RescaleConstants.of_sums(Bounds(low, high), shortfall, layer.output_type)
 
     @cached_property
-    def steps(self) -> Rescaler:
+    def steps(self) -> RescaleConstants:
         """For all rows together."""
         return self.steps_of(self.rows)
 
@@ -123,7 +125,7 @@ class Straight(Part):
         return np.array_split(self.rows, -(-len(self.rows) // self.most_rows))
 
     @cached_property
-    def row_steps(self) -> list[Rescaler]:
+    def row_steps(self) -> list[RescaleConstants]:
         """For each row alone."""
         return [self.steps_of(row) for row in self.rows[:, None]]
 

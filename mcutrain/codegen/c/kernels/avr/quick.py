@@ -63,7 +63,7 @@ class Guesser:
 
 
 @dataclass(frozen=True)
-class Column:
+class ChannelGuess:
     """The constants of one channel, which its call passes in registers."""
 
     guesser: Guesser
@@ -73,13 +73,13 @@ class Column:
     addend: int
 
 
-def _column(stairs: Staircase, channel: int) -> Column | None:
+def _column(stairs: Staircase, channel: int) -> ChannelGuess | None:
     steps = stairs.steps[channel]
     low = stairs.low + int(np.count_nonzero(~stairs.is_climbed[channel]))
     steps = steps[stairs.is_climbed[channel] & stairs.is_reached[channel]]
     scale, floor = float(stairs.scale[channel]), int(stairs.sums.low[channel]) + 1
     if not len(steps):  # any line will do, since it only answers up to its first step
-        return Column(Guesser(0, False, 0, low, 0), floor, 2**16, 0)
+        return ChannelGuess(Guesser(0, False, 0, low, 0), floor, 2**16, 0)
     if not 256 / _LARGEST_SPAN < scale < 255:
         return None
     top = int(np.ceil(-np.log2(scale) / 8))
@@ -98,11 +98,11 @@ def _column(stairs: Staircase, channel: int) -> Column | None:
             if margin > 255:
                 return None
             margin = max(margin, _USUAL_MARGIN) if margin > 0 else 0
-            return Column(replace(guesser, margin=margin), start, multiplier, addend)
+            return ChannelGuess(replace(guesser, margin=margin), start, multiplier, addend)
     return None
 
 
-def _is_a_copy(column: Column) -> bool:
+def _is_a_copy(column: ChannelGuess) -> bool:
     """Whether the output is the input and a constant, as for flags and most pixels."""
     return column.guesser.top == 0 and column.multiplier == 2**16 and not column.guesser.margin
 

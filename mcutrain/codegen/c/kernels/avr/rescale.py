@@ -21,7 +21,7 @@ _ENDS = ("below", "above", "missing")
 
 
 @dataclass(frozen=True, eq=False)
-class Rescaler:
+class RescaleConstants:
     """The constants of some channels, each as (channel, byte), in the order of their use.
 
     A byte that all of them share is an immediate, and the others are read from flash.
@@ -32,7 +32,7 @@ class Rescaler:
     dropped: int = 0
 
     @classmethod
-    def of_sums(cls, sums: Bounds, shortfall: Ints, output: CType) -> "Rescaler":
+    def of_sums(cls, sums: Bounds, shortfall: Ints, output: CType) -> "RescaleConstants":
         """For sums that need only their `shortfall` added, and their sign extended."""
         width = min(_signed_bytes(sums.low, sums.high), output.size)
         return cls({"low": _bytes(-shortfall, width)}, output.size)
@@ -45,7 +45,7 @@ class Rescaler:
         channels: Ints,
         output: CType,
         shortfall: Ints | None = None,
-    ) -> "Rescaler":
+    ) -> "RescaleConstants":
         """For int32 sources, or for sums with a `shortfall`, which are kept as narrow as can be."""
         least, most = reached.low, reached.high
         floor, ceiling, offset, pre_shift, multiplier, shift, zero_point = (
@@ -152,7 +152,7 @@ def plan(name: str, rescale: Rescale, types: tuple[CType, CType]) -> Plan | None
     if types[0] != INT32:
         return None
     reached = rescale.source.bounds.per_channel(rescale.channels)
-    steps = Rescaler.of(rescale, reached, np.arange(rescale.channels), types[1])
+    steps = RescaleConstants.of(rescale, reached, np.arange(rescale.channels), types[1])
     cycles, code_bytes = steps.cost(share_below=0)
     registers = steps.dropped + steps.output_size + 2
     return Plan(
