@@ -74,6 +74,7 @@ def test_names_give_the_class_and_the_speaker(tmp_path, pattern, shows_speakers)
     [
         (["3_anna_1", "3_bob_12", "7_anna_1", "7_bob_2"], (3, 7)),
         (["3_anna_1", "3_anna_2", "7_anna_1", "7_anna_2"], (3, 7)),
+        (["3_ann_1", "3_bob_1 (2)", "7_ann_1", "7_bob_2", "noise/fan"], ("3", "7", "noise")),
         (["dog_bark_1", "dog_bark_2", "cat_purr_1", "cat_purr_2"], ("cat_purr", "dog_bark")),
         (
             ["fan_on_1", "fan_off_1", "tv_on_1", "tv_off_1"],
@@ -97,6 +98,16 @@ def test_classes_can_be_named_where_the_speaker_comes_first(tmp_path):
 def test_a_speaker_stays_on_one_side(tmp_path, group):
     rows = split_clips(grouped(read(write_words(tmp_path)), group), seed=0)
     assert len(rows.test) == 12 and not set(rows.test.speakers) & set(rows.train.speakers)
+
+
+def test_many_speakers_are_held_out_without_asking(tmp_path):
+    for number in range(50):
+        write(
+            tmp_path / ("yes", "no")[number % 2] / f"v{number // 2}_nohash_0.wav",
+            tone(8000, 0.1 + number / 999),
+        )
+    rows = split_clips(grouped(read(tmp_path), None), seed=0)
+    assert len(rows.test) == 10 and not set(rows.test.speakers) & set(rows.train.speakers)
 
 
 def test_a_folder_named_test_is_the_test(tmp_path):

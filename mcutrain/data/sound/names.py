@@ -6,10 +6,14 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from mcutrain.data.naming import MANNERS, Naming, name_classes, spelled_classes
+from mcutrain.data.tables.cells import label_key
 from mcutrain.errors import McutrainError, listed
 from mcutrain.model.model import Label
 
 _SEPARATOR = re.compile(r"[_. -]+")
+_TAKE = re.compile(
+    r"(?P<first>[^_. -]+)[_. -](?P<second>[^_. -]+)[_. -]\d+( ?\(\d+\)|[ -]+copy)?", re.IGNORECASE
+)
 
 
 def classes_of(
@@ -22,18 +26,33 @@ def classes_of(
             raise McutrainError(f"{paths[spelled.index(None)]} names none of {listed(named)}.")
         return Naming(list(filter(None, spelled)), "file names")
     usual = name_classes(paths, root, known)
-    words = [_SEPARATOR.split(path.stem) for path in paths]
+    labels = list(usual.labels) if usual else [path.stem for path in paths]
     is_by_folder = usual is not None and usual.source == "folder names"
-    if is_by_folder or any(len(each) != 3 or not each[2].isdecimal() for each in words):
+    takes = {
+        at: found
+        for at, path in enumerate(paths)
+        if (found := _TAKE.fullmatch(path.stem))
+        and not (is_by_folder and labels[at] in path.parts[:-1])
+    }
+    # A few files beside them, such as a recording of the background, are named as usual.
+    if 2 * len(takes) <= len(paths) or not _start_with_classes(list(takes.values()), known):
         return usual
-    firsts, seconds, _ = map(list, zip(*words, strict=True))
+    for at, found in takes.items():
+        labels[at] = found["first"]
+    return Naming(labels, "file names")
+
+
+def _start_with_classes(takes: list[re.Match[str]], known: Sequence[Label]) -> bool:
+    firsts, seconds = ([found[part] for found in takes] for part in ("first", "second"))
     if known:
-        is_first = set(firsts) <= set(map(str, known))
-    else:
-        # `light_on_1` and `fan_off_1` have the same form, and there both words make the class.
-        is_no_name = all(it.isdecimal() or MANNERS.fullmatch(it.casefold()) for it in seconds)
-        is_first = not is_no_name and _recur(seconds, firsts)
-    return Naming(firsts, "file names") if is_first else usual
+        keys = {label_key(str(label)) for label in known}
+        wholes = (
+            label_key(f"{first}_{second}") for first, second in zip(firsts, seconds, strict=True)
+        )
+        return keys.isdisjoint(wholes) and not keys.isdisjoint(map(label_key, firsts))
+    # `light_on_1` and `fan_off_1` have the same form, and there both words make the class.
+    is_no_name = all(it.isdecimal() or MANNERS.fullmatch(it.casefold()) for it in seconds)
+    return not is_no_name and _recur(seconds, firsts)
 
 
 def speakers_of(paths: Sequence[PurePosixPath], labels: Sequence[str]) -> list[str]:

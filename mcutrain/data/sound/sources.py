@@ -121,7 +121,6 @@ def _clips(name: str, files: Files, rate: int, request: Request) -> Clips:
 def _labels(names: Sequence[str], known: Sequence[Label]) -> list[Label]:
     """Names that are all numbers are numbers, and others have the spelling that came first."""
     spellings = {label_key(str(label)): label for label in known}
-    is_numeric = all(map(str.isdecimal, names)) and not any(isinstance(it, str) for it in known)
-    if is_numeric:
+    if all(map(str.isdecimal, names)) and not any(isinstance(label, str) for label in known):
         return list(map(int, names))
     return [spellings.setdefault(label_key(name), printable(name)) for name in names]

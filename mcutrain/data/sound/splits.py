@@ -1,5 +1,4 @@
-"""Setting clips aside: whole speakers on request, and never part of a file that is trained on,
-unless a class has too few files for anything else."""
+"""Setting clips aside: whole speakers, whole files, or the ends of a few long recordings."""
 
 from dataclasses import replace
 
@@ -11,13 +10,16 @@ from mcutrain.data.splits import FEWEST_TO_SPLIT, Split, split
 from mcutrain.errors import McutrainError, UsageError, listed, quoted
 
 _FEWEST_FILES = 3  # of a class, for whole ones to be held out
+_MANY_SPEAKERS = 20  # from here on, holding some out costs training no variety
 _PIECES, _SHORTEST_PIECE_S = FEWEST_TO_SPLIT, 2
 
 
 def grouped(clips: Clips, group: str | int | None) -> Clips:
-    """With the groups of `--group speaker`, or of a word of the names by its number."""
-    if group is None:
+    """With the groups of `--group speaker`, or of a word of the names by its number. Many
+    speakers are groups without asking."""
+    if group is None and len(set(clips.speakers)) < _MANY_SPEAKERS:
         return clips
+    group = "speaker" if group is None else group
     if str(group).isdecimal() and clips.files:
         names = tuple(word_of(file, int(group)) for file in clips.files)
     elif str(group).casefold() not in ("speaker", "speakers"):
@@ -48,12 +50,12 @@ def split_clips(clips: Clips, seed: int) -> Split:
     rows = split(clips, seed=seed)
     assert isinstance(rows.train, Clips) and isinstance(rows.test, Clips)
     how = rows.how.replace(" rows", " clips").replace("whole groups", "whole files")
-    if rows.held_out and (unheard := set(rows.test.speakers) - set(rows.train.speakers)):
-        if unheard == set(rows.test.speakers):
-            how = f"{len(rows.test):,} held-out clips (all those of {listed(sorted(unheard))})"
-    elif rows.held_out and clips.speakers:
+    speakers = set(rows.test.speakers) if rows.held_out else set()
+    if speakers and speakers.isdisjoint(rows.train.speakers):
+        how = f"{len(rows.test):,} held-out clips (all those of {listed(sorted(speakers))})"
+    elif speakers:
         note = (
-            f"The names show speakers, {listed(sorted(set(clips.speakers)))}, who are all in the "
+            f"The names show speakers, {listed(sorted(set(clips.speakers)))}, who are in the "
             "training clips too. To score on a new voice, use --group speaker."
         )
         rows = replace(rows, train=replace(rows.train, notes=(*clips.notes, note)))
