@@ -11,6 +11,7 @@ from mcutrain.data.splits import split
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.files import file_name
 from mcutrain.importers.agreement import Original, compare
+from mcutrain.importers.ensembles import Ensemble
 from mcutrain.importers.entry import AsTrained, groups, is_tensor
 from mcutrain.importers.folding import folded
 from mcutrain.importers.likeness import LikeClasses, LikeQuantities
@@ -19,6 +20,7 @@ from mcutrain.importers.options import Options
 from mcutrain.importers.rows import Rows, load_rows
 from mcutrain.importers.tensors import Tensor, UnsupportedError, log_odds
 from mcutrain.importers.traced import TracedModel
+from mcutrain.importers.trees import ImportedTrees
 from mcutrain.importers.windows import with_push
 from mcutrain.model.model import Model
 from mcutrain.model.raw_inputs import with_codes_masked
@@ -62,13 +64,16 @@ def convert(
     options.check(rows.dataset)
     parts = rows.parts or split(rows.dataset, seed=options.seed)
     mean, spread = (_per_feature(traced, rows, name, options) for name in ("mean", "std"))
-    policy = AsTrained(traced, replace(rows, dataset=parts.train), mean, spread)
-    train = replace(parts.train, features=policy.features)
-    original = Original(traced, rows.inputs, mean, spread, policy.fills)
     try:
-        model = _fit(traced, train, policy, options, progress)
+        policy = _policy(traced, replace(rows, dataset=parts.train), mean, spread)
+        train = replace(parts.train, features=policy.features)
+        if isinstance(policy, ImportedTrees):
+            model = policy.model(train, options)
+        else:
+            model = _fit(traced, train, policy, options, progress)
     except UnsupportedError as error:
         raise McutrainError(f"{traced.name} cannot be imported: {error}.") from error
+    original = Original(traced, rows.inputs, mean, spread, policy.fills)
     refuse_mismatched(original, rows.dataset)
     scores = compare(model, original, parts)
     training = Training(
@@ -78,15 +83,25 @@ def convert(
         rows=len(train),
         seed=options.seed,
         notes=list(train.notes),
-        holds_rows=False,
+        holds_rows=isinstance(policy, ImportedTrees),
         framing=framing_of(train) if train.image else None,
     )
     model = replace(model, training=training, scores=scores, schema=train.schema)
     if rows.window > 1:
         model = with_push(model, rows.window, options.hop)
-    elif not model.image and is_tensor(traced, rows):
+    elif not model.image and isinstance(policy, AsTrained) and is_tensor(traced, rows):
         model = replace(model, tensor=InputTensor(traced.shape))
     return with_codes_masked(model)
+
+
+def _policy(
+    traced: TracedModel, rows: Rows, mean: Floats, spread: Floats
+) -> AsTrained | ImportedTrees:
+    if isinstance(traced.outputs.source, Ensemble):
+        return ImportedTrees(traced, traced.outputs.source, rows, mean, spread)
+    if any(isinstance(node, Ensemble) for node in Graph(traced.outputs).nodes):
+        raise UnsupportedError("only a scaling or a softmax can follow trees")
+    return AsTrained(traced, rows, mean, spread)
 
 
 def _per_feature(traced: TracedModel, rows: Rows, name: str, options: Options) -> Floats:

@@ -136,7 +136,7 @@ def from_sklearn(
     seed: int = 0,
     progress: Progress = silent,
 ) -> Model:
-    """The integer model of a fitted MLP or linear model, with the `pipeline`'s steps before it.
+    """The integer model of a fitted MLP, linear model or trees, with the `pipeline`'s first steps.
 
     `X` is what the pipeline takes, or a file of such rows, and `y` its answers. `output`, `target`,
     `task`, `classes`, `features`, `ignore`, `missing`, `group`, `window`, `hop`, `mean`, `std`,

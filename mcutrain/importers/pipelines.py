@@ -6,8 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
 
 from mcutrain.errors import McutrainError, needs_extra
+from mcutrain.importers.forests import TREE_STEPS
 from mcutrain.importers.tensors import (
     KNOWN_FUNCTIONS,
     Entry,
@@ -15,11 +19,6 @@ from mcutrain.importers.tensors import (
     UnsupportedError,
 )
 from mcutrain.importers.traced import TracedModel, as_labels, brief
-
-with needs_extra("sklearn"):
-    from sklearn.base import BaseEstimator, is_classifier, is_regressor
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
 
 _LINKED = ("PoissonRegressor", "GammaRegressor", "TweedieRegressor")
 _ONE_AGAINST_ONE = ("SVC", "NuSVC")
@@ -73,7 +72,7 @@ def _through(step: Any, tensor: Tensor) -> Tensor:
             return tensor.moved(lambda array: array[step.get_support()])
         if own and hasattr(step, "coef_") and hasattr(step, "intercept_") and name not in _LINKED:
             return _linear(step, tensor)
-        raise UnsupportedError("it is no MLP, linear model, scaler or PCA. Try mcutrain.train")
+        raise UnsupportedError("it is no MLP, linear model, forest, scaler or PCA. Try ONNX")
     except UnsupportedError as error:
         raise McutrainError(f"the step {name} cannot be imported: {error}.") from error
 
@@ -185,4 +184,5 @@ _STEPS: dict[str, Callable[[Any, Tensor], Tensor]] = {
     "TruncatedSVD": _projection,
     "MLPClassifier": _mlp,
     "MLPRegressor": _mlp,
+    **TREE_STEPS,
 }

@@ -7,7 +7,7 @@ from sklearn import linear_model, preprocessing, svm
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import AdaBoostClassifier
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -91,7 +91,7 @@ def test_the_agreement_comes_from_the_pipelines_own_predictions(monkeypatch):
 @pytest.mark.parametrize(
     ("steps", "complaint"),
     [
-        ([RandomForestClassifier(2)], "the step RandomForestClassifier cannot be imported"),
+        ([AdaBoostClassifier()], "the step AdaBoostClassifier cannot be imported"),
         ([preprocessing.FunctionTransformer(np.log), Ridge()], "runs Python code"),
         ([StandardScaler(), svm.SVC(kernel="linear")], "Use LinearSVC"),
         ([StandardScaler(), svm.SVC()], "the step SVC"),

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from mcutrain.importers.onnx import trees
 from mcutrain.importers.tensors import Reduction, Tensor, UnsupportedError, checked, log_odds
 from mcutrain.importers.traced import as_labels
 from mcutrain.model.model import Label
@@ -169,6 +170,17 @@ def _linear_classifier(given: Attributes, tensor: Tensor) -> Decision:
     return Decision(scores, labels)
 
 
+def _tree_classifier(given: Attributes, tensor: Tensor) -> Decision:
+    labels = as_labels(given.get("classlabels_strings") or given["classlabels_int64s"])
+    return Decision(trees.classifier(given, tensor, len(labels)), labels)
+
+
+def _tree_sums(
+    trace: Callable[[Attributes, Tensor], Tensor], given: Attributes, tensor: Tensor
+) -> Tensor:
+    return trace(given, tensor).moved(np.atleast_2d)
+
+
 def _over_classes(tensor: Tensor, axis: int) -> Tensor:
     if tensor.shape[axis] != tensor.size or tensor.size < 2:
         raise UnsupportedError("it does not run over the classes of one sample")
@@ -204,6 +216,9 @@ LAYERS: dict[str, Callable[..., Tensor | Decision]] = {
     "ReduceSum": partial(_reduce, "sum"),
     "Scaler": _scaler,
     "Softmax": _softmax,
+    "TreeEnsemble": partial(_tree_sums, trees.tree_ensemble),
+    "TreeEnsembleClassifier": _tree_classifier,
+    "TreeEnsembleRegressor": partial(_tree_sums, trees.regressor),
 }
 """Each takes the node's attributes, the tensor, and then its constant inputs."""
 
