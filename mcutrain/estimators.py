@@ -7,23 +7,21 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.sources import load_dataset
-from mcutrain.errors import McutrainError, UsageError, needs_extra
+from mcutrain.errors import McutrainError, UsageError
 from mcutrain.importers.traced import as_labels
 from mcutrain.model.columns import Feature, numbered
 from mcutrain.model.model import Model
 from mcutrain.nn.objectives import probabilities
 from mcutrain.program.operations import Ints
 from mcutrain.workflows.train import fit_model
-
-with needs_extra("sklearn"):
-    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-    from sklearn.utils import check_consistent_length, check_random_state
-    from sklearn.utils.metaestimators import available_if
-    from sklearn.utils.multiclass import check_classification_targets
-    from sklearn.utils.validation import check_is_fitted, validate_data
 
 _NOT_ROW_BY_ROW = ("window", "horizon", "reject")
 
@@ -121,7 +119,7 @@ class McuClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         outputs = self._outputs(X)
         return np.asarray(self.classes_[self.model_.class_indices(outputs)])
 
-    @available_if(lambda self: self.model == "mlp")  # type: ignore[untyped-decorator]
+    @available_if(lambda self: self.model in ("mlp", "trees", "auto"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The softmax of the integer scores. `options={"confidence": True}` calibrates it."""
         outputs = self._outputs(X)

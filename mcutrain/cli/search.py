@@ -1,6 +1,5 @@
 """The `search` command."""
 
-import re
 from typing import Any
 
 import click
@@ -18,17 +17,13 @@ from mcutrain.model.records import (
     Search,
     SearchPoint,
 )
+from mcutrain.workflows.memory import in_bytes
 
 _MOST_NAMES = 12
 
 
 def _in_bytes(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
-    if text is None:
-        return None
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([km])i?)?b?", text.strip().lower())
-    if not match:
-        raise click.BadParameter(f"{quoted(text)} is not a size such as 16384 or 16k.")
-    return int(float(match[1]) * {None: 1, "k": 2**10, "m": 2**20}[match[2]])
+    return None if text is None else in_bytes(option.opts[0], text)
 
 
 @click.command(

@@ -7,12 +7,13 @@ from typing import Any, TypeVar
 
 import click
 
-from mcutrain.cli.console import json_option, print_json, progress_bar
+from mcutrain.cli.console import json_option, print_json, print_table, progress_bar
 from mcutrain.cli.scores import print_model_scores
 from mcutrain.data.summary import schema_lines
 from mcutrain.families.catalogue import TRAINERS, model_names
 from mcutrain.families.source import TASKS
 from mcutrain.model.description import shape_line
+from mcutrain.model.records import Comparison
 from mcutrain.options import flag
 from mcutrain.workflows.keywords import COMMON_HELP, Use, family_help, family_options
 from mcutrain.workflows.train import Trained, run_training
@@ -42,12 +43,14 @@ _SOURCE = (
 _FAMILY = (
     _common("size", metavar="WxH"),
     _common("model", type=click.Choice(model_names(), case_sensitive=False), metavar="NAME"),
+    _common("max_flash", metavar="BYTES"),
     _common("trainer", type=click.Choice(TRAINERS, case_sensitive=False)),
     _common("seed", type=int, metavar="N"),
 )
 
 _SECTIONS = {
     "mlp": "Networks, with the families that take each option",
+    "trees": "Boosted trees",
     "genetic": "The genetic algorithm",
     "series": "Series",
     "classic": "Classic networks",
@@ -122,13 +125,31 @@ def training_fields(trained: Trained) -> dict[str, Any]:
         "training_rows": len(trained.split.train),
         "schema": asdict(model.schema),
         "notes": trained.notes,
+        **({"comparison": model.training.comparison} if model.training.comparison else {}),
     }
+
+
+def print_comparison(comparison: Comparison) -> None:
+    """The models among which validation chose."""
+    classes, board = comparison.metric == "accuracy", comparison.board
+    costs = f", with estimates for their own code on {board}" if board else ""
+    click.echo(f"Compared by the loss on {comparison.validation_rows:,} validation rows{costs}:")
+    header = ["Model", "Accuracy" if classes else "RMSE", "Loss"]
+    rows = []
+    for rival in comparison.rivals:
+        cells = [rival.model, format(rival.score, ".1%" if classes else ".4g"), f"{rival.loss:.3g}"]
+        if board:
+            cells += [f"{rival.flash_bytes:,}", f"{rival.cycles:,}"]
+        rows.append([*cells, "chosen" if rival.chosen else "" if rival.fits else "over budget"])
+    print_table([*header, *(("Flash", "Cycles") if board else ()), ""], rows)
 
 
 def print_training(trained: Trained) -> None:
     """What was decided, the model, and its scores."""
     for line in (*schema_lines(trained.model), *trained.notes):
         click.echo(line)
+    if comparison := trained.model.training.comparison:
+        print_comparison(comparison)
     by_hand = trained.model.training.rows == 0
     made = "Set by hand" if by_hand else f"Trained on {len(trained.split.train):,} rows"
     click.echo(f"{made}: {shape_line(trained.model)}.")
@@ -140,6 +161,7 @@ def print_training(trained: Trained) -> None:
 )
 @click.argument("data")
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
+@click.option("--board", metavar="BOARD", help="Choose a model that fits this board's memory.")
 @train_options
 @json_option
 def train_command(as_json: bool, **options: Any) -> None:

@@ -1,6 +1,7 @@
 """The table of model families."""
 
 from mcutrain.errors import UsageError, quoted
+from mcutrain.families.auto import Auto
 from mcutrain.families.classic.constructive import Constructive
 from mcutrain.families.classic.handset import Handset
 from mcutrain.families.classic.hopfield import Hopfield
@@ -17,9 +18,12 @@ from mcutrain.families.images.tiled import Tiled
 from mcutrain.families.mlp.family import Mlp
 from mcutrain.families.series.family import Windowed
 from mcutrain.families.sound.family import Sound
+from mcutrain.families.trees import BoostedTrees
 
 FAMILIES: tuple[type[Family], ...] = (
     Mlp,
+    BoostedTrees,
+    Auto,
     EvolvedMlp,
     Windowed,  # `--window` wraps it around any of the others
     Perceptron,

@@ -6,13 +6,14 @@ from typing import Any, ClassVar, Protocol, Self
 
 from numpy.typing import NDArray
 
-from mcutrain.data.dataset import Dataset
+from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.data.splits import Split
 from mcutrain.families.source import Source, split_source
 from mcutrain.metrics.scores import score
 from mcutrain.model.columns import Readings
 from mcutrain.model.model import Model
 from mcutrain.model.records import Scores, Training
+from mcutrain.nn.graph import Matrix
 from mcutrain.options import Rule, parse, record, rule_of
 from mcutrain.progress import Progress
 
@@ -23,11 +24,14 @@ class Fit:
 
     `notes` are sentences for the user. `unquantised` gives the floating-point model's class
     indices or answers for rows of readings, so that the cost of quantising can be reported.
+    `retrial(taught, held)` trains again with the same choices on some rows, and gives the log odds
+    or standardised answers for others. `--model auto` and `search` compare families by it.
     """
 
     model: Model
     notes: tuple[str, ...] = ()
     unquantised: Callable[[Readings], NDArray[Any]] | None = None
+    retrial: Callable[[Rows, Rows], Matrix] | None = None
 
 
 class Family(Protocol):

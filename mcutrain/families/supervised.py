@@ -1,5 +1,6 @@
 """A data set as backprop sees it, and the way back from a trained network to a model."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.data.dataset import Dataset
+from mcutrain.data.dataset import Dataset, Rows
+from mcutrain.data.splits import folds
 from mcutrain.errors import McutrainError, quoted
 from mcutrain.model.columns import Readings
 from mcutrain.model.model import Model
@@ -29,6 +31,8 @@ _LEAST_SHARE = 0.1  # of an even one: a rare class is seen, yet still known to b
 _HEADROOM = 0.5  # spans past the readings seen that a trend is followed for; it costs inputs a bit
 _PROBED = 0.45  # of those spans; the room that lowering leaves above each peak covers the rest
 _MOST_PROBED_COLUMNS = 100  # among more, a single one hardly moves a unit
+_FOLDS = 5
+_TRIAL_ROWS = 1500  # held-out rows that are enough to choose by
 _WILD = 20  # times the range of the other answers
 
 
@@ -112,6 +116,12 @@ def _beyond(dataset: Dataset) -> Readings:
             pair[:, index] = low - _PROBED * (high - low), high + _PROBED * (high - low)
             rows.append(pair)
     return np.vstack(rows)
+
+
+def trial_folds(dataset: Dataset, seed: int) -> list[tuple[Rows, Rows]]:
+    """As many folds as a choice needs, or none if the table is too small to split."""
+    parts = folds(dataset, _FOLDS, seed)
+    return parts[-math.ceil(_TRIAL_ROWS / len(parts[-1][1])) :] if parts else []
 
 
 def objective_for(

@@ -149,6 +149,29 @@ class Search(Record):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Rival(Record):
+    """A model in a comparison: its accuracy or RMSE, its loss, and estimates for its own code."""
+
+    model: str
+    score: Amount
+    loss: Amount
+    flash_bytes: Count
+    cycles: Count
+    fits: bool
+    chosen: bool
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Comparison(Record):
+    """The models among which validation chose. Their costs mean something only with a `board`."""
+
+    metric: str
+    validation_rows: Count
+    board: str | None = None
+    rivals: list[Rival]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Training(Record):
     """How a model was made. `model` is the family, and `rows` is 0 for weights set by hand.
 
@@ -177,6 +200,7 @@ class Training(Record):
     framing: Framing | None = None
     curve: Curve | None = None
     search: Search | None = None
+    comparison: Comparison | None = None
     shape: str | None = None
     units: Count | None = None
     rules: list[str] | None = None

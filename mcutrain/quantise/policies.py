@@ -1,20 +1,23 @@
-"""The input scaler's usual policies: for a table's columns, pixels, distances and channels."""
+"""The input scaler's usual policies: for a table's columns, trees, pixels, distances, channels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mcutrain.errors import McutrainError, quoted
 from mcutrain.model.columns import Feature, Readings, encode
 from mcutrain.program import simulator
 from mcutrain.program.fixedpoint import rescale
-from mcutrain.program.operations import Compand, Floats, Input, Ints, Rescale, Value
+from mcutrain.program.operations import MISSING, Compand, Floats, Input, Ints, Rescale, Value
+from mcutrain.program.operations.scaling import bit_length
 from mcutrain.quantise.ranges import NO_LOGARITHM, fit_range, holding_all
 from mcutrain.quantise.scaling import Scaled
 
 _NOTHING_VARIES = "no input column varies, so there is nothing to learn from."
 _WHITE = 255
+_FEWEST_GAPS = 10  # from fewer missing readings, a tree would learn only noise
 _IDLE_SHARE = 1 / 8  # so many constant columns cost less as idle weights than a copy of the rest
 
 
@@ -88,6 +91,54 @@ class Standardised:
         logs = Compand(centred, precision)
         low, high, median = simulator.trace([logs], np.stack([low, high, median]))[0]
         return logs, low.astype(np.int64), high, median
+
+
+class Ordered:
+    """Each column for trees, which only compare: saturated at a robust range, counted from 1, and
+    shifted down if it is too long.
+
+    In a column with enough gaps to learn from, a missing reading is 0. Elsewhere it counts as the
+    median. A category becomes one input per label. The real inputs are the integers themselves.
+    """
+
+    def __init__(self, features: Sequence[Feature], readings: Readings) -> None:
+        self._columns = tuple(features) * (readings.shape[1] // len(features))
+        found = []
+        for index, feature in enumerate(self._columns):
+            raw = encode([feature], readings[:, [index]])[:, 0]
+            fitted = fit_range(feature, raw, logarithms=False)
+            found.append((fitted.low, fitted.high, fitted.median, np.sum(raw == MISSING)))
+        self._low, self._high, self._median, missing = np.array(found, np.int64).T
+        self._is_code = np.array([len(each.categories) > 2 for each in self._columns])
+        self._has_gaps = ~self._is_code & (missing >= _FEWEST_GAPS) & (missing < len(readings))
+        varies = (self._low < self._high) | self._has_gaps
+        if not varies.any():
+            raise McutrainError(_NOTHING_VARIES)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a user should know about the scaling."""
+        names = {quoted(self._columns[at].name): None for at in np.flatnonzero(self._has_gaps)}
+        return (f"The trees learn what a gap means in {', '.join(names)}.",) if names else ()
+
+    def gaps(self, size: int) -> NDArray[np.bool_]:
+        """In which of a family's `size` inputs 0 is a missing reading."""
+        kept = self._has_gaps[~self._is_code]
+        return np.pad(kept, (0, size - len(kept)))
+
+    def scaled(self, raw: Input, bits: int) -> Scaled:
+        """Whole numbers that fit stay exact."""
+        shift = np.maximum(bit_length(self._high - self._low + 2) - bits, 0)
+        shift += (self._high - self._low >> shift) + 2 >= 2**bits
+        missing = np.where(self._has_gaps, 0, (self._median - self._low >> shift) + 1)
+        value = Rescale(raw, self._low, self._high, self._low, shift, 1, 0, 1, missing)
+        labels = [
+            (int(at), code + 1 - int(self._low[at]))
+            for at in np.flatnonzero(self._is_code)
+            for code in range(len(self._columns[at].categories))
+        ]
+        kept = np.flatnonzero(~self._is_code) if labels else None
+        return Scaled(value, np.ones(1), kept=kept, labels=labels)
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ FIGURES = {
     "fit": Entry("answers", "a regression and --data with answers"),
     "surface": Entry("surface", "a model of a table with columns of numbers"),
     "network": Entry("network", "a model with weights"),
+    "splits": Entry("trees", "a model of trees"),
     "learning": Entry("history", "a model that was trained in steps or generations"),
     "search_flash": Entry("history", "a model from `mcutrain search`"),
     "search_cycles": Entry("history", "a model from `mcutrain search`"),

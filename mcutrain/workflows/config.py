@@ -24,7 +24,7 @@ from mcutrain.options import flag, plain
 from mcutrain.workflows.keywords import TrainOptions
 
 _MOST_BYTES = 2**24
-_TRAINING_KEYS = TrainOptions.__optional_keys__ - {"config"}
+_TRAINING_KEYS = TrainOptions.__optional_keys__ - {"config"} | {"board"}
 
 
 def with_config(data: Any, options: Mapping[str, Any]) -> tuple[dict[str, Any], list[Pin]]:
@@ -74,6 +74,7 @@ class _DataKeys(msgspec.Struct):
     task: str = ""
     model: str = ""
     trainer: str = ""
+    board: str = ""
 
 
 def with_origin(
@@ -84,7 +85,7 @@ def with_origin(
     config = {
         **_data_options(source, model),
         "test": _test_name(data, source.test),
-        **{name: given.get(name) for name in ("model", "trainer")},
+        **{name: given.get(name) for name in ("model", "trainer", "board", "max_flash")},
         # Only those given: a series gives its learner other defaults than a table does.
         **{name: value for name, value in options.items() if given.get(name) is not None},
         "seed": model.training.seed,

@@ -68,12 +68,21 @@ def deploy(
     options = connection.BuildOptions(format=format, optimize=optimize, cc=cc)
     flasher = None if emulate else connection.locate(found, port, drive, options)
 
-    train = partial(run_training, data, y, output=output, progress=progress, **training)
+    builder = partial(build_to_emulate if emulate else build, board=found, **options)
+    train = partial(
+        run_training,
+        data,
+        y,
+        output=output,
+        progress=progress,
+        board=board,
+        builder=builder,
+        **training,
+    )
     # Standard input cannot be read a second time.
     fixed_size = "units" in with_config(data, training)[0] or (
         isinstance(data, str) and data == "-"
     )
-    builder = partial(build_to_emulate if emulate else build, board=found, **options)
     trained, image = _fitted_to(found, train, not fixed_size, builder, progress)
     if (shortfall := trained.model.scores.shortfall) and not force:
         raise McutrainError(

@@ -61,10 +61,14 @@ class TrainOptions(SearchOptions, total=False):
 
     size: Size | None
     model: str
+    max_flash: int | str
     # Networks
     hidden: _Numbers
     activation: str
     bits: _Numbers
+    # Trees
+    rounds: int
+    leaves: int
     # Series
     window: int
     horizon: int
@@ -119,6 +123,7 @@ COMMON_HELP = {
     "config": "Take options from this TOML file, such as `info --config` prints.",
     "size": "Resize images, or take a table's columns as pixels [at most 32 a side].",
     "model": f"The family: {', '.join(model_names())} [mlp].",
+    "max_flash": "The flash that the model must fit, such as 32k; with a board, the firmware's.",
     "trainer": "Gradients, or the genetic algorithm [backprop].",
     "seed": "The same seed gives the same model [0].",
 }

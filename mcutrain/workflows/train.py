@@ -1,5 +1,6 @@
 """The front door: data and options go in, and a scored integer model comes out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
@@ -10,7 +11,11 @@ from mcutrain.data.readers import is_sound
 from mcutrain.data.splits import Split
 from mcutrain.errors import McutrainError
 from mcutrain.families import catalogue as families
+from mcutrain.families.auto import Auto
 from mcutrain.families.family import Family, Fit
+from mcutrain.families.mlp.family import Mlp
+from mcutrain.families.mlp.growing import SHAPE_OPTIONS
+from mcutrain.families.room import Room, Sized, fit_within
 from mcutrain.families.series import family as series
 from mcutrain.families.sound.family import Sound
 from mcutrain.families.source import Source
@@ -23,9 +28,12 @@ from mcutrain.model.raw_inputs import with_codes_masked
 from mcutrain.model.records import Scores
 from mcutrain.options import Rule
 from mcutrain.progress import Progress, silent
+from mcutrain.targets.boards import BoardLike, find_board
 from mcutrain.threads import one_thread
+from mcutrain.toolchain.image import Image
 from mcutrain.workflows.config import with_config, with_origin
 from mcutrain.workflows.keywords import TrainOptions, spelled_out
+from mcutrain.workflows.memory import Memory, in_bytes
 
 _SEED = Rule("", int, many=False, choices=(), low=0, high=2**32 - 1)
 
@@ -44,6 +52,7 @@ def train(
     data: Any,
     y: Any = None,
     *,
+    board: BoardLike | None = None,
     output: PathLike | None = None,
     progress: Progress = silent,
     **options: Unpack[TrainOptions],
@@ -51,9 +60,9 @@ def train(
     """Train a model on a file, a folder, a built-in set, a data frame, or `X` and `y`.
 
     It is saved to `output`, if that is given. `model.scores` comes from test rows that chose
-    nothing; `test` may be a pair `(X, y)`.
+    nothing; `test` may be a pair `(X, y)`. With a `board`, the model is one that fits its memory.
     """
-    return run_training(data, y, output=output, progress=progress, **options).model
+    return run_training(data, y, board=board, output=output, progress=progress, **options).model
 
 
 @one_thread()
@@ -63,24 +72,32 @@ def run_training(
     *,
     output: PathLike | None = None,
     progress: Progress = silent,
+    builder: Callable[[Model], Image] | None = None,
     **options: Any,
 ) -> Trained:
-    """`train`, giving the test rows and the notes too. An option that is None is left out."""
+    """`train`, giving the test rows and the notes too. An option that is None is left out.
+
+    A caller that gives its `builder` finds out for itself if the board is too small after all.
+    """
     given, pins = with_config(data, options)
     source, theirs = Source.of(data, y, given)
     model = theirs.pop("model", None) or (Sound.name if is_sound(data) else "mlp")
     trainer = theirs.pop("trainer", "backprop")
     seed = checked_seed(theirs.pop("seed", 0))
+    board = theirs.get("board")
+    memory = _memory(theirs, builder)
     if output is not None:
-        check_destination(output, data, source.test, options.get("config"))
+        check_destination(output, data, source.test, options.get("config"), board)
     if model != Sound.name:
         source, theirs = series.with_implied_window(source, families.choose(model, trainer), theirs)
     family = configure(model, trainer, theirs)
     rows = pinned(family.prepare(source, seed), pins)
-    fitted = _fit(family, rows.train, seed, progress)
+    fitted = _fit_in(memory, family, rows.train, seed, progress)
     scored = replace(fitted.model, scores=_scores(family, fitted, rows))
     scored = replace(scored, scores=replace(scored.scores, shortfall=shortfall(scored, rows)))
-    scored = with_origin(scored, data, source, rows, given | theirs)
+    # The path of a board file may be private.
+    limits = {"board": board if board == memory.core else None, "max_flash": memory.max_flash}
+    scored = with_origin(scored, data, source, rows, given | theirs | limits)
     if output is not None:
         scored.save(output)
     return Trained(scored, rows, rows.train.notes + fitted.notes)
@@ -96,8 +113,8 @@ def fit_model(
     **options: Any,
 ) -> Model:
     """An unscored model that has learnt from every row of `dataset`."""
-    family = configure(model, trainer, options)
-    return _fit(family, dataset, seed, progress).model
+    memory = _memory(options)
+    return _fit_in(memory, configure(model, trainer, options), dataset, seed, progress).model
 
 
 def checked_seed(seed: object) -> int:
@@ -113,19 +130,66 @@ def configure(model: str, trainer: str, options: dict[str, Any]) -> Family:
     family = families.choose(model, trainer)
     if "window" in given:
         return series.Windowed.around(family, given)
-    return family.parse(given)
+    configured = family.parse(given)
+    if isinstance(configured, Mlp) and len(configured.bits) == 1:
+        return replace(configured, chooses=tuple(it for it in SHAPE_OPTIONS if it not in given))
+    return configured
 
 
-def _fit(family: Family, dataset: Dataset, seed: int, progress: Progress) -> Fit:
+def _memory(options: dict[str, Any], builder: Callable[[Model], Image] | None = None) -> Memory:
+    """The limits among the options, which are taken out of them."""
+    board, size = options.pop("board", None), options.pop("max_flash", None)
+    most = None if size is None else in_bytes("--max-flash", size)
+    return Memory(None if board is None else find_board(board), most, builder)
+
+
+def _fit_in(memory: Memory, family: Family, dataset: Dataset, seed: int, progress: Progress) -> Fit:
+    """A family that chooses its size is given less room until its model fits."""
+
+    def fit(room: Room | None) -> Fit:
+        return fit_family(_with_room(family, room) or family, dataset, seed, progress)
+
+    if isinstance(family, Auto):
+        family = replace(family, limits=memory)
+    if memory.flash_bytes is None:
+        return fit(None)
+    must_fit = memory.builder is None or memory.max_flash is not None
+    if _with_room(family, None):
+        fitted, price = fit_within(memory, fit)
+    elif must_fit:
+        fitted = fit(None)
+        price = memory.price(fitted.model)
+    else:
+        return fit(None)
+    if must_fit and not price.fits:
+        raise memory.refusal(fitted.model)
+    return fitted
+
+
+def _with_room(family: Family, room: Room | None) -> Family | None:
+    """The family, kept within `room`. None if it cannot be, or sees to its limits itself."""
+    if isinstance(family, series.Windowed):
+        learner = family.learner
+        if not _with_room(learner.configured, room):
+            return None
+        return replace(family, learner=learner.with_defaults(room=room))
+    is_fixed = isinstance(family, Mlp) and "hidden" not in family.chooses
+    if is_fixed or not isinstance(family, Sized) or (isinstance(family, Auto) and family.limits):
+        return None
+    return replace(family, room=room)
+
+
+def fit_family(family: Family, dataset: Dataset, seed: int, progress: Progress) -> Fit:
+    """The family's model, with its record and its columns' codes."""
     if dataset.task == "classify" and len(dataset.classes) < 2:
         raise McutrainError(f"{dataset.name} has only one class. Name the labels with --target.")
     fitted = family.fit(dataset, seed, progress)
     own, settings = fitted.model.training, family.settings()
     training = replace(
         own,
-        model=settings.model,
+        model=own.model or settings.model,
         trainer=settings.trainer,
-        options=settings.options,
+        options={**(settings.options or {}), **(own.options or {})},
         data=file_name(dataset.name),
         rows=len(dataset) if own.rows is None else own.rows,
         seed=int(seed),

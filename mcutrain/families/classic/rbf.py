@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.data.dataset import Dataset
+from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.families.classic import gaussians
 from mcutrain.families.classic.clustering import half_squares, prototypes, some_rows, spacing
 from mcutrain.families.classic.space import Grid, Space
 from mcutrain.families.family import Family, Fit
+from mcutrain.families.room import Sized
 from mcutrain.families.supervised import objective_for
 from mcutrain.model.columns import Readings, encode
 from mcutrain.model.model import Model
@@ -45,7 +46,7 @@ _NEGLIGIBLE_LOSS = {"classify": 0.004, "regress": 1e-6}  # too small for a score
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rbf(gaussians.GaussianOptions, Family):
+class Rbf(gaussians.GaussianOptions, Sized, Family):
     """`--model rbf` and its options."""
 
     name = "rbf"
@@ -89,6 +90,12 @@ class Rbf(gaussians.GaussianOptions, Family):
             sums = _units(space.fine.matrix(readings), found.centres, design.width) @ weights + bias
             return task.objective.answers(sums)
 
+        def retrial(taught: Rows, held: Rows) -> Matrix:
+            fresh = np.random.default_rng(seed)
+            taught = taught[some_rows(len(taught), _MOST_ROWS, fresh)]
+            found: Matrix = _validate(space.points, task, taught, held, [design], fresh)[0]
+            return found / np.float32(temperature)
+
         known = gaussians.is_known(space, grid, closeness, found) if self.unknown else None
         model = _model(dataset, grid, outputs, task, temperature, known, self)
         design = replace(design, units=len(found.centres))
@@ -100,7 +107,8 @@ class Rbf(gaussians.GaussianOptions, Family):
             holds_rows=True,
             details={"width": design.width, "ridge": design.ridge},
         )
-        return Fit(replace(model, training=training), (space.note, *task.notes, note), unquantised)
+        notes = (space.note, *task.notes, note)
+        return Fit(replace(model, training=training), notes, unquantised, retrial)
 
 
 @dataclass(frozen=True)
@@ -183,13 +191,18 @@ def _choose(
 ) -> tuple[_Design, float]:
     """The fewest units that validate about as well as any, and the temperature of their scores."""
     trials = list(gaussians.trials(dataset, rng))
+    most = _UNITS[-1]
+    if options.room:
+        fitting = options.room.weights // (points.shape[1] + task.goals.shape[1])
+        most = min(max(fitting, len(dataset.classes), 1), most)
     if not trials:
         ridge = options.ridge or 0.0
-        return _Design(options.units or _UNITS[-1], options.width or spacing(points), ridge), 1.0
+        return _Design(options.units or most, options.width or spacing(points), ridge), 1.0
     radius = float(np.sqrt(points.var(axis=0).sum()))
     widths = [options.width] if options.width else [radius * each for each in _WIDTHS]
     ridges = _RIDGES if options.ridge is None else (options.ridge,)
-    counts = [options.units] if options.units else [n for n in _UNITS if n < 2 * len(points)]
+    counts = sorted({min(n, most) for n in _UNITS if n < 2 * len(points)})
+    counts = [options.units] if options.units else counts
     held = np.concatenate([rows for _, rows in trials])
     best: list[tuple[float, _Design, float]] = []
     for done, count in enumerate(counts):

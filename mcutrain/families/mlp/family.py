@@ -1,20 +1,23 @@
 """The multilayer perceptron, trained by backprop."""
 
 from copy import deepcopy
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from itertools import pairwise
 
 import numpy as np
 
-from mcutrain.data.dataset import Dataset
+from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.data.splits import folds
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.families.family import Family, Fit
+from mcutrain.families.mlp.growing import Shape, grown
 from mcutrain.families.mlp.pruning import without_idle_units
-from mcutrain.families.mlp.recipes import BackpropOptions, Plan, Planner
+from mcutrain.families.mlp.recipes import BackpropOptions, Build, Plan, Planner
 from mcutrain.families.mlp.trials import may_need_width
+from mcutrain.families.room import Sized
 from mcutrain.families.supervised import Problem
+from mcutrain.model.columns import encode
 from mcutrain.model.records import (
     Curve,
     Training,
@@ -25,11 +28,13 @@ from mcutrain.nn.graph import (
     MAX_WEIGHTS,
     Graph,
     Input,
+    Matrix,
     Node,
 )
 from mcutrain.nn.layers import Dense, Dropout, glorot
 from mcutrain.options import option, per_layer
-from mcutrain.progress import Progress
+from mcutrain.program import simulator
+from mcutrain.progress import Progress, silent
 from mcutrain.quantise.heads import HeadOptions
 from mcutrain.quantise.scaling import ScalingOptions
 from mcutrain.quantise.tuning import Tuning, has_low_bit_weights, quantise
@@ -45,7 +50,10 @@ _SETTLING_STEPS, _SETTLING_SLOWDOWN = 100, 100  # moves an 8-bit weight by a lev
 @dataclass(frozen=True, kw_only=True)
 class _Shape:
     hidden: tuple[int, ...] = option(
-        DEFAULT_HIDDEN, 'Units in each hidden layer, or "none".', low=1, high=16_384
+        DEFAULT_HIDDEN,
+        'Units in each hidden layer, or "none". Left out, they may grow.',
+        low=1,
+        high=16_384,
     )
     activation: str = option("relu", "The hidden units.", choices=tuple(ACTIVATIONS))
     bits: tuple[int, ...] = option((8,), "Bits per weight, or one per layer.", choices=(8, 4, 2))
@@ -53,10 +61,12 @@ class _Shape:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Family):
-    """`--model mlp` and its options."""
+class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Sized, Family):
+    """`--model mlp` and its options. Validation may change those that it `chooses`."""
 
     name = "mlp"
+
+    chooses: tuple[str, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if len(self.hidden) > MAX_HIDDEN_LAYERS:
@@ -71,15 +81,15 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Family):
         rng = np.random.default_rng(seed)
         dataset, held = _with_validation(dataset, seed) if self.patience else (dataset, None)
         problem = Problem(dataset, _LABEL_SMOOTHING, self.balance, self.pca)
-        build = partial(self._graph, problem)
-        plan = Planner(problem, build, self, self.wants_confidence, rng, progress).plan()
+        shape, planner = self._shaped(problem, rng, progress)
+        build, plan = partial(self._graph, problem, shape), planner.plan()
 
         graph = build(rng, plan.dropout)
         validation = None if held is None else problem.examples_of(held)
         curve = descend(
             graph, problem.objective, plan.examples, plan.recipe, rng, progress, validation
         )
-        graph = graph.rewritten(lambda node, _: node.source if isinstance(node, Dropout) else node)
+        graph = _without_dropout(graph)
         unquantised = deepcopy(graph)
 
         if "trim" not in self.skip:
@@ -96,13 +106,44 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Family):
 
         is_distilled = plan.examples.origin is not None
         recipe = vars(plan.recipe) | {"dropout": plan.dropout, "distilled": is_distilled}
-        training = Training(curve=curve, holds_rows=False, details={"recipe": recipe})
+        training = Training(
+            curve=curve, options=vars(shape), holds_rows=False, details={"recipe": recipe}
+        )
         model = replace(problem.model(lowered, self, plan.temperature), training=training)
         notes = _notes(plan.recipe, curve, _units(unquantised) - _units(graph))
-        return Fit(model, (*problem.notes, *notes), partial(problem.predict, unquantised))
+        if shape != Shape(self.hidden, self.activation):
+            hidden = ",".join(map(str, shape.hidden))
+            notes.append(f"Chosen as by --hidden {hidden} --activation {shape.activation}.")
+        retrial = None if held else partial(_retrial, problem, build, plan.plain or plan, seed)
+        return Fit(model, (*problem.notes, *notes), partial(problem.predict, unquantised), retrial)
 
-    def _graph(self, problem: Problem, rng: np.random.Generator, dropout: float) -> Graph:
-        sizes = (problem.inputs.tensor.value.size, *self.hidden, problem.objective.outputs)
+    def _shaped(
+        self, problem: Problem, rng: np.random.Generator, progress: Progress
+    ) -> tuple[Shape, Planner]:
+        """The shape to train, with the planner that has its trials so far."""
+        first = Shape(self.hidden, self.activation)
+        if "hidden" in self.chooses and self.room:
+            ends = problem.examples.inputs.shape[1], problem.objective.outputs
+            first = first.within(self.room.weights, *ends)
+
+        @cache
+        def planner_for(shape: Shape) -> Planner:
+            build, confident = partial(self._graph, problem, shape), self.wants_confidence
+            if shape == first:
+                return Planner(problem, build, self, confident, rng, progress)
+            seed = planner_for(first).seed
+            own = np.random.default_rng(seed)
+            return Planner(problem, build, self, confident, own, progress, seed)
+
+        shape = first
+        if "hidden" in self.chooses and "grow" not in self.skip:
+            shape = grown(first, planner_for, self.chooses, self.room, progress)
+        return shape, planner_for(shape)
+
+    def _graph(
+        self, problem: Problem, shape: Shape, rng: np.random.Generator, dropout: float
+    ) -> Graph:
+        sizes = (problem.inputs.tensor.value.size, *shape.hidden, problem.objective.outputs)
         weights = sum(inputs * units for inputs, units in pairwise(sizes))
         if weights > MAX_WEIGHTS:
             raise McutrainError(
@@ -111,16 +152,36 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Family):
             )
         widths = per_layer(self.bits, len(sizes) - 1)
         node: Node = Input(sizes[:1])
-        for units, bits in zip(self.hidden, widths, strict=False):
+        for units, bits in zip(shape.hidden, widths, strict=False):
             start, bias = glorot(node.size, units, rng)
             # A narrow layer has no unit to spare: none starts dead, and none is dropped unasked.
             is_narrow = units < _FEW_UNITS
             sums = Dense.of(node, start, np.abs(bias) if is_narrow else bias, bits)
-            node = ACTIVATIONS[self.activation](sums)
+            node = ACTIVATIONS[shape.activation](sums)
             if dropout and (self.dropout or not is_narrow):
                 node = Dropout(node, dropout)
         compared = problem.dataset.task == "classify"  # class scores need one scale
         return Graph(Dense.of(node, *glorot(node.size, sizes[-1], rng), widths[-1], compared))
+
+
+def _without_dropout(graph: Graph) -> Graph:
+    return graph.rewritten(lambda node, _: node.source if isinstance(node, Dropout) else node)
+
+
+def _retrial(
+    problem: Problem, build: Build, plan: Plan, seed: int, taught: Rows, held: Rows
+) -> Matrix:
+    """Weights of 8 bits answer as floats do, so only narrower ones are rounded."""
+    rng, objective = np.random.default_rng(seed), problem.objective
+    graph, plan = build(rng, plan.dropout), replace(plan, examples=plan.examples.take(taught))
+    descend(graph, objective, plan.examples, plan.recipe, rng)
+    graph = _without_dropout(graph)
+    if not has_low_bit_weights(graph):
+        return graph.predict(problem.examples.inputs[held])
+    tuning, samples = _tuning(graph, plan, rng, silent), problem.sample_targets
+    lowered = quantise(graph, problem.scaler.inputs, objective, samples, widen=False, tuning=tuning)
+    raw = encode(problem.dataset.features, problem.dataset.readings[held])
+    return lowered.outputs.to_reals(simulator.trace([lowered.outputs.value], raw)[0])
 
 
 def _with_validation(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset]:

@@ -8,18 +8,18 @@ from functools import cached_property
 import numpy as np
 
 from mcutrain.data.dataset import Rows
-from mcutrain.data.splits import folds
 from mcutrain.families.mlp import pruning
 from mcutrain.families.mlp.distilling import distil
 from mcutrain.families.mlp.trials import Trial, run_trial
-from mcutrain.families.supervised import Problem
+from mcutrain.families.supervised import Problem, trial_folds
 from mcutrain.nn.backprop import OPTIMIZERS, Examples, Recipe
-from mcutrain.nn.graph import Graph
+from mcutrain.nn.graph import Graph, Matrix
 from mcutrain.nn.layers import Dense
 from mcutrain.options import option
 from mcutrain.progress import Progress
 
 STAGES = (
+    "grow",  # try larger networks on many rows, and smooth units on exact answers
     "select",  # choose the regularisation by cross-validation
     "prune",  # zero pairs of the first layer's weights, if held-out rows show no harm
     "distil",  # learn from a stronger model's answers on made-up rows
@@ -31,7 +31,7 @@ STAGES = (
 )
 """In the order in which they run. `--skip` switches any of them off."""
 
-TRIED_STAGES = STAGES[:3]
+TRIED_STAGES = STAGES[:4]
 """Those that take short runs on folds, and so most of the time."""
 
 _STEPS = 3000  # validation loss has levelled off by then, on tables of up to `_SMALL_ROWS`
@@ -41,10 +41,8 @@ _LEAST_PASSES = 4  # so that a huge table's rows are all used
 _NOISELESS_LENGTH = 3  # times the steps: without noise, the error goes on falling
 _LEARNING_RATE, _RATE_FAN_IN = 0.02, 64  # suits standardised inputs, up to so many for a unit
 _FEWEST_PRIOR_ROWS = 100  # decay over fewer rows than this would flatten a tiny table's fit
-_FOLDS = 5
-_TRIAL_ROWS = 1500  # held-out rows that are enough to choose by
 _MOST_TRIAL_ROWS = 20_000  # more rows regularise a small network by themselves
-_MOST_TRIAL_WEIGHTS = 20_000  # beyond it, trials take many seconds
+MOST_TRIAL_WEIGHTS = 20_000  # beyond it, trials take many seconds
 _MOST_DISTILLED_ROWS = 5000  # more real rows than this fill a small network
 _FEWEST_DISTILLED_UNITS = 16  # fewer have no room for what a teacher knows
 _DISTILLED_STEPS = 5000  # about 30 passes over the made-up rows
@@ -103,7 +101,8 @@ _REGULARISATIONS = {
 class Plan:
     """How to train, and on what. Class scores are divided by `temperature` afterwards.
 
-    `trial` is the cross-validation that vouches for the plan, if a stage needed one.
+    `trial` is the cross-validation that vouches for the plan, if a stage needed one. A plan that
+    learns from a teacher keeps the `plain` one, which learns from the real rows.
     """
 
     examples: Examples
@@ -111,10 +110,14 @@ class Plan:
     dropout: float
     temperature: float = 1.0
     trial: Trial | None = None
+    plain: "Plan | None" = None
 
 
 class Planner:
-    """The stages before training. Each takes a plan and gives a better one, or the same."""
+    """The stages before training. Each takes a plan and gives a better one, or the same.
+
+    Planners with one `seed` have the same folds.
+    """
 
     def __init__(
         self,
@@ -124,11 +127,12 @@ class Planner:
         wants_confidence: bool,
         rng: np.random.Generator,
         progress: Progress,
+        seed: int | None = None,
     ) -> None:
-        self._problem, self._build, self._options = problem, build, options
+        self.problem, self._build, self._options = problem, build, options
         self._wants_confidence, self._rng, self._progress = wants_confidence, rng, progress
         self._layers = [node for node in build(rng, 0.0).nodes if isinstance(node, Dense)]
-        self._seed = int(rng.integers(2**31))
+        self.seed = int(rng.integers(2**31)) if seed is None else seed
         self._trials: dict[tuple[Recipe, float], Trial] = {}
         self._weak, self._medium, self._strong = map(
             self._plan_for, _REGULARISATIONS[problem.dataset.task]
@@ -142,12 +146,31 @@ class Planner:
             "distil": self._distil,
             "calibrate": self._calibrate,
         }
-        is_loose = self._options.target_error is not None or self._has_many_rows
-        plan = self._weak if is_loose else self._medium
+        plan = self._first
         for name, stage in stages.items():
             if name not in self._options.skip:
                 plan = stage(plan)
         return plan
+
+    @property
+    def can_try(self) -> bool:
+        """Whether there are rows to hold out."""
+        return bool(self._folds)
+
+    def regularisation(self) -> Regularisation:
+        """The one that the plan will have."""
+        plan = self._first if "select" in self._options.skip else self._select(self._first)
+        plans = map(self._plan_for, choices := _REGULARISATIONS[self.problem.dataset.task])
+        return choices[[(it.recipe, it.dropout) for it in plans].index((plan.recipe, plan.dropout))]
+
+    def losses(self, regularisation: Regularisation) -> Matrix:
+        """The loss of each held-out row after short runs."""
+        return self._tried(self._plan_for(regularisation)).losses
+
+    @property
+    def _first(self) -> Plan:
+        is_loose = self._options.target_error is not None or self._has_many_rows
+        return self._weak if is_loose else self._medium
 
     def _select(self, plan: Plan) -> Plan:
         if self._is_too_large:
@@ -165,7 +188,7 @@ class Planner:
     def _prune(self, plan: Plan) -> Plan:
         if self._is_too_large or not self._folds:
             return plan
-        for share in pruning.shares(self._layers[0], self._problem.inputs.tensor):
+        for share in pruning.shares(self._layers[0], self.problem.inputs.tensor):
             pruned = replace(plan, recipe=replace(plan.recipe, pruned=share))
             if pruning.is_harmless(self._tried(plan).losses, self._tried(pruned).losses):
                 return replace(pruned, trial=self._tried(pruned))
@@ -177,7 +200,7 @@ class Planner:
         if self._is_too_large or rows > _MOST_DISTILLED_ROWS or not has_room or not self._folds:
             return plan
         unpruned = replace(plan, recipe=replace(plan.recipe, pruned=0.0))
-        taught = distil(self._problem, self._tried(unpruned), self._rng)
+        taught = distil(self.problem, self._tried(unpruned), self._rng)
         if taught is None:
             return plan
         decay = _DISTILLED_PRIOR / max(rows, _FEWEST_PRIOR_ROWS)
@@ -189,7 +212,7 @@ class Planner:
             averaged=False,
         )
         dropout = _given_or(options.dropout, 0.0)
-        return Plan(taught.examples, recipe, dropout, taught.temperature, plan.trial)
+        return Plan(taught.examples, recipe, dropout, taught.temperature, plan.trial, plan)
 
     def _calibrate(self, plan: Plan) -> Plan:
         """A trial is run for it only if the model gives confidences."""
@@ -203,38 +226,36 @@ class Planner:
 
     @property
     def _has_many_rows(self) -> bool:
-        return len(self._problem.examples) > _MOST_TRIAL_ROWS
+        return len(self.problem.examples) > _MOST_TRIAL_ROWS
 
     @property
     def _is_too_large(self) -> bool:
         """Whether trials would cost more than they could gain."""
         weights = sum(each.values.size for layer in self._layers for each in layer.parameters)
-        return self._has_many_rows or weights > _MOST_TRIAL_WEIGHTS
+        return self._has_many_rows or weights > MOST_TRIAL_WEIGHTS
 
     @cached_property
     def _folds(self) -> list[tuple[Rows, Rows]]:
-        """As many as hold `_TRIAL_ROWS`, or none if the table is too small to split."""
-        parts = folds(self._problem.dataset, _FOLDS, self._seed)
-        return parts[-math.ceil(_TRIAL_ROWS / len(parts[-1][1])) :] if parts else []
+        return trial_folds(self.problem.dataset, self.seed)
 
     def _tried(self, plan: Plan) -> Trial:
         """The plan's short runs on the folds, which are made once."""
         key = plan.recipe, plan.dropout
         if key not in self._trials:
             self._trials[key] = run_trial(
-                self._problem,
+                self.problem,
                 lambda rng: self._build(rng, plan.dropout),
                 plan.recipe,
                 self._folds,
-                self._seed,
+                self.seed,
             )
         return self._trials[key]
 
     def _plan_for(self, regularisation: Regularisation) -> Plan:
-        options, examples = self._options, self._problem.examples
+        options, examples = self._options, self.problem.examples
         rows = len(examples)
         # The noise of small batches helps a classifier to generalise from few rows.
-        smallest = 24 if self._problem.dataset.classes else 64
+        smallest = 24 if self.problem.dataset.classes else 64
         batch_size = options.batch_size or min(max(math.isqrt(rows), smallest), 512)
         shortest = _NOISELESS_LENGTH if regularisation.noiseless else 1
         length = max((rows / _SMALL_ROWS) ** _STEPS_GROWTH, shortest)

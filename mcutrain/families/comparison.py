@@ -1,0 +1,73 @@
+"""Comparing models of different families, each trained again without the rows it is judged on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutrain.data.dataset import Dataset
+from mcutrain.families.family import Fit
+from mcutrain.families.room import Price
+from mcutrain.families.supervised import objective_for, trial_folds
+from mcutrain.model.description import shape_line
+from mcutrain.model.records import Comparison, Rival
+from mcutrain.nn.objectives import CrossEntropy
+from mcutrain.progress import Progress
+
+_TIE = 1.02  # a loss this much higher is less than another seed changes
+_NEGLIGIBLE_LOSS = {"classify": 0.001, "regress": 1e-7}  # too small for a score to show
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A model in a comparison. Its `fit` must have a `retrial`."""
+
+    fit: Fit
+    price: Price
+
+
+def compare(
+    dataset: Dataset, entries: Sequence[Entry], seed: int, core: str | None, progress: Progress
+) -> tuple[Entry, Comparison | None]:
+    """The entry that fits and validates best, or one with fewer cycles that ties with it.
+
+    The loss is the squared error of the standardised answers or of the classes' probabilities. On
+    few rows that is far steadier than a count of mistakes. With too few rows to validate on, or if
+    nothing fits, there is no comparison.
+    """
+    fitting = [each for each in entries if each.price.fits]
+    # Folds of their own, since each family's choices favour the rows that it made them on.
+    folds = trial_folds(dataset, seed + 1)
+    if not fitting or not folds:
+        return fitting[0] if fitting else max(entries, key=lambda it: it.price.growth), None
+    objective, targets, _ = objective_for(dataset)
+    targets = targets[np.concatenate([held for _, held in folds])]
+    losses, errors = {}, {}
+    for done, entry in enumerate(entries):
+        progress("Comparing", done, len(entries))
+        assert entry.fit.retrial
+        outputs = np.vstack([entry.fit.retrial(*fold) for fold in folds])
+        errors[entry] = objective.error(outputs, targets)
+        if isinstance(objective, CrossEntropy):
+            outputs = outputs / np.float32(objective.temperature(outputs, targets))
+        misses = objective.expected(outputs) - objective.ideal(targets)
+        losses[entry] = float(np.square(misses).sum(axis=1).mean())
+
+    good = min(losses[each] for each in fitting) * _TIE + _NEGLIGIBLE_LOSS[dataset.task]
+    chosen = min((it for it in fitting if losses[it] <= good), key=lambda it: it.price.cycles)
+    rivals = [
+        Rival(
+            model=shape_line(entry.fit.model),
+            score=1 - errors[entry] if dataset.classes else errors[entry],
+            loss=losses[entry],
+            flash_bytes=entry.price.flash_bytes,
+            cycles=entry.price.cycles,
+            fits=entry.price.fits,
+            chosen=entry is chosen,
+        )
+        for entry in entries
+    ]
+    metric = "accuracy" if dataset.classes else "rmse"
+    return chosen, Comparison(
+        metric=metric, validation_rows=len(targets), board=core, rivals=rivals
+    )
