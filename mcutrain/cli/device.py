@@ -83,6 +83,8 @@ def conclude(verdict: "Verification", json_fields: dict[str, object] | None) -> 
         for cycles, step in ((verdict.cycles, "inference"), (verdict.cycles_per_push, "push")):
             if cycles:
                 click.echo(f"Cycles {cycles:,.0f} per {step}")
+        if verdict.flash_wait_cycles:
+            click.echo(f"Cycles {verdict.flash_wait_cycles:,.0f} of an inference wait for flash")
         worst, rate = verdict.worst_push_cycles, verdict.highest_rate_hz
         if worst and rate and verdict.clock_hz:
             click.echo(f"Cycles {worst:,} for the worst push")

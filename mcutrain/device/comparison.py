@@ -57,6 +57,8 @@ class Verification:
     worst_push_cycles: int | None = None
     """The most for one of the pushes on which every step runs."""
     clock_hz: int | None = None
+    flash_wait_cycles: float | None = None
+    """The part of `cycles` spent waiting for flash. Only the emulated RP2040 can tell."""
 
     @property
     def highest_rate_hz(self) -> float | None:

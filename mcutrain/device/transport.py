@@ -1,6 +1,6 @@
 """The stream of bytes to a device, as a serial port and each emulator provide it."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from mcutrain.errors import McutrainError
 
@@ -35,3 +35,12 @@ class Transport(Protocol):
 
     def close(self) -> None:
         """Release the port or stop the emulator."""
+
+
+@runtime_checkable
+class TimesFlash(Protocol):
+    """A transport to an emulator that models its chip's flash."""
+
+    @property
+    def flash_wait_cycles(self) -> int:
+        """The part of all cycles counted so far that was spent waiting for flash."""

@@ -83,6 +83,8 @@ class Board(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     """Flash is slow, so kernels and weights belong in RAM where they fit."""
     instruction_cache_bytes: _Positive | None = None
     """The cache in front of a slow flash, which the inner loops of kernels should fit."""
+    quad_flash: bool = False
+    """An RP2040's flash has the continuous quad read of Winbond's W25Q series."""
     formats: tuple[str, ...] = _C_FORMATS
     arduino_fqbn: str | None = None
     """Arduino's name for the board. One without a `chip` is built and flashed by arduino-cli."""

@@ -4,6 +4,7 @@ from rp2040py.device.bootrom import BOOTROM_B1
 from rp2040py.execute_batch import execute_batch
 from rp2040py.rp2040 import RP2040
 
+from mcutrain.device.emulators.rp2040_flash import FlashBus
 from mcutrain.device.emulators.rp2040_usb import UsbController
 from mcutrain.device.emulators.usb_host import UsbHost
 from mcutrain.device.emulators.usb_serial import UsbSerial
@@ -84,9 +85,23 @@ class _FaultLog:
     error = warning
 
 
+class Port(UsbSerial):
+    """The serial port of a chip that waits for its flash."""
+
+    def __init__(self, machine: Machine, host: UsbHost, flash: FlashBus) -> None:
+        super().__init__(machine, host)
+        self._flash = flash
+        flash.watch()
+
+    @property
+    def flash_wait_cycles(self) -> int:
+        """The part of all cycles counted so far that was spent waiting for flash."""
+        return self._flash.timed_wait_cycles
+
+
 def start(board: Board, image: bytes) -> UsbSerial:
     """Power up, enumerate and open the serial port."""
     chip = RP2040()
     usb = UsbController(chip)
     machine = Machine(chip, usb, image)
-    return UsbSerial(machine, UsbHost(usb, machine.run))
+    return Port(machine, UsbHost(usb, machine.run), FlashBus(chip))
