@@ -5,22 +5,23 @@ import random
 from rp2040py.rp2040 import RP2040
 
 from mcutrain.device.emulators import rp2040_usb as usb
-from mcutrain.device.emulators.rp2040 import Machine
+from mcutrain.device.emulators.rp2040 import Machine, Port
+from mcutrain.device.emulators.rp2040_flash import FlashBus
 from mcutrain.device.emulators.usb_host import UsbHost
-from mcutrain.device.emulators.usb_serial import UsbSerial
 from mcutrain.toolchain.elf import symbols
-from tests.toolchain.rp2040 import clock_tree
+from tests.toolchain.rp2040 import clock_tree, flash_chip
 from tests.toolchain.rp2040.clock_tree import CLK_PERI, CLK_REF, CLK_SYS, CLK_USB, require
 
 ROM_END, FLASH, FLASH_END, SRAM, SRAM_END = 0x4000, 0x10000000, 0x10200000, 0x20000000, 0x20042000
 SSI, SSI_DATA, FLASH_SELECT = 0x18000000, 0x18000060, 0x4001800C
 CHIP_ID, IO_BANK, PADS, UART, TIMER = 0x40000000, 0x40014000, 0x4001C000, 0x40034000, 0x40054000
 WATCHDOG, USB_RAM, USB_REGISTERS = 0x40058000, 0x50100000, 0x50110000
+FLASH_PADS, DMA, VTOR = 0x40020000, 0x50000000, 0xE000ED08
 B1, B2 = 1, 2
 
 # The blocks that firmware may use, each with its bit in the reset register.
 RESET_BITS = {CHIP_ID: 19, IO_BANK: 5, 0x40018000: 6, PADS: 8, UART: 22, TIMER: 21}
-RESET_BITS |= {USB_RAM: 24, USB_REGISTERS: 24, **clock_tree.PLL_BITS}
+RESET_BITS |= {DMA: 2, FLASH_PADS: 9, USB_RAM: 24, USB_REGISTERS: 24, **clock_tree.PLL_BITS}
 NEVER_RESET = {SSI, WATCHDOG, 0xD0000000, 0xE000C000, *clock_tree.BASES}
 
 
@@ -35,7 +36,8 @@ def is_armv6m(first, second):
 class StrictChip(RP2040):
     watching = False
 
-    def watch(self, image, revision, flash_id):
+    def watch(self, image, revision, flash_id, is_quad_enabled):
+        self.flash_chip = flash_chip.FlashChip(self.peek, is_quad_enabled)
         self.tree, self.revision, self.flash_id = clock_tree.ClockTree(), revision, flash_id
         self.stack_limit, self.lowest_sp = symbols(image.elf)["zero_end"], SRAM_END
         self.baud, self.flash_command = image.board.serial.baud, []
@@ -69,6 +71,8 @@ class StrictChip(RP2040):
         base = self.watching and self._check_access(address, 4)
         if base in clock_tree.BASES:
             return self.tree.read(address)
+        if base == SSI and address in (SSI_DATA, SSI + flash_chip.STATUS) and self._drives_flash():
+            return self.flash_chip.read(address - SSI)
         value = self.peek(address)
         if address == CHIP_ID:
             return value & 0x0FFFFFFF | self.revision << 28
@@ -94,11 +98,10 @@ class StrictChip(RP2040):
             return
         if address == UART:
             self.check_uart(pin=0)
-        if address == SSI_DATA:
-            self.flash_command.append(value)
-        RP2040.write_uint32(self, address, value)
-        if base == SSI or address == FLASH_SELECT:
-            self._follow_flash_interface(address)
+        if address == FLASH_SELECT:
+            self.flash_command, self.has_xip = [], False
+        if base != SSI or self._write_to_flash_interface(address - SSI, value):
+            RP2040.write_uint32(self, address, value)
 
     def check_uart(self, pin):
         require(self.pin_function(pin) == 2, "a UART pin lacks its function")
@@ -108,13 +111,25 @@ class StrictChip(RP2040):
         baud = self.tree.hz(CLK_PERI) / 16 / divisor
         require(abs(baud / self.baud - 1) < 0.01, "the baud rate is wrong")
 
-    def _follow_flash_interface(self, address):
-        if address == FLASH_SELECT:
-            self.flash_command = []
-        settings = [self.peek(SSI + offset) for offset in (0x00, 0x04, 0x08, 0xF4)]
-        is_forced = self.peek(FLASH_SELECT) >> 8 & 3
-        self.has_xip = settings == [0x001F0300, 0, 1, 0x03000218] and not is_forced
-        self.has_xip &= self.peek(SSI + 0x14) in (4, 6, 8)  # command 03h stands 50 MHz
+    def _drives_flash(self):
+        """Whether firmware leaves the select line to the flash interface."""
+        return self.registers[15] >= ROM_END and not self.peek(FLASH_SELECT) >> 8 & 3
+
+    def _write_to_flash_interface(self, offset, value):
+        """Tell whether the write is for rp2040py too."""
+        self.has_xip = False
+        if self.registers[15] < ROM_END:
+            self.flash_chip.follow_rom(offset, value)
+        elif offset == flash_chip.DATA and not self._drives_flash():
+            require(not self.flash_chip.is_continuous, "a command during the continuous read")
+            self.flash_command.append(value)
+        elif offset == flash_chip.DATA and self.peek(SSI + flash_chip.CTRLR1):
+            self.flash_chip.check_burst(value)
+            require(self.peek(VTOR) >= SRAM, "a burst starts while the vectors are in flash")
+        else:
+            self.flash_chip.write(offset, value)
+            return offset != flash_chip.DATA
+        return True
 
     def _check_access(self, address, size):
         """Give the base address of the peripheral, if it is one."""
@@ -123,7 +138,10 @@ class StrictChip(RP2040):
         if SRAM <= address < SRAM_END or address < ROM_END:
             return None
         if FLASH <= address < FLASH_END:
-            require(self.has_xip, "flash is read before execute-in-place is set up")
+            if not self.has_xip:
+                require(not self.peek(FLASH_SELECT) >> 8 & 3, "the flash's select line is forced")
+                self.flash_chip.check_execute_in_place()
+                self.has_xip = True
             return None
         base = address & ~0x3FFF
         if self.registers[15] < ROM_END:  # the ROM is known to work
@@ -206,15 +224,16 @@ class StrictUsb(usb.UsbController):
 class StrictBoard:
     """A strict chip that has been given power, and a host that has not yet spoken to it."""
 
-    def __init__(self, image, revision=B2, flash_id=bytes(range(8))):
+    def __init__(self, image, revision=B2, flash_id=bytes(range(8)), is_quad_enabled=False):
         self.chip = StrictChip()
         self.usb = StrictUsb(self.chip)
         self.machine = Machine(self.chip, self.usb, image.data)
         self.host = UsbHost(self.usb, self.machine.run)
-        self.chip.watch(image, revision, flash_id)
+        self.flash = FlashBus(self.chip)
+        self.chip.watch(image, revision, flash_id, is_quad_enabled)
 
     def open_port(self):
-        return UsbSerial(self.machine, self.host)
+        return Port(self.machine, self.host, self.flash)
 
     def exchange_on_uart(self, data, wait_s=1e-3):
         """Send bytes at the line's own pace, and give what came back."""

@@ -30,18 +30,46 @@ def test_the_start_up_code_keeps_every_rule_and_its_reported_stack(tool, cc, rev
     assert image.stack_bytes / 3 < SRAM_END - board.chip.lowest_sp <= image.stack_bytes
 
 
-def test_a_board_with_another_clock_and_no_light_keeps_every_rule_too():
+def test_a_board_with_another_clock_plain_flash_and_no_light_keeps_every_rule_too():
     settings = {"uart_tx_pin": 0, "uart_rx_pin": 1, "usb_reset_fix": 0}
-    board = msgspec.structs.replace(PICO, clock_hz=133_000_000, settings=settings)
+    board = msgspec.structs.replace(PICO, clock_hz=133_000_000, settings=settings, quad_flash=False)
     image = link_firmware(board, {"main.c": f'#include "board.h"\nint main(void) {{ {ECHO} }}'})
     strict = StrictBoard(image)
     assert exchange(strict.open_port(), b"usb") + strict.exchange_on_uart(b"uart") == b"usbuart"
     assert strict.chip.tree.hz(CLK_SYS) == 133e6
 
 
+def test_a_flash_that_comes_with_its_quad_bit_set_is_not_written():
+    assert exchange(StrictBoard(firmware(), is_quad_enabled=True).open_port(), b"?") == b"?"
+
+
 STEPS = {
     "flash set-up": ("boot2.c", "start_xip();", "", "execute-in-place"),
     "flash set-up after the id": ("rom.c", "start_xip();", "", "execute-in-place"),
+    "leave the continuous read": ("rom.c", "call_rom('E', 'X');", "", "during the continuous read"),
+    "select line": ("rom.c", "call_rom('F', 'C');", "", "select line is forced"),
+    "disable to set": ("xip.h", "ssi->enable = 0;", "", "while it is enabled"),
+    "clock pad": ("xip.h", "pads[0] = PAD_FAST_8_MA;", "", "clock pad"),
+    "data pad": ("xip.h", "pads[4] = PAD_WITHOUT_SCHMITT;", "", "data pads"),
+    "even divider": ("xip.h", "divider = 2", "divider = 3", "even division"),
+    "sample delay": ("xip.h", "ssi->sample_delay = 1;", "", "sampled too early"),
+    "bytes": ("xip.h", "BYTES (7u << 16)", "BYTES (15u << 16)", "not sent as bytes"),
+    "wait for the command": (
+        "xip.h",
+        "(SSI_ALL_SENT | SSI_BUSY)) != SSI_ALL_SENT",
+        "0)",
+        "cut short",
+    ),
+    "wait for the answer": ("xip.h", "return bytes;", "return ssi->data;", "before it has come"),
+    "write enable": ("xip.h", "command_flash(WRITE_ENABLE, 1, ssi);", "", "quad bit"),
+    "status bits": ("xip.h", "QUAD << 16", "QUAD << 15", "locked or protected"),
+    "one write": ("xip.h", ") & STATUS_2_QUAD", ") & 4", "needless write"),
+    "wait for the write": ("xip.h", ") & STATUS_BUSY", ") & 0", "flash is busy"),
+    "four lines": ("xip.h", "LINES (2u << 21)", "LINES (1u << 21)", "on four lines"),
+    "mode bits' length": ("xip.h", "MODE (8u << 2)", "MODE (6u << 2)", "wrong format"),
+    "dummy clocks": ("xip.h", "CLOCKS (4u << 11)", "CLOCKS (2u << 11)", "dummy clocks"),
+    "first read": ("xip.h", "QUAD_READ | MODE_CONTINUOUS << 8", "QUAD_READ", "awaits one"),
+    "later reads": ("xip.h", "MODE_CONTINUOUS << 24 | ", "", "end the continuous read"),
     "release from reset": ("uart.c", "restart_blocks(BLOCK_UART0);", "", "used in reset"),
     "wait for the crystal": ("clocks.c", "!(REG(XOSC_STATUS) & XOSC_STABLE)", "0", "is stable"),
     "wait for lock": ("clocks.c", "!(REG(pll + PLL_CS) & PLL_LOCKED)", "0", "before lock"),
