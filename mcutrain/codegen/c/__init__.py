@@ -160,7 +160,7 @@ def _estimate(program: Program, design: Design, codes: Mapping[Step, Code]) -> E
     scale, infer = costs("scale", program.scaled), costs("infer", program.output)
     plans = [function.plan for function in design.functions.values() if function.plan]
     stack = _ENTRY_STACK_BYTES + max([_PLAIN_STACK_BYTES, *(plan.stack_bytes for plan in plans)])
-    stack += _SPILLED_BYTES_A_STEP * len(scale + infer)
+    stack += _SPILLED_BYTES_A_STEP * len([step for step in scale + infer if not step.kernel])
     stack += _ENTRY_STACK_BYTES if design.bands else 0
     spectra = (step.value for step in design.functions if isinstance(step.value, Spectrum))
     stack += max((2 * each.length for each in spectra if each.differences), default=0)
