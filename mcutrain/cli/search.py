@@ -8,7 +8,7 @@ import mcutrain
 from mcutrain.cli.build import board_option, format_option, optimize_option
 from mcutrain.cli.console import json_option, print_json, print_table, progress_bar
 from mcutrain.cli.scores import print_model_scores
-from mcutrain.cli.train import source_options
+from mcutrain.cli.train import print_comparison, source_options
 from mcutrain.data.summary import schema_lines
 from mcutrain.errors import quoted
 from mcutrain.families.catalogue import TRAINERS
@@ -46,16 +46,22 @@ def _in_bytes(context: click.Context, option: click.Parameter, text: str | None)
     type=click.Choice(TRAINERS, case_sensitive=False),
     help="What finds each structure's weights [backprop].",
 )
+@click.option(
+    "--model",
+    type=click.Choice(["auto", "mlp"], case_sensitive=False),
+    help="Any family, or networks only [auto].",
+)
 @click.option("--candidates", type=int, metavar="N", help="Structures to try [48].")
 @click.option("--workers", type=int, metavar="N", help="Local processes [one for each core].")
 @click.option("--cluster", metavar="ADDRESS", help="Run the trials on this Dask scheduler.")
 @click.option("--seed", type=int, metavar="N", help="The same seed gives the same model [0].")
 @json_option
 def search_command(as_json: bool, **options: Any) -> None:
-    """Find the best network for DATA that fits a board and a budget.
+    """Find the best model for DATA that fits a board and a budget.
 
-    Layers, widths, activations, bits and inputs evolve. Validation rows choose among them, and the
-    winner is built and timed in the emulator. Ctrl-C keeps the best so far.
+    Layers, widths, activations, bits and inputs evolve. Validation rows choose among them, and then
+    between the best and the network, trees and RBF that `train` makes within the budget. The winner
+    is built and timed in the emulator. Ctrl-C keeps the best so far.
     """
     given = {name: value for name, value in options.items() if value is not None}
     with progress_bar() as progress:
@@ -70,6 +76,8 @@ def search_command(as_json: bool, **options: Any) -> None:
     for line in schema_lines(model):
         click.echo(line)
     _print_front(record)
+    if model.training.comparison:
+        print_comparison(model.training.comparison, "the firmware's costs")
     click.echo(f"Chosen: {shape_line(model)}.")
     if ignored := record.ignored:
         more = f" and {len(ignored) - _MOST_NAMES} more" * (len(ignored) > _MOST_NAMES)
@@ -97,7 +105,11 @@ def _print_front(record: Search) -> None:
     header = ("Inputs", "Hidden", "Bits", "Weights", "Flash", "RAM", "Cycles")
     print_table(
         ("Accuracy" if classes else "RMSE", *header, ""),
-        ((format(it.score, ".1%" if classes else ".4g"), *_cells(it)) for it in record.front),
+        (
+            (format(it.score, ".1%" if classes else ".4g"), *_cells(it))
+            for it in record.front
+            if not it.model
+        ),
     )
 
 

@@ -129,10 +129,10 @@ def training_fields(trained: Trained) -> dict[str, Any]:
     }
 
 
-def print_comparison(comparison: Comparison) -> None:
+def print_comparison(comparison: Comparison, figures: str) -> None:
     """The models among which validation chose."""
     classes, board = comparison.metric == "accuracy", comparison.board
-    costs = f", with estimates for their own code on {board}" if board else ""
+    costs = f", with {figures} on {board}" if board else ""
     click.echo(f"Compared by the loss on {comparison.validation_rows:,} validation rows{costs}:")
     header = ["Model", "Accuracy" if classes else "RMSE", "Loss"]
     rows = []
@@ -149,7 +149,7 @@ def print_training(trained: Trained) -> None:
     for line in (*schema_lines(trained.model), *trained.notes):
         click.echo(line)
     if comparison := trained.model.training.comparison:
-        print_comparison(comparison)
+        print_comparison(comparison, "estimates for their own code")
     by_hand = trained.model.training.rows == 0
     made = "Set by hand" if by_hand else f"Trained on {len(trained.split.train):,} rows"
     click.echo(f"{made}: {shape_line(trained.model)}.")

@@ -11,6 +11,7 @@ from mcutrain.families.room import Price
 from mcutrain.families.supervised import objective_for, trial_folds
 from mcutrain.model.description import shape_line
 from mcutrain.model.records import Comparison, Rival
+from mcutrain.nn.graph import Matrix
 from mcutrain.nn.objectives import CrossEntropy
 from mcutrain.progress import Progress
 
@@ -20,10 +21,16 @@ _NEGLIGIBLE_LOSS = {"classify": 0.001, "regress": 1e-7}  # too small for a score
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """A model in a comparison. Its `fit` must have a `retrial`."""
+    """A model in a comparison. Its `fit` must have a `retrial`.
+
+    No model is chosen that validates worse than the best that `is_plain`. One that `is_searched`
+    was picked from many on these very rows, and has to beat that by a standard error.
+    """
 
     fit: Fit
     price: Price
+    is_plain: bool = False
+    is_searched: bool = False
 
 
 def compare(
@@ -42,7 +49,7 @@ def compare(
         return fitting[0] if fitting else max(entries, key=lambda it: it.price.growth), None
     objective, targets, _ = objective_for(dataset)
     targets = targets[np.concatenate([held for _, held in folds])]
-    losses, errors = {}, {}
+    row_losses, errors = {}, {}
     for done, entry in enumerate(entries):
         progress("Comparing", done, len(entries))
         assert entry.fit.retrial
@@ -51,8 +58,16 @@ def compare(
         if isinstance(objective, CrossEntropy):
             outputs = outputs / np.float32(objective.temperature(outputs, targets))
         misses = objective.expected(outputs) - objective.ideal(targets)
-        losses[entry] = float(np.square(misses).sum(axis=1).mean())
+        row_losses[entry] = np.square(misses).sum(axis=1)
+    losses = {entry: float(each.mean()) for entry, each in row_losses.items()}
 
+    if plain := min((it for it in fitting if it.is_plain), key=losses.__getitem__, default=None):
+        fitting = [
+            each
+            for each in fitting
+            if errors[each] <= errors[plain]
+            and _is_gain(row_losses[plain] - row_losses[each], each.is_searched)
+        ]
     good = min(losses[each] for each in fitting) * _TIE + _NEGLIGIBLE_LOSS[dataset.task]
     chosen = min((it for it in fitting if losses[it] <= good), key=lambda it: it.price.cycles)
     rivals = [
@@ -71,3 +86,7 @@ def compare(
     return chosen, Comparison(
         metric=metric, validation_rows=len(targets), board=core, rivals=rivals
     )
+
+
+def _is_gain(gains: Matrix, must_be_clear: bool) -> bool:
+    return bool(gains.mean() >= (gains.std() / len(gains) ** 0.5 if must_be_clear else 0))

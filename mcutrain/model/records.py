@@ -114,8 +114,12 @@ class KohonenMap(Record):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SearchPoint(Record):
-    """A network that a search tried. Its costs are estimates unless it was `measured`."""
+    """A network that a search tried. Its costs are estimates unless it was `measured`.
 
+    A winner that the search did not breed is described in `model`.
+    """
+
+    model: str | None = None
     hidden: list[Size]
     activation: str
     bits: list[Size]

@@ -34,6 +34,7 @@ class SearchOptions(TypedDict, total=False):
     group: str | int | None
     classes: Names
     config: PathLike | None
+    model: str
     trainer: str
     seed: int
     # Networks
@@ -60,7 +61,6 @@ class TrainOptions(SearchOptions, total=False):
     """Every option of `train`."""
 
     size: Size | None
-    model: str
     max_flash: int | str
     # Networks
     hidden: _Numbers

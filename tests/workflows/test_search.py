@@ -53,8 +53,24 @@ def test_the_measured_costs_are_within_the_budget_that_the_default_breaks(found)
     assert verdict.cycles <= point["cycles"] <= 2000
     assert found.scores["accuracy"] > 0.85
     front = found.training["search"]["front"]
-    assert point["score"] == max(each["score"] for each in front if each["fits"])
+    bred = [each for each in front if each["fits"] and "model" not in each]
+    assert "model" in point or point["score"] == max(each["score"] for each in bred)
     assert not next(each for each in front if each["default"])["fits"]
+
+
+def test_the_winner_validates_no_worse_than_a_plain_network(found):
+    searched, *plain = found.training["comparison"]["rivals"]
+    (winner,) = (each for each in (searched, *plain) if each["chosen"])
+    best = min((each for each in plain if each["fits"]), key=lambda each: each["loss"])
+    assert winner["loss"] <= best["loss"] and winner["score"] >= best["score"]
+
+
+def test_trees_win_where_the_borders_are_square():
+    X = np.random.default_rng(0).integers(0, 30, (150, 4))
+    with ThreadPoolExecutor(1) as executor:
+        options = {"board": "cortex-m4", "max_weights": 150, "candidates": 1, "executor": executor}
+        model = mcutrain.search(X, (X[:, 0] > 14) & (X[:, 2] < 20), **options)
+    assert model.program.trees and chosen_point(model)["weights"] <= 150
 
 
 def test_a_budget_of_one_cycle_fewer_gives_a_faster_model(found, table):
@@ -102,7 +118,7 @@ def test_ctrl_c_keeps_the_best_so_far(table, tmp_path):
 
 def test_the_example_finds_half_the_weights_at_an_equal_score():
     with ThreadPoolExecutor(1) as executor:
-        options = {"executor": executor, "candidates": 4}
+        options = {"executor": executor, "candidates": 4, "model": "mlp"}
         default, smaller = genetic_algorithm.default_and_smaller(**options)
     assert 2 * smaller.program.weight_count <= default.program.weight_count
     assert smaller.scores["accuracy"] >= default.scores["accuracy"] - 1.5 / default.scores["rows"]

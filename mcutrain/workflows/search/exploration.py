@@ -11,8 +11,10 @@ import numpy as np
 from mcutrain.data.dataset import Dataset
 from mcutrain.errors import McutrainError
 from mcutrain.families.catalogue import choose
+from mcutrain.families.family import Fit
 from mcutrain.families.genetic.structure import Breeder, Parent, Structure, pareto_ranks
 from mcutrain.families.mlp import family as mlp
+from mcutrain.model.description import shape_line
 from mcutrain.model.model import Model
 from mcutrain.model.records import (
     Search,
@@ -20,6 +22,7 @@ from mcutrain.model.records import (
 )
 from mcutrain.progress import Progress
 from mcutrain.workflows.search.budget import Budget, Cost, Meter
+from mcutrain.workflows.search.final import Winner
 from mcutrain.workflows.search.trials import Learner, Trial, Validation, run_trial
 
 _GENERATIONS, _SMALLEST_GENERATION = 8, 8
@@ -28,12 +31,13 @@ _PARENTS = 6
 
 @dataclass(eq=False)
 class Candidate:
-    """Once it is `measured`, `model` is the one that was built."""
+    """Once it is `measured`, `model` is the one that was built. `fit` is its whole training."""
 
     trial: Trial
     model: Model
     rough: Cost
     measured: Cost | None = None
+    fit: Fit | None = None
 
 
 class Exploration:
@@ -46,7 +50,7 @@ class Exploration:
         self._budget, self._meter = budget, meter
         self._validation = Validation.of(dataset, learner.seed)
         self._breeder = _breeder(self._validation.dataset, learner)
-        self._least = self._least_cost()
+        self.least = self._least_cost()
         self.candidates: list[Candidate] = []
 
     def _least_cost(self) -> Cost:
@@ -55,7 +59,7 @@ class Exploration:
         costs = []
         for inputs in (default.inputs[:1], default.inputs):
             least = replace(default, hidden=(), bits=default.bits[:1], inputs=inputs)
-            model = self._learner.fit(self._validation.dataset, least, briefly=True)
+            model = self._learner.fit(self._validation.dataset, least, briefly=True).model
             costs.append(self._meter.measure(model))
             if self._budget.cycles and not self._meter.timed:
                 raise McutrainError("no emulator counts this board's cycles. Drop --max-cycles.")
@@ -90,22 +94,26 @@ class Exploration:
         while not (leader := min(self.candidates, key=self._merit)).measured:
             self._progress("Measuring", 0, 1)
             if retrain:
-                leader.model = self._learner.fit(self._dataset, leader.trial.structure)
+                leader.fit = self._learner.fit(self._dataset, leader.trial.structure)
+                leader.model = leader.fit.model
             leader.measured = self._meter.measure(leader.model)
         if self._excess(leader):
             raise self._budget.refusal(leader.measured)
         return leader
 
-    def record(self, chosen: Candidate, asked: Budget, interrupted: bool) -> Search:
-        """The search's record. The front holds the default and the chosen structure too."""
+    def record(self, leader: Candidate, winner: Winner, asked: Budget, interrupted: bool) -> Search:
+        """The search's record. The front holds the default, the leader and the winner too."""
+        has_won = winner.model.hash == leader.model.hash
         costs = [(each.trial.error, self._cost(each)) for each in self.candidates]
         ranks = pareto_ranks([(error, cost.flash_bytes, cost.cycles) for error, cost in costs])
         front = [
-            self._point(each, each is chosen)
+            self._point(each, has_won and each is leader)
             for each, rank in zip(self.candidates, ranks, strict=True)
-            if not rank or each is chosen or each.trial.structure == self._breeder.default
+            if not rank or each is leader or each.trial.structure == self._breeder.default
         ]
-        kept = set(chosen.trial.structure.inputs)
+        kept = set(leader.trial.structure.inputs if has_won else range(len(self._dataset.features)))
+        if not has_won:
+            front.append(_outside_point(winner))
         return Search(
             board=self._meter.board.name,
             format=self._meter.options["format"],
@@ -151,7 +159,7 @@ class Exploration:
         ]
 
     def _room(self, candidate: Candidate) -> float:
-        return self._budget.room(self._cost(candidate), self._least)
+        return self._budget.room(self._cost(candidate), self.least)
 
     def _merit(self, candidate: Candidate) -> tuple[float, float, int]:
         return self._excess(candidate), candidate.trial.error, candidate.rough.flash_bytes
@@ -161,6 +169,25 @@ class Exploration:
 
     def _cost(self, candidate: Candidate) -> Cost:
         return candidate.measured or self._meter.corrected(candidate.rough)
+
+
+def _outside_point(winner: Winner) -> SearchPoint:
+    """A winner that the search did not breed. Its score is that of the last round."""
+    assert winner.comparison
+    options = winner.model.training.options or {}
+    return SearchPoint(
+        model=shape_line(winner.model),
+        hidden=list(options.get("hidden", ())),
+        activation=options.get("activation", ""),
+        bits=list(options.get("bits", ())),
+        inputs=len(winner.model.features),
+        score=next(rival.score for rival in winner.comparison.rivals if rival.chosen),
+        **asdict(winner.cost),
+        measured=True,
+        fits=True,
+        default=False,
+        chosen=True,
+    )
 
 
 def _breeder(dataset: Dataset, learner: Learner) -> Breeder:

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.data.splits import folds
 from mcutrain.errors import McutrainError
+from mcutrain.families.family import Fit
 from mcutrain.families.genetic.structure import Structure
 from mcutrain.families.mlp.family import Mlp
 from mcutrain.families.mlp.recipes import TRIED_STAGES
@@ -17,7 +18,8 @@ from mcutrain.metrics.scores import score
 from mcutrain.model.columns import Feature, Readings
 from mcutrain.model.model import Model
 from mcutrain.program.operations import Floats
-from mcutrain.workflows.train import fit_model
+from mcutrain.progress import silent
+from mcutrain.workflows.train import configure, fit_family
 
 _ENOUGH_VALIDATION_ROWS = 1500
 _MOST_TRAINING_ROWS, _MOST_VALIDATION_ROWS = 20_000, 5_000
@@ -36,7 +38,7 @@ class Learner:
     seed: int
     options: Mapping[str, Any]
 
-    def fit(self, dataset: Dataset, structure: Structure, briefly: bool = False) -> Model:
+    def fit(self, dataset: Dataset, structure: Structure, briefly: bool = False) -> Fit:
         """A model that takes every column, so that calling code stays the same, and that ignores
         those outside the structure: scaling leaves out a column that was constant in training."""
         kept = np.isin(np.arange(len(dataset.features)), structure.inputs)
@@ -56,8 +58,8 @@ class Learner:
         )
         # One thread adds floats in one order, wherever the trial runs.
         with threadpool_limits(1):
-            model = fit_model(blanked, trainer=self.trainer, seed=self.seed, **options)
-        return replace(model, features=dataset.features)
+            fit = fit_family(configure("mlp", self.trainer, options), blanked, self.seed, silent)
+        return replace(fit, model=replace(fit.model, features=dataset.features))
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +106,7 @@ def run_trial(learner: Learner, validation: Validation, structure: Structure) ->
     dataset, total = validation.dataset, 0.0
     for learnt, held in validation.folds:
         try:
-            model = learner.fit(dataset.take(learnt), structure, briefly=True)
+            model = learner.fit(dataset.take(learnt), structure, briefly=True).model
         except McutrainError:
             return None
         scores = score(model, dataset.take(held))

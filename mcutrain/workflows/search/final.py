@@ -1,0 +1,112 @@
+"""The last round of a search: its best structure against what `train` makes within the budget.
+
+The best of many short runs is partly luck, so it has to win again, on other folds.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from threadpoolctl import threadpool_limits
+
+from mcutrain.data.dataset import Dataset
+from mcutrain.families.auto import Auto, Contender
+from mcutrain.families.comparison import Entry, compare
+from mcutrain.families.family import Fit
+from mcutrain.families.mlp.family import Mlp
+from mcutrain.families.mlp.growing import SHAPE_OPTIONS
+from mcutrain.families.room import SPLIT_BYTES, Price, Room, fit_within
+from mcutrain.families.supervised import trial_folds
+from mcutrain.model.model import Model
+from mcutrain.model.records import Comparison
+from mcutrain.progress import Progress
+from mcutrain.workflows.search.budget import Budget, Cost, Meter
+from mcutrain.workflows.search.trials import Learner
+from mcutrain.workflows.train import fit_family
+
+_PLAINLY_OVER = 0.25  # an estimate so far over the budget is not worth a build
+_WEIGHTS_PER_SPLIT = 2.3  # its threshold and a leaf, and a share of its tree's last leaf
+_SHARED_OPTIONS = {"confidence", "reject"}
+
+
+@dataclass(frozen=True, eq=False)
+class Winner:
+    """The model of the last round, with its measured cost."""
+
+    model: Model
+    cost: Cost
+    comparison: Comparison | None
+
+
+class _Measured:
+    """A search's budget as a family's limits. `least` is the cost of the smallest model."""
+
+    def __init__(self, budget: Budget, meter: Meter, least: Cost) -> None:
+        self._budget, self._meter, self._least = budget, meter, least
+        self.core: str | None = meter.board.name
+        self.costs: dict[int, Cost] = {}
+
+    @property
+    def room(self) -> Room | None:
+        rooms = []
+        if self._budget.flash_bytes:
+            rooms.append((left := self._budget.flash_bytes - self._least.flash_bytes, left))
+        if weights := self._budget.weights:
+            rooms.append((int(weights * SPLIT_BYTES / _WEIGHTS_PER_SPLIT), weights))
+        return Room(*(max(min(each), 1) for each in zip(*rooms, strict=True))) if rooms else None
+
+    def price(self, model: Model) -> Price:
+        if model.hash not in self.costs:
+            cost = self._meter.corrected(self._meter.rough(model))
+            is_hopeless = self._budget.excess(cost) > _PLAINLY_OVER
+            self.costs[model.hash] = cost if is_hopeless else self._meter.measure(model)
+        cost = self.costs[model.hash]
+        growth = self._budget.room(cost, self._least) if self._budget.excess(cost) else 1.0
+        return Price(cost.flash_bytes, cost.cycles, growth)
+
+
+@dataclass(frozen=True, eq=False)
+class Final:
+    """With `networks_only`, trees and radial basis functions stay out of it."""
+
+    dataset: Dataset
+    learner: Learner
+    budget: Budget
+    meter: Meter
+    networks_only: bool
+    progress: Progress
+
+    def winner(self, leader: Fit, cost: Cost, least: Cost) -> Winner:
+        """The leader, unless another model validates better. `cost` is the leader's."""
+        dataset, seed = self.dataset, self.learner.seed
+        if leader.retrial is None or not trial_folds(dataset, seed):
+            return Winner(leader.model, cost, None)
+        limits = _Measured(self.budget, self.meter, least)
+        limits.costs[leader.model.hash] = cost
+        entries = {leader.model.hash: Entry(leader, limits.price(leader.model), is_searched=True)}
+        with threadpool_limits(1):
+            for family in self._rivals(leader):
+                if isinstance(family, Mlp) and not family.chooses:
+                    fit = self._fit(family, None)
+                    price = limits.price(fit.model)
+                else:
+                    fit, price = fit_within(limits, partial(self._fit, family))
+                entries[fit.model.hash] = Entry(fit, price, is_plain=isinstance(family, Mlp))
+            chosen, comparison = compare(
+                dataset, [*entries.values()], seed, limits.core, self.progress
+            )
+        return Winner(chosen.fit.model, limits.costs[chosen.fit.model.hash], comparison)
+
+    def _rivals(self, leader: Fit) -> list[Contender]:
+        """Plain networks of the budget's size and of the leader's, and then the other families."""
+        options, theirs = self.learner.options, leader.model.training.options or {}
+        plain = Mlp.parse(options)
+        rivals: list[Contender] = [replace(plain, chooses=SHAPE_OPTIONS)]
+        rivals.append(replace(plain, hidden=tuple(theirs["hidden"])))
+        if not self.networks_only and set(options) <= _SHARED_OPTIONS:
+            rivals += [it for it in Auto.parse(options).contenders() if not isinstance(it, Mlp)]
+        return rivals
+
+    def _fit(self, family: Contender, room: Room | None) -> Fit:
+        return fit_family(
+            replace(family, room=room), self.dataset, self.learner.seed, self.progress
+        )
