@@ -66,6 +66,7 @@ def machine_code_engine(
         "micropython/machine_code.py.j2",
         code=compiled.code,
         stored_marker=_STORED_MARKER if is_stored else None,
+        stored_width=len(f"# {lines[0]}"),
         arena_bytes=compiled.arena_bytes,
         core=target.core,
         needs_dsp=target.instructions == "armv7em",

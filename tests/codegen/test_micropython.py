@@ -89,8 +89,8 @@ def test_categories_gaps_and_bytes_are_encoded_alike_in_each_tier(unix):
 
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
 def test_long_machine_code_is_read_from_the_modules_own_file(tmp_path, newline):
-    model = random_network(0, [100, 60, 3])
-    board = replace(find_board("pico"), micropython_heap_bytes=32_000)
+    model = random_network(0, [100, 80, 3])
+    board = replace(find_board("pico"), micropython_heap_bytes=36_000)
     (path,) = mcutrain.emit(model, tmp_path, board=board, format="micropython", optimize="size")
     path.write_bytes(path.read_bytes().replace(b"\n", newline))
     assert b"_CODE = bytearray(" in path.read_bytes().partition(b"def _load")[0]

@@ -28,7 +28,7 @@ _TIERS = {
     "circuitpython": PLAIN,  # its builds have neither viper nor the assembler
 }
 _FIRMWARE_RAM_BYTES = 40 * 1024  # what MicroPython keeps outside its heap, roughly
-_COMPILER_BYTES = 10 * 1024  # for the rest of a module's text, while it is imported
+_COMPILER_BYTES = 12 * 1024  # what compiling the rest of a module leaves in small pieces
 # Beside the literal that stays, the lexer's buffer grows to its length, and is moved as it does.
 # On stock firmware, one literal fails from 0.41 of the free heap.
 _LEXER_COPIES = 1.5
