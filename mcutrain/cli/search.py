@@ -79,9 +79,11 @@ def search_command(as_json: bool, **options: Any) -> None:
     if model.training.comparison:
         print_comparison(model.training.comparison, "the firmware's costs")
     click.echo(f"Chosen: {shape_line(model)}.")
-    if ignored := record.ignored:
-        more = f" and {len(ignored) - _MOST_NAMES} more" * (len(ignored) > _MOST_NAMES)
-        click.echo(f"It ignores the columns {', '.join(map(quoted, ignored[:_MOST_NAMES]))}{more}.")
+    if record.ignored:
+        names = ", ".join(map(quoted, record.ignored[:_MOST_NAMES]))
+        if len(record.ignored) > _MOST_NAMES:
+            names += f" and {len(record.ignored) - _MOST_NAMES} more"
+        click.echo(f"It ignores the columns {names}.")
     speed = "at most {:,} cycles in the emulator"
     if not record.timed:
         speed = "an estimated {:,} cycles as C"
@@ -114,12 +116,12 @@ def _print_front(record: Search) -> None:
 
 
 def _cells(point: SearchPoint) -> tuple[str, ...]:
-    hidden, bits = (",".join(map(str, point[key])) for key in ("hidden", "bits"))
+    hidden, bits = (",".join(map(str, sizes)) for sizes in (point.hidden, point.bits))
     about = "" if point.measured else "~"
-    remarks = [key for key in ("chosen", "default") if point[key]]
+    remarks = {"chosen": point.chosen, "default": point.default, "over budget": not point.fits}
     return (
         *(str(point.inputs), f"{hidden} {point.activation}" if hidden else "none", bits),
         f"{point.weights:,}",
-        *(f"{about}{point[key]:,}" for key in ("flash_bytes", "ram_bytes", "cycles")),
-        ", ".join(remarks + ["over budget"] * (not point.fits)),
+        *(f"{about}{cost:,}" for cost in (point.flash_bytes, point.ram_bytes, point.cycles)),
+        ", ".join(remark for remark, holds in remarks.items() if holds),
     )

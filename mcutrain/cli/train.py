@@ -112,7 +112,7 @@ def _family_option(uses: list[Use]) -> Callable[[_Command], _Command]:
         return option(both, default=None)
     choices = dict.fromkeys(str(choice) for _, _, each in uses for choice in each.choices)
     metavar = "|".join(choices) or {int: "N", float: "X"}.get(rule.kind, "TEXT")
-    return option(flag(field.name), metavar=metavar + ",..." * rule.many)
+    return option(flag(field.name), metavar=f"{metavar},..." if rule.many else metavar)
 
 
 def training_fields(trained: Trained) -> dict[str, Any]:

@@ -47,7 +47,7 @@ class Levels(Policy):
         reach, missing = MAX_LEVEL // self.gain, (self.median - self.offset) * self.gain
         low, high = self.offset - reach, self.offset + reach
         value = Rescale(raw, low, high, self.offset, multiplier=self.gain, missing=missing)
-        return Scaled(value, 1 / self.gain, self.offset * 1.0)
+        return Scaled(value, 1 / self.gain, self.offset.astype(np.float64))
 
 
 def robust_peak(values: Ints | Floats) -> float:

@@ -82,7 +82,7 @@ def _padding(given: Attributes, image: Tensor, window: list[int], stride: list[i
         return [*_pair(pads[: len(pads) // 2], 0), *_pair(pads[len(pads) // 2 :], 0)]
     sides = np.array(image.shape[:2])
     total = (-(-sides // stride) * stride - stride + window - sides).clip(0)
-    before = (total + (mode == "SAME_LOWER")) // 2
+    before = (total + 1) // 2 if mode == "SAME_LOWER" else total // 2
     return [*before.tolist(), *(total - before).tolist()]
 
 
