@@ -16,7 +16,7 @@ from mcutrain.importers.entry import AsTrained, groups, is_tensor
 from mcutrain.importers.folding import folded
 from mcutrain.importers.likeness import LikeClasses, LikeQuantities
 from mcutrain.importers.mismatch import refuse_mismatched
-from mcutrain.importers.options import Options
+from mcutrain.importers.options import ImportOptions
 from mcutrain.importers.rows import Rows, load_rows
 from mcutrain.importers.tensors import Tensor, UnsupportedError, log_odds
 from mcutrain.importers.traced import TracedModel
@@ -57,7 +57,7 @@ _RETRAINING = Recipe(1500, learning_rate=3e-3, averaged=False)
 
 @one_thread()
 def convert(
-    traced: TracedModel, data: Any, answers: Any, options: Options, progress: Progress
+    traced: TracedModel, data: Any, answers: Any, options: ImportOptions, progress: Progress
 ) -> Model:
     """Calibrate and tune on four fifths of the data, and compare with the original on the rest."""
     rows = load_rows(traced, data, answers, options)
@@ -104,7 +104,7 @@ def _policy(
     return AsTrained(traced, rows, mean, spread)
 
 
-def _per_feature(traced: TracedModel, rows: Rows, name: str, options: Options) -> Floats:
+def _per_feature(traced: TracedModel, rows: Rows, name: str, options: ImportOptions) -> Floats:
     numbers = np.array(getattr(options, name))
     group_of = rows.columns if rows.window > 1 else groups(traced, rows)
     if len(numbers) not in (1, group_of.max() + 1):
@@ -117,7 +117,11 @@ def _per_feature(traced: TracedModel, rows: Rows, name: str, options: Options) -
 
 
 def _fit(
-    traced: TracedModel, train: Dataset, policy: AsTrained, options: Options, progress: Progress
+    traced: TracedModel,
+    train: Dataset,
+    policy: AsTrained,
+    options: ImportOptions,
+    progress: Progress,
 ) -> Model:
     rng, outputs = np.random.default_rng(options.seed), traced.outputs.flat()
     rows = train.take(rng.permutation(len(train))[: _MOST_TUNING_CELLS // len(train.features)])
@@ -164,7 +168,9 @@ def _finite(results: Matrix) -> Matrix:
     return results
 
 
-def _graph(outputs: Tensor, policy: AsTrained, options: Options, per_tensor: bool = False) -> Graph:
+def _graph(
+    outputs: Tensor, policy: AsTrained, options: ImportOptions, per_tensor: bool = False
+) -> Graph:
     """The folded graph, with the bits that `--bits` gives each layer."""
     graph = folded(outputs, policy.enter, per_tensor)
     layers = [node for node in graph.nodes if isinstance(node, Weighted)]

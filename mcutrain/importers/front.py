@@ -10,7 +10,7 @@ from mcutrain.data.choices import Codes, Names
 from mcutrain.errors import UsageError
 from mcutrain.files import PathLike
 from mcutrain.importers.conversion import convert
-from mcutrain.importers.options import Options
+from mcutrain.importers.options import ImportOptions
 from mcutrain.model.model import Model, Task
 from mcutrain.model.modelfile import check_destination
 from mcutrain.options import parse, plain
@@ -148,15 +148,19 @@ def from_sklearn(
     return _finished(convert(trace_pipeline(pipeline), X, y, options, progress), options, output)
 
 
-def _options(arguments: Mapping[str, Any], output: PathLike | None, *inputs: object) -> Options:
+def _options(
+    arguments: Mapping[str, Any], output: PathLike | None, *inputs: object
+) -> ImportOptions:
     """The options among a call's arguments. All that can be is checked before the work starts."""
     if output is not None:
         check_destination(output, *inputs)
-    given = {each.name: arguments[each.name] for each in fields(Options)}
-    return parse(Options, {name: it for name, it in given.items() if it is not None}, "import")
+    given = {each.name: arguments[each.name] for each in fields(ImportOptions)}
+    return parse(
+        ImportOptions, {name: it for name, it in given.items() if it is not None}, "import"
+    )
 
 
-def _finished(model: Model, options: Options, output: PathLike | None) -> Model:
+def _finished(model: Model, options: ImportOptions, output: PathLike | None) -> Model:
     if options.hop > 1 and model.window == 1:
         raise UsageError("--hop is for a network over a window. Give --window too.")
     config = {name: it for name, it in vars(options).items() if name != "classes"}

@@ -13,7 +13,7 @@ from mcutrain.quantise.heads import HeadOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(HeadOptions):
+class ImportOptions(HeadOptions):
     """What the model's file does not say about its data, and how to quantise it."""
 
     target: Names = None

@@ -21,7 +21,7 @@ from mcutrain.data.tables.roles import settled_roles
 from mcutrain.data.tables.rows import answered_rows, unanswered_rows
 from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded
 from mcutrain.errors import McutrainError, UsageError, listed, quoted
-from mcutrain.importers.options import Options
+from mcutrain.importers.options import ImportOptions
 from mcutrain.importers.tensors import log_odds
 from mcutrain.importers.traced import TracedModel
 from mcutrain.importers.windows import holds_readings, load_windows
@@ -51,7 +51,7 @@ class Rows:
         return np.arange(len(self.inputs)) % (len(self.inputs) // self.window)
 
 
-def load_rows(traced: TracedModel, data: Any, answers: Any, options: Options) -> Rows:
+def load_rows(traced: TracedModel, data: Any, answers: Any, options: ImportOptions) -> Rows:
     """Any source of data. Its answers, if it has any, tell what the model leaves unsaid."""
     task, classes, choices = options.task, options.labels, replace(options.choices, task=None)
     if traced.task and task not in (None, traced.task):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mcutrain.data.dataset import Dataset
 from mcutrain.errors import UsageError
 from mcutrain.importers.ensembles import Ensemble
-from mcutrain.importers.options import Options
+from mcutrain.importers.options import ImportOptions
 from mcutrain.importers.rows import Rows
 from mcutrain.importers.tensors import Tensor, UnsupportedError
 from mcutrain.importers.traced import TracedModel
@@ -134,7 +134,7 @@ class ImportedTrees:
         low, high = np.where(is_code, -1, low), np.where(is_code, high + 1, high)
         return low, high, np.where(high - low <= _SHORT_SPAN, low - 1, 0)
 
-    def model(self, train: Dataset, options: Options) -> Model:
+    def model(self, train: Dataset, options: ImportOptions) -> Model:
         """The integer model."""
         if set(options.bits) != {NARROW}:
             raise UsageError("--bits does not apply to trees.")

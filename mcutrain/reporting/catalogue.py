@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ChartEntry:
     """The module of `charts` that has the figure's function, and what the figure needs."""
 
     module: str
@@ -19,25 +19,29 @@ class Entry:
 
 
 FIGURES = {
-    "map": Entry("pictures", "a model of --model som"),
-    "prototypes": Entry("pictures", "a map of images, and --show-training-rows if it is sparse"),
-    "recall": Entry("pictures", "a Hopfield memory, --data, and perhaps --show-training-rows"),
-    "noise": Entry("answers", "a Hopfield memory"),
-    "denoised": Entry("pictures", "a denoiser and --data"),
-    "forecast": Entry("answers", "a forecast and --data"),
-    "horizon": Entry("answers", "a forecast of several steps"),
-    "confusion": Entry("answers", "a classifier that has been scored"),
-    "misread": Entry("pictures", "a classifier of images, and --data with some that it misreads"),
-    "fit": Entry("answers", "a regression and --data with answers"),
-    "surface": Entry("surface", "a model of a table with columns of numbers"),
-    "network": Entry("network", "a model with weights"),
-    "splits": Entry("trees", "a model of trees"),
-    "learning": Entry("history", "a model that was trained in steps or generations"),
-    "search_flash": Entry("history", "a model from `mcutrain search`"),
-    "search_cycles": Entry("history", "a model from `mcutrain search`"),
-    "quantisation": Entry("layers", "--data, and a model that rounds"),
-    "memory": Entry("layers", "a --board that the model fits"),
-    "cycles": Entry("layers", "a --board that the model fits, and C code"),
+    "map": ChartEntry("pictures", "a model of --model som"),
+    "prototypes": ChartEntry(
+        "pictures", "a map of images, and --show-training-rows if it is sparse"
+    ),
+    "recall": ChartEntry("pictures", "a Hopfield memory, --data, and perhaps --show-training-rows"),
+    "noise": ChartEntry("answers", "a Hopfield memory"),
+    "denoised": ChartEntry("pictures", "a denoiser and --data"),
+    "forecast": ChartEntry("answers", "a forecast and --data"),
+    "horizon": ChartEntry("answers", "a forecast of several steps"),
+    "confusion": ChartEntry("answers", "a classifier that has been scored"),
+    "misread": ChartEntry(
+        "pictures", "a classifier of images, and --data with some that it misreads"
+    ),
+    "fit": ChartEntry("answers", "a regression and --data with answers"),
+    "surface": ChartEntry("surface", "a model of a table with columns of numbers"),
+    "network": ChartEntry("network", "a model with weights"),
+    "splits": ChartEntry("trees", "a model of trees"),
+    "learning": ChartEntry("history", "a model that was trained in steps or generations"),
+    "search_flash": ChartEntry("history", "a model from `mcutrain search`"),
+    "search_cycles": ChartEntry("history", "a model from `mcutrain search`"),
+    "quantisation": ChartEntry("layers", "--data, and a model that rounds"),
+    "memory": ChartEntry("layers", "a --board that the model fits"),
+    "cycles": ChartEntry("layers", "a --board that the model fits, and C code"),
 }
 
 

@@ -17,7 +17,7 @@ from mcutrain.data.splits import Split
 from mcutrain.errors import McutrainError, UsageError, quoted
 from mcutrain.families.source import Source
 from mcutrain.files import PathLike, read_file
-from mcutrain.importers.options import Options
+from mcutrain.importers.options import ImportOptions
 from mcutrain.model.model import Model
 from mcutrain.model.modelfile import ModelLike, load
 from mcutrain.options import flag, plain
@@ -41,7 +41,9 @@ def with_config(data: Any, options: Mapping[str, Any]) -> tuple[dict[str, Any], 
 
 def import_config(path: PathLike) -> dict[str, Any]:
     """The keywords of an import that a `--config` file holds."""
-    return _read(path, "import", {"float_inputs", *(each.name for each in fields(Options))})[0]
+    return _read(path, "import", {"float_inputs", *(each.name for each in fields(ImportOptions))})[
+        0
+    ]
 
 
 def _read(path: PathLike, command: str, keys: Set[str]) -> tuple[dict[str, Any], list[Pin]]:

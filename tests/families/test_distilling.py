@@ -5,7 +5,7 @@ import pytest
 
 import mcutrain
 from mcutrain.data.sources import load_dataset
-from mcutrain.families.mlp.kernel import RIDGES, Machine, cells, distances
+from mcutrain.families.mlp.kernel import RIDGES, KernelRidge, cells, distances
 from mcutrain.workflows.train import fit_model
 
 
@@ -61,9 +61,9 @@ def test_misses_are_those_of_a_fit_that_gives_the_fold_no_weight():
     rng = np.random.default_rng(0)
     points, targets = rng.normal(size=(2, 60, 3)).astype(np.float32)
     weights, fold = rng.uniform(0.5, 2, 60).astype(np.float32), np.arange(0, 60, 5)
-    misses = Machine(points, targets, weights, [fold]).misses
+    misses = KernelRidge(points, targets, weights, [fold]).misses
     weights[fold] = 1e-7
-    without = Machine(points, targets, weights, [])
+    without = KernelRidge(points, targets, weights, [])
     for ridge in range(len(RIDGES)):
         expected = targets[fold] - without.predict(points[fold], ridge)
         np.testing.assert_allclose(misses[ridge, fold], expected, atol=1e-3)

@@ -8,7 +8,7 @@ import numpy as np
 from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.data.splits import folds
 from mcutrain.families.classic.clustering import Prototypes, half_squares, some_rows
-from mcutrain.families.classic.space import Grid, Space, SpaceOptions
+from mcutrain.families.classic.space import IntegerDistances, Space, SpaceOptions
 from mcutrain.model.model import Result
 from mcutrain.nn.graph import (
     Matrix,
@@ -75,7 +75,7 @@ def trials(dataset: Dataset, rng: np.random.Generator) -> Iterator[tuple[Rows, R
         validated += len(held)
 
 
-def is_known(space: Space, grid: Grid, closeness: Value, found: Prototypes) -> Value:
+def is_known(space: Space, grid: IntegerDistances, closeness: Value, found: Prototypes) -> Value:
     """1 where no reading is far out of range, and some centre is about as near as it would be to
     a fresh row like the training rows."""
     points = space.points[:: len(space.points) // _MOST_TRIAL_ROWS + 1]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.families.classic import gaussians
 from mcutrain.families.classic.clustering import half_squares, prototypes, some_rows, spacing
-from mcutrain.families.classic.space import Grid, Space
+from mcutrain.families.classic.space import IntegerDistances, Space
 from mcutrain.families.family import Family, Fit
 from mcutrain.families.room import Sized
 from mcutrain.families.supervised import objective_for
@@ -146,7 +146,7 @@ class _Task:
 
 def _model(
     dataset: Dataset,
-    grid: Grid,
+    grid: IntegerDistances,
     outputs: QuantisedTensor,
     task: _Task,
     temperature: float,

@@ -74,15 +74,15 @@ class Space:
             "Distances are in the unit that the columns share. If they do not: --standardise yes."
         )
 
-    def grid(self, bits: int = NARROW) -> "Grid":
+    def grid(self, bits: int = NARROW) -> "IntegerDistances":
         """The inputs as integers of up to `bits` bits, all with one step."""
         size = self.fine.tensor.value.size
         top = min(2 ** (bits - 1) - 1, int(np.sqrt(LIMIT / size) / 2))
         if not self.standardised and not self._projection and top == 2 ** (bits - 1) - 1:
-            return Grid(self._in_shared_unit(bits))
+            return IntegerDistances(self._in_shared_unit(bits))
         peak = float(np.abs(self.points).max()) * (_HEADROOM if self._headroom else 1)
         tensor = self._projected(self._fine, bits).tensor.requantised(peak / top, -top, top)
-        return Grid(replace(self._fine, tensor=tensor))
+        return IntegerDistances(replace(self._fine, tensor=tensor))
 
     def _projected(self, inputs: Inputs, bits: int) -> Inputs:
         if not self._projection:
@@ -124,7 +124,7 @@ def _share_a_unit(dataset: Dataset) -> bool:
     return bool(dataset.image) or (inside and alike >= max(len(features) / 2, _FEWEST_ALIKE))
 
 
-class Grid:
+class IntegerDistances:
     """Distances on a device. One unit of `closeness` or `half_norm` is `step ** 2`."""
 
     def __init__(self, inputs: Inputs) -> None:

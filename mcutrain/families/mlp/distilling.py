@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutrain.data.dataset import Rows
-from mcutrain.families.mlp.kernel import Machine, cells
+from mcutrain.families.mlp.kernel import KernelRidge, cells
 from mcutrain.families.mlp.trials import Trial
 from mcutrain.families.supervised import Problem
 from mcutrain.nn.backprop import Examples
@@ -67,12 +67,12 @@ def distil(problem: Problem, trial: Trial, rng: np.random.Generator) -> Distille
 
 def _machines(
     points: Matrix, wanted: Matrix, weights: Matrix, trial: Trial
-) -> tuple[list[tuple[Rows, Machine]], Matrix]:
+) -> tuple[list[tuple[Rows, KernelRidge]], Matrix]:
     """A machine for each cell of rows, and all their `misses` on the trial's folds."""
     machines = []
     for rows in cells(points, np.arange(len(points))):
         folds = [np.flatnonzero(np.isin(rows, fold)) for fold in trial.folds]
-        machines.append((rows, Machine(points[rows], wanted[rows], weights[rows], folds)))
+        machines.append((rows, KernelRidge(points[rows], wanted[rows], weights[rows], folds)))
     order = np.concatenate([rows for rows, _ in machines]).argsort()
     return machines, np.concatenate([machine.misses for _, machine in machines], axis=1)[:, order]
 

@@ -13,7 +13,7 @@ from mcutrain.errors import McutrainError, UsageError
 from mcutrain.families.family import Family, Fit
 from mcutrain.families.mlp.growing import Shape, grown
 from mcutrain.families.mlp.pruning import without_idle_units
-from mcutrain.families.mlp.recipes import BackpropOptions, Build, Plan, Planner
+from mcutrain.families.mlp.recipes import BackpropOptions, Build, Planner, TrainingPlan
 from mcutrain.families.mlp.trials import may_need_width
 from mcutrain.families.room import Sized
 from mcutrain.families.supervised import Problem
@@ -169,7 +169,7 @@ def _without_dropout(graph: Graph) -> Graph:
 
 
 def _retrial(
-    problem: Problem, build: Build, plan: Plan, seed: int, taught: Rows, held: Rows
+    problem: Problem, build: Build, plan: TrainingPlan, seed: int, taught: Rows, held: Rows
 ) -> Matrix:
     """Weights of 8 bits answer as floats do, so only narrower ones are rounded."""
     rng, objective = np.random.default_rng(seed), problem.objective
@@ -192,7 +192,9 @@ def _with_validation(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset]:
     return dataset.take(parts[-1][0]), dataset.take(parts[-1][1])
 
 
-def _tuning(graph: Graph, plan: Plan, rng: np.random.Generator, progress: Progress) -> Tuning:
+def _tuning(
+    graph: Graph, plan: TrainingPlan, rng: np.random.Generator, progress: Progress
+) -> Tuning:
     """Low-bit weights need a whole run again. Others only settle, too briefly for a bar."""
     recipe = replace(plan.recipe, averaged=False, pruned=0.0, patience=None, target_error=None)
     if has_low_bit_weights(graph):

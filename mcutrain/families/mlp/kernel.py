@@ -45,7 +45,7 @@ def distances(points: Matrix, anchors: Matrix) -> Matrix:
     return larger
 
 
-class Machine:
+class KernelRidge:
     """The fits of `targets` for each of the `RIDGES`, with rows that count by their `weights`.
 
     `misses[ridge, row]` is the target less the answer of a fit that left out the row's fold, and 0

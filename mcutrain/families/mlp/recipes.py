@@ -98,7 +98,7 @@ _REGULARISATIONS = {
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     """How to train, and on what. Class scores are divided by `temperature` afterwards.
 
     `trial` is the cross-validation that vouches for the plan, if a stage needed one. A plan that
@@ -110,7 +110,7 @@ class Plan:
     dropout: float
     temperature: float = 1.0
     trial: Trial | None = None
-    plain: "Plan | None" = None
+    plain: "TrainingPlan | None" = None
 
 
 class Planner:
@@ -138,7 +138,7 @@ class Planner:
             self._plan_for, _REGULARISATIONS[problem.dataset.task]
         )
 
-    def plan(self) -> Plan:
+    def plan(self) -> TrainingPlan:
         """The plan after each stage that is not skipped."""
         stages = {
             "select": self._select,
@@ -168,11 +168,11 @@ class Planner:
         return self._tried(self._plan_for(regularisation)).losses
 
     @property
-    def _first(self) -> Plan:
+    def _first(self) -> TrainingPlan:
         is_loose = self._options.target_error is not None or self._has_many_rows
         return self._weak if is_loose else self._medium
 
-    def _select(self, plan: Plan) -> Plan:
+    def _select(self, plan: TrainingPlan) -> TrainingPlan:
         if self._is_too_large:
             return plan
         if not self._folds:  # so few rows are a truth table, to be learnt exactly
@@ -185,7 +185,7 @@ class Planner:
         best = candidates[int(np.argmin(losses))]
         return replace(best, trial=self._tried(best))
 
-    def _prune(self, plan: Plan) -> Plan:
+    def _prune(self, plan: TrainingPlan) -> TrainingPlan:
         if self._is_too_large or not self._folds:
             return plan
         for share in pruning.shares(self._layers[0], self.problem.inputs.tensor):
@@ -194,7 +194,7 @@ class Planner:
                 return replace(pruned, trial=self._tried(pruned))
         return plan
 
-    def _distil(self, plan: Plan) -> Plan:
+    def _distil(self, plan: TrainingPlan) -> TrainingPlan:
         rows, options = len(plan.examples), self._options
         has_room = len(self._layers) > 1 and self._layers[0].size >= _FEWEST_DISTILLED_UNITS
         if self._is_too_large or rows > _MOST_DISTILLED_ROWS or not has_room or not self._folds:
@@ -212,9 +212,9 @@ class Planner:
             averaged=False,
         )
         dropout = _given_or(options.dropout, 0.0)
-        return Plan(taught.examples, recipe, dropout, taught.temperature, plan.trial, plan)
+        return TrainingPlan(taught.examples, recipe, dropout, taught.temperature, plan.trial, plan)
 
-    def _calibrate(self, plan: Plan) -> Plan:
+    def _calibrate(self, plan: TrainingPlan) -> TrainingPlan:
         """A trial is run for it only if the model gives confidences."""
         if plan.examples.origin is not None:  # a teacher's answers come with their temperature
             return plan
@@ -238,7 +238,7 @@ class Planner:
     def _folds(self) -> list[tuple[Rows, Rows]]:
         return trial_folds(self.problem.dataset, self.seed)
 
-    def _tried(self, plan: Plan) -> Trial:
+    def _tried(self, plan: TrainingPlan) -> Trial:
         """The plan's short runs on the folds, which are made once."""
         key = plan.recipe, plan.dropout
         if key not in self._trials:
@@ -251,7 +251,7 @@ class Planner:
             )
         return self._trials[key]
 
-    def _plan_for(self, regularisation: Regularisation) -> Plan:
+    def _plan_for(self, regularisation: Regularisation) -> TrainingPlan:
         options, examples = self._options, self.problem.examples
         rows = len(examples)
         # The noise of small batches helps a classifier to generalise from few rows.
@@ -274,7 +274,7 @@ class Planner:
             patience=options.patience,
             target_error=options.target_error,
         )
-        return Plan(examples, recipe, _given_or(options.dropout, regularisation.dropout))
+        return TrainingPlan(examples, recipe, _given_or(options.dropout, regularisation.dropout))
 
 
 def _given_or(given: float | None, default: float) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from mcutrain.data.images.datasets import from_bytes
 from mcutrain.errors import McutrainError, UsageError
 from mcutrain.importers.conversion import convert
-from mcutrain.importers.options import Options
+from mcutrain.importers.options import ImportOptions
 from mcutrain.importers.rows import Rows, load_rows
 from mcutrain.importers.tflite.exact import Exact, is_int8, lower_exactly
 from mcutrain.importers.tflite.file import Subgraph, read_subgraphs
@@ -32,7 +32,12 @@ _FOR_CALIBRATION = ("mean", "std", "bits", "confidence", "reject", "missing")
 
 
 def imported(
-    path: Path, data: Any, answers: Any, options: Options, float_inputs: bool, progress: Progress
+    path: Path,
+    data: Any,
+    answers: Any,
+    options: ImportOptions,
+    float_inputs: bool,
+    progress: Progress,
 ) -> Model:
     """The model of a file with one input."""
     name, subgraphs = str(path), read_subgraphs(path)
@@ -53,7 +58,7 @@ def imported(
 
     exact = lower_exactly(name, subgraphs)
     for option in _FOR_CALIBRATION:
-        if getattr(options, option) != getattr(Options(), option):
+        if getattr(options, option) != getattr(ImportOptions(), option):
             raise UsageError(f"{name} is int8 and is imported as it is. Leave out {flag(option)}.")
     if exact.program.push and (data is not None or options.window):
         raise UsageError(f"{name} keeps its own state. Leave out --data and --window.")
@@ -105,7 +110,9 @@ def _has_scores(exact: Exact) -> bool:
     return len(exact.outputs) == 1 and math.prod(shape) == max(shape, default=1) > 1
 
 
-def _task_and_classes(name: str, exact: Exact, options: Options) -> tuple[Task, tuple[Label, ...]]:
+def _task_and_classes(
+    name: str, exact: Exact, options: ImportOptions
+) -> tuple[Task, tuple[Label, ...]]:
     """A file that ends in one softmax classifies. Any other gives quantities, unless told."""
     task, classes, count = options.task, options.labels, exact.outputs[0].size
     if task is None:
