@@ -1,5 +1,6 @@
 """What sounds train: a keyword spotter, a classifier of lasting sounds, or a machine's alarm."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from mcutrain.data.dataset import Dataset, spread
 from mcutrain.data.matching import match
 from mcutrain.data.opened import Request
 from mcutrain.data.readers import open_sounds
-from mcutrain.data.sound.clips import Clips
+from mcutrain.data.sound.clips import Clips, Samples
 from mcutrain.data.sound.splits import grouped, split_clips
 from mcutrain.data.splits import Split
 from mcutrain.errors import McutrainError, UsageError, listed
@@ -35,13 +36,26 @@ _AFTER_A_WORD = 8  # frames of a window that lie past the word's end, at the lea
 _LONGEST_WORD_CLIP_S = 2.5
 _STEADY_DB = 9  # between a clip's loud and its quiet frames; a word has pauses around it
 _JUDGED_CLIPS = 300
-_HOP_FRAMES = {False: 4, True: 12}  # by whether sounds last; a word is complete for 14 frames
 _AGREEING_WORDS, _LOCKOUT_FRAMES, _SETTLING_FRAMES = 2, 8, 36
-_FILTERS = {False: (12, 40, 48, 56), True: (32, 32, 32)}  # a word's firmware stays near 64 kB
-_THRESHOLDS = {False: 0.6, True: 0.4}
-# The score levels off at these, which keeps training under a minute.
+# More steps would take training past a minute. Each gets so many frames of freshly mixed sound.
 _LEAST_STEPS, _MOST_STEPS, _STEPS_PER_S = 1500, 4000, 5
 _FRAMES_PER_STEP = 120
+
+
+@dataclass(frozen=True)
+class _Defaults:
+    hop_frames: int
+    threshold: float
+    filters: tuple[int, ...]
+
+
+# A word is complete for 14 frames, so for three hops. Its filters keep the firmware under 64 kB.
+_FOR_WORDS = _Defaults(4, 0.6, (12, 40, 48, 56))
+_FOR_LASTING = _Defaults(12, 0.4, (32, 32, 32))
+
+
+def _defaults(lasting: bool) -> _Defaults:
+    return _FOR_LASTING if lasting else _FOR_WORDS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,7 +147,9 @@ class Sound(Family):
         events_only = clips
         if clips.answers is not None and len(idle) < len(kinds):
             events_only = clips.take(np.array(kinds)[clips.answers] != NO_EVENT)
-        lasting = self.lasting == "yes" if self.lasting else self.anomaly or _last(events_only)
+        lasting = self.lasting == "yes" or self.anomaly
+        if self.lasting is None and not self.anomaly:
+            lasting = _are_lasting(events_only.samples, clips.rate)
         front = self._front_end(events_only, lasting)
         hop = self._hop(front, lasting)
         scaled = front.scaled(front.window)
@@ -191,8 +207,8 @@ class Sound(Family):
 
     def _hop(self, front: FrontEnd, lasting: bool) -> int:
         if self.hop is None:
-            return _HOP_FRAMES[lasting] * front.stride
-        most = front.frames if lasting else 2 * _HOP_FRAMES[False]
+            return _defaults(lasting).hop_frames * front.stride
+        most = front.frames if lasting else 2 * _FOR_WORDS.hop_frames
         if self.hop % front.stride or self.hop > most * front.stride:
             raise UsageError(
                 f"--hop must be a multiple of {front.stride:,} samples, which is one frame, up to "
@@ -222,36 +238,34 @@ class Sound(Family):
             noises = Noises(clips.rate, [word.sound for word in words], backgrounds, rng)
             scenes = ScenePlayer(front, noises, rng).of_words(words, frames, progress)
         learner = SoundLearner(front, levels, scenes, len(kinds), lasting)
-        return learner.fit(self.filters or _FILTERS[lasting], steps, rng, progress)
+        return learner.fit(self.filters or _defaults(lasting).filters, steps, rng, progress)
 
     def _events(self, network: Network, kinds: list[int], lasting: bool, frames: int) -> Events:
         """`frames` lie between two decisions."""
-        threshold = self.threshold or _THRESHOLDS[lasting]
+        threshold = self.threshold or _defaults(lasting).threshold
         if lasting:
             steady = Steady(max(round(_SETTLING_FRAMES / frames), 1), kinds)
             return Events.of(network, range(len(kinds)), threshold, steady)
-        agreeing = max(_AGREEING_WORDS * _HOP_FRAMES[False] // frames, 1)
+        agreeing = max(_AGREEING_WORDS * _FOR_WORDS.hop_frames // frames, 1)
         return Events.of(network, kinds, threshold, Once(agreeing, -(-_LOCKOUT_FRAMES // frames)))
 
 
-def _last(clips: Clips) -> bool:
+def _are_lasting(clips: Sequence[Samples], rate: int) -> bool:
     """Whether most clips are long, or as loud at their ends as in their middles."""
-    some = [clips.samples[at] for at in spread(len(clips), _JUDGED_CLIPS)]
-    if np.median(list(map(len, some))) > _LONGEST_WORD_CLIP_S * clips.rate:
+    some = [clips[at] for at in spread(len(clips), _JUDGED_CLIPS)]
+    if np.median(list(map(len, some))) > _LONGEST_WORD_CLIP_S * rate:
         return True
-    ranges = [np.ptp(np.quantile(frame_decibels(it, clips.rate), [0.05, 0.95])) for it in some]
-    is_short = np.median(list(map(len, some))) < clips.rate / 2  # as a beep is, however steady
+    ranges = [np.ptp(np.quantile(frame_decibels(it, rate), [0.05, 0.95])) for it in some]
+    is_short = np.median(list(map(len, some))) < rate / 2  # as a beep is, however steady
     return bool(np.median(ranges) < _STEADY_DB and not is_short)
 
 
 def _words_and_backgrounds(clips: Clips, kinds: list[int]) -> tuple[list[Word], list[Signal]]:
     """An idle class's clips that have no pauses are mixed in behind the words too."""
     words, backgrounds = [], []
-    for at, (samples, label) in enumerate(
-        zip(clips.samples, np.asarray(clips.answers).tolist(), strict=True)
-    ):
+    for samples, label in zip(clips.samples, np.asarray(clips.answers).tolist(), strict=True):
         words.append(Word.of(samples, clips.rate, label))
-        if kinds[label] == NO_EVENT and _last(clips.take(slice(at, at + 1))):
+        if kinds[label] == NO_EVENT and _are_lasting([samples], clips.rate):
             backgrounds.append(normalised(samples))
     return words, backgrounds
 
