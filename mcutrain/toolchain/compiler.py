@@ -19,7 +19,7 @@ import platformdirs
 
 from mcutrain.errors import McutrainError, quoted
 from mcutrain.targets.cores import Core, find_core
-from mcutrain.toolchain import stack
+from mcutrain.toolchain import avr_listing, stack
 
 _log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ def compile_c(
         for name, content in files.items():
             (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            units = list(pool.map(partial(_compile, tools.driver, flags, folder), sources))
+            units = list(pool.map(partial(_compile, tools, flags, folder), sources))
         tools.link([*objects, "-T", script, "-o", "program.elf"], folder)
         return Linked((folder / "program.elf").read_bytes(), units, find_core(core))
 
@@ -76,15 +76,15 @@ def _tools(name: str, cc: str | None) -> "_Gcc | _Zig":
     return _Gcc(core, cc) if cc else _Zig(core)
 
 
-def _compile(driver: list[str], flags: Sequence[str], folder: Path, source: str) -> stack.Unit:
+def _compile(tools: "_Gcc | _Zig", flags: Sequence[str], folder: Path, source: str) -> stack.Unit:
     """Make the object file by way of assembly, from which the stack is found."""
     listing = (folder / source).with_suffix(".s")
-    run_tool([*driver, *_C_FLAGS, "-I.", *flags, "-S", source], folder)
-    run_tool([*driver, "-w", "-c", listing.name], folder)
+    run_tool([*tools.driver, *_C_FLAGS, "-I.", *flags, "-S", source], folder)
+    assembly = tools.mended(listing.read_text("latin-1"))
+    listing.write_text(assembly, "latin-1")
+    run_tool([*tools.driver, "-w", "-c", listing.name], folder)
     usage = listing.with_suffix(".su")  # clang writes none for a file without functions
-    return stack.read_unit(
-        listing.read_text("latin-1"), usage.read_text("latin-1") if usage.exists() else ""
-    )
+    return stack.read_unit(assembly, usage.read_text("latin-1") if usage.exists() else "")
 
 
 def zig_program() -> Path:
@@ -110,6 +110,9 @@ class _Zig:
         self._core = core
         self._zig = str(zig_program())
         self.driver = [*clang(core.clang_target), *core.flags]
+
+    def mended(self, listing: str) -> str:
+        return avr_listing.mended(listing) if self._core.instructions == "avr" else listing
 
     def link(self, arguments: Sequence[str], folder: Path) -> None:
         try:
@@ -151,6 +154,9 @@ class _Gcc:
             )
         self._libraries = core.gcc_libraries
         self.driver = [str(Path(program).absolute()), *core.flags]
+
+    def mended(self, listing: str) -> str:
+        return listing
 
     def link(self, arguments: Sequence[str], folder: Path) -> None:
         run_tool(

@@ -89,12 +89,17 @@ def test_layers_that_take_turns_on_rows_equal_the_simulator(core, tool, tmp_path
 
 @pytest.mark.parametrize("seed", [2, 25])
 def test_bands_of_rows_run_on_an_uno(seed, tool):
-    """clang miscompiles these two if it inlines all that it can."""
+    """With all inlined, clang keeps a product in r0 across a far access to these two's frames."""
     tool("simavr")
     model, target = random_image_network(seed, side=7), Target("avr", 24_000, ram_bytes=1)
     assert design_of(model, "net", target).bands
     case = Case("net", model, random_inputs(model.program.input.size, 4)[2:])
-    assert mismatches([case], target, on_board("uno")) == []
+
+    def inlined(files, words):
+        source = files["net.c"].replace("__attribute__((noinline))", "")
+        return on_board("uno")(files | {"net.c": source}, words)
+
+    assert mismatches([case], target, inlined) == []
 
 
 def test_a_residual_network_needs_far_less_than_its_images():
