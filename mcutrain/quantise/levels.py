@@ -15,7 +15,7 @@ from mcutrain.quantise.scaling import Policy, Scaled
 
 LEVEL_BITS = 30
 MAX_LEVEL = LIMIT // 2
-HEADROOM = 32
+HEADROOM = 32  # how far a trend may grow past the training readings
 _PEAK_BITS = 24  # a float32's resolution, which leaves `HEADROOM` below `MAX_LEVEL`
 
 

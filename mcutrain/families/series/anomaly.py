@@ -27,21 +27,21 @@ from mcutrain.program.operations import (
     Window,
 )
 
-_ROOT_ONE = 256
+_ROOT_ONE = 256  # an error is scaled to this before it is squared
 ONE = _ROOT_ONE**2
 EXTRAS = (Result("anomaly_score", scale=1 / ONE), Result("anomaly"))
 FALSE_ALARMS = 1e-4  # a second of readings at 200 Hz then alarms in under 2% of cases
 TOP = 256 * ONE
 _SHORTEST_SPAN, _LONGEST_SPAN = 32, 256  # of a window's statistics; shorter ones blur the states
-_CHECKS_PER_SPAN = 4
+_CHECKS_PER_SPAN = 4  # more would alarm sooner, and cost cycles
 # So many of the highest scores, and at most this share, may be anomalies that training held.
 _DOUBTED_SCORES, _USUAL_SHARE = 10, 0.01
 _RESOLUTION_MARGIN = 1.75  # a step of the sensor's last digit is never a jump
 _LEAST_DISTANCE = 3.0  # in deviations, for readings so regular that held-out ones never differ
-_FOLDS, _MOST_WINDOWS = 4, 6000
+_FOLDS, _MOST_WINDOWS = 4, 6000  # more would steady the threshold, and train longer
 _TRENDING = 0.97  # the correlation with time from which a column counts up, as a meter does
 _SHORTEST_RUN, _ROUTINE_GAPS = 4, 5  # of missing readings; how many gaps show that some are normal
-_MOSTLY_PRESENT = 0.9
+_MOSTLY_PRESENT = 0.9  # a column with more gaps than the targets would keep the alarm silenced
 
 
 @dataclass(frozen=True, eq=False)

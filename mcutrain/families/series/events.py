@@ -47,16 +47,17 @@ IDLE_NAMES = (
 )
 
 _LONGEST_GESTURE = 2  # in windows
-_PROFILE_SEGMENTS = 6
+_PROFILE_SEGMENTS = 6  # enough to tell a gesture's shape, few enough to ignore its tempo
 _SHAPED_SHARE = 0.15  # of the variance along a recording that its class explains; 0 if it lasts
 _ALIGNED = 1 / 8  # of a window: so far from its best place, a gesture still counts as complete
 _PARTIAL = 2 / 3  # of a gesture's motion is no gesture; windows with more teach nothing
+# More would steady the choice of a debouncer, and train longer.
 _TAUGHT_GESTURES, _TRIED_GESTURES, _TRIED_BOUTS = 1200, 200, 48
-_MOST_SPLICED_CELLS = 4_000_000
+_MOST_SPLICED_CELLS = 4_000_000  # bounds the memory of a spliced stream
 _MOST_TAUGHT_WINDOWS, _COMPLETE_SHARE = 16_000, 0.3
 _STEPS = 3000
 _THRESHOLDS = (0.5, 0.6, 0.4, 0.7, 0.8, 0.3, 0.9, 0.2)  # here and below, the first wins a tie
-_AGREEING = (2, 3, 1, 4)
+_AGREEING = (2, 3, 1, 4)  # more decisions in a row give fewer false events, and later ones
 _LOCKOUTS = (0.5, 0.3)  # in windows
 _SETTLING = (0.75, 1.25, 2.0)  # in windows; one that straddles two activities may name a third
 _WORTH_WAITING = 0.03  # wrong events for each bout, which a longer settling time must save

@@ -15,12 +15,12 @@ from mcutrain.program import simulator
 from mcutrain.program.operations import Floats, Input, Ints
 from mcutrain.quantise.levels import Levels
 
-MOST_WINDOWS = 100_000
-_MOST_CELLS = 8_000_000
-_FEWEST_WINDOWS = 8
-_STRETCHES = 100
+MOST_WINDOWS = 100_000  # bounds the time that a long series takes
+_MOST_CELLS = 8_000_000  # bounds the memory of wide windows
+_FEWEST_WINDOWS = 8  # so that each rolling block has a window
+_STRETCHES = 100  # more cover a long series better, and overlap less
 _WORTH_SHARE = 0.01
-NEGLIGIBLE_LOSS = 1e-6
+NEGLIGIBLE_LOSS = 1e-6  # a smaller gain is rounding
 
 
 @dataclass(frozen=True, eq=False)

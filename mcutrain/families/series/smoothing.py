@@ -15,10 +15,10 @@ from mcutrain.metrics.least_squares import Linear
 from mcutrain.program.operations import Floats, Ints
 from mcutrain.threads import one_thread
 
-_READINGS_PER_WEIGHT = 8
-_MOST_WINDOWS = 100_000
-_SOLVED_TOGETHER = 200
-_RIDGE = 1e-7
+_READINGS_PER_WEIGHT = 8  # with fewer, the autoregression fits the noise
+_MOST_WINDOWS = 100_000  # bounds the time that a long series takes
+_SOLVED_TOGETHER = 200  # the work grows with the cube of this
+_RIDGE = 1e-7  # only keeps the equations solvable
 _PASSES = 2
 
 

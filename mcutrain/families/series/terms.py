@@ -12,7 +12,7 @@ from mcutrain.program.operations import Combine, Constant, Floats, Ints, Rescale
 from mcutrain.quantise.levels import robust_peak
 
 TOP = 2**15 - 1
-HEADROOM = 8
+HEADROOM = 8  # wider spans clip less, and resolve less
 
 
 @dataclass(frozen=True, eq=False)

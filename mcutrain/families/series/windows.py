@@ -17,8 +17,8 @@ from mcutrain.program.operations import Ints, Value
 
 _MOST_WINDOWS = 30_000  # a small network learns no more from more
 _MOST_CELLS = 8_000_000  # bounds the time and memory that features take
-_BATCH_CELLS = 2**18
-FOLDS = 4
+_BATCH_CELLS = 2**18  # bounds the integers held at once
+FOLDS = 4  # more would steady a choice, and train longer
 
 
 def values_at(value: Value, raw: Ints, ticks: Ints) -> Ints:
