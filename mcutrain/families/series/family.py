@@ -24,6 +24,7 @@ from mcutrain.model.records import (
     Training,
 )
 from mcutrain.options import flag, record
+from mcutrain.program.operations import FilterBank
 from mcutrain.progress import Progress
 
 _FOR_FORECASTS = ("horizon", "transform", "anomaly", "false_alarms")
@@ -55,6 +56,13 @@ class Windowed(SeriesOptions, Family):
         family.parse(theirs)
         ours = {name: value for name, value in given.items() if name in _OWN}
         return cls.parse(ours | {"learner": Learner(family, theirs)})
+
+    def with_smaller_bank(self, model: Model) -> "Windowed | None":
+        """The family, kept below the bank that validation gave `model`. None if it gave none."""
+        banks = [step for step in model.program.steps if isinstance(step, FilterBank)]
+        if self.bank or not banks:
+            return None
+        return replace(self, largest_bank=len(banks[0].columns) - 1)
 
     def settings(self) -> Training:
         learner = self.learner.configured.settings()

@@ -111,7 +111,7 @@ class Features:
         most = int(whole.positions.max())
         gained = State([-most] * whole.size, [most] * whole.size).labelled("running counts")
         total = Combine("add", gained, self.bank.lower(longer, self.channels, slide=hop))
-        counts = Rescale(Combine("add", total, Constant(at_reset)), 0, whole.bounds.high)
+        counts = Rescale(Combine("add", total, Constant(at_reset)), 0, most)
         window = part(longer, range(hop * self.channels, longer.size))
         return (
             joined([self._plain(window), *self._bands(window), counts]),

@@ -271,7 +271,7 @@ def _lower(
     channels = len(series.features)
     scaled = examples.curves.forward(history.levels.scaled(Input(history.window * channels)).value)
     terms = examples.terms.lower(scaled).labelled("terms")
-    change = lower_linear(linear, terms, "linear path")
+    change = lower_linear(linear, terms)
     if network:
         change = Combine("add", change, _correction(network, terms))
     newest = part(scaled, np.repeat(targets, history.horizon) + scaled.size - channels)

@@ -16,7 +16,6 @@ from mcutrain.families.series.bank import Bank, feature_columns, pruned
 from mcutrain.families.series.features import SHORTEST_SUMMARY, Features
 from mcutrain.families.series.graft import graft
 from mcutrain.families.series.levels import joined, part
-from mcutrain.families.series.linear import lower_linear
 from mcutrain.families.series.options import SeriesOptions
 from mcutrain.families.series.ridge import fit_ridge, standardised
 from mcutrain.families.series.windows import Windows
@@ -25,7 +24,7 @@ from mcutrain.model.records import Training
 from mcutrain.nn.objectives import CrossEntropy, probabilities
 from mcutrain.program.fixedpoint import rescale
 from mcutrain.program.graph import Program
-from mcutrain.program.operations import Floats, Ints
+from mcutrain.program.operations import Dense, Floats, Ints
 from mcutrain.progress import Progress, silent
 from mcutrain.quantise.heads import classifier
 from mcutrain.quantise.policies import Centred
@@ -38,8 +37,8 @@ _MOST_VALIDATED = 1000  # windows, which are also those that a ridge regression 
 _MOST_FILTERED_CELLS = 500_000  # each of them passes through every filter drawn
 _TRIAL_WINDOWS, _TRIAL_STEPS = 4000, 600  # enough to rank designs
 _WIDEST_TRIED_WINDOW = 512  # numbers; beyond it a bank does better with fewer weights
-_ONE = 2**14  # a ridge regression's score for the true class
-_NATS = 8  # a first guess at the log odds of that score
+_NATS = 8  # a first guess at the log odds for a ridge regression's score of 1
+_LARGEST_WEIGHT, _FINEST_STEP = 127, 1e-7  # the step keeps a bias within bounds if no feature helps
 _STEPS_PER_DEVIATION, _TOP = 32, 255  # of a summary that a ridge regression reads
 _HEAD_OPTIONS = {"confidence", "reject"}
 
@@ -100,16 +99,21 @@ class Trainer:
         designs = self._designs()
         if not self.folds or (len(designs) == 1 and not designs[0].linear):
             return designs[0], 1.0
-        results: dict[Architecture, tuple[float, float]] = {}
+        losses: dict[Architecture, Floats] = {}
+        temperatures, tie = {}, _TIE if self._windows.series.classes else 0.0
         for design in designs:
-            progress("Choosing features", len(results), len(designs))
-            results[design] = self._validated(design)
-            if self._windows.series.classes and results[design][0] <= _TIE:
-                break
-        least = min(loss for loss, _ in results.values())
-        tie = max(_TIE_SHARE * least, _TIE if self._windows.series.classes else 0)
-        design = next(each for each in results if results[each][0] <= least + tie)
-        return design, results[design][1]
+            progress("Choosing features", len(losses), len(designs))
+            losses[design], temperatures[design] = self._validated(design)
+            if losses[design].mean() <= tie:
+                return design, temperatures[design]
+        means = {design: float(each.mean()) for design, each in losses.items()}
+        if designs[-1].linear:
+            # The largest bank is usually the best, so a few lucky windows must not unseat it.
+            for design, each in losses.items():
+                means[design] += float((each - losses[designs[-1]]).std() / np.sqrt(len(each)))
+        least = min(means.values())
+        best = next(it for it in designs if means[it] <= least + max(_TIE_SHARE * least, tie))
+        return best, temperatures[best]
 
     def _designs(self) -> list[Architecture]:
         """Those that the options allow, the cheapest first."""
@@ -132,11 +136,15 @@ class Trainer:
         if linear and options.bank is None and options.window >= bank.SHORTEST_WINDOW:
             if options.window * len(series.features) > _WIDEST_TRIED_WINDOW:
                 designs.pop()
-            designs += [Architecture(True, size, linear) for size in BANK_SIZES]
+            designs += [
+                Architecture(True, size, linear)
+                for size in BANK_SIZES
+                if size <= options.largest_bank
+            ]
         return designs
 
-    def _validated(self, design: Architecture) -> tuple[float, float]:
-        """The loss on held-out windows, and the temperature that it is measured at."""
+    def _validated(self, design: Architecture) -> tuple[Floats, float]:
+        """The loss of each held-out window, and the temperature that it is measured at."""
         outputs, answers = [], []
         for fold, ticks in enumerate(self.folds):
             model = self.fit(design, fold=fold).model
@@ -147,11 +155,11 @@ class Trainer:
         found, truth = np.concatenate(outputs).astype(np.float32), np.concatenate(answers)
         if not self._windows.series.classes:
             variances = np.maximum(self._aligned.answers.var(axis=0), np.finfo(np.float32).tiny)
-            return float((np.square(found - truth) / variances).mean()), 1.0
+            return (np.square(found - truth) / variances).mean(axis=1), 1.0
         temperature = CrossEntropy(found.shape[1]).temperature(found, truth)
         # A few recordings give coarse accuracies, which the doubt in the true class refines.
-        doubt = 1 - probabilities(found / temperature)[np.arange(len(truth)), truth].mean()
-        return float(doubt + np.mean(found.argmax(axis=1) != truth)) / 2, temperature
+        doubt = 1 - probabilities(found / temperature)[np.arange(len(truth)), truth]
+        return np.mean([doubt, found.argmax(axis=1) != truth], axis=0), temperature
 
     def fit(
         self,
@@ -224,9 +232,14 @@ class Trainer:
         narrowed = rescale(features.plain, scale, -_TOP, _TOP, offset=np.rint(mean))
         rows[:, :plain] = narrowed.compute(rows[:, :plain].T).T
         inputs = joined([narrowed, part(features.value, range(plain, features.value.size))])
-        scores = lower_linear(fit_ridge(rows, wanted * _ONE), inputs, "class scores")
+        linear = fit_ridge(rows, wanted)
+        step = max(float(np.abs(linear.weights).max()) / _LARGEST_WEIGHT, _FINEST_STEP)
+        weights = np.rint(linear.weights / step)
+        # The bias makes up for what rounding the weights does to an average window.
+        bias = np.rint(linear(rows).mean(axis=0) / step - rows.mean(axis=0) @ weights)
+        scores = Dense(inputs, weights.T, bias).labelled("class scores")
         series, family = self._windows.series, self._options.learner.configured
         assert isinstance(family, Mlp)
         whole = replace(series, features=series.features * features.window)
-        model = classifier(whole, features.scaled, scores, _NATS / _ONE / temperature, family)
+        model = classifier(whole, features.scaled, scores, _NATS * step / temperature, family)
         return replace(model, training=Training(holds_rows=False))

@@ -1,4 +1,4 @@
-"""A linear model in integers."""
+"""A forecast's linear path in integers."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from mcutrain.program.operations.linear import MAX_WEIGHT
 MAX_CHANGE = LIMIT // 4
 
 
-def lower_linear(linear: Linear, terms: Value, label: str) -> Value:
+def lower_linear(linear: Linear, terms: Value) -> Value:
     """The widest weights whose sums cannot overflow, and a shift back to the answers' units."""
     sizes = np.maximum(-terms.bounds.low, terms.bounds.high)
     peak = sizes @ np.abs(linear.weights) + np.abs(linear.bias)
@@ -18,7 +18,7 @@ def lower_linear(linear: Linear, terms: Value, label: str) -> Value:
     factor = np.minimum(room / (peak + 1), MAX_WEIGHT / (np.abs(linear.weights).max(axis=0) + 1))
     bits = np.floor(np.log2(factor)).clip(None, 24).astype(np.int64)
     weights, bias = (np.rint(np.ldexp(each, bits)) for each in (linear.weights, linear.bias))
-    sums = Dense(terms, weights.T, bias).labelled(label)
+    sums = Dense(terms, weights.T, bias).labelled("linear path")
     gain, shift = 1 << (-bits).clip(0), bits.clip(0)
     reach = np.minimum((MAX_CHANGE << shift) // gain, LIMIT)
     return Rescale(sums, -reach, reach, multiplier=gain, shift=shift)

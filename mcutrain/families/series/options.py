@@ -89,3 +89,5 @@ class SeriesOptions:
         high=MAX_WINDOW,
     )
     learner: Learner = field(repr=False)
+    largest_bank: int = MOST_FILTERS
+    """That validation may choose, which a board's memory lowers."""

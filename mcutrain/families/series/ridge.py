@@ -8,13 +8,16 @@ from mcutrain.metrics.least_squares import Linear
 from mcutrain.nn.graph import Matrix
 from mcutrain.program.operations import Floats, Ints
 
+# A count that hardly ever changes would get a weight so large that 8 bits lose the others.
+_LEAST_DEVIATION = 0.4
 _PENALTIES = np.logspace(-1, 4, 11).tolist()
 
 
-def standardised(rows: Ints) -> tuple[Matrix, Floats, Floats]:
-    """The rows in standard units, with each column's mean and deviation."""
-    # A count that hardly ever changes must not be magnified.
-    mean, deviation = rows.mean(axis=0), np.maximum(rows.std(axis=0), 1)
+def standardised(rows: Ints, least_share: float = 0.0) -> tuple[Matrix, Floats, Floats]:
+    """The rows in standard units, with each column's mean and deviation. A deviation counts as at
+    least 1, and as at least that share of the columns' median one."""
+    mean, deviation = rows.mean(axis=0), rows.std(axis=0)
+    deviation = np.maximum(deviation, max(least_share * float(np.median(deviation)), 1))
     return ((rows - mean) / deviation).astype(np.float32), mean, deviation
 
 
@@ -46,6 +49,6 @@ def ridge_weights(inputs: Matrix, wanted: Floats, penalties: Sequence[float]) ->
 
 def fit_ridge(rows: Ints, wanted: Floats) -> Linear:
     """The regression on standardised features, as weights for the rows as they are."""
-    inputs, mean, deviation = standardised(rows)
+    inputs, mean, deviation = standardised(rows, _LEAST_DEVIATION)
     weights = ridge_weights(inputs, wanted, _PENALTIES) / deviation[:, None]
     return Linear(weights, wanted.mean(axis=0) - mean @ weights)

@@ -109,7 +109,7 @@ class FilterBank(Value):
         if self.slide:
             super().__init__(np.full(size, -self.slide), np.full(size, self.slide))
         else:
-            super().__init__(np.zeros(size), self.positions.repeat(self.thresholds.shape[1]))
+            super().__init__(np.zeros(size), np.full(size, self.positions.max()))
 
     def compute(self, *operands: Ints) -> Ints:
         # A response is twice three taps less six, and sums that wrap on the way do no harm.

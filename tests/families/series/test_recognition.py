@@ -108,6 +108,8 @@ def test_an_archive_of_recordings_is_a_series_and_a_bank_finds_what_a_summary_mi
         *textures(90, 0), window=128, test=textures(60, 1), summarise=True, **QUICK
     )
     assert model.scores["accuracy"] > 0.9 > 0.7 > plain.scores["accuracy"]
+    small = mcutrain.train(tmp_path / "a.npz", board="uno")
+    assert mcutrain.build(small, board="uno").ram_bytes <= 2048
 
 
 def pump(seed):
