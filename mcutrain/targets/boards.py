@@ -158,9 +158,17 @@ def _board_of_fqbn(name: str, choices: str, known: Iterable[Board]) -> Board:
         if board.chip is None and f"{board.arduino_fqbn}:".startswith(f"{name}:"):
             if not choices:
                 return board
+            # The board's own choices stay, unless the user names the same menu.
+            menus = _menus(str(board.arduino_fqbn).removeprefix(name)) | _menus(choices)
+            fqbn = f"{name}:{','.join(menus.values())}"
             # A choice of partitions changes the room, which arduino-cli then checks alone.
-            return msgspec.structs.replace(board, arduino_fqbn=name + choices, flash_bytes=None)
+            return msgspec.structs.replace(board, arduino_fqbn=fqbn, flash_bytes=None)
     return Board(name=name + choices, title=name, core=PORTABLE, arduino_fqbn=name + choices)
+
+
+def _menus(choices: str) -> dict[str, str]:
+    """Each `menu=choice` at the end of an FQBN, by its menu."""
+    return {each.partition("=")[0]: each for each in re.findall(r"[^:,]+", choices)}
 
 
 def _bare_core(core: str) -> Board:

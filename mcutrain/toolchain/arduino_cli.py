@@ -32,6 +32,10 @@ _SIZES = {
     "RAM": re.compile(r"Global variables use (\d+) bytes.* Maximum is (\d+)"),
 }
 _OVERFLOW = re.compile(r"region \W?(\w+)\W? overflowed by (\d+) bytes")
+# How the linker scripts of the nRF52 cores refuse variables that reach into the stack.
+_NO_STACK = re.compile(r"overflowed (into|with) stack")
+# adafruit-nrfutil, the uploader of Adafruit's and Seeed's cores, prints this and exits with 0.
+_FAILED_UPLOAD = "Failed to upgrade target"
 _COMPLAINT = re.compile(r"(?i)\berror\b|fatal|undefined|multiple|not found|no device|failed")
 
 
@@ -59,6 +63,7 @@ class _Reply(msgspec.Struct):
 
     error: str = ""
     output: _Streams = msgspec.field(default_factory=_Streams)
+    stdout: str = ""
     compiler_out: str = ""
     compiler_err: str = ""
     builder_result: _BuilderResult | None = None
@@ -125,7 +130,7 @@ def upload(image: Image, port: str) -> str:
     with tempfile.TemporaryDirectory(prefix="mcutrain-") as scratch:
         write_files({Path(scratch, name): data for name, data in image.artifacts.items()})
         reply = _run(image.board, scratch, "upload", "--port", port, "--input-dir", scratch)
-    if reply.error:
+    if reply.error or _FAILED_UPLOAD in reply.stdout:
         raise _failure(
             f"the upload to the {image.board.title} on {port} failed", reply, image.board
         )
@@ -179,10 +184,15 @@ def _explain_size(reply: _Reply, board: Board) -> None:
             f"the sketch is {kibibytes(int(overflow[2]))} too large for the memory {overflow[1]} "
             f"of the {board.title}. Try a smaller model."
         )
+    if _NO_STACK.search(reply.compiler_err):
+        raise McutrainError(
+            f"the sketch's variables leave no RAM for the stack of the {board.title}. "
+            "Try a smaller model."
+        )
 
 
 def _failure(what: str, reply: _Reply, board: Board) -> McutrainError:
-    streams = (reply.compiler_err, reply.output.stderr, reply.output.stdout)
+    streams = (reply.compiler_err, reply.output.stderr, reply.output.stdout, reply.stdout)
     printed = "\n".join(streams)
     if "platform not installed" in reply.error or re.search("Platform .* not found", reply.error):
         return McutrainError(

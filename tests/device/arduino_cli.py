@@ -128,6 +128,8 @@ def upload(arguments, state, home):
         output = {"stdout": "esptool v5\n", "stderr": state["uploader"]}
         error = "Failed uploading: uploading error: exit status 2"
         finish({"error": error, "output": output}, sys.stderr)
+    if "printed" in state:  # by an uploader that fails, but exits with 0
+        finish({"stdout": state["printed"], "stderr": ""})
     (program,) = Path(arguments.input_dir).glob("*.ino.bin")
     if arguments.fqbn.startswith("esp32:"):
         assert program.with_suffix(".bootloader.bin").exists()

@@ -123,6 +123,8 @@ def test_the_image_of_an_esp32_is_the_whole_flash(bench, tmp_path):
         ({"flash": [2_000_000, 1_310_720]}, "Verify sketch need 1,953.1 KiB of flash .* 1,280 KiB"),
         ({"linker": "ld: region `dram0_0_seg' overflowed by 2048 bytes"}, "2 KiB too large"),
         ({"linker": "In file x:\nmodel.c:1: error: no such"}, "build failed: model.c:1: error"),
+        ({"linker": "heap region overflowed into stack\ncollect2: error"}, "no RAM for the stack"),
+        ({"printed": "Upgrading target\nFailed to upgrade target."}, "failed: Failed to upgrade"),
         ({"uploader": "A fatal error occurred: Failed to connect"}, "failed: A fatal error"),
     ],
 )
@@ -142,6 +144,16 @@ def test_another_board_behind_the_same_kind_of_probe_is_never_programmed(bench):
     with pytest.raises(McutrainError, match="several debug probes"):
         mcutrain.flash(MODEL, board="microbit-v2", port=v2)
     assert bench.calls() == []
+
+
+def test_circuitpython_is_not_replaced_by_a_sketch_unless_its_port_is_named(bench):
+    port = bench.plug("2341:805a", serial_number="E0CFB8EC")
+    report = "Adafruit CircuitPython 9.2.8\r\nBoard ID:arduino_nano_33_ble\r\nUID:E0CFB8EC\r\n"
+    (bench.desk.mount("CIRCUITPY", file="code.py") / "boot_out.txt").write_text(report)
+    with pytest.raises(McutrainError, match="runs CircuitPython, which a sketch would erase"):
+        mcutrain.flash(MODEL, board="nano33ble")
+    assert bench.calls() == []
+    assert mcutrain.flash(MODEL, board="nano33ble", port=port).port == port
 
 
 def test_without_arduino_cli_the_way_to_install_it_is_given(monkeypatch, tmp_path):

@@ -27,9 +27,14 @@ def test_a_board_is_found_however_its_name_is_typed():
 
 
 def test_an_fqbn_names_any_board_and_a_known_one_keeps_its_core():
-    choices = "esp32:esp32:esp32c3:PartitionScheme=huge_app,CDCOnBoot=cdc"
+    choices = "esp32:esp32:esp32c3:CDCOnBoot=default,PartitionScheme=huge_app"
     assert (find_board(choices).core, find_board(choices).arduino_fqbn) == ("rv32imc", choices)
     assert find_board("esp32:esp32:esp32c6").core == "portable"
+
+
+def test_an_esp32_keeps_its_usb_port_when_another_menu_is_chosen():
+    board = find_board("esp32:esp32:esp32s3:PSRAM=opi")
+    assert board.arduino_fqbn == "esp32:esp32:esp32s3:CDCOnBoot=cdc,PSRAM=opi"
 
 
 def test_an_unknown_board_is_refused_with_the_known_ones():

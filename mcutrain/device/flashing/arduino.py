@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from mcutrain.device import discovery
+from mcutrain.device.runtimes import circuitpython
 from mcutrain.device.runtimes.runtime import Flasher
 from mcutrain.device.serial_port import SerialPort
 from mcutrain.device.transport import LinkError
@@ -27,7 +28,18 @@ def locate(board: Board, port: str | None, drive: Path | None) -> Flasher:
         raise discovery.not_found(board, "Plug it in with a data cable.")
     if board.serial.probe_board_ids:
         _require_the_only_probe(board)
-    return partial(_upload, port or discovery.find_port(board))
+    return partial(_upload, port or _find_sketch(board))
+
+
+def _find_sketch(board: Board) -> str:
+    """CircuitPython on a Nano 33 BLE has a sketch's USB id, and its files in the same flash."""
+    port = discovery.find_port(board)
+    if circuitpython.runs_on(port):
+        raise LinkError(
+            f"the {board.title} on {port} runs CircuitPython, which a sketch would erase. "
+            "Add --format circuitpython to keep it, or name the board with --port to replace it."
+        )
+    return port
 
 
 def _require_the_only_probe(board: Board) -> None:

@@ -56,6 +56,11 @@ def emulate(model: Model, image: Image, format: str) -> Transport:
     return boot(image.board, image.data)
 
 
+def runs_on(port: str) -> bool:
+    """Whether a listed port is that of a board whose CircuitPython drive is mounted."""
+    return any(port in _ports_of(drive) for drive in discovery.small_drives())
+
+
 def _boot_report(drive: Path) -> str:
     with suppress(OSError):
         return (drive / "boot_out.txt").read_text("latin-1")
