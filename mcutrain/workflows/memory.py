@@ -19,7 +19,8 @@ from mcutrain.toolchain.room import NoRoomError
 
 _ANY_CORE = Target("cortex-m0plus")
 _CODE_BYTES = 600  # of scaling and entry points, beside the parameters
-_FIRMWARE_BYTES = 5000  # of start-up code and the harness on a small board
+# Start-up code and the harness take this with a USB stack, and this share of a small board's flash.
+_FIRMWARE_BYTES, _FIRMWARE_SHARE = 9500, 1 / 8
 _SURE_SHARE = 1 / 3  # of a memory: a model estimated within it fits, and need not be built
 _ESTIMATE_ERROR = 1.05
 _FAST_WEIGHT_BYTES = 4  # in the Cortex-M0+ kernels that `build` takes while the board has room
@@ -57,10 +58,16 @@ class Memory:
         """What is likely to be left for the parameters."""
         if self.flash_bytes is None:
             return None
-        left = self.flash_bytes - _CODE_BYTES - (_FIRMWARE_BYTES if self.board else 0)
-        left = max(int(left / _ESTIMATE_ERROR), self.flash_bytes // 4, 1)
+        spare = self.flash_bytes - _CODE_BYTES - self._firmware_bytes
+        left = max(int(spare / _ESTIMATE_ERROR), self.flash_bytes // 4, 1)
         is_fast = self.flash_bytes == self.max_flash and self._target.instructions == "armv6m"
         return Room(left, max(int(left / _FAST_WEIGHT_BYTES), 1) if is_fast else left)
+
+    @property
+    def _firmware_bytes(self) -> float:
+        if self.board is None:
+            return 0
+        return min(_FIRMWARE_BYTES, _FIRMWARE_SHARE * (self.board.flash_bytes or math.inf))
 
     @property
     def _target(self) -> Target:
@@ -82,7 +89,10 @@ class Memory:
         memory, needed = "flash", round(own * _ESTIMATE_ERROR)
         if self.board:
             ram = self.board.ram_bytes or math.inf
-            if own + _FIRMWARE_BYTES < _SURE_SHARE * limit and found.ram_bytes < _SURE_SHARE * ram:
+            if (
+                own + self._firmware_bytes < _SURE_SHARE * limit
+                and found.ram_bytes < _SURE_SHARE * ram
+            ):
                 return Price(own, found.cycles, limit / own)
             try:
                 needed = self._build(model, self.board).flash_bytes

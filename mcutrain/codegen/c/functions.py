@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from mcutrain.codegen.c.elements import Body, Constants, Term, body_of, period_in, steps_of
 from mcutrain.codegen.c.kernels.geometry import Geometry
 from mcutrain.codegen.c.kernels.layer import Layer, Plan
+from mcutrain.codegen.c.trees import SplitTable, split_table
 from mcutrain.codegen.effects import Call, Copy, Enter
 from mcutrain.codegen.memory import Lead
 from mcutrain.codegen.names import Names
@@ -20,6 +21,7 @@ from mcutrain.codegen.templates import evaluate
 from mcutrain.program.operations import (
     Constant,
     Pool,
+    Trees,
     Value,
 )
 
@@ -178,6 +180,12 @@ class Function:
         names = value.operand_names if len(value.operand_names) == len(places) > 1 else ["input"]
         return [Operand(*each) for each in zip(names, places, strict=True)]
 
+    @property
+    def splits(self) -> SplitTable:
+        """Those of a sum of trees."""
+        assert isinstance(self.step.value, Trees)
+        return split_table(self.step.value)
+
     def table(self, key: str, numbers: ArrayLike) -> Table:
         """A table, which `c.opening` defines."""
         return self.constants.table(key, numbers)
@@ -196,7 +204,8 @@ class Function:
         text, found = evaluate(template, **context, f=self, value=value)
         cycles = _CALL_CYCLES + found["cycles"]
         statements = found.get("statements", "")
-        return Code(text.strip(), statements, cycles, found["code_bytes"], self._table_bytes)
+        weight_bytes = self._table_bytes + found.get("weight_bytes", 0)
+        return Code(text.strip(), statements, cycles, found["code_bytes"], weight_bytes)
 
     def cost(self, context: Mapping[str, object]) -> Code:
         """`code`, without the long text of a kernel."""

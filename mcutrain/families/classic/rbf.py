@@ -201,7 +201,8 @@ def _choose(
     radius = float(np.sqrt(points.var(axis=0).sum()))
     widths = [options.width] if options.width else [radius * each for each in _WIDTHS]
     ridges = _RIDGES if options.ridge is None else (options.ridge,)
-    counts = sorted({min(n, most) for n in _UNITS if n < 2 * len(points)})
+    fewest = len(dataset.classes)  # each class has a unit in any case
+    counts = sorted({min(max(n, fewest), most) for n in _UNITS if n < 2 * len(points)})
     counts = [options.units] if options.units else counts
     held = np.concatenate([rows for _, rows in trials])
     best: list[tuple[float, _Design, float]] = []

@@ -71,10 +71,11 @@ def tree_ensemble(given: Attributes, tensor: Tensor) -> Tensor:
 
 def _numbers(given: Attributes, name: str) -> Floats:
     found = given.get(f"{name}_as_tensor", given.get(name, ()))
-    is_tensor = isinstance(found, onnx.TensorProto)
-    if is_tensor and onnx.external_data_helper.uses_external_data(found):
+    if not isinstance(found, onnx.TensorProto):
+        return np.asarray(found, np.float64)
+    if onnx.external_data_helper.uses_external_data(found):
         raise UnsupportedError("it keeps its trees in another file")
-    return np.asarray(onnx.numpy_helper.to_array(found) if is_tensor else found, np.float64)
+    return np.asarray(onnx.numpy_helper.to_array(found), np.float64)
 
 
 def _ensemble(given: Attributes, tensor: Tensor, trees: list[Tree], outputs: int) -> Ensemble:

@@ -42,7 +42,8 @@ def _name(model: Model, value: Value, index: int) -> str:
     """The column behind an element, or else the feature of a window that it is."""
     while not isinstance(value, Input):
         if isinstance(value, Take):
-            value, index = value.source, int(value.indices[index])
+            index = int(value.indices[index])
+            value = value.source
         elif isinstance(value, Join):
             parts = iter(value.parts)
             while index >= (value := next(parts)).size:
