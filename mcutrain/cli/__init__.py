@@ -26,7 +26,7 @@ _COMMANDS: dict[str, tuple[str, str]] = {
     "deploy": ("deploy", "Train, build, flash and verify."),
     "train": ("train", "Train an integer model on a table or a built-in set."),
     "search": ("search", "Find the best network that fits a board and a budget."),
-    "import": ("imports", "Make an integer model of an ONNX file."),
+    "import": ("imports", "Make an integer model of a TFLite or ONNX file."),
     "simulate": ("predict", "Predict on the host, exactly as a device would."),
     "evaluate": ("predict", "Score a model on rows with answers."),
     "fill": ("fill", "Complete the gaps in a recorded series."),

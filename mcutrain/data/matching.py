@@ -55,6 +55,7 @@ def match(model: Model | Dataset, data: Any, answers: Any = None, labelled: bool
     if isinstance(source, Dataset):
         source = _dataset_as_table(resized_like(source, like))
     rows, targets, clock = _rows(source, like, counters=False)
+    _check_tensor_range(model, rows, source.table)
     if gaps := np.count_nonzero(np.isnan(rows.readings)):
         note = f"Missing cells, taken as their column's usual reading: {gaps:,}."
         rows = replace(rows, notes=(*rows.notes, note))
@@ -79,6 +80,7 @@ def match_series(
     source = as_table(_open(like, data, answers, series=not takes_tensors))
     table = source.table
     rows, targets, clock = _rows(source, like, counters=True)
+    _check_tensor_range(model, rows, table)
     is_forecast = set(like.targets) <= {feature.name for feature in like.features}
     if labelled and not is_forecast:
         if not targets:
@@ -89,6 +91,19 @@ def match_series(
     if group is not None:
         rows = replace(rows, groups=group_numbers(table, group))
     return grouped_on_ticks(rows, table, clock)
+
+
+def _check_tensor_range(model: Model | Dataset, rows: Dataset, table: Table) -> None:
+    """No tensor holds an integer beyond its type, so such data is in other units, as bytes are."""
+    if not (isinstance(model, Model) and model.tensor and model.tensor.takes_integers):
+        return
+    low, high = model.features[0].low, model.features[0].high
+    beyond = rows.readings[(rows.readings < low) | (rows.readings > high)]
+    if len(beyond):
+        raise McutrainError(
+            f"{table.source} holds {beyond[0]:g}, and the model takes its input tensor's integers, "
+            f"from {low:g} to {high:g}. For real values, import it again with --float-inputs."
+        )
 
 
 def _with_ticks_answered(rows: Dataset, table: Table, targets: list[Column]) -> Dataset:

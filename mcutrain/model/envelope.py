@@ -15,6 +15,7 @@ from mcutrain.program.operations.value import require, whole
 
 FORMAT = "mcutrain-model"
 MAX_BYTES = 64 * 2**20
+_IMPORTABLE = (".tflite", ".lite", ".tfl", ".onnx")
 
 _Made = TypeVar("_Made")
 
@@ -54,6 +55,10 @@ def read(path: PathLike, make: Callable[[Document], _Made]) -> _Made:
 
 def _parsed(path: PathLike) -> Document:
     content = read_file(path, MAX_BYTES + 1, "the model")
+    require(
+        content.startswith(b"{") or Path(path).suffix.lower() not in _IMPORTABLE,
+        f"{path} must be imported first. `mcutrain import` makes a model file of it.",
+    )
     require(len(content) <= MAX_BYTES, f"{path} is over the {MAX_BYTES >> 20} MiB of a model file.")
     not_a_model = f"{path} is not a model file, or is damaged. `mcutrain train` makes one."
     try:

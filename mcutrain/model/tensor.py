@@ -31,6 +31,11 @@ class InputTensor:
         require(self.scale is None or 0 < self.scale < math.inf, "a scale must be positive.")
         require(self.scale or not self.takes_floats, "only a quantised tensor converts floats.")
 
+    @property
+    def takes_integers(self) -> bool:
+        """Whether readings are a quantised tensor's own integers."""
+        return self.scale is not None and not self.takes_floats
+
     def quantise(self, readings: Readings) -> Ints:
         """Raw inputs, rounded as TFLite Micro does: in float32, with halves away from 0."""
         assert self.scale is not None

@@ -47,7 +47,7 @@ def interface(model: Model) -> dict[str, object]:
     return {
         "columns": _columns(model.features) if model.has_columns else [],
         "tensor_scale": float_literal(model.tensor.scale or 1) if model.tensor else None,
-        "large_input": _large_input(model),
+        "large_input": large_input(model),
         "limits": limits(model),
         "sample_period": model.sample_period and float_literal(model.sample_period),
         "factors": _factors(model.features),
@@ -57,7 +57,7 @@ def interface(model: Model) -> dict[str, object]:
     }
 
 
-def _large_input(model: Model) -> Rescale | None:
+def large_input(model: Model) -> Rescale | None:
     """The one step that scales an input, if that is too large to be held as 32-bit words."""
     scaled = model.program.scaled
     is_large = scaled.size > (_LARGE_TENSOR if model.tensor else _LARGE_INPUT)

@@ -20,7 +20,7 @@ from mcutrain.importers.tflite.tracing import trace_tflite
 from mcutrain.importers.tflite.walk import check_size
 from mcutrain.importers.windows import with_push
 from mcutrain.metrics.scores import score
-from mcutrain.model.columns import Feature, numbered
+from mcutrain.model.columns import Feature, Readings, numbered
 from mcutrain.model.model import Label, Model, Result, Task
 from mcutrain.model.records import Training
 from mcutrain.model.tensor import InputTensor
@@ -28,6 +28,7 @@ from mcutrain.options import flag
 from mcutrain.progress import Progress
 
 _COLOURS = (1, 3)
+_MOST_OUTLIERS = 0.05  # as a share: a log may have glitches, and a drawn digit inks a tenth or more
 _FOR_CALIBRATION = ("mean", "std", "bits", "confidence", "reject", "missing")
 
 
@@ -133,6 +134,17 @@ def _task_and_classes(
     return task, classes or tuple(range(count))
 
 
+def _check_real_values(name: str, feature: Feature, readings: Readings) -> None:
+    """Refuse data in other units than the tensor's, such as bytes for pixels from 0 to 1."""
+    span = feature.high - feature.low
+    is_far = (readings < feature.low - span) | (readings > feature.high + span)
+    if is_far.sum() > _MOST_OUTLIERS * is_far.size:
+        raise McutrainError(
+            f"the data runs from {readings.min():g} to {readings.max():g}, and {name} takes real "
+            f"values from {feature.low:.3g} to {feature.high:.3g}. Scale it as it was for training."
+        )
+
+
 def _scored(name: str, exact: Exact, rows: Rows, float_inputs: bool, hop: int) -> Model:
     """The model with the data's names for its columns and classes, and its scores on all rows."""
     dataset, (least, most) = rows.dataset, RANGES[exact.input.type]
@@ -153,6 +165,8 @@ def _scored(name: str, exact: Exact, rows: Rows, float_inputs: bool, hop: int) -
     )
     if dataset.files:  # a picture's black and white are the ends of the tensor's range
         dataset = replace(dataset, readings=from_bytes(model.features, dataset.readings))
+    elif model.tensor and model.tensor.takes_floats:
+        _check_real_values(name, model.features[0], readings)
     named = zip(model.features, dataset.features, strict=True)
     model = replace(
         model,

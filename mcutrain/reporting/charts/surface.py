@@ -75,11 +75,15 @@ def _typical_rows(subject: Subject) -> Readings:
         ladder = np.linspace(low, high, _MOST_DOTS + 1)
         rows = np.random.default_rng(0).permuted(ladder, axis=0)
     rows = np.where(np.isnan(rows), (low + high) / 2, rows)
+    if subject.model.tensor and subject.model.tensor.takes_floats:
+        return rows
     whole = [each.exponent == 0 for each in subject.model.features]
     return np.where(whole, np.rint(rows), rows)
 
 
 def _answers(model: Model, rows: Readings) -> Floats:
+    if model.tensor and model.tensor.takes_integers:
+        rows = np.rint(rows)
     outputs = model.run(rows)
     found = model.class_indices(outputs) if model.classes else model.decode(outputs)
     return found.reshape(len(rows), -1)[:, 0].astype(np.float64)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from mcutrain.codegen.c import Sources
+from mcutrain.codegen.c.header import large_input
 from mcutrain.codegen.harness import emit_harness
 from mcutrain.codegen.templates import render
 from mcutrain.errors import McutrainError, UsageError
@@ -63,6 +64,7 @@ def _library(model: Model, board: Board, name: str, sources: Sources) -> dict[st
         "core": board.core,
         "baud": board.serial.baud,
         "streams": bool(model.program.push),
+        "is_large": large_input(model) is not None and not model.program.push,
         "classifies": bool(model.classes),
         "window": model.window,
         "extras": [extra.name for extra in model.extras],

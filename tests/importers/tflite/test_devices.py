@@ -2,11 +2,16 @@
 
 import runpy
 import subprocess
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 import mcutrain
+from mcutrain.device.emulators.catalogue import boot
+from mcutrain.targets.boards import find_board
+from mcutrain.toolchain.formats import arduino
+from mcutrain.toolchain.formats.catalogue import Options
 from tests.importers.tflite.files import RELU, Graph, tensors, tflite_micro
 from tests.importers.tflite.networks import residual_network, wake_word
 from tests.importers.tflite.test_exact import with_float_ends
@@ -45,6 +50,22 @@ def test_an_emulated_device_equals_tflite_micro(tool, tmp_path, build, board):
         outputs = device.push(rows)[0] if model.program.push else device.run(rows)
     assert np.array_equal(outputs, tflite_micro(path, rows))
     assert np.array_equal(first, outputs[:1])
+
+
+def test_the_example_sketch_holds_a_large_input_as_bytes(tool, tmp_path):
+    """As floats and words, these 432 inputs would take more than all of an Uno's RAM."""
+    for needed in ("arduino-builder", "simavr"):
+        tool(needed)
+    graph, uno = Graph(1), find_board("uno")
+    path = graph.save(tmp_path, large_input(graph))
+    library = arduino.emit(mcutrain.import_tflite(path, task="regress"), uno, Options("net")).files
+    row, reply = tensors(432, 8)[-1], b""
+    with closing(boot(uno, arduino.build_sketch(library, "Predict", uno).data)) as chip:
+        chip.write(",".join(map(str, row)).encode() + b"\n")
+        while not reply.endswith(b"\n") and (received := chip.read(chip.patience_s)):
+            reply += received
+    chances = np.array(reply.split(b","), float)
+    assert np.array_equal(np.rint(chances * 256) - 128, tflite_micro(path, row[None])[0])
 
 
 MAIN = """

@@ -101,6 +101,35 @@ def test_a_refusal_is_one_line_with_its_cause(cli, tmp_path, content, cause):
     assert not (tmp_path / "net.json").exists()
 
 
+@pytest.fixture
+def pixels(tmp_path):
+    """A file that takes two pixels, each from 0 to 1."""
+    graph = Graph()
+    graph.inputs.append(graph.tensor((1, 2), 1 / 255, -128))
+    return graph.save(tmp_path, graph.dense(0, 1))
+
+
+def test_bytes_are_taken_neither_for_int8_nor_for_fractions(pixels):
+    rows = np.array([[0, 200], [90, 255], [30, 140]])
+    with pytest.raises(mcutrain.McutrainError, match=r"holds 200.*from -128 to 127"):
+        mcutrain.simulate(mcutrain.import_tflite(pixels), rows)
+    with pytest.raises(mcutrain.McutrainError, match=r"from 0 to 255.*real values from 0 to 1\."):
+        mcutrain.import_tflite(pixels, rows)
+    real = mcutrain.simulate(mcutrain.import_tflite(pixels, rows / 255), rows / 255)
+    whole = mcutrain.simulate(mcutrain.import_tflite(pixels), rows - 128)
+    assert np.array_equal(real.outputs, whole.outputs)
+
+
+def test_a_file_that_was_not_imported_is_not_called_damaged(cli, pixels):
+    result = cli("info", pixels)
+    assert result.exit_code == 1 and "`mcutrain import`" in result.output
+
+
+def test_a_model_of_a_few_integers_has_a_surface(cli, tmp_path, pixels):
+    mcutrain.import_tflite(pixels).save(tmp_path / "net.json")
+    assert cli("plot", tmp_path / "net.json", "surface", "-o", tmp_path / "net.svg").exit_code == 0
+
+
 def test_real_values_are_not_rounded_into_an_integer_tensor(tmp_path):
     graph = Graph()
     graph.inputs.append(graph.tensor((1, 1), 0.25, -100))
