@@ -98,13 +98,13 @@ class Device:
         tally = _Tally(sum(map(len, [*rows.values(), *series.values()])), progress)
         if not tally.total:
             raise McutrainError("there are no samples to compare. Give at least one row.")
-        cycles = push_cycles = worst_push = 0
-        waited = self._flash_waits()
+        cycles = push_cycles = worst_push = waits = 0
+        times_flash = isinstance(self._link.transport, TimesFlash)
         for origin, inputs in rows.items():
             answers = self._link.run(inputs, tally.progress)
             tally.add(origin, inputs, answers, simulator.run(program, inputs), answers.ready)
             cycles += answers.cycles
-        waits = self._flash_waits() - waited
+            waits += answers.flash_wait_cycles
         runs, first = tally.samples, tally.first and self._traced(tally.first)
         for origin, inputs in series.items():
             self.reset()
@@ -122,16 +122,8 @@ class Device:
             retries=self._link.retries,
             worst_push_cycles=worst_push or None,
             clock_hz=self._clock_hz,
-            flash_wait_cycles=waits / runs if cycles and self._times_flash else None,
+            flash_wait_cycles=waits / runs if cycles and times_flash else None,
         )
-
-    @property
-    def _times_flash(self) -> TimesFlash | None:
-        transport = self._link.transport
-        return transport if isinstance(transport, TimesFlash) else None
-
-    def _flash_waits(self) -> int:
-        return self._times_flash.flash_wait_cycles if self._times_flash else 0
 
     def _push_timing_the_worst(self, readings: Ints, progress: Progress) -> tuple[Answers, int]:
         """A device counts the cycles of a whole request, so the last few pushes on which every

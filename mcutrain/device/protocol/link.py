@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mcutrain.codegen.harness import PROTOCOL_VERSION, Kind, Refusal
 from mcutrain.device.protocol.pipeline import Pipeline, RefusedError, Request
-from mcutrain.device.transport import LinkError, Transport
+from mcutrain.device.transport import LinkError, TimesFlash, Transport
 from mcutrain.errors import McutrainError
 from mcutrain.program.operations import Ints
 from mcutrain.program.operations.value import MAX_SIZE
@@ -45,6 +45,8 @@ class Answers:
     """False, with outputs of zero, while a streaming model's window is filling."""
     cycles: int
     """For all rows together, or 0 if the device has no counter."""
+    flash_wait_cycles: int = 0
+    """Those of a run that were spent waiting for flash, if an emulator can tell."""
 
 
 class Link:
@@ -73,8 +75,14 @@ class Link:
         fitting = identity.batch_values // max(identity.inputs, identity.outputs)
         batches = _batches(rows, min(fitting, self._rows_in_time))
         requests = [Request(Kind.RUN, batch.ravel().tolist()) for batch in batches]
+        waited = self._flash_waits()
         outputs, cycles = self._gather(requests, batches, identity.outputs, None, progress)
-        return Answers(outputs, np.ones(len(rows), dtype=bool), cycles)
+        return Answers(
+            outputs, np.ones(len(rows), dtype=bool), cycles, self._flash_waits() - waited
+        )
+
+    def _flash_waits(self) -> int:
+        return self.transport.flash_wait_cycles if isinstance(self.transport, TimesFlash) else 0
 
     def reset(self) -> None:
         """Empty a streaming model's state."""
