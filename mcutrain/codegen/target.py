@@ -20,6 +20,10 @@ class Target:
     optimize: str = "speed"
     cache_bytes: int | None = None
     """The cache through which code and constants come from flash. Inner loops should fit it."""
+    miss_cycles: int | None = None
+    """What the core waits for a byte that is not in that cache, where it is known."""
+    burst_cycles: int | None = None
+    """What a byte takes in a long read by DMA, where the flash has one."""
 
     def __post_init__(self) -> None:
         if self.optimize not in GOALS:

@@ -1,6 +1,7 @@
 """From a program's sources to a board's image, measured and refused if it does not fit."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from mcutrain.errors import McutrainError
 from mcutrain.targets.boards import Board
@@ -12,15 +13,34 @@ from mcutrain.toolchain.room import require_room
 from mcutrain.toolchain.start_up import chip_files
 
 
+@dataclass(frozen=True)
+class Placement:
+    """Where constants without a section of their own go, and the compiler flags to go with that."""
+
+    constants_in_ram: bool
+    flags: Sequence[str] = ()
+
+
+ALL_IN_RAM, CONSTANTS_IN_FLASH = Placement(True), Placement(False)
+
+
 def link_firmware(
-    board: Board, files: Mapping[str, str | bytes], cc: str | None = None, flags: Sequence[str] = ()
+    board: Board,
+    files: Mapping[str, str | bytes],
+    cc: str | None = None,
+    flags: Sequence[str] = (),
+    placements: Sequence[Placement] = (ALL_IN_RAM, CONSTANTS_IN_FLASH),
 ) -> Image:
-    """Link a program that has a `main` with the board's start-up code, if it fits the board."""
-    for constants_in_ram in (True, False) if board.code_in_ram else (False,):
-        start_up = chip_files(board, constants_in_ram)
+    """Link a program that has a `main` with the board's start-up code, if it fits the board.
+
+    Where code runs from RAM, it gets the first of the `placements` that fits.
+    """
+    for placement in placements if board.code_in_ram else placements[-1:]:
+        start_up = chip_files(board, placement.constants_in_ram)
         if clash := start_up.keys() & files.keys():
             raise McutrainError(f"{min(clash)} is a file of the board's. Choose another --name.")
-        image = make_image(board, compile_c({**start_up, **files}, board.core, cc, flags))
+        linked = compile_c({**start_up, **files}, board.core, cc, [*flags, *placement.flags])
+        image = make_image(board, linked)
         if image.ram_bytes <= (board.ram_bytes or 0):
             break
     require_room(board, "flash", image.flash_bytes, board.flash_bytes)

@@ -49,6 +49,8 @@ class Sources:
     costs: "Estimate"
     in_sram: bool
     """Whether code and weights go to the section that start-up code copies to SRAM."""
+    streams: bool
+    """Whether weights in flash can come through `NAME_FETCH`."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ class Estimate:
     """Arena, stack and state, without the copy of code and weights that `code_in_ram` makes."""
     stack_bytes: int
     """The deepest calls, without the arena."""
+    left_in_flash: int = 0
+    """Of `weight_bytes`, those that an RP2040's SRAM has no room for. Cycles count the waits."""
 
 
 def _check_name(name: str) -> None:
@@ -123,7 +127,9 @@ def emit_c(model: Model, name: str, target: Target, with_trace: bool = False) ->
     }
     files = {f"{name}.{kind}": render(f"c/model.{kind}.j2", **context) for kind in "hc"}
     points = (*traced.values(), model.program.output)
-    return Sources(files, costs.weight_bytes, points, costs, design.in_sram)
+    return Sources(
+        files, costs.weight_bytes, points, costs, design.in_sram, design.buffer_bytes > 0
+    )
 
 
 def estimate(model: Model, target: Target) -> Estimate:
@@ -175,4 +181,5 @@ def _estimate(program: Program, design: Design, codes: Mapping[Step, Code]) -> E
         weight_bytes=tables + sum(code.weight_bytes for code in codes.values()),
         ram_bytes=design.arena_bytes + design.state_bytes + stack,
         stack_bytes=stack,
+        left_in_flash=design.left_in_flash,
     )

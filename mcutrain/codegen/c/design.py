@@ -9,10 +9,11 @@ from mcutrain.codegen import spelling
 from mcutrain.codegen.c.bands import Band, choices, plain_bytes
 from mcutrain.codegen.c.functions import Function, element_at, index_type, symbol_of
 from mcutrain.codegen.c.kernels import addition, guessing, portable
-from mcutrain.codegen.c.kernels.choice import choose, choose_scaling
+from mcutrain.codegen.c.kernels.choice import choose_scaling
 from mcutrain.codegen.c.kernels.layer import Layer
 from mcutrain.codegen.c.kernels.spectrum import frame_kernels
 from mcutrain.codegen.c.layers import layer_of, takes_kernel
+from mcutrain.codegen.c.placement import place
 from mcutrain.codegen.c.work import Work, plan_work
 from mcutrain.codegen.effects import Call, Enter
 from mcutrain.codegen.passes.fusing import fuse_layers, fuse_runs
@@ -75,6 +76,17 @@ class Design:
     def layers(self) -> list[Layer]:
         """What kernels are asked for."""
         return [function.layer for function in self.functions.values() if function.layer]
+
+    @property
+    def left_in_flash(self) -> int:
+        """The bytes of constants for which SRAM has no room."""
+        return sum(each.plan.left_in_flash for each in self.functions.values() if each.plan)
+
+    @property
+    def buffer_bytes(self) -> int:
+        """The size of the two buffers that those may be streamed through."""
+        plans = (each.plan for each in self.functions.values() if each.plan)
+        return max((plan.buffer_bytes for plan in plans), default=0)
 
     @property
     def state(self) -> list[tuple[CType, str, int]]:
@@ -224,7 +236,7 @@ def _is_short_of_memory(draft: Design) -> bool:
 
 
 def _choose_kernels(draft: Design) -> bool:
-    """Give each layer its plan, and tell whether all fit in SRAM."""
+    """Give each layer its plan, and tell whether the code goes to SRAM."""
     target = draft.target
     layers = {each: each.layer for each in draft.functions.values() if each.layer}
     fixed = _flash_bytes(draft, (each for each in draft.functions.values() if not each.layer))
@@ -233,14 +245,7 @@ def _choose_kernels(draft: Design) -> bool:
     if target.code_in_ram and target.optimize == "speed":
         sram = (target.ram_bytes or math.inf) * _SHARE_OF_MEMORY
         sram -= fixed + draft.arena_bytes + draft.state_bytes
-    in_sram = sram > 0
-    if in_sram:
-        plans = choose([*layers.values()], replace(target, cache_bytes=None), min(room, sram))
-        in_sram = sum(plan.flash_bytes for plan in plans) <= sram
-        if not in_sram:  # behind a small cache, the compact layouts are the fast ones
-            plans = choose([*layers.values()], replace(target, optimize="size"), room)
-    else:
-        plans = choose([*layers.values()], target, room)
+    plans, in_sram = place([*layers.values()], target, room, sram)
     for function, plan in zip(layers, plans, strict=True):
         function.plan = plan
     return in_sram

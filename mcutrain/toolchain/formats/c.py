@@ -14,7 +14,7 @@ from mcutrain.files import read_file
 from mcutrain.model.model import Model
 from mcutrain.targets.boards import Board
 from mcutrain.targets.chips import with_chip
-from mcutrain.toolchain.firmware import link_firmware
+from mcutrain.toolchain.firmware import Placement, link_firmware
 from mcutrain.toolchain.formats.catalogue import Options, Project
 from mcutrain.toolchain.image import Image
 from mcutrain.toolchain.room import NoRoomError, apart_from, require_room
@@ -23,6 +23,8 @@ _APPLICATION = "main-program.c"  # no model can have this name
 _MOST_BATCH_VALUES = 256
 _MOST_HISTORY = 64
 _HARNESS_SHARE_OF_RAM = 1 / 16  # for each of those two buffers
+# Cycles a byte for a miss and in a burst, with the settings of rp2040_xip.h.
+_RP2040_QUAD_READ, _RP2040_PLAIN_READ = (10, 4), (64, None)
 
 
 def emit(model: Model, board: Board, options: Options) -> Project:
@@ -36,16 +38,15 @@ def build(model: Model, board: Board, options: Options) -> Image:
     """The model, linked with the harness or with the user's application."""
     sources = sources_of(model, board, options)
     board = with_chip(board)
-    # The linker script moves the model to RAM, and only if there is room beside the program.
-    flags = [f"-D{options.name.upper()}_STAY_IN_FLASH"]
     if options.main:
         program = _application(options.main)
-        flags += ["-iquote", str(options.main.absolute().parent)]
+        flags = ["-iquote", str(options.main.absolute().parent)]
     else:
-        program = _harness(model, board, options.name)
-        flags += [f"-D{options.name.upper()}_WITH_TRACE"]
+        program = _harness(model, board, options.name, sources.streams)
+        flags = [f"-D{options.name.upper()}_WITH_TRACE"]
     with telling_apart(sources, board, options.main.name if options.main else "the harness"):
-        image = link_firmware(board, {**sources.files, **program}, options.cc, flags)
+        placements = _placements(sources, board, options.name.upper())
+        image = link_firmware(board, {**sources.files, **program}, options.cc, flags, placements)
     return replace(
         image,
         name=options.name,
@@ -54,8 +55,24 @@ def build(model: Model, board: Board, options: Options) -> Image:
     )
 
 
+def _placements(sources: Sources, board: Board, prefix: str) -> list[Placement]:
+    """All of the model in RAM, what it asks for, or only its code: whatever leaves room for the
+    program. The linker script moves code to RAM, whichever section it is in."""
+    stay = [f"-D{prefix}_STAY_IN_FLASH"]
+    stream = [f"-D{prefix}_FETCH=board_fetch", f"-D{prefix}_AWAIT=board_await_fetch"]
+    placements = []
+    if sources.weight_bytes <= (board.ram_bytes or 0):
+        placements.append(Placement(True, stay))
+    if sources.costs.left_in_flash:
+        placements.append(Placement(False, stream if sources.streams else []))
+    return [*placements, Placement(False, stay)]
+
+
 def target_of(board: Board, optimize: str) -> Target:
     """What the C back end needs to know of a board."""
+    miss_cycles, burst_cycles = None, None
+    if board.chip == "rp2040":
+        miss_cycles, burst_cycles = _RP2040_QUAD_READ if board.quad_flash else _RP2040_PLAIN_READ
     return Target(
         core=board.core,
         flash_bytes=board.flash_bytes,
@@ -63,6 +80,8 @@ def target_of(board: Board, optimize: str) -> Target:
         code_in_ram=board.code_in_ram,
         optimize=optimize,
         cache_bytes=board.instruction_cache_bytes,
+        miss_cycles=miss_cycles,
+        burst_cycles=burst_cycles,
     )
 
 
@@ -79,7 +98,7 @@ def sources_of(model: Model, board: Board, options: Options) -> Sources:
 def project_of(sources: Sources, files: dict[str, str]) -> Project:
     """`files`, with the memory that the model among them takes."""
     costs = sources.costs
-    copied = costs.flash_bytes if sources.in_sram else 0
+    copied = costs.flash_bytes - costs.left_in_flash if sources.in_sram else 0
     return Project(files, costs.flash_bytes, costs.ram_bytes + copied, copied)
 
 
@@ -100,13 +119,14 @@ def _application(path: Path) -> dict[str, str | bytes]:
     return {_APPLICATION: origin.encode(errors="replace") + text}
 
 
-def _harness(model: Model, board: Board, name: str) -> dict[str, str | bytes]:
+def _harness(model: Model, board: Board, name: str, streams: bool) -> dict[str, str | bytes]:
     spare_words = int((board.ram_bytes or 0) * _HARNESS_SHARE_OF_RAM) // 4
     results = max(1, spare_words // (model.program.output.size + 2))
     main = render(
         "chips/harness_main.c.j2",
         board=board,
         name=name,
+        streams=streams,
         batch_values=min(_MOST_BATCH_VALUES, spare_words),
         history=min(_MOST_HISTORY, 1 << results.bit_length() - 1),
     )

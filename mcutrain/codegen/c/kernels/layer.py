@@ -72,6 +72,9 @@ class Layer:
     """The goal is size."""
     cache_bytes: int | None = None
     """If given, the code and constants of an inner loop should fit an instruction cache."""
+    miss_cycles: int = 6
+    """For each byte that such a cache fetches. Unless it is known, that of a quad-SPI flash at half
+    the core's clock."""
     output_pitch: int | None = None
     """If these are some of a convolution's filters, the outputs that a whole pixel has."""
 
@@ -254,6 +257,15 @@ class Plan:
     """The code and constants that are read again for each pixel."""
     inner: "tuple[Layer, Plan] | None" = None
     """The simpler layer that this code calls, with its plan."""
+    left_in_flash: int = 0
+    """Of `weight_bytes`, those for which a board with slow flash has no room in SRAM."""
+    buffer_bytes: int = 0
+    """The static memory through which those are streamed, if the program lends a DMA channel."""
+
+    @property
+    def kept_bytes(self) -> int:
+        """The other constants."""
+        return self.weight_bytes - self.left_in_flash
 
     @property
     def kernel(self) -> str:

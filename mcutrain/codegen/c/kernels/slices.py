@@ -15,8 +15,6 @@ from mcutrain.codegen.c.kernels.adapters import PATCHES
 from mcutrain.codegen.c.kernels.layer import Layer, Plan
 from mcutrain.program.operations import Input, Requantise, Rescale
 
-# A quad-SPI flash at half the core's clock, as on a Pico, with the address of each line.
-_MISS_CYCLES_A_BYTE = 6
 _KERNEL_BYTES, _ROW_BYTES = 1500, 16  # what a compact kernel takes beside its weights
 _ROWS_IN_A_BLOCK = 8
 _CALL_BYTES = 24
@@ -32,7 +30,7 @@ def miss_cycles(layer: Layer, plan: Plan) -> int:
     """
     if layer.fits_cache(plan.loop_bytes) or not layer.fits_cache(_KERNEL_BYTES):
         return 0
-    return _MISS_CYCLES_A_BYTE * layer.pixels * plan.loop_bytes
+    return layer.miss_cycles * layer.pixels * plan.loop_bytes
 
 
 def slices_of(layer: Layer) -> list[Layer]:

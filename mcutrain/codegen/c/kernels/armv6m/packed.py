@@ -70,6 +70,12 @@ class PackedLoop:
         return self.blocks * self.layer.columns // self.unrolled * self.round_words
 
     @cached_property
+    def block_words(self) -> int:
+        """The words of the table for a block that is not the last."""
+        constants = self.finish.constants(range(self.rows), [0] * self.rows)
+        return self.words // self.blocks + len(constants)
+
+    @cached_property
     def table(self) -> Table:
         """Each block's weights, and then the constants of its rows."""
         stream: list[int] = []
