@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.rigs.avr import measure_avr
 from benchmarks.rigs.metering import UNO, measure_model
-from benchmarks.rigs.networks import as_model
+from benchmarks.rigs.networks import as_model, relu_network
 from mcutrain.codegen.c import Target, estimate
 from mcutrain.codegen.c.kernels.requantisers import Staircase
 from mcutrain.program import fixedpoint
@@ -57,6 +57,13 @@ def test_quick_scaling_gives_way_where_memory_is_short(memory):
     model, small = as_model(Program(scaled, scaled)), Target("avr", optimize="size")
     roomy, tight = (estimate(model, target) for target in (UNO, Target("avr", **memory)))
     assert roomy.flash_bytes > tight.flash_bytes == estimate(model, small).flash_bytes
+
+
+def test_quick_scaling_never_crowds_out_the_layers_kernels():
+    model = relu_network((35, 32, 10))
+    for flash_bytes in range(6400, 8000, 200):
+        speed, size = (Target("avr", flash_bytes, optimize=goal) for goal in ("speed", "size"))
+        assert estimate(model, speed).cycles <= estimate(model, size).cycles
 
 
 def test_quick_scaling_takes_half_the_cycles_of_the_compact_kind(tool):

@@ -177,9 +177,8 @@ def design_of(model: Model, name: str, target: Target) -> Design:
     _choose_scaling(functions, target)
     draft = Design(name, target, routines, functions, plan_work(routines, functions))
     in_sram = _choose_kernels(draft)
-    # An AVR's quick scaling comes on top of the exact code, in flash and on the stack.
-    if target.instructions == "avr" and _is_short_of_memory(draft):
-        _choose_scaling(functions, replace(target, optimize="size"))
+    if target.instructions == "avr" and target.optimize == "speed":
+        _weigh_quick_scaling(draft)
     return _in_bands(replace(draft, work=plan_work(routines, functions), in_sram=in_sram))
 
 
@@ -214,6 +213,22 @@ def _choose_scaling(functions: Mapping[Step, Function], target: Target) -> None:
         if isinstance(step.value, Rescale) and _is_worth_a_kernel(step.value):
             types = step.operands[0].type, function.type
             function.plan = choose_scaling(function.symbol, step.value, types, target)
+
+
+def _weigh_quick_scaling(draft: Design) -> None:
+    """An AVR's quick scaling comes on top of the exact code, in flash and on the stack. It goes
+    where memory is short, or where the layers gain more from that flash."""
+    quick = {each: each.plan for each in draft.functions.values()}
+    quick_cycles = math.inf if _is_short_of_memory(draft) else _kernel_cycles(draft)
+    _choose_scaling(draft.functions, replace(draft.target, optimize="size"))
+    _choose_kernels(draft)
+    if quick_cycles < _kernel_cycles(draft):
+        for function, plan in quick.items():
+            function.plan = plan
+
+
+def _kernel_cycles(design: Design) -> int:
+    return sum(each.plan.cycles for each in design.functions.values() if each.plan)
 
 
 def _flash_room(target: Target) -> float:
@@ -261,8 +276,7 @@ def _in_bands(whole: Design) -> Design:
     is_enough = whole.arena_bytes <= wanted or whole.work.bytes < _WORTH_BANDS_BYTES
     if whole.arena_bytes <= room and is_enough:
         return whole
-    cycles = sum(each.plan.cycles for each in whole.functions.values() if each.plan)
-    affordable = cycles * _SHARE_OF_CYCLES_FOR_RAM[target.optimize]
+    affordable = _kernel_cycles(whole) * _SHARE_OF_CYCLES_FOR_RAM[target.optimize]
     best = whole
     for bands in choices(infer, whole.functions):
         is_dear = sum(band.cycles for band in bands) > affordable
