@@ -2,8 +2,16 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
-from mcutrain.codegen.c.kernels import adapters, portable, portable_blocks, slices
+from mcutrain.codegen.c.kernels import (
+    adapters,
+    portable,
+    portable_blocks,
+    portable_depthwise,
+    portable_slots,
+    slices,
+)
 from mcutrain.codegen.c.kernels.armv6m import (
     adders,
     chains,
@@ -52,11 +60,27 @@ _CAN_REQUANTISE: dict[InstructionSet | None, Callable[[Layer], bool]] = {
     "armv7em": armv7em.can_requantise,
 }
 
+
+def _plain_c(most_words: int) -> tuple[Kernel, ...]:
+    """For a 32-bit core that has registers for so many sums, beside a loop's other values."""
+    return partial(portable_slots.plans, most_words=most_words), portable_depthwise.plans
+
+
+def _unless_narrow(kernel: Kernel) -> Kernel:
+    """An 8-bit or 16-bit core multiplies words slowly, and has no flash to spare for them."""
+
+    def plans(layer: Layer) -> Iterable[Plan]:
+        return (replace(plan, condition="UINTPTR_MAX > 0xffffu") for plan in kernel(layer))
+
+    return plans
+
+
 LAYER_KERNELS: dict[InstructionSet | None, tuple[Kernel, ...]] = {
     "armv6m": (lists.plans, depthwise.plans, taps.plans),
     "armv7em": (quads.plans, armv7em_depthwise.plans, channels.plans),
-    "rv32": (portable_blocks.plans,),
-    None: (portable_blocks.plans,),
+    "rv32": (portable_blocks.plans, *_plain_c(22)),
+    "xtensa": (portable_blocks.plans, *_plain_c(9)),
+    None: (portable_blocks.plans, *map(_unless_narrow, _plain_c(8))),
 }
 """Kernels that are shown each layer as it is. None stands for a core that is not known.
 Every core also has `portable.plan`.

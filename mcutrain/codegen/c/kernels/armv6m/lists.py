@@ -19,9 +19,9 @@ import numpy as np
 
 from mcutrain.codegen.c.kernels.armv6m import core
 from mcutrain.codegen.c.kernels.armv6m.finish import Finish, can_finish, finish_of
-from mcutrain.codegen.c.kernels.armv6m.slot_blocks import SlotBlock, cheapest_blocks, slot_widths
 from mcutrain.codegen.c.kernels.geometry import Geometry
 from mcutrain.codegen.c.kernels.layer import Layer, Plan
+from mcutrain.codegen.c.kernels.slot_blocks import SlotBlock, cheapest_blocks, slot_widths
 from mcutrain.codegen.spelling import Table
 from mcutrain.program.operations import Ints
 

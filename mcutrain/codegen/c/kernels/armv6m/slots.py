@@ -9,8 +9,8 @@ from functools import cached_property
 
 from mcutrain.codegen.c.kernels.armv6m import core
 from mcutrain.codegen.c.kernels.armv6m.finish import Finish, finish_of
-from mcutrain.codegen.c.kernels.armv6m.slot_blocks import SlotBlock, cheapest_blocks, slot_widths
 from mcutrain.codegen.c.kernels.layer import Layer, Lines, Plan
+from mcutrain.codegen.c.kernels.slot_blocks import SlotBlock, cheapest_blocks, slot_widths
 from mcutrain.codegen.spelling import Table
 
 _UNROLLED = 8
