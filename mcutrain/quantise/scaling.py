@@ -21,11 +21,11 @@ from mcutrain.program.operations import (
     Floats,
     Input,
     Ints,
-    Join,
     Rescale,
     Take,
     Value,
 )
+from mcutrain.program.operations.vectors import joined
 from mcutrain.quantise.pca import fit_projection
 from mcutrain.quantise.tensor import QuantisedTensor
 
@@ -140,7 +140,7 @@ def _expanded(scaled: Scaled) -> Value:
         columns, codes = np.transpose(scaled.labels)
         matches = Combine("equal", Take(scaled.value, columns), Constant(codes))
         parts.append(Rescale(matches, 0, 1, multiplier=scaled.hot))
-    return parts[0] if len(parts) == 1 else Join(parts)
+    return joined(parts)
 
 
 def _standardised(value: Value, samples: Ints, scaled: Scaled) -> QuantisedTensor:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Rows, spread
 from mcutrain.data.series.series import Series, runs, window_ends, windows
-from mcutrain.families.series.levels import computed, part
+from mcutrain.families.series.levels import computed
 from mcutrain.families.series.novelty import States, Statistics
 from mcutrain.model.model import Result
 from mcutrain.program.fixedpoint import rescale
@@ -26,6 +26,7 @@ from mcutrain.program.operations import (
     Where,
     Window,
 )
+from mcutrain.program.operations.vectors import part
 
 _ROOT_ONE = 256  # an error is scaled to this before it is squared
 ONE = _ROOT_ONE**2

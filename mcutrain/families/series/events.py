@@ -21,7 +21,6 @@ from mcutrain.families.mlp.recipes import TRIED_STAGES
 from mcutrain.families.series.debouncing import Debouncer, Once, Steady, debounced
 from mcutrain.families.series.graft import graft, whole_number_features
 from mcutrain.families.series.heads import Head
-from mcutrain.families.series.levels import joined, part
 from mcutrain.families.series.splicing import Recording, Spliced, Splicer, bouts, motion_so_far
 from mcutrain.families.series.windows import most_windows, values_at
 from mcutrain.metrics.events import NO_EVENT, event_scores
@@ -38,6 +37,7 @@ from mcutrain.program.operations import (
     Value,
     Where,
 )
+from mcutrain.program.operations.vectors import joined, part
 from mcutrain.progress import Progress
 from mcutrain.quantise.heads import softmax
 

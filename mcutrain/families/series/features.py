@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from mcutrain.families.series.bank import Bank
-from mcutrain.families.series.levels import joined, part
 from mcutrain.nn.graph import NARROW
 from mcutrain.program import simulator
 from mcutrain.program.fixedpoint import rescale
@@ -24,6 +23,7 @@ from mcutrain.program.operations import (
     Window,
 )
 from mcutrain.program.operations.spectrum import linear_corners
+from mcutrain.program.operations.vectors import joined, part
 from mcutrain.quantise.policies import Centred
 from mcutrain.quantise.tensor import WIDE
 

@@ -23,7 +23,7 @@ from mcutrain.families.series.examples import (
     clearly_lower,
 )
 from mcutrain.families.series.graft import graft, whole_number_features
-from mcutrain.families.series.levels import SHAPES, computed, part
+from mcutrain.families.series.levels import SHAPES, computed
 from mcutrain.families.series.linear import MAX_CHANGE, lower_linear
 from mcutrain.families.series.options import Learner, SeriesOptions
 from mcutrain.families.series.push import forecasting_program
@@ -37,6 +37,7 @@ from mcutrain.model.records import (
 from mcutrain.program import simulator
 from mcutrain.program.fixedpoint import rescale
 from mcutrain.program.operations import Combine, Floats, Input, Ints, Value
+from mcutrain.program.operations.vectors import part
 from mcutrain.progress import Progress
 from mcutrain.quantise.levels import MAX_LEVEL
 

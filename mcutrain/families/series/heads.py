@@ -15,7 +15,6 @@ from mcutrain.families.series import bank
 from mcutrain.families.series.bank import Bank, feature_columns, pruned
 from mcutrain.families.series.features import SHORTEST_SUMMARY, Features
 from mcutrain.families.series.graft import graft
-from mcutrain.families.series.levels import joined, part
 from mcutrain.families.series.options import SeriesOptions
 from mcutrain.families.series.ridge import fit_ridge, standardised
 from mcutrain.families.series.windows import Windows
@@ -25,6 +24,7 @@ from mcutrain.nn.objectives import CrossEntropy, probabilities
 from mcutrain.program.fixedpoint import rescale
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import Dense, Floats, Ints
+from mcutrain.program.operations.vectors import joined, part
 from mcutrain.progress import Progress, silent
 from mcutrain.quantise.heads import classifier
 from mcutrain.quantise.policies import Centred

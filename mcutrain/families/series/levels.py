@@ -1,6 +1,6 @@
 """The transforms of the levels that a forecast works in, such as the logarithm, and back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +12,11 @@ from mcutrain.program.operations import (
     Floats,
     Input,
     Ints,
-    Join,
     Lookup,
     Rescale,
-    Take,
     Value,
 )
+from mcutrain.program.operations.vectors import joined, part
 from mcutrain.quantise.levels import HEADROOM, MAX_LEVEL, robust_peak
 
 _REACH_BITS = 4
@@ -30,16 +29,6 @@ SHAPES: dict[str, Callable[[Floats], Floats]] = {
     "log": lambda share: np.arcsinh(share * 64),
     "logistic": lambda share: np.tanh(share) + share / 16,
 }
-
-
-def part(value: Value, indices: Sequence[int] | Ints) -> Value:
-    """Some elements of `value`, with no step if that is all of them."""
-    return value if np.array_equal(indices, np.arange(value.size)) else Take(value, indices)
-
-
-def joined(parts: Sequence[Value]) -> Value:
-    """`parts` one after another, with no step if there is only one."""
-    return parts[0] if len(parts) == 1 else Join(parts)
 
 
 class Transform:

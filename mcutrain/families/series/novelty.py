@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutrain.families.classic.clustering import closeness, k_means
-from mcutrain.families.series.levels import part
 from mcutrain.program.fixedpoint import rescale
 from mcutrain.program.operations import (
     LIMIT,
@@ -22,6 +21,7 @@ from mcutrain.program.operations import (
     Summary,
     Value,
 )
+from mcutrain.program.operations.vectors import part
 from mcutrain.quantise.levels import robust_peak
 from mcutrain.quantise.ranges import NO_LOGARITHM
 

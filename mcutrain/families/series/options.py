@@ -42,7 +42,21 @@ class Learner:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SeriesOptions:
+class StreamOptions:
+    """Options for a family that gives events and alarms."""
+
+    false_alarms: float | None = option(
+        None,
+        "The share of healthy windows that may alarm [0.0001].",
+        kind=float,
+        low=1e-9,
+        high=0.5,
+    )
+    idle: tuple[str, ...] = option((), "Classes that are no event [by their names].", kind=str)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeriesOptions(StreamOptions):
     """What is None is chosen from the data."""
 
     window: int = option(
@@ -63,14 +77,6 @@ class SeriesOptions:
         high=MAX_WINDOW,
     )
     anomaly: bool = option(False, "Also raise an alarm at readings unlike those trained on.")
-    false_alarms: float | None = option(
-        None,
-        "The share of healthy windows that may alarm [0.0001].",
-        kind=float,
-        low=1e-9,
-        high=0.5,
-    )
-    idle: tuple[str, ...] = option((), "Classes that are no event [by their names].", kind=str)
     summarise: str | None = option(
         None, "Answer from window features [by validation].", kind=str, choices=("yes", "no")
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from mcutrain.families.series.anomaly import EXTRAS, Detector
 from mcutrain.families.series.examples import History
-from mcutrain.families.series.levels import Transforms, joined, part
+from mcutrain.families.series.levels import Transforms
 from mcutrain.program.fixedpoint import is_missing
 from mcutrain.program.graph import Program, Stream
 from mcutrain.program.operations import (
@@ -23,7 +23,7 @@ from mcutrain.program.operations import (
     Where,
     Window,
 )
-from mcutrain.program.operations.vectors import Reduction
+from mcutrain.program.operations.vectors import Reduction, joined, part
 
 
 def holding(reading: Rescale, window: int) -> tuple[Value, Value, dict[State, Value]]:

@@ -19,7 +19,6 @@ from mcutrain.families.series.events import (
 )
 from mcutrain.families.series.features import SHORTEST_SUMMARY
 from mcutrain.families.series.heads import Architecture, Head, Trainer
-from mcutrain.families.series.levels import joined, part
 from mcutrain.families.series.options import SeriesOptions
 from mcutrain.families.series.push import holding
 from mcutrain.families.series.windows import Windows
@@ -27,6 +26,7 @@ from mcutrain.metrics.events import NO_EVENT
 from mcutrain.model.model import Model
 from mcutrain.program.graph import Program, Stream
 from mcutrain.program.operations import Constant, Infer, Join, Value, Where
+from mcutrain.program.operations.vectors import joined, part
 from mcutrain.progress import Progress
 
 _DECISIONS_PER_WINDOW = 12  # a gesture looks complete for a quarter of a window, so for three

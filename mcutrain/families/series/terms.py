@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutrain.families.series.levels import joined, part
 from mcutrain.model.columns import Feature
 from mcutrain.program.fixedpoint import rescale
 from mcutrain.program.operations import Combine, Constant, Floats, Ints, Rescale, Value
+from mcutrain.program.operations.vectors import joined, part
 from mcutrain.quantise.levels import robust_peak
 
 TOP = 2**15 - 1

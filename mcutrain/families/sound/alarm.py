@@ -8,11 +8,11 @@ from mcutrain.data.dataset import spread
 from mcutrain.data.sound.clips import Clips
 from mcutrain.errors import McutrainError
 from mcutrain.families.series.anomaly import ONE, TOP, states_and_limit
-from mcutrain.families.series.levels import part
 from mcutrain.families.sound.front_end import FrontEnd
 from mcutrain.program import simulator
 from mcutrain.program.fixedpoint import rescale
 from mcutrain.program.operations import Combine, Constant, Summary, Value
+from mcutrain.program.operations.vectors import part
 
 _FEWEST_WINDOWS, _MOST_WINDOWS = 20, 6000
 _CHECKS_PER_WINDOW = 4

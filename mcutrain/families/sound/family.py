@@ -17,6 +17,7 @@ from mcutrain.families.family import Family, Fit
 from mcutrain.families.series import anomaly
 from mcutrain.families.series.debouncing import Once, Steady
 from mcutrain.families.series.events import idle_classes
+from mcutrain.families.series.options import StreamOptions
 from mcutrain.families.sound.alarm import Alarm
 from mcutrain.families.sound.front_end import DECIBELS_PER_LEVEL, FRAMES_PER_S, FrontEnd
 from mcutrain.families.sound.network import Network, SoundLearner
@@ -59,7 +60,7 @@ def _defaults(lasting: bool) -> _Defaults:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sound(Family):
+class Sound(StreamOptions, Family):
     """`--model sound`, which sound files get without asking, and its options."""
 
     name = "sound"
@@ -93,15 +94,7 @@ class Sound(Family):
         low=0.01,
         high=0.99,
     )
-    idle: tuple[str, ...] = option((), "Classes that are no event [by their names].", kind=str)
     anomaly: bool = option(False, "Also raise an alarm at sounds unlike those trained on.")
-    false_alarms: float | None = option(
-        None,
-        "The share of healthy windows that may alarm [0.0001].",
-        kind=float,
-        low=1e-9,
-        high=0.5,
-    )
     filters: tuple[int, ...] = option(
         (),
         "Filters of each convolution [12,40,48,56, or 32,32,32 if sounds last].",

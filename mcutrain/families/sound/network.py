@@ -9,7 +9,6 @@ from mcutrain.data.dataset import Rows, spread
 from mcutrain.data.sound.clips import SAMPLE
 from mcutrain.families.images.fitting import train_and_lower
 from mcutrain.families.images.layers import random_conv, random_dense, rectified
-from mcutrain.families.series.levels import part
 from mcutrain.families.sound.front_end import DECIBELS_PER_LEVEL, FrontEnd
 from mcutrain.families.sound.scenes import UNCLEAR, Scenes
 from mcutrain.metrics.events import NO_EVENT
@@ -20,6 +19,7 @@ from mcutrain.nn.graph import NARROW, Graph, Input, Matrix, Node
 from mcutrain.nn.objectives import CrossEntropy
 from mcutrain.program import simulator
 from mcutrain.program.operations import LIMIT, Combine, Constant, Ints, Reduce, Rescale, Value
+from mcutrain.program.operations.vectors import part
 from mcutrain.progress import Progress
 from mcutrain.quantise.scaling import Inputs
 from mcutrain.quantise.tensor import QuantisedTensor

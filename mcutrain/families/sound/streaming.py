@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mcutrain.families.series.debouncing import Debouncer, Steady
-from mcutrain.families.series.levels import joined, part
 from mcutrain.families.sound.front_end import FrontEnd
 from mcutrain.families.sound.network import Network
 from mcutrain.metrics.events import NO_EVENT
@@ -21,6 +20,7 @@ from mcutrain.program.operations import (
     Value,
     Where,
 )
+from mcutrain.program.operations.vectors import joined, part
 from mcutrain.quantise.heads import softmax
 
 

@@ -145,3 +145,13 @@ class Join(Value):
 
     def compute(self, *operands: Ints) -> Ints:
         return np.concatenate(operands)
+
+
+def part(value: Value, indices: Sequence[int] | Ints) -> Value:
+    """Some elements of `value`, with no step if that is all of them."""
+    return value if np.array_equal(indices, np.arange(value.size)) else Take(value, indices)
+
+
+def joined(parts: Sequence[Value]) -> Value:
+    """`parts` one after another, with no step if there is only one."""
+    return parts[0] if len(parts) == 1 else Join(parts)
