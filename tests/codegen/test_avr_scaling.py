@@ -61,7 +61,7 @@ def test_quick_scaling_gives_way_where_memory_is_short(memory):
 
 def test_quick_scaling_never_crowds_out_the_layers_kernels():
     model = relu_network((35, 32, 10))
-    for flash_bytes in range(6400, 8000, 200):
+    for flash_bytes in range(6950, 7350, 50):
         speed, size = (Target("avr", flash_bytes, optimize=goal) for goal in ("speed", "size"))
         assert estimate(model, speed).cycles <= estimate(model, size).cycles
 
