@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -84,14 +84,10 @@ class Problem:
         if self.dataset.classes or self.dataset.readings.shape[1] > _MOST_PROBED_COLUMNS:
             return self.scaler.inputs, self.sample_targets
         beyond = _beyond(self.dataset)
-
-        def inputs_at(bits: int) -> Inputs:
-            inputs = self.scaler.inputs(bits)
-            samples = np.vstack([inputs.tensor.samples, inputs.integers(beyond)])
-            return replace(inputs, tensor=replace(inputs.tensor, samples=samples))
-
         answers = graph.predict(self.inputs.matrix(beyond))
-        return inputs_at, np.vstack([self.sample_targets, answers])
+        return partial(self.scaler.inputs, further=beyond), np.vstack(
+            [self.sample_targets, answers]
+        )
 
     def model(self, lowered: Lowered, options: HeadOptions, temperature: float = 1.0) -> Model:
         """The model around a lowered graph. `temperature` calibrates its confidence."""

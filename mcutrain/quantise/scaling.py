@@ -5,7 +5,7 @@ range and says what the integers stand for.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -115,8 +115,11 @@ class Scaler:
         if components is not None:
             self._project = fit_projection(self.inputs().tensor, components)
 
-    def inputs(self, bits: int = NARROW) -> Inputs:
-        """The scaled inputs. They stand for the same real numbers, whatever their `bits`."""
+    def inputs(self, bits: int = NARROW, further: Readings | None = None) -> Inputs:
+        """The scaled inputs. They stand for the same real numbers, whatever their `bits`.
+
+        `further` rows join the samples that lowering calibrates on, and change no scale here.
+        """
         scaled = self._policy.scaled(Input(self._raw.shape[1]), bits)
         value = _expanded(scaled)
         samples = simulator.trace([value], self._raw)[0]
@@ -124,6 +127,9 @@ class Scaler:
             tensor = _standardised(value, samples, scaled)
         else:
             tensor = QuantisedTensor(value, scaled.scale, 0 * scaled.scale + scaled.offset, samples)
+        if further is not None:
+            more = simulator.trace([value], encode(self.features, further))[0]
+            tensor = replace(tensor, samples=np.vstack([samples, more]))
         if self._project:
             tensor = self._project(tensor, bits)
         return Inputs(self.features, scaled.value, tensor)
