@@ -6,7 +6,7 @@ import pytest
 
 import mcutrain
 from benchmarks.rigs.networks import as_model
-from mcutrain.codegen.c import estimate
+from mcutrain.codegen.c import emit_c, estimate
 from mcutrain.codegen.c.design import design_of
 from mcutrain.device.device import Device
 from mcutrain.device.emulators.catalogue import boot
@@ -17,6 +17,7 @@ from mcutrain.program.graph import Program
 from mcutrain.program.operations import Conv, Dense, Input, Rescale
 from mcutrain.toolchain.firmware import CONSTANTS_IN_FLASH, link_firmware
 from mcutrain.toolchain.formats.c import target_of
+from tests.codegen.backends import WARNINGS
 from tests.toolchain.rp2040.clock_tree import Violation
 from tests.toolchain.rp2040.firmware import PICO, exchange, firmware
 from tests.toolchain.rp2040.strict import StrictBoard
@@ -118,6 +119,17 @@ def test_a_program_that_lends_no_dma_channel_gets_the_same_outputs_with_none_tou
     *outputs, is_in_reset = np.frombuffer(port.read(0.1), np.int8)
     assert outputs == model.run([np.arange(300) % 64 - 32])[0].tolist()
     assert is_in_reset
+
+
+def test_streaming_code_compiles_without_a_warning_and_is_right_with_gcc_too(tool):
+    model = network((300, 203, 61))
+    files = emit_c(model, "net", target_of(SMALL, "speed")).files
+    idle = {"main.c": '#include "net.h"\nint main(void) { return 0; }\n'}
+    for flags in ([], ["-DNET_FETCH=board_fetch", "-DNET_AWAIT=board_await_fetch"]):
+        link_firmware(SMALL, {**files, **idle}, flags=[*WARNINGS, *flags])
+    assert mcutrain.verify(
+        model, board=SMALL, emulate=True, samples=2, cc=tool("arm-none-eabi-gcc")
+    )
 
 
 BURST = """static uint32_t words[8]; board_lend_dma(3); board_read_byte();
