@@ -4,11 +4,13 @@ import numpy as np
 
 from mcutrain.model.model import Model
 from mcutrain.model.raw_inputs import raw_codes
-from mcutrain.program.operations import LIMIT, MISSING, Ints
+from mcutrain.program import simulator
+from mcutrain.program.operations import LIMIT, MISSING, Ints, Trees
 
 _EXTREMES = (MISSING, MISSING + 1, -LIMIT, -1, 0, 1, LIMIT, 2**31 - 1)
 _ODD_ROW_SHARE = 0.1
 _LONGEST_GAP = 5
+_MOST_TIES, _ROWS_FOR_TIES = 32, 64
 
 
 def range_ends(model: Model) -> Ints:
@@ -24,7 +26,10 @@ def range_ends(model: Model) -> Ints:
 
 
 def random_rows(model: Model, count: int, rng: np.random.Generator) -> Ints:
-    """Mostly rows in the usual range; a tenth each of corners, outliers, and rows with extremes."""
+    """Mostly rows in the usual range; a tenth each of corners, outliers, and rows with extremes.
+
+    For trees, the first few lie on thresholds.
+    """
     low, high = _usual_range(model)
     shape = (count, len(low))
     rows = rng.integers(low, high, shape, endpoint=True)
@@ -33,7 +38,26 @@ def random_rows(model: Model, count: int, rng: np.random.Generator) -> Ints:
     rows = np.where(outliers, rows + rng.integers(low - high - 1, high - low + 2, shape), rows)
     extreme = spoilt & (rng.random(shape) < 2 / (len(low) + 2))
     rows = np.where(extreme, rng.choice(_EXTREMES, shape), rows.clip(-LIMIT, LIMIT))
+    for trees in model.program.trees[:1]:
+        usual = rng.integers(low, high, (_ROWS_FOR_TIES, len(low)), endpoint=True)
+        ties = _at_thresholds(trees, usual, rng)[: count // 4]
+        rows[: len(ties)] = ties
     return rows.astype(np.int32)
+
+
+def _at_thresholds(trees: Trees, rows: Ints, rng: np.random.Generator) -> Ints:
+    """Pairs of rows, on a root's threshold and just past it, found by halving the way between two
+    of `rows` that it parts. Every run meets a root."""
+    roots = rng.permutation(trees.roots)[:_MOST_TIES]
+    columns, thresholds = trees.columns[roots], trees.thresholds[roots]
+    is_above = simulator.trace([trees.source], rows)[0][:, columns] > thresholds
+    below, above = rows[is_above.argmin(axis=0)], rows[is_above.argmax(axis=0)]
+    for _ in range(LIMIT.bit_length() + 1):
+        middle = (below + above) // 2
+        compared = simulator.trace([trees.source], middle)[0][np.arange(len(roots)), columns]
+        is_past = (compared > thresholds)[:, None]
+        below, above = np.where(is_past, below, middle), np.where(is_past, middle, above)
+    return np.hstack([below, above]).reshape(-1, rows.shape[1])
 
 
 def random_series(model: Model, count: int, rng: np.random.Generator) -> Ints:

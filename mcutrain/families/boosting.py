@@ -17,6 +17,7 @@ from mcutrain.quantise.trees import Tree
 
 _L2 = 1.0  # keeps a leaf of a few sure rows from taking a huge step
 _SHARE_OF_COLUMNS, _FEW_COLUMNS = 0.4, 4  # offered to each split, so that the trees differ
+_UNEVEN_WEIGHTS = 0.9, 1.1
 _PATIENCE = 12  # rounds: the loss of a small fold wanders for about as long
 _TOLERANCE = 1.01  # a loss this much higher is worth it for fewer trees or leaves
 _NEGLIGIBLE_LOSS = {CrossEntropy: 0.002, SquaredError: 1e-5}  # too small for a score to show
@@ -113,9 +114,12 @@ class Boosting:
             watched = {} if held is None else {"X_val": self.inputs[held], "y_val": targets[held]}
             inputs = self.inputs[rows]
             inputs[:, np.isnan(inputs).all(axis=0)] = 0  # the library refuses an empty column
+            # In a truth table such as XOR no first split gains anything, unless the rows differ.
+            uneven = np.random.default_rng(self.seed).uniform(*_UNEVEN_WEIGHTS, len(rows))
+            weights = uneven if design.least_rows == 1 else None
             # One thread adds floats in one order, and small trees gain nothing from more.
             with threadpool_limits(1, "openmp"):
-                return model.fit(inputs, targets[rows], **watched)
+                return model.fit(inputs, targets[rows], sample_weight=weights, **watched)
 
         if isinstance(self.objective, SquaredError):
             models = [fitted(HistGradientBoostingRegressor(**settings), y) for y in self.targets.T]
@@ -124,8 +128,8 @@ class Boosting:
         if held is not None:
             known = held[np.isin(self.targets[held], classes)]
             held = known if len(known) else rows
-        weights = "balanced" if self.balance else None
-        model = HistGradientBoostingClassifier(**settings, class_weight=weights)
+        balance = "balanced" if self.balance else None
+        model = HistGradientBoostingClassifier(**settings, class_weight=balance)
         return Booster([fitted(model, self.targets)], self.objective.outputs, classes)
 
     def best(

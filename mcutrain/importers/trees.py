@@ -132,7 +132,10 @@ class ImportedTrees:
         np.maximum.at(high, columns[places[counts]], cuts[counts] + 1)
         is_code = self._is_code[: len(features)]
         low, high = np.where(is_code, -1, low), np.where(is_code, high + 1, high)
-        return low, high, np.where(high - low <= _SHORT_SPAN, low - 1, 0)
+        # The results must include 0, which a reset leaves in a window.
+        is_short = high - low <= _SHORT_SPAN
+        low, high = np.where(is_short, [low, high], [np.minimum(low, 1), np.maximum(high, 0)])
+        return low, high, np.where(is_short, low - 1, 0)
 
     def model(self, train: Dataset, options: ImportOptions) -> Model:
         """The integer model."""

@@ -128,9 +128,8 @@ class Ordered:
 
     def scaled(self, raw: Input, bits: int) -> Scaled:
         """Whole numbers that fit stay exact."""
-        shift = np.maximum(bit_length(self._high - self._low + 2) - bits, 0)
-        is_too_wide = (self._high - self._low >> shift) + 2 >= 2**bits
-        shift[is_too_wide] += 1
+        # One integer is kept free at either end, for a missing reading.
+        shift = bit_length((self._high - self._low) // (2**bits - 2))
         missing = np.where(self._has_gaps, 0, (self._median - self._low >> shift) + 1)
         value = Rescale(raw, self._low, self._high, self._low, shift, 1, 0, 1, missing)
         labels = [

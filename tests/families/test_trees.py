@@ -5,6 +5,7 @@ import pytest
 
 import mcutrain
 from mcutrain.codegen.c import Target, estimate
+from mcutrain.device.samples import random_rows
 from mcutrain.program import simulator
 
 QUICK = {"model": "trees", "rounds": 12, "leaves": 6}
@@ -39,22 +40,27 @@ def test_trees_take_categories_and_several_targets():
 
 def test_trees_learn_a_truth_table():
     X = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
-    assert list(mcutrain.train(X, [0, 0, 0, 1], model="trees").predict(X)) == [0, 0, 0, 1]
+    assert list(mcutrain.train(X, [0, 1, 1, 0], model="trees").predict(X)) == [0, 1, 1, 0]
 
 
 @pytest.mark.parametrize(
     ("board", "format"),
-    [("pico", "c"), ("uno", "c"), ("cortex-m4", "c"), ("pico", "micropython-plain")],
+    [("pico", "c"), ("uno", "c"), ("cortex-m4", "c"), ("pico", "micropython")],
 )
 def test_trees_verify_at_their_thresholds_and_on_gaps(board, format, tool):
     tool("simavr")
     X, y = table(gaps=0.2)
-    X *= 10  # whole readings stay exact, so some equal each threshold or its neighbour
-    model = mcutrain.train(X.round(), y, **QUICK, confidence=True)
-    (trees,), rows = model.program.trees, X.round()[:40]
-    compared = simulator.trace([trees.source], model.encode(rows))[0][:, trees.columns]
-    assert (compared == trees.thresholds).any() and np.isnan(rows).any()
-    assert mcutrain.verify(model, data=rows, board=board, format=format, emulate=True, samples=60)
+    model = mcutrain.train(X, y, **QUICK, confidence=True)
+    assert np.isnan(X[:20]).any()
+    assert mcutrain.verify(model, data=X[:20], board=board, format=format, emulate=True, samples=80)
+
+
+def test_verification_sends_ties_at_thresholds():
+    model = mcutrain.train(*table(), **QUICK)
+    (trees,), rows = model.program.trees, random_rows(model, 80, np.random.default_rng(0))
+    compared = simulator.trace([trees.source], rows)[0][:, trees.columns[trees.roots]]
+    for beyond in (0, 1):
+        assert (compared == trees.thresholds[trees.roots] + beyond).any(axis=1).sum() >= 8
 
 
 def test_trees_work_on_windows():

@@ -78,6 +78,14 @@ def test_categories_are_taken_through_a_one_hot_encoder():
     assert np.array_equal(model.predict(frame), original.predict(frame))
 
 
+def test_trees_over_a_window_get_a_push():
+    series = 20 + np.sin(np.arange(200) * 0.7)
+    windows = np.lib.stride_tricks.sliding_window_view(series[:-1], 3)
+    original = tree.DecisionTreeRegressor(max_depth=4).fit(windows, series[3:])
+    model = mcutrain.from_sklearn(original, {"x": series}, window=3)
+    assert model.program.push and model.scores["difference"] < 1e-3
+
+
 def test_trees_after_a_projection_are_refused():
     X, y = rows(50, 0)
     with pytest.raises(mcutrain.McutrainError, match="only scalers"):

@@ -54,6 +54,8 @@ def grown(
     if not (has_many_rows or problem.dataset.task == "regress") or not planner.can_try:
         return shape
     regularisation = planner.regularisation()
+    if not (has_many_rows or regularisation.noiseless):
+        return shape
     losses = planner.losses(regularisation)
     is_exact = regularisation.noiseless and losses.mean() < _EXACT_LOSS
 
