@@ -9,7 +9,13 @@ routine that keeps r0. The call is shorter than what it replaces, so every branc
 import re
 from collections.abc import Mapping, Sequence
 
-_FAR_ACCESS = re.compile(r"(?m)^(\tin\tr0, 63\n\t(?:adiw|subi)\tr28,.*\n(?:.*\n)+?\tout\t63, r0)$")
+from mcutrain.errors import McutrainError
+
+FLAGS = ("-mllvm", "-enable-tail-merge=false")
+"""For clang, or two accesses may share their last instructions. It adds about 0.1% to the code."""
+
+_OPENING = r"\tin\tr0, 63\n\t(?:adiw|subi)\tr28,.*\n"
+_FAR_ACCESS = re.compile(rf"({_OPENING}(?:\t(?:sbci|subi|sbiw|ldd|std)\t.*\n)+\tout\t63, r0)")
 _LABEL = re.compile(r"([\w.$]+):")
 _LOADS = ("in", "ld", "ldd", "lds", "lpm", "mov", "movw", "pop")
 _SKIPS = ("cpse", "sbic", "sbis", "sbrc", "sbrs")
@@ -28,6 +34,11 @@ _KEEPING_R0 = """\
 def mended(listing: str) -> str:
     """The same program, in which no access to the stack frame overwrites a value in r0."""
     pieces = _FAR_ACCESS.split(listing)  # every second one is a far access
+    if any(re.search(_OPENING, piece) for piece in pieces[::2]):
+        raise McutrainError(
+            "the built-in compiler's code for a large function may be wrong on an AVR. "
+            "Install avr-gcc (the Debian package gcc-avr) and add --cc avr-gcc."
+        )
     lines: list[str] = []
     ends = {}
     for index, piece in enumerate(pieces):
@@ -36,7 +47,7 @@ def mended(listing: str) -> str:
         else:
             lines += [line.partition(";")[0].strip() for line in piece.splitlines()]
     labels = {label[1]: at for at, line in enumerate(lines) if (label := _LABEL.fullmatch(line))}
-    routines = []
+    routines: list[str] = []
     for index, end in ends.items():
         if _is_r0_read(lines, labels, end):
             name = f"mcutrain_far_access_{len(routines)}"

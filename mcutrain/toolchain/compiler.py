@@ -110,6 +110,8 @@ class _Zig:
         self._core = core
         self._zig = str(zig_program())
         self.driver = [*clang(core.clang_target), *core.flags]
+        if core.instructions == "avr":
+            self.driver += avr_listing.FLAGS
 
     def mended(self, listing: str) -> str:
         return avr_listing.mended(listing) if self._core.instructions == "avr" else listing

@@ -87,7 +87,7 @@ def test_layers_that_take_turns_on_rows_equal_the_simulator(core, tool, tmp_path
     assert mismatches(cases, target, run) == []
 
 
-@pytest.mark.parametrize("seed", [2, 25])
+@pytest.mark.parametrize("seed", [2, 113])
 def test_bands_of_rows_run_on_an_uno(seed, tool):
     """With all inlined, clang keeps a product in r0 across a far access to these two's frames."""
     tool("simavr")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from mcutrain.errors import McutrainError
 from mcutrain.toolchain.avr_listing import mended
 
 FAR = "in r0, 63|adiw r28, 9|ldd r30, Y+62|sbiw r28, 9|out 63, r0"
@@ -32,3 +33,9 @@ def test_only_an_access_that_would_overwrite_a_product_is_moved(text, count):
     before, after = listing(text), mended(listing(text))
     assert after.count(listing("push r0|FAR|pop r0|ret")) == after.count("\tcall\t") == count
     assert after.count("ldd") == before.count("ldd")
+
+
+def test_an_access_that_ends_in_another_is_not_let_through():
+    shared = "in r0, 63|adiw r28, 9|ldd r30, Y+62|sbiw r28, 9|rjmp .L1|FAR|mov r6, r0"
+    with pytest.raises(McutrainError, match="avr-gcc"):
+        mended(listing(shared))
