@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.rigs.networks import relu_network
 from mcutrain.codegen.c import Target, estimate
-from mcutrain.codegen.c.kernels import portable_depthwise, portable_slots
+from mcutrain.codegen.c.kernels import portable_depthwise, portable_pairs, portable_slots
 from mcutrain.codegen.c.kernels.layer import Layer
 from mcutrain.codegen.spelling import INT32, UINT8
 from mcutrain.program.operations import Dense, Input, Rescale
@@ -44,6 +44,18 @@ def test_full_slots_of_every_width_are_parted_exactly(tmp_path):
     *_, plan = SLOTS(in_passes.layer)
     assert 251 % plan.context["layout"].passes.length
     assert wrong_plans([*trials, (in_passes, plan)], on_host("gcc", tmp_path)) == []
+
+
+def test_pairs_of_products_are_exact(tmp_path):
+    rng, pairs = np.random.default_rng(3), partial(portable_pairs.plans, most_words=10)
+    trials = trials_of(pairs, ["dense"], 8, seed=3, most_weights=600)
+    # Sizes that add up to 257 just fill a half, and those that add up to 258 must be kept apart.
+    brimming = rng.choice([64, 64, 64, 65], (16, 21)) * rng.choice([-1, 1], (16, 21))
+    pruned = rng.choice([-128, -1, 0, 127], (12, 40)) * (rng.random((12, 20)) < 0.4).repeat(2, 1)
+    for trial in (dense_trial("brimming", brimming), dense_trial("pruned", pruned)):
+        trials += [(trial, plan) for plan in pairs(trial.layer)]
+    assert len(trials) == 10
+    assert wrong_plans(trials, on_host("gcc", tmp_path)) == []
 
 
 def test_a_depthwise_filter_slides_exactly(tmp_path):

@@ -9,6 +9,7 @@ from mcutrain.codegen.c.kernels import (
     portable,
     portable_blocks,
     portable_depthwise,
+    portable_pairs,
     portable_slots,
     slices,
 )
@@ -78,8 +79,8 @@ def _unless_narrow(kernel: Kernel) -> Kernel:
 LAYER_KERNELS: dict[InstructionSet | None, tuple[Kernel, ...]] = {
     "armv6m": (lists.plans, depthwise.plans, taps.plans),
     "armv7em": (quads.plans, armv7em_depthwise.plans, channels.plans),
-    "rv32": (portable_blocks.plans, *_plain_c(22)),
-    "xtensa": (portable_blocks.plans, *_plain_c(9)),
+    "rv32": (portable_blocks.plans, *_plain_c(22), partial(portable_pairs.plans, most_words=24)),
+    "xtensa": (portable_blocks.plans, *_plain_c(9), partial(portable_pairs.plans, most_words=10)),
     None: (portable_blocks.plans, *map(_unless_narrow, _plain_c(8))),
 }
 """Kernels that are shown each layer as it is. None stands for a core that is not known.
