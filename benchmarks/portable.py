@@ -25,7 +25,9 @@ from mcutrain.codegen.templates import environment
 
 CORES = ("rv32imc", "xtensa")
 GOAL = 2
-SETTINGS = [(None, ["-DFLASH=", f'-DUNROLL=_Pragma("GCC unroll {count}")']) for count in (8, 64)]
+SETTINGS = [
+    (None, ["-DFLASH=", f'-DUNROLL=_Pragma("GCC unroll {count}")']) for count in (8, 16, 64)
+]
 
 
 class TextbookPlan(Plan):
@@ -33,18 +35,21 @@ class TextbookPlan(Plan):
 
 
 def textbook_plans(layers, *_):
+    """Stands in for the choice of kernels, and of whether they go to SRAM."""
     text = (Path(__file__).parent / "rigs" / "textbook.c.j2").read_text()
     template = environment().from_string(text)
+    plans = []
     for layer in layers:
         tables = {"weights": layer.weights, "bias": layer.bias}
         context = {key: Table.of(f"{layer.name}_{key}", each) for key, each in tables.items()}
         context["image"] = layer.geometry or Geometry.of_vector(layer.columns)
-        yield TextbookPlan(template, context, 0, 0, 0, 0)
+        plans.append(TextbookPlan(template, context, 0, 0, 0, 0))
+    return plans, False
 
 
 def textbook_network(core, model, raw):
     """The model's own C, with textbook layers that each take a whole image."""
-    with mock.patch.multiple(design, choose=textbook_plans, _in_bands=lambda whole: whole):
+    with mock.patch.multiple(design, place=textbook_plans, _in_bands=lambda whole: whole):
         meters = (partial(qemu.measure, core, cc=cc, flags=flags) for cc, flags in SETTINGS)
         results = [measure_model(model, Target(core), raw, meter=meter) for meter in meters]
     return min(results, key=lambda each: each.cycles)

@@ -71,4 +71,4 @@ def test_weights_stay_bytes_for_size_and_where_they_would_miss_the_cache(core):
 
     assert kernels() == ["portable_slots", "portable_slots"]
     assert kernels(optimize="size") == ["portable", "portable"]
-    assert kernels(cache_bytes=16_384) == ["portable", "portable_slots"]
+    assert kernels(cache_bytes=16_384) == ["portable_blocks", "portable_slots"]

@@ -18,9 +18,10 @@ _PRODUCT_CYCLES, _INPUT_CYCLES = 5.5, 7
 
 
 def plans(layer: Layer) -> Iterable[Plan]:
-    """Plans for an image or an imported layer. Other layers gain less than the code is worth, and
-    weights of 2 or 4 bits stay packed."""
-    if (layer.geometry or layer.is_imported) and not layer.is_low_bit:
+    """Plans for an image, an imported layer, or one whose weights may have to stay bytes behind a
+    cache. Other layers gain less than the code is worth, and weights of 2 or 4 bits stay packed."""
+    is_cached = layer.cache_bytes is not None and not layer.is_compact
+    if (layer.geometry or layer.is_imported or is_cached) and not layer.is_low_bit:
         return adapters.by_patch(_plans)(layer)
     return ()
 

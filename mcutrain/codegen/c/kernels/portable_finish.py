@@ -1,6 +1,7 @@
 """How the plain C kernels for 32-bit cores turn sums into outputs, and how they count cycles."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -39,6 +40,16 @@ class Finish:
                 [addend + guess.offset, guess.limit, guess.slope, guess.offset]
             )
         return Table.of_words(f"{self.layer.name}_rows", addend)
+
+    @cached_property
+    def floor(self) -> int | None:
+        """The one output of all sums up to 0, if a ReLU's rescale makes it so. A test for that
+        saves half of all sums their scaling."""
+        step = self.layer.rescale
+        if self.layer.is_compact or not step or step.low.min() < 0:
+            return None
+        outputs = step.compute(np.zeros((step.size, 1), np.int32))
+        return None if np.ptp(outputs) else int(outputs[0, 0])
 
     @property
     def cycles(self) -> float:

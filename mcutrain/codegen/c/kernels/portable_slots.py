@@ -18,7 +18,7 @@ from mcutrain.codegen.c.kernels.slot_blocks import SlotBlock, slot_widths
 from mcutrain.codegen.spelling import Table
 from mcutrain.program.operations import Ints
 
-_MOST_UNROLLED, _MOST_WORDS_A_TURN = 8, 112  # more code saves under 1%
+_MOST_UNROLLED, _MOST_WORDS_A_TURN = 16, 112  # more code saves under 1%
 _MOST_ROWS = 40  # in a block, each of which has code of its own
 _SHORTEST_PASS = 16  # inputs; with fewer, parting the words costs more than they save
 _PASS_WIDTHS = (21, 19, 16)  # the widest slots with 3 rows in 2 words, 5 in 3, and 2 in 1
@@ -104,7 +104,9 @@ class Slots:
         """For the whole layer."""
         layer, passes = self.passes.layer, self.passes
         each_word = (3 if self.multiplies else 2) * (layer.density if self.skips else 1)
-        each_input = (2 if self.skips else 1) + 3 / self.unrolled + 3 / self.run
+        each_input = (2 if self.skips else 1) + 3 / self.run
+        if self.unrolled < self.run:
+            each_input += 3 / self.unrolled
         instructions = 10.0
         for block, count in self.blocks:
             parting = 3 * (block.rows - len(block.groups))
@@ -154,8 +156,7 @@ def _plans(layer: Layer, most_words: int) -> Iterator[Plan]:
             best = min(blocked, key=lambda layout: layout.cycles)
             words = best.blocks[0][0].words
             for unrolled in range(1, min(_MOST_UNROLLED, _MOST_WORDS_A_TURN // words) + 1):
-                # With no loop left, compilers build each word in two instructions for one load.
-                if best.run % unrolled == 0 and unrolled < layer.columns:
+                if best.run % unrolled == 0:
                     yield replace(best, unrolled=unrolled).plan()
 
 
