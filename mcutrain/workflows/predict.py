@@ -56,6 +56,11 @@ def simulate(model: ModelLike, data: Any, beyond: int = 0) -> Predictions:
     model = load(model)
     if beyond and not model.horizon:
         raise UsageError("--beyond is for forecasts only.")
+    if beyond and model.program.hop > 1:
+        raise UsageError(
+            "--beyond needs a forecast at every reading, and this model makes one every "
+            f"{model.program.hop:,}. Train it without --hop."
+        )
     if not 0 <= beyond <= MAX_BEYOND:
         raise UsageError(f"--beyond must be from 0 to {MAX_BEYOND:,}.")
     if model.input_kind == "series" and not model.schema.sound_rate:

@@ -137,6 +137,12 @@ def test_a_forecast_goes_on_beyond_the_end():
     assert forecasts[99:] == pytest.approx(wave(113, noise=0)[100:], abs=0.1)
 
 
+def test_forecasts_that_hold_between_hops_are_not_fed_back():
+    model = mcutrain.train(wave(200), window=8, hop=4, **LINEAR)
+    with pytest.raises(mcutrain.UsageError, match="Train it without --hop"):
+        mcutrain.simulate(model, wave(50), beyond=3)
+
+
 def test_a_spike_a_slow_drift_and_a_long_gap_are_anomalies_and_a_short_gap_is_not():
     readings = wave(900, seed=1)
     readings[100:103] = readings[200:260] = np.nan
