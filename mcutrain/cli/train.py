@@ -151,7 +151,8 @@ def print_training(trained: Trained) -> None:
     if comparison := trained.model.training.comparison:
         print_comparison(comparison, "estimates for their own code")
     by_hand = trained.model.training.rows == 0
-    made = "Set by hand" if by_hand else f"Trained on {len(trained.split.train):,} rows"
+    unit = "clips" if trained.model.schema.sound_rate else "rows"
+    made = "Set by hand" if by_hand else f"Trained on {len(trained.split.train):,} {unit}"
     click.echo(f"{made}: {shape_line(trained.model)}.")
     print_model_scores(trained.model)
 

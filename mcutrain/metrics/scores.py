@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.series.series import Series
 from mcutrain.data.sound.clips import Clips
-from mcutrain.errors import McutrainError, quoted
+from mcutrain.errors import McutrainError, counted, quoted
 from mcutrain.metrics.classes import class_scores
 from mcutrain.metrics.denoising import denoising_scores
 from mcutrain.metrics.maps import map_scores
@@ -24,7 +24,7 @@ from mcutrain.model.records import Scores
 def score(model: Model, rows: Dataset, how: str = "") -> Scores:
     """The scores on rows of whole inputs, or on a series. `how` completes the words "scored on"."""
     if isinstance(rows, Clips):
-        return sound_scores(model, rows, how or f"{len(rows):,} clips")
+        return sound_scores(model, rows, how or counted(len(rows), "clip"))
     if isinstance(rows, Series):
         return series_scores(model, rows, how or rows.name)
     if model.gives_image:

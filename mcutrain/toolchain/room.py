@@ -60,7 +60,7 @@ def with_advice(
                 f" Its window of {model.window:,} readings holds "
                 f"{model.program.input.size:,} values."
             )
-            remedies.append("a shorter --window")
+            remedies.append("a lower --rate" if model.schema.sound_rate else "a shorter --window")
         else:
             remedies.append(f"fewer inputs than its {model.program.input.size:,}")
     sizes = [f"--{name}" for name in _SIZE_OPTIONS if name in trained]
