@@ -9,6 +9,7 @@ from mcutrain.device.device import Device
 from mcutrain.device.emulators.catalogue import boot
 from mcutrain.model.columns import Feature
 from mcutrain.model.model import Model, Result
+from mcutrain.targets.boards import find_board
 from tests.programs import random_network
 from tests.toolchain.rp2040.firmware import PICO, exchange
 from tests.toolchain.rp2040.strict import SRAM_END, StrictBoard
@@ -112,3 +113,17 @@ def test_a_build_that_cannot_be_done_leaves_no_file(cli, model, monkeypatch, arg
 
 def test_a_build_without_a_file_says_that_it_wrote_none(cli, model):
     assert "Add -o model.uf2" in cli("build", model, "--board", "pico").stdout
+
+
+def test_speed_gives_back_the_flash_that_the_program_needs(tmp_path):
+    model, uno = random_network(0, [35, 32, 10]), find_board("uno")
+    fastest, smallest = (mcutrain.build(model, board=uno, optimize=it) for it in ("speed", "size"))
+    filler = uno.flash_bytes - (fastest.flash_bytes + smallest.flash_bytes) // 2
+    main = tmp_path / "main.c"
+    main.write_text(
+        f'#include "model.h"\nconst char filler[{filler + 3000}]\n'
+        '__attribute__((section(".progmem.data"))) = {1};\n'
+        "int32_t in[MODEL_INPUTS], out[MODEL_OUTPUTS];\n"
+        "int main(void) { model_run(in, out); return (int)filler; }\n"
+    )
+    assert mcutrain.build(model, board=uno, main=main).flash_bytes <= uno.flash_bytes

@@ -35,8 +35,22 @@ def emit(model: Model, board: Board, options: Options) -> Project:
 
 
 def build(model: Model, board: Board, options: Options) -> Image:
-    """The model, linked with the harness or with the user's application."""
+    """The model, linked with the harness or with the user's application.
+
+    Flash that was spent on speed is given back if the rest of the firmware needs it.
+    """
     sources = sources_of(model, board, options)
+    try:
+        return _linked(model, board, options, sources)
+    except NoRoomError as error:
+        left = sources.costs.flash_bytes - (error.needed - error.available)
+        if error.memory != "flash" or options.optimize == "size" or left <= 0:
+            raise
+    target = replace(target_of(board, options.optimize), flash_bytes=left)
+    return _linked(model, board, options, emit_c(model, options.name, target, options.harness))
+
+
+def _linked(model: Model, board: Board, options: Options, sources: Sources) -> Image:
     board = with_chip(board)
     if options.main:
         program = _application(options.main)
