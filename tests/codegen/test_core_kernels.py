@@ -10,7 +10,7 @@ from benchmarks.rigs.cortex import measure_m4
 from benchmarks.rigs.metering import NUCLEO, UNO, measure_model
 from benchmarks.rigs.networks import dense_inputs, relu_network
 from benchmarks.rigs.on_boards import on_board
-from mcutrain.codegen.c import Target, design, estimate
+from mcutrain.codegen.c import Target, design, estimate, placement
 from mcutrain.codegen.c.kernels.armv7em import dense as armv7em
 from mcutrain.codegen.c.kernels.avr import dense as avr
 from mcutrain.program import fixedpoint
@@ -57,7 +57,7 @@ def with_every_plan(kernel, cases, monkeypatch):
             copies.append(replace(case, name=f"{case.name}{index}"))
             plans[f"{copies[-1].name}_step_layer1"] = index
     monkeypatch.setattr(
-        design,
+        placement,
         "choose",
         lambda layers, *_: [list(kernel(each))[plans[each.name]] for each in layers],
     )

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.rigs.metering import PICO, SMALL, measure_model
 from benchmarks.rigs.networks import dense_inputs, relu_network
-from mcutrain.codegen.c import Target, design, emit_c, estimate
+from mcutrain.codegen.c import Target, design, emit_c, estimate, placement
 from mcutrain.codegen.c.kernels import choice
 from mcutrain.program import fixedpoint
 from mcutrain.program.graph import Program
@@ -51,7 +51,7 @@ def kernel_cases(kernel, monkeypatch, seed, count):
         layers = design.design_of(case.model, "net", Target()).layers
         if layers and list(kernel(layers[0])):
             found.append(case)
-    monkeypatch.setattr(design, "choose", any_plan)
+    monkeypatch.setattr(placement, "choose", any_plan)
     return found
 
 

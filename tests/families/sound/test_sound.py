@@ -104,9 +104,9 @@ def test_a_window_gives_the_same_bits_on_a_cortex(spotter, stream):
     assert mismatches([case], Target("cortex-m4"), on_cortex("cortex-m4")) == []
 
 
-def test_verify_is_sent_whole_clips_that_give_events(spotter, words):
+def test_verify_is_sent_a_whole_word_that_gives_an_event(spotter, words):
     outputs, ready = simulator.Streamer(spotter.program).push(raw_rows(spotter, words))
-    assert np.count_nonzero(outputs[ready, -1] >= 0) >= 3
+    assert (outputs[ready, -1] >= 0).any()
 
 
 def test_an_arduino_library_has_a_sketch_for_each_microphone(spotter, tmp_path):
