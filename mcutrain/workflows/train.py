@@ -154,24 +154,20 @@ def _fit_in(memory: Memory, family: Family, dataset: Dataset, seed: int, progres
     if memory.flash_bytes is None:
         return fit(None)
     must_fit = memory.builder is None or memory.max_flash is not None
-    if isinstance(family, series.Windowed) and not _with_room(family, None):
-        fitted = fit(None)
-        while (smaller := family.with_smaller_bank(fitted.model)) and not memory.price(
-            fitted.model
-        ).fits:
-            family = smaller
-            fitted = fit(None)
-        if must_fit and not memory.price(fitted.model).fits:
-            raise memory.refusal(fitted.model)
-        return fitted
     if _with_room(family, None):
         fitted, price = fit_within(memory, fit)
-    elif must_fit:
+        if must_fit and not price.fits:
+            raise memory.refusal(fitted.model)
+        return fitted
+    fitted = fit(None)
+    while isinstance(family, series.Windowed) and (
+        smaller := family.with_smaller_bank(fitted.model)
+    ):
+        if memory.price(fitted.model).fits:
+            return fitted
+        family = smaller
         fitted = fit(None)
-        price = memory.price(fitted.model)
-    else:
-        return fit(None)
-    if must_fit and not price.fits:
+    if must_fit and not memory.price(fitted.model).fits:
         raise memory.refusal(fitted.model)
     return fitted
 
