@@ -7,10 +7,10 @@ from functools import partial
 from mcutrain.data.dataset import Dataset
 from mcutrain.families.classic.rbf import Rbf
 from mcutrain.families.comparison import Entry, compare
-from mcutrain.families.family import Family, Fit
+from mcutrain.families.family import Family, Fit, Room
 from mcutrain.families.mlp.family import Mlp
 from mcutrain.families.mlp.growing import SHAPE_OPTIONS
-from mcutrain.families.room import Limits, Price, Room, Sized, fit_within, size_of
+from mcutrain.families.room import Limits, Price, Sized, fit_within, size_of
 from mcutrain.families.trees import BoostedTrees
 from mcutrain.model.model import Model
 from mcutrain.progress import Progress
@@ -39,6 +39,11 @@ class Auto(HeadOptions, Sized, Family):
 
     limits: Limits | None = field(default=None, repr=False)
 
+    @property
+    def is_fixed(self) -> bool:
+        """With `limits`, it fits each family to them itself."""
+        return self.limits is not None
+
     def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
         """Train each family within the limits, and keep the model that validates best."""
         limits = self.limits or _OnlyRoom(self.room)
@@ -62,13 +67,11 @@ def entry_of(
     family: Contender, dataset: Dataset, limits: Limits, seed: int, progress: Progress
 ) -> Entry:
     """The family's model, as small as the limits need it, which says what family it is of."""
-    fitted, price = fit_within(limits, partial(_fit, family, dataset, seed, progress))
+    fitted, price = fit_within(limits, family, partial(_fit, dataset, seed, progress))
     return Entry(fitted, price)
 
 
-def _fit(
-    family: Contender, dataset: Dataset, seed: int, progress: Progress, room: Room | None
-) -> Fit:
-    fitted = replace(family, room=room).fit(dataset, seed, progress)
+def _fit(dataset: Dataset, seed: int, progress: Progress, family: Contender) -> Fit:
+    fitted = family.fit(dataset, seed, progress)
     training = replace(fitted.model.training, model=family.name)
     return replace(fitted, model=replace(fitted.model, training=training))

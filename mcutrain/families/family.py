@@ -34,6 +34,14 @@ class Fit:
     retrial: Callable[[Rows, Rows], Matrix] | None = None
 
 
+@dataclass(frozen=True)
+class Room:
+    """What a model's parameters may take: so many bytes of trees, or so many weights."""
+
+    tree_bytes: int
+    weights: int
+
+
 class Family(Protocol):
     """A way to train, with its settings, much like an unfitted scikit-learn estimator.
 
@@ -48,8 +56,6 @@ class Family(Protocol):
     trainer: ClassVar[str] = "backprop"
     learns_windows: ClassVar[bool] = True
     """Whether it learns answers from a plain table, which is what `--window` hands it."""
-    thins: ClassVar[bool] = False
-    """Whether its size is in proportion to its units, so that fewer `--units` make it fit."""
 
     def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
         """Learn from every row of `dataset`."""
@@ -61,6 +67,14 @@ class Family(Protocol):
     def score(self, model: Model, rows: Split) -> Scores:
         """The scores on the test side."""
         return score(model, rows.test, rows.how)
+
+    def within(self, room: Room | None) -> Self:
+        """The family, kept within `room`. One whose size is fixed stays as it is."""
+        return self
+
+    def smaller(self, model: Model, share: float) -> Self:
+        """The family, kept to about `share` of its `model`, or as it is if it cannot shrink."""
+        return self
 
     def settings(self) -> Training:
         """What a model's record says about the family and its options."""

@@ -1,10 +1,10 @@
 """Fitting a model into a budget. A family knows only its `room`; a workflow knows the real cost."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import dataclass, field, replace
+from typing import Protocol, Self, TypeVar
 
-from mcutrain.families.family import Fit
+from mcutrain.families.family import Family, Fit, Room
 from mcutrain.model.model import Model
 
 SPLIT_BYTES, TREE_BYTES = 5, 4
@@ -13,13 +13,7 @@ SPLIT_BYTES, TREE_BYTES = 5, 4
 _ATTEMPTS = 5
 _MARGIN = 0.93  # a cost is not quite in proportion to the size, and another attempt takes long
 
-
-@dataclass(frozen=True)
-class Room:
-    """What a model's parameters may take: so many bytes of trees, or so many weights."""
-
-    tree_bytes: int
-    weights: int
+AnyFamily = TypeVar("AnyFamily", bound=Family)
 
 
 @dataclass(frozen=True)
@@ -58,6 +52,20 @@ class Sized:
 
     room: Room | None = field(default=None, repr=False)
 
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the user's options leave it no choice of size."""
+        return False
+
+    def within(self, room: Room | None) -> Self:
+        """The family, kept within `room`."""
+        return self if self.is_fixed else replace(self, room=room)
+
+    def smaller(self, model: Model, share: float) -> Self:
+        """The family, kept to about `share` of its `model`."""
+        allowed = max(int(size_of(model) * share), 1)
+        return self.within(Room(allowed, allowed))
+
 
 def size_of(model: Model) -> int:
     """A model's weights and the bytes of its trees, as a `Room` counts them."""
@@ -66,17 +74,22 @@ def size_of(model: Model) -> int:
     return sum(layer.weights.size for layer in program.layers) + sum(trees)
 
 
-def fit_within(limits: Limits, fit: Callable[[Room | None], Fit]) -> tuple[Fit, Price]:
-    """`fit` in less and less room, until its model fits or stops shrinking."""
-    fitted = fit(limits.room)
+def fit_within(
+    limits: Limits, family: AnyFamily, fit: Callable[[AnyFamily], Fit]
+) -> tuple[Fit, Price]:
+    """`fit` the family smaller and smaller, until its model fits or stops shrinking."""
+    family = family.within(limits.room)
+    fitted = fit(family)
     price = limits.price(fitted.model)
     for _ in range(_ATTEMPTS):
-        if price.fits:
+        if (
+            price.fits
+            or (smaller := family.smaller(fitted.model, price.growth * _MARGIN)) == family
+        ):
             break
-        size = size_of(fitted.model)
-        allowed = max(int(size * price.growth * _MARGIN), 1)
-        smaller = fit(Room(allowed, allowed))
-        if size_of(smaller.model) >= size:
+        refitted = fit(smaller)
+        repriced = limits.price(refitted.model)
+        if repriced.growth <= price.growth and size_of(refitted.model) >= size_of(fitted.model):
             break
-        fitted, price = smaller, limits.price(smaller.model)
+        family, fitted, price = smaller, refitted, repriced
     return fitted, price

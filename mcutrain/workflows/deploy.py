@@ -1,28 +1,21 @@
 """`deploy`: from a table of readings to firmware that is shown to equal the simulator."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Any, Unpack
 
 from mcutrain.data.sound.clips import Clips
 from mcutrain.device import connection, verification
 from mcutrain.device.comparison import Verification
 from mcutrain.errors import McutrainError
-from mcutrain.families.catalogue import FAMILIES
 from mcutrain.files import PathLike, refuse_overwriting
 from mcutrain.metrics.scores import score_line
 from mcutrain.model.model import Model
 from mcutrain.progress import Progress, silent
-from mcutrain.targets.boards import Board, BoardLike, find_board
+from mcutrain.targets.boards import BoardLike, find_board
 from mcutrain.toolchain.build import build, build_to_emulate
 from mcutrain.toolchain.image import Image
-from mcutrain.toolchain.room import NoRoomError
-from mcutrain.workflows.config import with_config
 from mcutrain.workflows.keywords import TrainOptions, spelled_out
 from mcutrain.workflows.train import Trained, run_training
-
-_FILLED_SHARE = 0.85
 
 
 @dataclass(frozen=True)
@@ -68,22 +61,20 @@ def deploy(
     options = connection.BuildOptions(format=format, optimize=optimize, cc=cc)
     flasher = None if emulate else connection.locate(found, port, drive, options)
 
-    builder = partial(build_to_emulate if emulate else build, board=found, **options)
-    train = partial(
-        run_training,
-        data,
-        y,
-        output=output,
-        progress=progress,
-        board=board,
-        builder=builder,
-        **training,
+    builder = build_to_emulate if emulate else build
+    images: dict[int, Image] = {}
+
+    def built(model: Model) -> Image:
+        """Training builds a model to see if it fits, and that image is the one to flash."""
+        if model.hash not in images:
+            progress("Building", 0, 1)
+            images[model.hash] = builder(model, board=found, **options)
+        return images[model.hash]
+
+    trained = run_training(
+        data, y, output=output, progress=progress, board=board, builder=built, **training
     )
-    # Standard input cannot be read a second time.
-    fixed_size = "units" in with_config(data, training)[0] or (
-        isinstance(data, str) and data == "-"
-    )
-    trained, image = _fitted_to(found, train, not fixed_size, builder, progress)
+    image = built(trained.model)
     if (shortfall := trained.model.scores.shortfall) and not force:
         raise McutrainError(
             f"{score_line(trained.model.scores)} {shortfall} "
@@ -99,29 +90,3 @@ def deploy(
     with connection.start(trained.model, image, port, options) as device:
         verdict = verification.verify_device(device, rows, samples, progress=progress)
     return Deployment(trained, image, verdict)
-
-
-def _fitted_to(
-    board: Board,
-    train: Callable[..., Trained],
-    may_thin: bool,
-    builder: Callable[[Model], Image],
-    progress: Progress,
-) -> tuple[Trained, Image]:
-    """Train and build. A model of prototypes that is too large is trained again with fewer."""
-    trained = train()
-    while True:
-        progress("Building", 0, 1)
-        try:
-            return trained, builder(trained.model)
-        except NoRoomError as error:
-            facts = trained.model.training
-            units = int((facts.units or 0) * _FILLED_SHARE * error.available / error.needed)
-            thinnable = may_thin and any(
-                each.thins for each in FAMILIES if each.name == facts.model
-            )
-            if not thinnable or units < max(len(trained.model.classes), 1):
-                raise
-        thinned = train(units=units)
-        note = f"Thinned to fit the {board.title}, as by --units {units}."
-        trained = replace(thinned, notes=(*thinned.notes, note))

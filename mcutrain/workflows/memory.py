@@ -11,7 +11,8 @@ from numbers import Integral
 
 from mcutrain.codegen.target import Target
 from mcutrain.errors import McutrainError, UsageError, kibibytes, quoted
-from mcutrain.families.room import Price, Room
+from mcutrain.families.family import Room
+from mcutrain.families.room import Price
 from mcutrain.model.model import Model
 from mcutrain.targets.boards import Board
 from mcutrain.toolchain.image import Image
@@ -23,6 +24,7 @@ _CODE_BYTES = 600  # of scaling and entry points, beside the parameters
 _FIRMWARE_BYTES, _FIRMWARE_SHARE = 9500, 1 / 8
 _SURE_SHARE = 1 / 3  # of a memory: a model estimated within it fits, and need not be built
 _ESTIMATE_ERROR = 1.05
+_LEAST_GROWTH = 0.5  # of the proportion by which the whole firmware must shrink
 _FAST_WEIGHT_BYTES = 4  # in the Cortex-M0+ kernels that `build` takes while the board has room
 
 
@@ -81,7 +83,7 @@ class Memory:
         return self.board.name if self.board else None
 
     def price(self, model: Model) -> Price:
-        """Estimated, but built if it comes near a limit."""
+        """Estimated, but built if it comes near a limit or the firmware is the `builder`'s."""
         from mcutrain.codegen.c import estimate
 
         found = estimate(model, self._target)
@@ -90,7 +92,8 @@ class Memory:
         if self.board:
             ram = self.board.ram_bytes or math.inf
             if (
-                own + self._firmware_bytes < _SURE_SHARE * limit
+                self.builder is None
+                and own + self._firmware_bytes < _SURE_SHARE * limit
                 and found.ram_bytes < _SURE_SHARE * ram
             ):
                 return Price(own, found.cycles, limit / own)
@@ -104,7 +107,9 @@ class Memory:
                 f"{kibibytes(needed)} of {memory}, and there is {kibibytes(int(limit))}"
             )
         part = own if memory == "flash" else found.ram_bytes
-        return Price(own, found.cycles, 1 + (limit - needed) / part)
+        # `part` is the estimate for C, which is far too little for an interpreter's memory.
+        growth = max(1 + (limit - needed) / part, _LEAST_GROWTH * limit / needed)
+        return Price(own, found.cycles, growth)
 
     def refusal(self, model: Model) -> McutrainError:
         """The error for a model whose `price` showed that it does not fit."""

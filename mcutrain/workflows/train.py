@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Unpack
 
 from mcutrain.data.dataset import Dataset
@@ -15,7 +16,7 @@ from mcutrain.families.auto import Auto
 from mcutrain.families.family import Family, Fit
 from mcutrain.families.mlp.family import Mlp
 from mcutrain.families.mlp.growing import SHAPE_OPTIONS
-from mcutrain.families.room import Room, Sized, fit_within
+from mcutrain.families.room import fit_within
 from mcutrain.families.series import family as series
 from mcutrain.families.sound.family import Sound
 from mcutrain.families.source import Source
@@ -146,43 +147,15 @@ def _memory(options: dict[str, Any], builder: Callable[[Model], Image] | None = 
 def _fit_in(memory: Memory, family: Family, dataset: Dataset, seed: int, progress: Progress) -> Fit:
     """A family that chooses its size is given less room until its model fits."""
 
-    def fit(room: Room | None) -> Fit:
-        return fit_family(_with_room(family, room) or family, dataset, seed, progress)
-
+    fit = partial(fit_family, dataset=dataset, seed=seed, progress=progress)
     if isinstance(family, Auto):
         family = replace(family, limits=memory)
     if memory.flash_bytes is None:
-        return fit(None)
-    must_fit = memory.builder is None or memory.max_flash is not None
-    if _with_room(family, None):
-        fitted, price = fit_within(memory, fit)
-        if must_fit and not price.fits:
-            raise memory.refusal(fitted.model)
-        return fitted
-    fitted = fit(None)
-    while isinstance(family, series.Windowed) and (
-        smaller := family.with_smaller_bank(fitted.model)
-    ):
-        if memory.price(fitted.model).fits:
-            return fitted
-        family = smaller
-        fitted = fit(None)
-    if must_fit and not memory.price(fitted.model).fits:
+        return fit(family)
+    fitted, price = fit_within(memory, family, fit)
+    if not price.fits and (memory.builder is None or memory.max_flash is not None):
         raise memory.refusal(fitted.model)
     return fitted
-
-
-def _with_room(family: Family, room: Room | None) -> Family | None:
-    """The family, kept within `room`. None if it cannot be, or sees to its limits itself."""
-    if isinstance(family, series.Windowed):
-        learner = family.learner
-        if not _with_room(learner.configured, room):
-            return None
-        return replace(family, learner=learner.with_defaults(room=room))
-    is_fixed = isinstance(family, Mlp) and "hidden" not in family.chooses
-    if is_fixed or not isinstance(family, Sized) or (isinstance(family, Auto) and family.limits):
-        return None
-    return replace(family, room=room)
 
 
 def fit_family(family: Family, dataset: Dataset, seed: int, progress: Progress) -> Fit:

@@ -9,6 +9,7 @@ from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.data.splits import folds
 from mcutrain.families.classic.clustering import Prototypes, half_squares, some_rows
 from mcutrain.families.classic.space import IntegerDistances, Space, SpaceOptions
+from mcutrain.families.room import Sized
 from mcutrain.model.model import Result
 from mcutrain.nn.graph import (
     Matrix,
@@ -35,7 +36,7 @@ _KNOWN_MARGIN = 1.2  # fresh rows lie a little further out; more would let stran
 
 
 @dataclass(frozen=True, kw_only=True)
-class GaussianOptions(HeadOptions, SpaceOptions):
+class GaussianOptions(HeadOptions, SpaceOptions, Sized):
     """What is None is chosen on validation rows."""
 
     units: int | None = option(
@@ -45,6 +46,16 @@ class GaussianOptions(HeadOptions, SpaceOptions):
         None, "Each Gaussian's standard deviation [by validation].", kind=float, low=1e-6, high=1e9
     )
     unknown: bool = option(False, "Answer class -1, or set a flag, far from the training rows.")
+
+    @property
+    def is_fixed(self) -> bool:
+        return self.units is not None
+
+    def most_units(self, dataset: Dataset, weights_each: int, usual: int) -> int:
+        """The `usual` number, or as many as there is room for; but one for each class."""
+        if self.room is None:
+            return usual
+        return min(max(self.room.weights // weights_each, len(dataset.classes), 1), usual)
 
 
 def bell(halves: Matrix, width: float) -> Matrix:

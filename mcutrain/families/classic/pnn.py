@@ -43,7 +43,6 @@ class Pnn(gaussians.GaussianOptions, Family):
     """`--model pnn` and its options."""
 
     name = "pnn"
-    thins = True
 
     def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
         """Store the rows, or means of them that each count for several, and choose the width."""
@@ -51,7 +50,8 @@ class Pnn(gaussians.GaussianOptions, Family):
             raise UsageError("--model pnn needs classes. Try --task classify, or --model rbf.")
         rng = np.random.default_rng(seed)
         space, labels = Space(dataset, self, self.unknown), np.asarray(dataset.answers)
-        units, classes = self.units or DEFAULT_UNITS, len(dataset.classes)
+        classes = len(dataset.classes)
+        units = self.units or self.most_units(dataset, space.points.shape[1], DEFAULT_UNITS)
         progress("Choosing the width", 0, 1)
         found = prototypes(space.points, labels, units, rng)
         width = self.width or _choose_width(dataset, space.points, units, rng)
@@ -81,7 +81,10 @@ class Pnn(gaussians.GaussianOptions, Family):
         kept = len(found.centres)
         note = f"{kept:,} prototypes stand for {len(dataset):,} rows; width {width:.3g}."
         training = Training(units=kept, holds_rows=True, details={"width": width})
-        return Fit(replace(model, training=training), (space.note, note), unquantised)
+        notes = [space.note, note]
+        if self.room and units < min(DEFAULT_UNITS, len(dataset)):
+            notes.append(f"Thinned to fit the memory, as by --units {units}.")
+        return Fit(replace(model, training=training), tuple(notes), unquantised)
 
 
 def _class_sums(units: Value, labels: Rows, classes: int) -> Value:

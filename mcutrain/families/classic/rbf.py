@@ -12,7 +12,6 @@ from mcutrain.families.classic import gaussians
 from mcutrain.families.classic.clustering import half_squares, prototypes, some_rows, spacing
 from mcutrain.families.classic.space import IntegerDistances, Space
 from mcutrain.families.family import Family, Fit
-from mcutrain.families.room import Sized
 from mcutrain.families.supervised import objective_for
 from mcutrain.model.columns import Readings, encode
 from mcutrain.model.model import Model
@@ -46,11 +45,10 @@ _NEGLIGIBLE_LOSS = {"classify": 0.004, "regress": 1e-6}  # too small for a score
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rbf(gaussians.GaussianOptions, Sized, Family):
+class Rbf(gaussians.GaussianOptions, Family):
     """`--model rbf` and its options."""
 
     name = "rbf"
-    thins = True
 
     ridge: float | None = option(
         None, "Smoothing; 0 interpolates [by validation].", kind=float, low=0, high=1e9
@@ -191,10 +189,7 @@ def _choose(
 ) -> tuple[_Design, float]:
     """The fewest units that validate about as well as any, and the temperature of their scores."""
     trials = list(gaussians.trials(dataset, rng))
-    most = _UNITS[-1]
-    if options.room:
-        fitting = options.room.weights // (points.shape[1] + task.goals.shape[1])
-        most = min(max(fitting, len(dataset.classes), 1), most)
+    most = options.most_units(dataset, points.shape[1] + task.goals.shape[1], _UNITS[-1])
     if not trials:
         ridge = options.ridge or 0.0
         return _Design(options.units or most, options.width or spacing(points), ridge), 1.0

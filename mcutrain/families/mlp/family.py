@@ -73,6 +73,10 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Sized, Family):
             raise UsageError(f"--hidden takes at most {MAX_HIDDEN_LAYERS} layers.")
         per_layer(self.bits, len(self.hidden) + 1)
 
+    @property
+    def is_fixed(self) -> bool:
+        return "hidden" not in self.chooses
+
     def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
         """Go through the recipe's `STAGES`: plan, train in floating point, and quantise."""
         self.check(dataset)

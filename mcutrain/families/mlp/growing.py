@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from mcutrain.families.family import Room
 from mcutrain.families.mlp.recipes import MOST_TRIAL_WEIGHTS, Planner
-from mcutrain.families.room import Room
 from mcutrain.nn.graph import Matrix
 from mcutrain.progress import Progress
 

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, Self
 
 from mcutrain.data import archives
 from mcutrain.data.dataset import Dataset
@@ -13,7 +13,8 @@ from mcutrain.data.series.sources import Aim, load_series_split, window_of
 from mcutrain.data.sources import open_for
 from mcutrain.data.splits import Split
 from mcutrain.errors import UsageError
-from mcutrain.families.family import Family, Fit
+from mcutrain.families.family import Family, Fit, Room
+from mcutrain.families.room import Sized
 from mcutrain.families.series import forecast, recognition
 from mcutrain.families.series.options import Learner, SeriesOptions
 from mcutrain.families.source import Source
@@ -57,12 +58,22 @@ class Windowed(SeriesOptions, Family):
         ours = {name: value for name, value in given.items() if name in _OWN}
         return cls.parse(ours | {"learner": Learner(family, theirs)})
 
-    def with_smaller_bank(self, model: Model) -> "Windowed | None":
-        """The family, kept below the bank that validation gave `model`. None if it gave none."""
+    def within(self, room: Room | None) -> Self:
+        return self._with_learner(self.learner.configured.within(room))
+
+    def smaller(self, model: Model, share: float) -> Self:
+        """With a smaller learner, and below the bank that validation gave `model`."""
+        family = self._with_learner(self.learner.configured.smaller(model, share))
         banks = [step for step in model.program.steps if isinstance(step, FilterBank)]
         if self.bank or not banks:
-            return None
-        return replace(self, largest_bank=len(banks[0].columns) - 1)
+            return family
+        return replace(family, largest_bank=len(banks[0].columns) - 1)
+
+    def _with_learner(self, sized: Family) -> Self:
+        if not isinstance(sized, Sized) or sized.room is None:
+            return self
+        given = self.learner.given | {"room": sized.room}
+        return replace(self, learner=replace(self.learner, given=given))
 
     def settings(self) -> Training:
         learner = self.learner.configured.settings()

@@ -4,17 +4,16 @@ The best of many short runs is partly luck, so it has to win again, on other fol
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 from threadpoolctl import threadpool_limits
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.families.auto import Auto, Contender
 from mcutrain.families.comparison import Entry, compare
-from mcutrain.families.family import Fit
+from mcutrain.families.family import Fit, Room
 from mcutrain.families.mlp.family import Mlp
 from mcutrain.families.mlp.growing import SHAPE_OPTIONS
-from mcutrain.families.room import SPLIT_BYTES, Price, Room, fit_within
+from mcutrain.families.room import SPLIT_BYTES, Price, fit_within
 from mcutrain.families.supervised import trial_folds
 from mcutrain.model.model import Model
 from mcutrain.model.records import Comparison
@@ -85,11 +84,7 @@ class Final:
         entries = {leader.model.hash: Entry(leader, limits.price(leader.model), is_searched=True)}
         with threadpool_limits(1):
             for family in self._rivals(leader):
-                if isinstance(family, Mlp) and not family.chooses:
-                    fit = self._fit(family, None)
-                    price = limits.price(fit.model)
-                else:
-                    fit, price = fit_within(limits, partial(self._fit, family))
+                fit, price = fit_within(limits, family, self._fit)
                 entries[fit.model.hash] = Entry(fit, price, is_plain=isinstance(family, Mlp))
             chosen, comparison = compare(
                 dataset, [*entries.values()], seed, limits.core, self.progress
@@ -106,7 +101,5 @@ class Final:
             rivals += [it for it in Auto.parse(options).contenders() if not isinstance(it, Mlp)]
         return rivals
 
-    def _fit(self, family: Contender, room: Room | None) -> Fit:
-        return fit_family(
-            replace(family, room=room), self.dataset, self.learner.seed, self.progress
-        )
+    def _fit(self, family: Contender) -> Fit:
+        return fit_family(family, self.dataset, self.learner.seed, self.progress)

@@ -313,3 +313,11 @@ def test_every_rule_is_about_readings_that_occur():
     model = mcutrain.train(rows, rows[:, 0] > 5, model="neurofuzzy", rules=4)
     centres = np.array(re.findall(r"\((\S+) \+- ", " ".join(model.training["rules"])), float)
     assert len(centres) and centres.min() > -0.1 and centres.max() < 10.1
+
+
+def test_train_thins_a_probabilistic_network_to_a_flash_limit_unless_its_units_are_given():
+    digits = noisy_digits(600)
+    model = mcutrain.train(digits, model="pnn", max_flash="8k")
+    assert 10 <= model.training.units < 200 and model.scores["accuracy"] > 0.9
+    with pytest.raises(mcutrain.McutrainError, match="raise --max-flash"):
+        mcutrain.train(digits, model="pnn", units=400, max_flash="8k")
