@@ -22,7 +22,7 @@ LABELS_TOO = frozenset({"null", "Null", "NULL", "Na"})
 """Among labels, these are one more if they are about as common as a class is."""
 _LABEL_SHARES = (0.03, 0.9)  # of the rows: rarer ones are gaps, and commoner ones an empty column
 
-_NO_READING = frozenset({"none", "nil", "unavailable", "unknown", "undefined", "-nan", "-", "--"})
+NO_READING = frozenset({"none", "nil", "unavailable", "unknown", "undefined", "-nan", "-", "--"})
 """These are missing among numbers, but may well be labels."""
 
 _NUMBER = re.compile(r"[-+]?(\d+(?:\.\d*)?|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
@@ -47,7 +47,7 @@ def is_missing(cell: str) -> bool:
 
 def is_no_reading(cell: str) -> bool:
     """Whether a cell among numbers stands for a missing one."""
-    return is_missing(cell) or cell.strip().lower() in _NO_READING
+    return is_missing(cell) or cell.strip().lower() in NO_READING
 
 
 def is_value(cell: str) -> bool:
@@ -114,7 +114,7 @@ def _any_cells(name: str, texts: Sequence[str], mark: str | None) -> Column:
     if _are_measurements(sample):
         numbers |= _without_unit(counts, mark)
     if _are_readings(counts, numbers, sample):
-        numbers |= {cell: np.nan for cell in counts if cell.strip().lower() in _NO_READING}
+        numbers |= {cell: np.nan for cell in counts if cell.strip().lower() in NO_READING}
         return _column(name, "number", texts, numbers, _not_a_number)
     words = {cell: count for cell, count in missing.items() if cell.strip() in LABELS_TOO}
     if _LABEL_SHARES[0] <= sum(words.values()) / len(texts) <= _LABEL_SHARES[1]:
