@@ -2,7 +2,7 @@
 
     python -m benchmarks.cores [cortex-m4 avr]
 
-Needs simavr, arm-none-eabi-gcc and avr-gcc. docs/performance.md has the method.
+Needs simavr, arm-none-eabi-gcc and avr-gcc. docs/results.md has the method.
 """
 
 from collections.abc import Callable

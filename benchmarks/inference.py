@@ -2,7 +2,7 @@
 
     python -m benchmarks.inference [random trained narrow size peers shapes]
 
-`peers` needs arm-none-eabi-gcc. docs/performance.md has the method.
+`peers` needs arm-none-eabi-gcc. docs/results.md has the method.
 """
 
 from functools import cache

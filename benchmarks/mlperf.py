@@ -3,7 +3,7 @@
     python -m benchmarks.mlperf FOLDER [--core m4] [--model kws] [--optimize size] [--profile]
 
 FOLDER holds kws.tflite, ic.tflite, vww.tflite and ad.tflite, and each one's input tensors as
-inputs/NAME.npy. Every output is checked against the simulator. docs/performance.md has the method.
+inputs/NAME.npy. Every output is checked against the simulator. docs/results.md has the method.
 """
 
 import argparse

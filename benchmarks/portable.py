@@ -2,7 +2,7 @@
 
     python -m benchmarks.portable [dense trained keywords shapes]
 
-Needs qemu-user, gcc and gcc-xtensa-lx106. docs/performance.md has the method.
+Needs qemu-user, gcc and gcc-xtensa-lx106. docs/results.md has the method.
 """
 
 from functools import partial

@@ -7,7 +7,7 @@ from pathlib import Path
 
 _BESIDE_THE_CLONE = Path(__file__).resolve().parents[2] / "shared" / "data"
 PUBLISHED = Path(os.environ.get("MCUTRAIN_BENCHMARK_DATA", _BESIDE_THE_CLONE))
-"""The folder of published data files, which docs/benchmarks.md lists."""
+"""The folder of published data files, which docs/results.md lists."""
 
 
 def timed(function, /, *arguments, **options):

@@ -2,7 +2,7 @@
 
     python -m benchmarks.sound [frame] [digits] [speakers] [deploy]
 
-It reads the Free Spoken Digit Dataset, whose takes 0 to 4 are the test. See docs/sound.md.
+It reads the Free Spoken Digit Dataset, whose takes 0 to 4 are the test. See docs/results.md.
 """
 
 import resource

@@ -1,4 +1,4 @@
-"""The pytest plugin for hardware-in-the-loop suites. See docs/hardware-tests.md.
+"""The pytest plugin for hardware-in-the-loop suites. See docs/guides/devices.md.
 
 pytest loads this in every project of an environment, so it imports nothing heavy until a test
 asks for the fixture, and each name carries a prefix.

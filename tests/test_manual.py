@@ -10,17 +10,48 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import mcutrain
 from mcutrain.cli import main
+from tests import sounds
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(DOCS.glob("*.md"))]
-FOLLOWED = [ROOT / "README.md", DOCS / "python.md", *sorted(DOCS.glob("tutorial-*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(DOCS.rglob("*.md"))]
+FOLLOWED = [
+    ROOT / "README.md",
+    DOCS / "reference" / "python.md",
+    *sorted(DOCS.glob("tutorials/*.md")),
+]
 BLOCK = re.compile(r"(?:`([\w.]+\.\w+)`:\n\n)?^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 NOT_RUN = re.compile(r"^(pip install|make) .*|.*# needs a board$", re.MULTILINE)
+# A keyword spotter takes a minute to train in full.
+SHORTENED = {"train recordings": "train recordings --steps 20 --filters 4,4,4,4"}
+ARDUINO_H = """
+unsigned long micros();
+extern struct Port { void begin(long); void println(const char *); } Serial;
+"""
+
+
+def bring_recordings(folder):
+    sounds.write_words(folder / "recordings", takes=2)
+    said = sounds.word("up", np.random.default_rng(0))
+    sounds.write(folder / "talk.wav", np.pad(said, 12_000))
+
+
+def bring_tflite_file(folder):
+    pytest.importorskip("tflite_micro")
+    from tests.importers.tflite.files import Graph
+
+    graph = Graph()
+    scores = graph.dense(graph.dense(graph.input((1, 6)), 8), 3)
+    (folder / "model.tflite").write_bytes(graph.content(scores))
+
+
+# The files that a tutorial asks its reader to bring.
+BROUGHT = {"keyword": bring_recordings, "tflite": bring_tflite_file}
 
 
 def text_of(page):
@@ -46,24 +77,36 @@ def test_the_steps_run_and_print_what_the_page_shows(page, tool, tmp_path):
     for program in ("cc", "cmake"):
         if f"\n{program} " in text_of(page):
             tool(program)
+    if "--format micropython --emulate" in text_of(page):
+        tool(os.environ.get("MCUTRAIN_MICROPYTHON", "micropython"))
+    if page.stem in BROUGHT:
+        BROUGHT[page.stem](tmp_path)
     runners = {"sh": [tool("sh"), "-ec"], "python": [sys.executable, "-c"]}
     printed = None
     for file_name, language, body in BLOCK.findall(text_of(page)):
         if file_name:
             (tmp_path / file_name).write_text(body, "utf-8")
         elif language in runners:
+            for whole, short in SHORTENED.items():
+                body = body.replace(whole, short)
             printed = run([*runners[language], NOT_RUN.sub("", body)], tmp_path)
         elif language == "text":
             shown = set(map(without_scores, body.splitlines()))
             assert shown <= set(map(without_scores, printed.splitlines())), printed
     assert printed is not None
+    for sketch in tmp_path.glob("*.ino"):
+        (tmp_path / "Arduino.h").write_text(ARDUINO_H)
+        libraries = [f"-I{folder}" for folder in tmp_path.glob("*/src")]
+        flags = ["-fsyntax-only", "-Wall", "-Werror", "-include", "Arduino.h", *libraries]
+        run([tool("g++"), *flags, "-xc++", str(sketch)], tmp_path)
 
 
 @pytest.mark.parametrize(
     ("page", "names"), [("commands.md", main.list_commands(None)), ("python.md", mcutrain.__all__)]
 )
 def test_the_reference_has_a_row_for_every_name(page, names):
-    first_cells = " ".join(re.findall(r"^\| (.*?) \|", text_of(DOCS / page), re.MULTILINE))
+    text = text_of(DOCS / "reference" / page)
+    first_cells = " ".join(re.findall(r"^\| (.*?) \|", text, re.MULTILINE))
     assert set(names) - set(re.findall(r"`(\w+)", first_cells)) == set()
 
 

@@ -1,4 +1,4 @@
-"""Opening a model file, and choosing where to save one. docs/model-file.md describes the file."""
+"""Opening a model file, and choosing where to save one. See docs/reference/model-file.md."""
 
 from mcutrain.files import PathLike, destination, read_file, refuse_overwriting, refuse_unwritable
 from mcutrain.model import envelope

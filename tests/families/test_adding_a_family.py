@@ -6,7 +6,7 @@ from pathlib import Path
 import mcutrain
 from mcutrain.families import catalogue
 
-PAGE = Path(__file__).parents[2] / "docs" / "architecture.md"
+PAGE = Path(__file__).parents[2] / "docs" / "internals" / "extending.md"
 
 
 def test_the_manuals_family_learns_through_its_skip_connection_and_verifies(monkeypatch):

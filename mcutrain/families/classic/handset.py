@@ -1,4 +1,4 @@
-"""Networks whose weights are set by hand, in a TOML file or a dict (see docs/classic.md).
+"""Networks whose weights are set by hand, in a TOML file or a dict (see docs/guides/classic.md).
 
 Inputs lie on a decimal grid, and decimal weights become whole numbers exactly, so a sum that is 0
 on paper is 0 on the device.

@@ -58,5 +58,5 @@ def refusal(file_name: str, operator: Operator, cause: str = "") -> McutrainErro
     ending = f"and {cause.rstrip('.')}" if cause else "which is not supported"
     return McutrainError(
         f"{file_name} cannot be imported: {subject} is {kind}, {ending}. "
-        "docs/import.md lists what can be."
+        "docs/guides/import.md lists what can be."
     )

@@ -1,4 +1,4 @@
-"""Every operation of the integer program. docs/arithmetic.md gives each in a line."""
+"""Every operation of the integer program. docs/internals/arithmetic.md gives each in a line."""
 
 from mcutrain.program.operations.linear import Conv, Dense, Sweep
 from mcutrain.program.operations.pooling import Pool

@@ -1,4 +1,4 @@
-"""What the kernels for the Cortex-M4 and M33 share. Cycles follow docs/performance.md."""
+"""What the kernels for the Cortex-M4 and M33 share. Cycles follow docs/results.md."""
 
 from collections import Counter
 from collections.abc import Sequence
