@@ -1,12 +1,15 @@
 """Every command's help ends with an example that runs."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
+import click
 import numpy as np
 import pytest
 from PIL import Image
@@ -86,7 +89,15 @@ def test_a_mistyped_command_is_wrong_usage_and_the_nearest_is_suggested(cli):
     assert result.exit_code == 2 and "Did you mean 'train'?" in result.stderr
 
 
-@pytest.mark.parametrize("command", ["train", "deploy"])
-def test_the_help_lists_a_commands_own_options_before_the_families(cli, command):
-    own, families = cli(command, "--help").stdout.split("\nNetworks")
-    assert "--json" in own and "--hidden N" in families and "\nClassic networks:" in families
+@pytest.mark.parametrize("command", ["train", "deploy", "search"])
+def test_the_help_leads_with_a_few_options_and_lists_every_other_once(cli, command):
+    text = cli(command, "--help").stdout
+    listed = partial(re.findall, r"(?m)^  (?:-\w, )?(--[\w-]+)")
+    usual = listed(text.split("\nReading the data:")[0])
+    assert {"--output", "--board", "--target"} <= set(usual) and len(usual) < 10
+    options = [
+        each
+        for each in main.get_command(click.Context(main), command).params
+        if each.name != "data"
+    ]
+    assert sorted(listed(text)) == sorted(["--help", *(each.opts[-1] for each in options)])

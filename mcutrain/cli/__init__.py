@@ -24,10 +24,10 @@ from mcutrain.threads import USERS_CHOICE
 # Name -> (module, summary). Listing the commands must not import numpy, so summaries live here.
 _COMMANDS: dict[str, tuple[str, str]] = {
     "deploy": ("deploy", "Train, build, flash and verify."),
-    "train": ("train", "Train an integer model on a table or a built-in set."),
-    "search": ("search", "Find the best network that fits a board and a budget."),
-    "import": ("imports", "Make an integer model of a TFLite or ONNX file."),
-    "simulate": ("predict", "Predict on the host, exactly as a device would."),
+    "train": ("train", "Train a model on tables, recordings, sounds or pictures."),
+    "search": ("search", "Find the best model that fits a board and a budget."),
+    "import": ("imports", "Convert a TFLite or ONNX file into a model."),
+    "simulate": ("predict", "Predict on this computer, exactly as a device would."),
     "evaluate": ("predict", "Score a model on rows with answers."),
     "fill": ("fill", "Complete the gaps in a recorded series."),
     "read": ("pictures", "Read the boxes of a form in a picture."),

@@ -8,7 +8,8 @@ import mcutrain
 from mcutrain.cli import device
 from mcutrain.cli.build import board_option, build_options, memory_fields, print_memory
 from mcutrain.cli.console import json_option, progress_bar
-from mcutrain.cli.train import TrainingCommand, print_training, train_options, training_fields
+from mcutrain.cli.sections import TrainingCommand
+from mcutrain.cli.train import print_training, train_options, training_fields
 
 
 @click.command(
@@ -26,7 +27,11 @@ from mcutrain.cli.train import TrainingCommand, print_training, train_options, t
 @train_options
 @json_option
 def deploy_command(as_json: bool, **options: Any) -> None:
-    """Train on DATA, build firmware, flash it, and verify it bit for bit on the test rows."""
+    """Train on DATA, build firmware, flash it, and verify it bit for bit on the test rows.
+
+    Most jobs need only --board, and --emulate if none is plugged in. Defaults are in square
+    brackets, and names in round brackets are the kinds of model that take an option.
+    """
     with progress_bar() as progress:
         done = mcutrain.deploy(progress=progress, **options)
     if as_json:

@@ -8,6 +8,7 @@ import mcutrain
 from mcutrain.cli.build import board_option, format_option, optimize_option
 from mcutrain.cli.console import json_option, print_json, print_table, progress_bar
 from mcutrain.cli.scores import print_model_scores
+from mcutrain.cli.sections import TrainingCommand
 from mcutrain.cli.train import print_comparison, source_options
 from mcutrain.data.summary import schema_lines
 from mcutrain.errors import quoted
@@ -27,17 +28,19 @@ def _in_bytes(context: click.Context, option: click.Parameter, text: str | None)
 
 
 @click.command(
-    "search", epilog="Example: mcutrain search digits5x7 --board pico --max-cycles 3000 -o net.json"
+    "search",
+    TrainingCommand,
+    epilog="Example: mcutrain search digits5x7 --board pico --max-cycles 3000 -o net.json",
 )
 @click.argument("data")
 @board_option
 @click.option("-o", "--output", metavar="MODEL", help="The model file to write.")
 @click.option(
-    "--max-flash", metavar="BYTES", callback=_in_bytes, help="As `build` counts it; 16k is 16384."
+    "--max-flash", metavar="BYTES", callback=_in_bytes, help="The firmware's flash, such as 16k."
 )
-@click.option("--max-ram", metavar="BYTES", callback=_in_bytes, help="As `build` counts it.")
-@click.option("--max-cycles", type=int, metavar="N", help="For the slowest run, with scaling.")
-@click.option("--max-weights", type=int, metavar="N", help="Without the biases.")
+@click.option("--max-ram", metavar="BYTES", callback=_in_bytes, help="The firmware's RAM.")
+@click.option("--max-cycles", type=int, metavar="N", help="The cycles of the slowest run.")
+@click.option("--max-weights", type=int, metavar="N", help="The weights, without biases.")
 @format_option
 @optimize_option
 @source_options

@@ -9,6 +9,7 @@ import click
 
 from mcutrain.cli.console import json_option, print_json, print_table, progress_bar
 from mcutrain.cli.scores import print_model_scores
+from mcutrain.cli.sections import FamilyOption, TrainingCommand
 from mcutrain.data.summary import schema_lines
 from mcutrain.families.catalogue import TRAINERS, model_names
 from mcutrain.families.source import TASKS
@@ -48,36 +49,6 @@ _FAMILY = (
     _common("seed", type=int, metavar="N"),
 )
 
-_SECTIONS = {
-    "mlp": "Networks, with the families that take each option",
-    "trees": "Boosted trees",
-    "genetic": "The genetic algorithm",
-    "series": "Series",
-    "classic": "Classic networks",
-    "images": "Images",
-    "sound": "Sound",
-}
-
-
-class _FamilyOption(click.Option):
-    def __init__(self, *args: Any, section: str, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.section = section
-
-
-class TrainingCommand(click.Command):
-    """A command whose help lists the families' many options in sections, after its own."""
-
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {}
-        for param in self.get_params(ctx):
-            if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
-                title = param.section if isinstance(param, _FamilyOption) else "Options"
-                sections.setdefault(title, []).append(record)
-        for title, records in sections.items():
-            with formatter.section(title):
-                formatter.write_dl(records, col_max=22)
-
 
 def column_options(command: _Command) -> _Command:
     """Add `--features`, `--ignore`, `--missing` and `--group`."""
@@ -103,8 +74,8 @@ def train_options(command: _Command) -> _Command:
 def _family_option(uses: list[Use]) -> Callable[[_Command], _Command]:
     """One flag for all the families that have the option. The chosen family parses its text."""
     first, field, rule = uses[0]
-    section = _SECTIONS.get(first.__module__.split(".")[2], first.title())
-    option = partial(click.option, cls=_FamilyOption, section=section, help=family_help(uses))
+    package = first.__module__.split(".")[2]
+    option = partial(click.option, cls=FamilyOption, package=package, help=family_help(uses))
     if rule.kind is bool and not field.default:
         return option(flag(field.name), is_flag=True, default=None)
     if rule.kind is bool:
@@ -166,9 +137,11 @@ def print_training(trained: Trained) -> None:
 @train_options
 @json_option
 def train_command(as_json: bool, **options: Any) -> None:
-    """Train an integer model on DATA: a table, a folder with a file per class, or a built-in set.
+    """Train a model on DATA: a table, a log, a folder of recordings, sounds or pictures, or a
+    built-in set. It is scored on rows that played no part in training.
 
-    The score is the integer model's, on rows that played no part in training.
+    Most jobs need only -o. Defaults are in square brackets, and names in round brackets are the
+    kinds of model that take an option.
     """
     with progress_bar() as progress:
         trained = run_training(progress=progress, **options)

@@ -115,15 +115,15 @@ COMMON_HELP = {
     "target": "The column or columns to predict [the last that varies].",
     "task": "Classes or a quantity [chosen from the target].",
     "test": "Score on this file [a fifth of DATA].",
-    "features": "Only these columns are inputs, in order.",
-    "ignore": "These columns are no inputs.",
+    "features": "Use only these columns as inputs, in this order.",
+    "ignore": "Leave these columns out.",
     "missing": "Cells that are missing readings, as in -200,err or depth=0. `none` infers no code.",
-    "group": "Rows with one value stay on one side of a split.",
+    "group": "Hold out whole groups, such as people, by this column.",
     "classes": "The classes to look for in the names of a folder's files.",
     "config": "Take options from this TOML file, such as `info --config` prints.",
     "size": "Resize images, or take a table's columns as pixels [at most 32 a side].",
-    "model": f"The family: {', '.join(model_names())} [mlp].",
-    "max_flash": "The flash that the model must fit, such as 32k; with a board, the firmware's.",
+    "model": f"The kind of model: {', '.join(model_names())} [mlp].",
+    "max_flash": "Fit the model, or with --board the whole firmware, in this flash, such as 32k.",
     "trainer": "Gradients, or the genetic algorithm [backprop].",
     "seed": "The same seed gives the same model [0].",
 }
@@ -143,6 +143,7 @@ def family_help(uses: list[Use]) -> str:
     users: dict[str, list[str]] = {}
     for family, field, rule in uses:
         user = family.title().removeprefix("--model ").removeprefix("--trainer ")
+        user = user.replace("--window", "series")
         users.setdefault(_with_default(rule.help, field.default), []).append(user)
     return " ".join(f"({', '.join(names)}) {text}" for text, names in users.items())
 
