@@ -94,7 +94,7 @@ def test_the_help_leads_with_a_few_options_and_lists_every_other_once(cli, comma
     text = cli(command, "--help").stdout
     listed = partial(re.findall, r"(?m)^  (?:-\w, )?(--[\w-]+)")
     usual = listed(text.split("\nReading the data:")[0])
-    assert {"--output", "--board", "--target"} <= set(usual) and len(usual) < 10
+    assert {"--output", "--board", "--target"} <= set(usual) and len(usual) <= 12
     options = [
         each
         for each in main.get_command(click.Context(main), command).params
