@@ -43,7 +43,7 @@ main_option = click.option(
     "--main", metavar="FILE.c", help="Your application, in place of the harness."
 )
 name_option = click.option(
-    "--name", default="model", metavar="NAME", help="Starts the file names and symbols [model]."
+    "--name", default="model", metavar="NAME", help="The prefix of files and symbols [model]."
 )
 
 

@@ -124,7 +124,7 @@ COMMON_HELP = {
     "size": "Resize images, or take a table's columns as pixels [at most 32 a side].",
     "model": f"The kind of model: {', '.join(model_names())} [mlp].",
     "max_flash": "Fit the model, or with --board the whole firmware, in this flash, such as 32k.",
-    "trainer": "Gradients, or the genetic algorithm [backprop].",
+    "trainer": "Train by gradients, or by the genetic algorithm [backprop].",
     "seed": "The same seed gives the same model [0].",
 }
 

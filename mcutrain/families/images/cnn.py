@@ -35,11 +35,17 @@ class Cnn(RecogniserOptions, Family):
 
     filters: tuple[int, ...] = option((12, 16, 24), "Filters of each convolution.", low=1, high=512)
     block: tuple[str, ...] = option(
-        ("plain",), "What each one is built as.", choices=tuple(_LAYERS_IN)
+        ("plain",), "How each convolution is built.", choices=tuple(_LAYERS_IN)
     )
-    kernel: tuple[int, ...] = option((), "The side of each one's patch.", kind=int, low=1, high=15)
-    stride: tuple[int, ...] = option((), "Each one's step, in pixels.", kind=int, low=1, high=15)
-    pool: tuple[int, ...] = option((), "The side pooled after each, or 1.", kind=int, low=1, high=8)
+    kernel: tuple[int, ...] = option(
+        (), "The side of each convolution's patch.", kind=int, low=1, high=15
+    )
+    stride: tuple[int, ...] = option(
+        (), "Each convolution's step, in pixels.", kind=int, low=1, high=15
+    )
+    pool: tuple[int, ...] = option(
+        (), "The side of the pooling after each convolution, or 1.", kind=int, low=1, high=8
+    )
     hidden: tuple[int, ...] = option((), "Units in dense layers.", kind=int, low=1, high=16_384)
 
     def __post_init__(self) -> None:

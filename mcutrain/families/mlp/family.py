@@ -55,7 +55,7 @@ class _Shape:
         low=1,
         high=16_384,
     )
-    activation: str = option("relu", "The hidden units.", choices=tuple(ACTIVATIONS))
+    activation: str = option("relu", "The activation function.", choices=tuple(ACTIVATIONS))
     bits: tuple[int, ...] = option((8,), "Bits per weight, or one per layer.", choices=(8, 4, 2))
     balance: bool = option(False, "Weigh all classes equally, however rare.")
 

@@ -52,7 +52,9 @@ class StreamOptions:
         low=1e-9,
         high=0.5,
     )
-    idle: tuple[str, ...] = option((), "Classes that are no event [by their names].", kind=str)
+    idle: tuple[str, ...] = option(
+        (), "Classes that give no event [idle, rest and the like].", kind=str
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +69,10 @@ class SeriesOptions(StreamOptions):
     )
     horizon: int | None = option(None, "Forecast this many steps [1].", kind=int, low=1, high=256)
     transform: str | None = option(
-        None, "What a forecast works on [by validation].", kind=str, choices=TRANSFORMS
+        None,
+        "How readings are transformed for a forecast [by validation].",
+        kind=str,
+        choices=TRANSFORMS,
     )
     hop: int | None = option(
         None,
@@ -78,11 +83,14 @@ class SeriesOptions(StreamOptions):
     )
     anomaly: bool = option(False, "Also raise an alarm at readings unlike those trained on.")
     summarise: str | None = option(
-        None, "Answer from window features [by validation].", kind=str, choices=("yes", "no")
+        None,
+        "Use a summary of the window, not all its readings [by validation].",
+        kind=str,
+        choices=("yes", "no"),
     )
     bank: int | None = option(
         None,
-        "Filters in a bank beside the summary [by validation].",
+        "MiniRocket filters to add to the summary [by validation].",
         kind=int,
         low=0,
         high=MOST_FILTERS,
