@@ -1,18 +1,23 @@
 """The one family of errors that the library raises, and the words that messages share."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 _LONGEST_QUOTE = 60
+_LONGEST_MESSAGE = 1_000
+_CONTROL_CODE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 class McutrainError(ValueError):
     """Bad input or a failed step. The message is one line: what, where, and what to do."""
 
     def __str__(self) -> str:
-        # A library's complaint may quote a user's text, line breaks and all.
-        return " ".join(super().__str__().splitlines())
+        # A library's complaint may quote any amount of a damaged file, line breaks and all.
+        line = _visible(" ".join(super().__str__().expandtabs(1).splitlines()))
+        kept = _LONGEST_MESSAGE // 3
+        return line if len(line) <= _LONGEST_MESSAGE else f"{line[:kept]} ... {line[-kept:]}"
 
 
 class UsageError(McutrainError):
@@ -24,7 +29,12 @@ def quoted(text: object) -> str:
     spelled = str(text)
     if len(spelled) > _LONGEST_QUOTE:
         spelled = spelled[:_LONGEST_QUOTE] + "..."
-    return json.dumps(spelled, ensure_ascii=False)
+    return _visible(json.dumps(spelled, ensure_ascii=False))
+
+
+def _visible(text: str) -> str:
+    """A terminal would obey a control code, so it is shown by its number."""
+    return _CONTROL_CODE.sub(lambda code: f"\\u{ord(code[0]):04x}", text)
 
 
 def listed(names: Sequence[object], most: int = 8) -> str:

@@ -103,7 +103,9 @@ def read_file(path: PathLike, most_bytes: int = -1, role: str = "") -> bytes:
     """A user's file, or its start. `role` names it in an error, as in "the model"."""
     try:
         with Path(path).open("rb") as file:
-            return file.read(most_bytes)
+            # Python sets aside as many bytes as are asked for, however few the file has.
+            is_short = Path(path).is_file() and Path(path).stat().st_size < most_bytes
+            return file.read(-1 if is_short else most_bytes)
     except OSError as error:
         named = f"{role} {path}" if role else path
         raise McutrainError(f"cannot read {named}: {error.strerror}.") from error

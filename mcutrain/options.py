@@ -52,7 +52,7 @@ class Rule:
         kinds = _ACCEPTED.get(self.kind, (object,))
         try:
             value = self.kind(given) if isinstance(given, kinds) else None
-        except ValueError:
+        except (ValueError, OverflowError):
             value = None
         if self.choices:
             value = value.strip().lower() if isinstance(value, str) else value

@@ -35,8 +35,10 @@ def read_archive(name: str) -> tuple[Any, Any, tuple[Any, Any] | None]:
                 return _checked(content), None, None
             columns = {key: _checked(member) for key, member in content.items()}
         except _DAMAGE as error:
-            message = f"{name} is damaged, or holds other things than numbers, times and text."
-            raise McutrainError(message) from error
+            raise McutrainError(
+                f"{name} is damaged, or holds other things than numbers, times and text. "
+                "Save plain arrays with numpy.savez."
+            ) from error
     arrays = {key.lower(): array for key, array in columns.items()}
     inputs = next((arrays[key] for key in _INPUT_NAMES if key in arrays), None)
     answers = next((arrays[key] for key in _ANSWER_NAMES if key in arrays), None)

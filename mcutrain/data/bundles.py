@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from io import BytesIO
+from lzma import LZMAError
 from pathlib import Path, PurePosixPath
 from zipfile import BadZipFile, ZipFile
 
@@ -20,6 +21,7 @@ from mcutrain.files import read_file
 MAX_FILES = 200_000
 _NO_DATA = re.compile(r"read[ _-]?me|licen[cs]e|notes|meta(data)?|changelog", re.IGNORECASE)
 _RANKS = {".json": 1, ".jsonl": 1, ".ndjson": 1, ".cbor": 1, ".txt": 2, ".dat": 2, ".log": 2}
+_DAMAGE = (BadZipFile, zlib.error, LZMAError, OSError, EOFError, NotImplementedError, UnicodeError)
 _FAR_MORE = 5  # times as many files
 
 Files = dict[PurePosixPath, Callable[[], bytes]]
@@ -74,8 +76,10 @@ def _unzipped(name: str, file: str | BytesIO) -> Iterator[Files]:
                 for path, member in members.items()
                 if path.parts and not any(map(_is_hidden, path.parts))
             }
-    except (BadZipFile, zlib.error, OSError, EOFError, NotImplementedError, UnicodeError) as error:
-        raise McutrainError(f"{name} is not a zip that can be read: {error}.") from error
+    except _DAMAGE as error:
+        raise McutrainError(
+            f"{name} is not a zip that can be read: {error}. Copy it or pack it again."
+        ) from error
 
 
 def _is_hidden(name: str) -> bool:

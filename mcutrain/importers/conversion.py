@@ -48,6 +48,7 @@ from mcutrain.quantise.tuning import Tuning, has_low_bit_weights, products, quan
 from mcutrain.threads import one_thread
 
 _MOST_TUNING_CELLS = 10_000_000  # 40 MB, and more rows than the steps of tuning can use
+_LARGEST_RESULT = 1e15  # the sum of its squares over many rows still fits a float32
 _LABEL_SHARE = 0.3  # of each target, beside the original's own answer
 # Weights of 8 bits only settle among their levels. Fewer bits need real training to recover.
 _TOUCH_UP = Recipe(100, learning_rate=1e-4, averaged=False)
@@ -163,8 +164,8 @@ def _fit(
 
 
 def _finite(results: Matrix) -> Matrix:
-    if not np.isfinite(results).all():
-        raise UnsupportedError("it gives NaN or infinity on this data")
+    if not (np.abs(results) < _LARGEST_RESULT).all():
+        raise UnsupportedError("it gives NaN, infinity or numbers beyond 1e15 on this data")
     return results
 
 

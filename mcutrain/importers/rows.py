@@ -133,7 +133,12 @@ def _from_table(traced: TracedModel, source: Tabular, choices: Choices) -> Datas
     )
     notes = [f"Inputs, in the model's order: {listed([feature.name for feature in features])}."]
     if not targets:
-        notes.append("No target, so no accuracy or RMSE.")
+        notes.append("The data has no target, so there is no accuracy or RMSE.")
+        if table.named and not traced.names and len(features) > 1:
+            notes.append(
+                "The file does not name its inputs, so check that order: only data with its "
+                "target can show a wrong one."
+            )
     return with_codes(replace(dataset, features=features, notes=(*dataset.notes, *notes)), codes)
 
 

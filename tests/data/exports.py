@@ -112,6 +112,25 @@ def workbook(rows):
     return content.getvalue()
 
 
+def open_document(rows):
+    """As LibreOffice saves a sheet, with the empty rest of it as repeats."""
+
+    def cell(value):
+        kind = '"string"' if isinstance(value, str) else f'"float" office:value="{value}"'
+        text = f"<text:p>{value}</text:p>"
+        return f"<table:table-cell office:value-type={kind}>{text}</table:table-cell>"
+
+    rest = '<table:table-cell table:number-columns-repeated="1020"/></table:table-row>'
+    body = "".join(f"<table:table-row>{''.join(map(cell, row))}{rest}" for row in rows)
+    content = (
+        '<office:document-content><office:body><office:spreadsheet><table:table table:name="log">'
+        f'{body}<table:table-row table:number-rows-repeated="1048000">{rest}'
+        "</table:table></office:spreadsheet></office:body></office:document-content>"
+    )
+    kind = "application/vnd.oasis.opendocument.spreadsheet"
+    return zipped({"mimetype": kind, "META-INF/manifest.xml": "<list/>", "content.xml": content})
+
+
 def zipped(files):
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:

@@ -97,7 +97,7 @@ def test_a_bad_reading_is_reported_at_its_own_line(tmp_path):
 
 def test_readings_whose_units_change_are_refused(tmp_path):
     lines = lines_of("echo: {0} ms")[:45] + lines_of("echo: {0} s")[45:]
-    with pytest.raises(McutrainError, match="line 46: this and 14 more lines do not fit"):
+    with pytest.raises(McutrainError, match="line 46: from here on, 15 lines do not fit"):
         read_table(save(tmp_path / "log.txt", lines))
 
 

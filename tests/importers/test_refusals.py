@@ -6,8 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
-import mcutrain
-from benchmarks.rigs.exports import EXPORTS, rows_of
+from benchmarks.rigs.exports import EXPORTS
 from tests.importers.graphs import chain
 
 DENSE = ("MatMul", np.eye(3))
@@ -108,19 +107,3 @@ def test_weights_are_never_read_from_outside_the_folder(refusal, tmp_path, place
 def test_the_model_is_not_written_over_its_source(refusal, tmp_path):
     path = chain(tmp_path / "net.onnx", ["n", 3], DENSE)
     assert "also an input" in refusal(path, "-o", path)
-
-
-@pytest.mark.parametrize("export", ["wine-mlp_torchscript.onnx", "wine-pca_skl2onnx.onnx"])
-def test_a_damaged_export_is_refused_or_imported_but_never_crashes(tmp_path, export):
-    content, path = (EXPORTS / export).read_bytes(), tmp_path / "net.onnx"
-    rng, refused = np.random.default_rng(0), 0
-    for _ in range(60):
-        damaged = np.frombuffer(content, np.uint8).copy()
-        damaged[rng.integers(len(content), size=2)] = rng.integers(256, size=2)
-        path.write_bytes(damaged[: rng.choice([None, None, rng.integers(len(content))])].tobytes())
-        try:
-            mcutrain.import_onnx(path, *rows_of(export))
-        except mcutrain.McutrainError as error:
-            assert "\n" not in str(error)
-            refused += 1
-    assert refused > 30

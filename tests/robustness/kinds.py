@@ -35,6 +35,7 @@ KINDS = {
     "gestures": Kind("log.csv", f"{_MLP} --window 8 --summarise yes"),
     "ga": Kind("classes.csv", f"{_GA} --activation step"),
     "rbf forecast": Kind("series.csv", f"{FAMILY_OPTIONS['rbf']} --window 3"),
+    "trees": Kind("classes.csv", "--model trees --rounds 3"),
     "hopfield": Kind("patterns.csv", FAMILY_OPTIONS["hopfield"]),
     **{
         family: Kind("classes.csv", FAMILY_OPTIONS[family])

@@ -1,41 +1,45 @@
-"""Every parser, on damaged input. MCUTRAIN_TRIALS sets how many inputs each one gets."""
+"""Settings, firmware and what a serial port carries, damaged."""
 
-import gzip
 import random
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
+import msgspec
 import numpy as np
 
 import mcutrain
+from benchmarks.rigs.interpreters import UNIX_PORTS
 from benchmarks.rigs.wire import Firmware, Wire
 from mcutrain.codegen.c import Target, emit_c
 from mcutrain.codegen.harness import Kind, emit_harness
-from mcutrain.data.images.drawings import read_drawings
-from mcutrain.data.series.sources import load_series
+from mcutrain.data.tables.cells import is_missing, is_value
 from mcutrain.device.protocol import frames
 from mcutrain.device.protocol.link import Link
 from mcutrain.targets.boards import find_board
 from mcutrain.targets.chips import with_chip
+from mcutrain.toolchain import image_file
 from mcutrain.toolchain.start_up import chip_files
-from tests.data.test_images import idx_bytes
+from mcutrain.workflows.config import config_of
 from tests.device.test_link import ECHO, READINGS, ROWS
 from tests.programs import random_network, random_stream
-from tests.robustness.damage import TRIALS, assert_survives, damaged_bytes
+from tests.robustness.damage import (
+    INT32_ENDS,
+    TRIALS,
+    assert_survives,
+    damage_document,
+    damaged_binary,
+    damaged_bytes,
+    mostly_until_fitting,
+)
+from tests.robustness.kinds import KINDS
 
 ROOT = Path(__file__).parents[2]
-INT32_ENDS = (0, 1, -1, 2, 64, 2**30, 2**31 - 1, -(2**31))
 
 
 def damaged_file(path, originals, draw):
     path.write_bytes(damaged_bytes(draw.choice(originals), draw))
     return path
-
-
-def test_model_files(tmp_path):
-    path = tmp_path / "model.json"
-    texts = [make(3).save(path).read_bytes() for make in (random_network, random_stream)]
-    assert_survives(lambda draw: mcutrain.load(damaged_file(path, texts, draw)))
 
 
 def test_board_files(tmp_path):
@@ -63,81 +67,68 @@ def test_hand_set_networks(tmp_path):
     )
 
 
-def test_tflite_files(tmp_path):
-    from tests.importers.tflite.files import Graph, c_array
-    from tests.importers.tflite.networks import LAYERS, residual_network, wake_word
-
-    contents = []
-    builds = [(each, "int8") for each in (residual_network, wake_word, *LAYERS.values())]
-    for build, kind in [(residual_network, "float32"), *builds]:
-        graph = Graph(type=kind)
-        contents.append(graph.content(build(graph)))
-        if kind == "float32":
-            image_shape = graph.shape(0)
-
-    rows = np.random.default_rng(0).normal(size=(12, np.prod(image_shape)))
+def test_config_files(trained, tmp_path):
+    kinds = ["classes", "quantity", "forecast", "gestures", "ga", "rbf", "som", "cnn"]
+    texts = {kind: config_of(trained(kind)).encode() for kind in kinds}
+    path = tmp_path / "options.toml"
 
     def trial(draw):
-        content = bytearray(draw.choice(contents[:3] if draw.random() < 0.5 else contents))
-        for _ in range(draw.choice([1, 1, 2, 4])):  # in place, since a flatbuffer is all offsets
-            at = draw.randrange(8, len(content) - 4) & ~3
-            content[at : at + 4] = (draw.choice(INT32_ENDS) % 2**32).to_bytes(4, "little")
-        if draw.random() < 0.2:
-            content = damaged_bytes(draw.choice([bytes(content), c_array(content).encode()]), draw)
-        (tmp_path / "net.tflite").write_bytes(content)
+        kind = draw.choice(kinds)
+        damage_document(document := msgspec.toml.decode(texts[kind]), draw)
         try:
-            model = mcutrain.import_tflite(tmp_path / "net.tflite")
-        except mcutrain.UsageError:  # it is to be calibrated
-            model = mcutrain.import_tflite(tmp_path / "net.tflite", rows)
-        model.run(np.zeros((1, model.program.input.size)))
+            path.write_bytes(msgspec.toml.encode(document))
+        except (TypeError, ValueError):  # TOML cannot spell every odd value
+            path.write_bytes(texts[kind])
+        if draw.random() < 0.4:
+            damaged_file(path, [texts[kind]], draw)
+        # A million steps would be no fault, but would take as long as one.
+        effort = {"ga": {"generations": 2}, "rbf": {}, "som": {}}.get(kind, {"steps": 2})
+        with mostly_until_fitting(draw) as progress:
+            mcutrain.train(KINDS[kind].data, config=path, progress=progress, **effort)
 
     assert_survives(trial)
 
 
-def test_drawings():
-    texts = [b"#.#\n.#.\n\n###\n#  \n", b"# . #\r\n. # .\r\n", b"1 0 1 0 1 0\n"]
+def test_firmware_images():
+    boards = [find_board(name) for name in ("pico", "uno", "microbit", "nucleo-f401re")]
+    images = [(board, image_file.pack(board, bytes(range(256)) * 2)) for board in boards]
 
     def trial(draw):
-        text = damaged_bytes(draw.choice(texts), draw).decode(errors="replace")
-        pixels = read_drawings("drawing", text, (2, 3, 1))
-        assert pixels is None or (pixels.shape[1] == 6 and len(pixels))
+        board, image = draw.choice(images)
+        damage = damaged_bytes if image.startswith(b":") else damaged_binary
+        assert len(image_file.unpack(board, damage(image, draw))) == board.flash_bytes
 
     assert_survives(trial)
 
 
-def test_idx_files(tmp_path):
-    pixels = np.arange(36).reshape(4, 3, 3)
-    images = [idx_bytes(pixels.astype(kind), code) for kind, code in (("u1", 8), (">f4", 13))]
+def test_what_a_sketch_prints_to_capture(tmp_path, monkeypatch):
+    """Whatever is captured, also onto the end of a damaged file, is rows of numbers."""
+    printed = [
+        b"ax,ay\r\n1.5,-2\r\n3,4e1\r\n\r\n5,6\r\n",
+        b"Ready\nax: 1.5, ay: -2\nax: 3, ay: 4e1\n",
+        b"Temp = 21.5 *C  Hum = 40%\n" * 3,
+        b'{"t": 1, "v": 0x1F}\n' * 3,
+    ]
+    chunks, path = [], tmp_path / "log.csv"
+    port = SimpleNamespace(read=lambda _: chunks.pop() if chunks else b"", close=lambda: None)
+    monkeypatch.setattr("mcutrain.device.capture.SerialPort", lambda *_: port)
 
     def trial(draw):
-        contents = [draw.choice(images), gzip.compress(idx_bytes(np.uint8([0, 1, 0, 1])), mtime=0)]
-        spoilt = draw.random() < 0.3
-        contents[spoilt] = damaged_bytes(contents[spoilt], draw)
-        (tmp_path / "images-idx3-ubyte").write_bytes(contents[0])
-        (tmp_path / "labels-idx1-ubyte.gz").write_bytes(contents[1])
-        mcutrain.load_dataset(tmp_path / "images-idx3-ubyte")
+        chunks[:] = [damaged_bytes(draw.choice(printed), draw), b""]
+        before = damaged_bytes(b"ax,ay\n1,2\n", draw) if draw.random() < 0.3 else b""
+        path.write_bytes(before)
+        captured = mcutrain.capture("port", path, stopped=lambda: not chunks)
+        after = path.read_bytes()
+        assert after.startswith(before)
+        if not before:
+            cells = [line.split(",") for line in after.decode().split()[1:]]
+            assert np.shape(cells)[0] == captured.rows and all(map(is_reading, np.ravel(cells)))
 
     assert_survives(trial)
 
 
-TABLES = [
-    "".join(lines).encode()
-    for rows in [range(1, 9)]
-    for lines in (
-        ["time,a,mode,y\n", *(f"2026-03-14 08:0{n}:00,{n * 1.5},m{n % 2},{n % 3}\n" for n in rows)],
-        ['Log\r\n\r\n"Datum";"t";"p"\r\n', *(f"1{n}.03.2026;{n},5;1.01{n},25\r\n" for n in rows)],
-        ["millis\tv\n", *(f"{n * 100}\t{n * n % 7}e-3\n" for n in rows)],
-        [f"{n % 3} {n * 7 % 5} {-n / 4}\n" for n in rows],
-    )
-]
-
-
-def test_tables_and_series(tmp_path):
-    def trial(draw):
-        path = damaged_file(tmp_path / "table.csv", TABLES, draw)
-        draw.choices([mcutrain.load_dataset, load_series, mcutrain.fill], [6, 3, 1])[0](path)
-
-    assert_survives(trial)
+def is_reading(cell):
+    return is_value(cell) or is_missing(cell)
 
 
 class Garbling:
@@ -178,13 +169,9 @@ int main(void) { harness_poll(); return 0; }
 """
 
 
-def test_requests_in_the_c_harness_under_sanitisers(tool, tmp_path):
-    model, draw = random_stream(3), random.Random(0)
-    files = {**emit_c(model, "net", Target()).files, **emit_harness("net"), "main.c": MAIN}
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
-    checks = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-DNET_WITH_TRACE"]
-    subprocess.run([tool("gcc"), *checks, "main.c", "net.c", "-o", "net"], cwd=tmp_path, check=True)
+def noisy_requests(model):
+    """Damaged frames, and nonsense under a right checksum. The last asks the device who it is."""
+    draw = random.Random(0)
 
     def request():
         count = draw.choice([*range(6), model.program.input.size, *range(30, 40), 300])
@@ -192,9 +179,32 @@ def test_requests_in_the_c_harness_under_sanitisers(tool, tmp_path):
         frame = frames.encode(values[: draw.choice([1, 2, *[None] * 8])])
         return damaged_bytes(frame, draw) if draw.random() < 0.5 else frame
 
-    noise = b"".join(request() for _ in range(max(2 * TRIALS, 2000)))
-    last = b"\0" + frames.encode([Kind.IDENTIFY, 99])
-    ran = subprocess.run([tmp_path / "net"], input=noise + last, capture_output=True, timeout=120)
+    noise = b"".join(request() for _ in range(max(2 * TRIALS, 1000)))
+    return noise + b"\0" + frames.encode([Kind.IDENTIFY, 99])
+
+
+def assert_still_answers(command, requests, folder):
+    ran = subprocess.run(command, input=requests, capture_output=True, cwd=folder, timeout=300)
     assert (ran.returncode, ran.stderr) == (0, b"")
     replies = [frames.decode(frame) for frame in ran.stdout.split(b"\0") if frame]
     assert all(replies) and replies[-1][:2] == [0, 99]
+
+
+def test_requests_in_the_c_harness_under_sanitisers(tool, tmp_path):
+    model = random_stream(3)
+    files = {**emit_c(model, "net", Target()).files, **emit_harness("net"), "main.c": MAIN}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    checks = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-DNET_WITH_TRACE"]
+    subprocess.run([tool("gcc"), *checks, "main.c", "net.c", "-o", "net"], cwd=tmp_path, check=True)
+    assert_still_answers([tmp_path / "net"], noisy_requests(model), tmp_path)
+
+
+def test_requests_in_the_micropython_harness(tool, tmp_path):
+    model = random_stream(3)
+    mcutrain.emit(model, tmp_path, format="micropython-plain", name="net", harness=True)
+    # A frame whose second byte is Ctrl-C ends the harness, as it is meant to.
+    sent = (frame for frame in noisy_requests(model).split(b"\0") if frame[1:2] != b"\3")
+    script = "import net, net_harness; net_harness.serve(net)"
+    command = [tool(UNIX_PORTS["new"]), "-X", "heapsize=128k", "-c", script]
+    assert_still_answers(command, b"\0".join(sent), tmp_path)

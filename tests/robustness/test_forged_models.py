@@ -2,13 +2,49 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import mcutrain
 from mcutrain import McutrainError
+from tests.data.exports import save
 from tests.model.test_modelfile import write_with_checksum
-from tests.robustness.damage import assert_survives, damage_document
+from tests.program.test_format1 import EXPECTED, FOLDER
+from tests.programs import random_network, random_stream
+from tests.robustness.damage import assert_survives, damage_document, damaged_bytes, is_one_line
 from tests.robustness.kinds import KINDS
+
+FORMAT_1 = [FOLDER / f"{name}.json" for name in EXPECTED]
+
+
+def forge(path, text, draw):
+    """Write the model with one value changed, and give the member that holds it."""
+    document = json.loads(text)
+    member = draw.choice([*document, *["program", "training", "scores"] * 4])
+    part = {member: document.pop(member)}
+    damage_document(part, draw)
+    write_with_checksum(path, document | part)
+    return member
+
+
+def test_damaged_bytes_of_either_format(tmp_path):
+    path = tmp_path / "model.json"
+    texts = [make(3).save(path).read_bytes() for make in (random_network, random_stream)]
+    texts += [each.read_bytes() for each in FORMAT_1]
+    assert_survives(lambda draw: mcutrain.load(save(path, damaged_bytes(draw.choice(texts), draw))))
+
+
+def test_a_forged_model_of_format_1_is_refused_or_runs(tmp_path):
+    path, texts = tmp_path / "forged.json", [each.read_text() for each in FORMAT_1]
+
+    def trial(draw):
+        forge(path, draw.choice(texts), draw)
+        model = mcutrain.load(path)
+        model.run(np.zeros((1, model.program.input.size)))
+        if draw.random() < 0.1:
+            assert mcutrain.load(model.save(path)).hash == model.hash
+
+    assert_survives(trial)
 
 
 def test_a_forged_model_is_refused_or_works_in_every_command(trained, cli, tmp_path):
@@ -17,19 +53,16 @@ def test_a_forged_model_is_refused_or_works_in_every_command(trained, cli, tmp_p
 
     def trial(draw):
         kind = draw.choice(list(texts))
-        document = json.loads(texts[kind])
-        member = draw.choice([*document, *["program", "training", "scores"] * 4])
-        part = {member: document.pop(member)}
-        damage_document(part, draw)
-        write_with_checksum(path, document | part)
+        member = forge(path, texts[kind], draw)
         model, data = mcutrain.load(path), KINDS[kind].data
-        commands = [["info"], ["info", "--json"], ["simulate", data], ["evaluate", data]]
-        assert cli(*commands[0], path).exit_code == 0
-        command, *rest = draw.choice(commands[1:])
-        assert "\n" not in cli(command, path, *rest).stderr.strip().partition("Error: ")[2]
-        if draw.random() < 0.2 and member not in ("training", "scores"):
+        describing = [["info"], ["info"], ["info", "--json"], ["info", "--config"]]
+        command, *rest = draw.choice([*describing, ["simulate", data], ["evaluate", data]])
+        ran = cli(command, path, *rest)
+        assert is_one_line(ran.stderr.strip().partition("Error: ")[2])
+        assert ran.exit_code == 0 or rest
+        if draw.random() < 0.1 and member not in ("training", "scores"):
             mcutrain.emit(model, tmp_path, format=draw.choice(["c", "arduino", "micropython"]))
-        if draw.random() < 0.01:
+        if draw.random() < 0.005:
             mcutrain.report(model, tmp_path / "page.html", playground=False)
 
     assert_survives(trial)

@@ -1,15 +1,24 @@
 """Damaged inputs that once gave a traceback or a broken message, each kept as it was."""
 
+import io
 import json
+import tracemalloc
 
+import numpy as np
 import pytest
+import soundfile
 
 import mcutrain
 from benchmarks.rigs.wire import Wire
 from mcutrain import McutrainError
+from mcutrain.data.opened import Request
+from mcutrain.data.readers import open_sounds
 from mcutrain.device.protocol import frames
 from mcutrain.device.protocol.link import Link
+from tests.data.exports import edge_impulse, readings, save
+from tests.importers.graphs import chain
 from tests.model.test_modelfile import write_with_checksum
+from tests.robustness.damage import is_one_line
 from tests.robustness.kinds import KINDS
 
 NETWORK = "[inputs]\nx = [-2.5, 40]\n[[layers]]\nweights = [[0.25]]\nbias = [-3]\n"
@@ -20,7 +29,7 @@ DEEP = "[" * 2000
 def assert_one_line(call, *arguments, match, **options):
     with pytest.raises(McutrainError, match=match) as raised:
         call(*arguments, **options)
-    assert "\n" not in str(raised.value)
+    assert is_one_line(str(raised.value))
 
 
 def test_a_board_file_of_endless_brackets_is_refused(trained, tmp_path):
@@ -50,6 +59,61 @@ def test_a_hand_set_weight_may_be_vanishingly_small(tmp_path):
 def test_a_date_with_a_huge_part_is_refused_by_its_line(time, tmp_path):
     (path := tmp_path / "log.csv").write_text(LOG.replace("2026-03-14 08:06:00", time))
     assert_one_line(mcutrain.fill, path, match="line 7")
+
+
+def test_a_control_code_in_a_cell_is_shown_by_its_number(tmp_path):
+    path = save(tmp_path / "log.csv", LOG.replace(",4,", ",\x9b4,", 1))
+    assert_one_line(mcutrain.load_dataset, path, match=r'line 3, column "a": "\\u009b4"')
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        (f"[[inputs]]\n{'x' * 5000} = 1", "not a valid --config file"),
+        (f"learning_rate = {10**400}", "--learning-rate must be a number"),
+    ],
+    ids=["long key", "huge number"],
+)
+def test_a_damaged_config_is_refused(text, complaint, tmp_path):
+    config = save(tmp_path / "options.toml", text)
+    assert_one_line(mcutrain.train, "xor", config=config, match=complaint)
+
+
+def test_half_a_character_in_an_edge_impulse_recording_is_refused(tmp_path):
+    recording = edge_impulse("ab", readings(0, 12, 2), "\ud800")
+    path = save(tmp_path / "a.json", json.dumps(recording))
+    assert_one_line(mcutrain.load_dataset, path, match="is a damaged Edge Impulse recording")
+
+
+def wav(samples):
+    soundfile.write(content := io.BytesIO(), samples, 8000, "FLOAT", format="wav")
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"\xff\xff\x10\0" + wav(np.ones(900))[4:], wav(np.full((900, 2), [np.inf, -np.inf]))],
+    ids=["like MP3", "infinite"],
+)
+def test_a_damaged_wav_is_refused_and_no_library_prints(content, tmp_path, capfd):
+    assert_one_line(open_sounds, Request(save(tmp_path / "a.wav", content)), match="is damaged")
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_short_sound_is_not_given_the_memory_of_the_longest(tmp_path):
+    path = save(tmp_path / "a.wav", wav(np.zeros(900)))
+    open_sounds(Request(path))
+    tracemalloc.start()
+    open_sounds(Request(path))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**24
+
+
+def test_a_network_with_a_weight_near_the_largest_float_is_refused(tmp_path):
+    path = chain(tmp_path / "net.onnx", ["n", 2], ("MatMul", [[1e38, -1e38], [1.0, 2.0]]))
+    rows = np.linspace(0.5, 1, 24).reshape(12, 2)
+    assert_one_line(mcutrain.import_onnx, path, rows, task="classify", match="beyond 1e15")
 
 
 class Boasting:

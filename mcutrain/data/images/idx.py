@@ -28,7 +28,7 @@ def read_idx(path: Path) -> NDArray[Any]:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
             magic = file.read(4)
             if len(magic) < 4 or any(magic[:2]) or magic[2] not in _TYPES or not magic[3]:
-                raise McutrainError(f"{path} is not an IDX file.")
+                raise McutrainError(f"{path} is not an IDX file, or is damaged. Fetch it again.")
             shape = np.frombuffer(file.read(4 * magic[3]), ">u4", magic[3]).tolist()
             if not 0 < math.prod(shape) <= MAX_CELLS:
                 raise McutrainError(f"{path} must hold from 1 to {MAX_CELLS:,} numbers.")

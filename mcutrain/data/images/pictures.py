@@ -50,7 +50,8 @@ def read_picture(path: Path, side: int | None = None) -> Pixels:
     except Image.DecompressionBombError as error:
         raise too_large from error
     except (OSError, ValueError, SyntaxError) as error:
-        cause = getattr(error, "strerror", None) or "it is damaged, or is not a PNG or JPEG file"
+        damaged = "it is damaged, or is not a PNG or JPEG file. Save it again, or remove it"
+        cause = getattr(error, "strerror", None) or damaged
         raise McutrainError(f"cannot read {path}: {cause}.") from error
     if side and (factor := min(picture.size) // (side * _DRAFT_MARGIN)) > 1:
         picture = picture.reduce(factor)

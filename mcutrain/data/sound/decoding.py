@@ -14,6 +14,7 @@ from mcutrain.errors import McutrainError
 MOST_SECONDS = 3600
 LEAST_RATE, MOST_FILE_RATE = 1000, 768_000
 _BLOCK_VALUES = 2**20
+_LOUDEST = 2**31  # some programs save the integers of a microphone as floats
 _UNKNOWN_FRAMES = 2**62
 _OPEN_ENDED_BYTES = 0x7FFF_0000  # from here on, a size is a recorder's "until I am stopped"
 # libsndfile reads what there is of a file that was cut short, and says so only in its log.
@@ -37,13 +38,14 @@ def decode(name: str, content: bytes, rate: int) -> Samples:
         frames, length = 0, _BLOCK_VALUES // file.channels
         while True:
             try:
-                block = file.read(length, "float32", always_2d=True).mean(axis=1)
+                block = file.read(length, "float32", always_2d=True)
             except soundfile.LibsndfileError as error:
                 raise _damaged(name, error.error_string) from error
             frames += len(block)
             _refuse_endless(name, frames, file.samplerate)
-            if not np.isfinite(block).all():
-                raise _damaged(name, "some samples are no numbers")
+            if not (np.abs(block) <= _LOUDEST).all():
+                raise _damaged(name, "some samples are no numbers, or are far too large")
+            block = block.mean(axis=1)
             is_last = len(block) < length
             parts.append(resampler.resample_chunk(block, is_last) if resampler else block)
             if is_last:
@@ -57,6 +59,9 @@ def decode(name: str, content: bytes, rate: int) -> Samples:
 
 
 def _opened(name: str, content: bytes) -> soundfile.SoundFile:
+    # libsndfile would take the 0xFF bytes of an erased sector for MP3, and the rest for its sound.
+    if not content[:3].isalnum():
+        raise _damaged(name, "its header is missing")
     try:
         file = soundfile.SoundFile(BytesIO(content))
     except soundfile.LibsndfileError as error:

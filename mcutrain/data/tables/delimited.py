@@ -81,7 +81,7 @@ def parse(source: str, text: str) -> Grid:
                 line = reader.line_num + 1
         except csv.Error as error:
             raise McutrainError(
-                f"{source}, line {line}: a quote is misplaced or never closed."
+                f"{source}, line {line}: a quote is misplaced or never closed. Correct that line."
             ) from error
 
     return find_grid(source, rows(), text.endswith(("\n", "\r")), delimiter)

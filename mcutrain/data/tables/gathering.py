@@ -178,10 +178,14 @@ class Gatherer:
         count, columns = len(self._garbled), self._outline.columns
         if count > MOST_GARBLED * (count + len(self.lines)):
             line, cells = self._garbled[0]
-            others = f" {count:,} lines do not fit, too many to leave out." if count > 1 else ""
+            advice = "Correct or delete it."
+            if count > 1:
+                advice = (
+                    f"{count:,} lines do not fit, too many to leave out. Correct or delete them."
+                )
             raise McutrainError(
                 f"{self._source}, line {line}: the table has {columns} columns, "
-                f"and this line has {cells}.{others}"
+                f"and this line has {cells}. {advice}"
             )
         if not self.lines:
             raise McutrainError(f"{self._source} has no rows of data.")

@@ -196,7 +196,7 @@ class NamedReadings:
         self._unlike += gathered
         if len(self._unlike) > used // 10 + len(self._forms):
             raise McutrainError(
-                f"{self._source}, line {min(self._unlike)}: this and {len(self._unlike) - 1:,} "
-                f"more lines do not fit the readings {listed(names)}. "
+                f"{self._source}, line {min(self._unlike)}: from here on, "
+                f"{len(self._unlike):,} lines do not fit the readings {listed(names)}. "
                 "Print the same names and units each time, and a label as label:TEXT."
             )

@@ -84,7 +84,9 @@ class Tracer:
         except UnsupportedError as error:
             raise McutrainError(f"{name}, {place} cannot be imported: {error}.") from error
         except Exception as error:  # whatever numpy raises on a damaged graph
-            raise McutrainError(f"{name} is damaged at {place}: {brief(error)}.") from error
+            raise McutrainError(
+                f"{name} is damaged at {place}: {brief(error)}. Export it again."
+            ) from error
 
     def _keep(self, name: str, tensor: Any) -> None:
         if isinstance(tensor, Tensor):

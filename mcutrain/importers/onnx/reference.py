@@ -58,7 +58,9 @@ class Reference:
         needed = onnx.helper.find_min_ir_version_for(self.model.opset_import, ignore_unknown=True)
         self.model.ir_version = max(needed, onnx.IR_VERSION_2019_1_22)
         content = self.model.SerializeToString()
-        return onnxruntime.InferenceSession(content, settings, ["CPUExecutionProvider"])
+        # With its fallback, the runtime would print a banner and try the same provider again.
+        providers = ["CPUExecutionProvider"]
+        return onnxruntime.InferenceSession(content, settings, providers, enable_fallback=0)
 
     def run(self, table: Array) -> Array:
         """A label, or a row of outputs, for each row of a table with all the feeds' columns."""

@@ -65,6 +65,8 @@ def lower_exactly(name: str, subgraphs: list[Subgraph]) -> Exact:
     stream = None
     if first.variables.are_used:
         later = _Lowering(name, subgraphs, streams=True)
+        if later.variables.change_size:
+            raise damaged(name)
         stream = later.variables.stream(later.output)
     program = Program(first.scaled, first.output, stream)
     tensors = tuple(each.tensor for each in first.outputs)

@@ -59,6 +59,11 @@ class Variables:
         state = self._states[name] = State(least - first, most - first).labelled("variable")
         return Held(tensor, Combine("add", state, start) if start.values.any() else state, offset)
 
+    @property
+    def change_size(self) -> bool:
+        """Whether a variable ends a call with another size than it began with."""
+        return any(self._current[it].value.size != len(self._first[it]) for it in self._states)
+
     def stream(self, output: Value) -> Stream:
         """The push that gives `output`, and stores what each variable now holds."""
         updates = {state: self._stored(name) for name, state in self._states.items()}
@@ -84,8 +89,6 @@ class Variables:
     def _stored(self, name: Hashable) -> Value:
         first = self._first[name]
         value = self._current[name].with_offset(-int(first[0]))
-        if value.size != len(first):
-            raise ValueError("a variable changes its size")
         return Combine("subtract", value, Constant(first - first[0])) if np.ptp(first) else value
 
 

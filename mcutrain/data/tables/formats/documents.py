@@ -34,9 +34,14 @@ def read_json(source: str, text: str, keep_text: bool) -> Table | None:
     except json.JSONDecodeError as error:
         if error.msg == "Extra data" or not source.lower().endswith(".json"):
             return _read_lines(source, text)
-        raise McutrainError(f"{source}, line {error.lineno}: bad JSON. {error.msg}.") from error
+        raise McutrainError(
+            f"{source}, line {error.lineno}: bad JSON. {error.msg.removesuffix(' at')} at "
+            f"character {error.colno:,}. Correct it, or export the file again."
+        ) from error
     except (ValueError, RecursionError) as error:
-        raise McutrainError(f"{source} has too long a number or too deep a nesting.") from error
+        raise McutrainError(
+            f"{source} has too long a number or too deep a nesting. Export it again."
+        ) from error
     table = _table_in(source, document, keep_text)
     if table is None and "\n" in text.strip():
         raise McutrainError(f"{source} holds no list of records, rows or readings.")
@@ -50,7 +55,9 @@ def read_cbor(source: str, content: bytes, keep_text: bool) -> Table:
     try:
         document = cbor2.loads(content)
     except (cbor2.CBORError, ValueError) as error:
-        raise McutrainError(f"{source} is not CBOR that can be read: {error}.") from error
+        raise McutrainError(
+            f"{source} is not CBOR that can be read: {error}. Export it again."
+        ) from error
     if not edge_impulse.is_recording(document):
         raise McutrainError(f"{source} is no Edge Impulse recording. Save it as JSON or CSV.")
     return edge_impulse.read(source, document, keep_text)
@@ -117,7 +124,7 @@ def _grid(source: str, rows: list[Any]) -> Grid:
             if len(row) != len(rows[0]):
                 raise McutrainError(
                     f"{source}, row {number}: the table has {len(rows[0])} columns, "
-                    f"and this row has {len(row)}."
+                    f"and this row has {len(row)}. Correct or delete it."
                 )
     records = [dict(_cells("", row, 0)) for row in rows]
     names = tuple(dict.fromkeys(name for record in records for name in record))
@@ -176,7 +183,9 @@ def _read_lines(source: str, text: str) -> Table | None:
     if len(garbled) > MOST_GARBLED * (len(garbled) + len(lines)):
         if is_flat:
             return None
-        raise McutrainError(f"{source}, line {garbled[0]}: this is no JSON object.")
+        raise McutrainError(
+            f"{source}, line {garbled[0]}: this is no JSON object. Correct or delete it."
+        )
     grid = _grid(source, records)
     notes = tuple(left_out_note(garbled))
     return to_table(

@@ -9,6 +9,7 @@ import numpy as np
 from mcutrain.data.tables.grid import TEXT
 from mcutrain.data.tables.table import Column, Table, check_size
 from mcutrain.errors import McutrainError
+from mcutrain.files import printable
 
 LABELS_FILE = "info.labels"
 
@@ -62,19 +63,20 @@ def read(source: str, document: Any, keep_text: bool = False) -> Table:
     """A column for each sensor, after a clock that counts seconds from the first reading."""
     try:
         payload = msgspec.convert(document["payload"], _Payload, strict=False)
-    except msgspec.ValidationError as error:
-        raise McutrainError(f"{source} is no sound Edge Impulse recording: {error}.") from error
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise _damaged(source, "recording", error) from error
     count = len(payload.sensors)
     check_size(source, len(payload.values), count)
     rows = [row if isinstance(row, list) else [row] for row in payload.values]
     for number, row in enumerate(rows, 1):
         if len(row) != count:
             raise McutrainError(
-                f"{source}, row {number}: there are {count} sensors, and {len(row)} values."
+                f"{source}, row {number}: there are {count} sensors, and {len(row)} values. "
+                "Export it again."
             )
     readings = np.array(rows, np.float64).T
     columns = [
-        Column(sensor.name, "number", values)
+        Column(printable(sensor.name), "number", values)
         for sensor, values in zip(payload.sensors, readings, strict=True)
     ]
     if payload.interval_ms:
@@ -90,13 +92,17 @@ def labels_in(source: str, content: bytes) -> dict[str, Sample]:
     try:
         files = msgspec.json.decode(content, type=_Labels).files
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise McutrainError(f"{source} is no sound Edge Impulse labels file: {error}.") from error
+        raise _damaged(source, "labels file", error) from error
     samples = {}
     for file in files:
         label = file.label or _Label()
         stretches = ((range(it.start_index, it.end_index + 1), it.label) for it in label.labels)
         samples[file.path] = Sample(label.label, file.category == "testing", tuple(stretches))
     return samples
+
+
+def _damaged(source: str, what: str, error: Exception) -> McutrainError:
+    return McutrainError(f"{source} is a damaged Edge Impulse {what}: {error}. Export it again.")
 
 
 def with_stretches(table: Table, sample: Sample) -> Table:

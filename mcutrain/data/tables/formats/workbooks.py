@@ -17,20 +17,25 @@ SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
 def read(source: str, content: bytes) -> Grid:
     """The table on the longest sheet."""
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineWorkbook
 
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         read_sheet = partial(workbook.get_sheet_by_name, load_merged_cells=False)
         sheets = map(read_sheet, workbook.sheet_names)
-        sheet = max(sheets, key=lambda each: each.height, default=None)
-        if sheet is None:
-            raise McutrainError(f"{source} has no sheets.")
-        values = sheet.to_python(skip_empty_area=False)
-    except CalamineError as error:
-        raise McutrainError(f"{source} is not a workbook that can be read: {error}.") from error
-    margin = sheet.start[1] if sheet.start else 0
-    grid = _grid(source, [row[margin:] for row in values])
+        if not workbook.sheet_names:
+            raise ValueError("it has no sheets")
+        sheet = max(sheets, key=lambda each: each.height)
+        # One stray cell may stand a million empty rows below the table, so those keep no cells.
+        blank = [""] * sheet.width
+        rows = [() if row == blank else row for row in sheet.iter_rows()] if blank else []
+    except (KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException as error:  # where the library's Rust code panics, that is no Exception
+        raise McutrainError(
+            f"{source} is not a workbook that can be read: {error}. Save it again, or as CSV."
+        ) from error
+    grid = _grid(source, rows, len(blank))
     if len(workbook.sheet_names) == 1:
         return grid
     return replace(
@@ -38,11 +43,12 @@ def read(source: str, content: bytes) -> Grid:
     )
 
 
-def _grid(source: str, rows: Sequence[Sequence[object]]) -> Grid:
-    lines = [row[0] for row in rows if len(row) == 1 and isinstance(row[0], str)]
-    if len(lines) == len(rows):  # a log that was pasted into one column
+def _grid(source: str, rows: Sequence[Sequence[object]], width: int) -> Grid:
+    lines = [row[0] if row else "" for row in rows]
+    if width == 1 and all(isinstance(it, str) for it in lines):  # a log pasted into one column
         return delimited.parse(source, undressed("".join(f"{line}\n" for line in lines)))
-    grid = find_grid(source, enumerate((list(map(_spelled, row)) for row in rows), 1))
+    cells = ([_spelled(it) for it in row] if row else [""] * width for row in rows)
+    grid = find_grid(source, enumerate(cells, 1))
     fractions = any(isinstance(value, float) and value % 1 for row in rows for value in row)
     return replace(grid, decimal=".") if fractions else grid
 
