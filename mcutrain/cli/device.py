@@ -85,12 +85,20 @@ def conclude(verdict: "Verification", json_fields: dict[str, object] | None) -> 
                 click.echo(f"Cycles {cycles:,.0f} per {step}")
         if verdict.flash_wait_cycles:
             click.echo(f"Cycles {verdict.flash_wait_cycles:,.0f} of an inference wait for flash")
+        if waits := verdict.flash_wait_cycles_per_push:
+            click.echo(f"Cycles {waits:,.0f} of a push wait for flash")
         worst, rate = verdict.worst_push_cycles, verdict.highest_rate_hz
         if worst and rate and verdict.clock_hz:
             click.echo(f"Cycles {worst:,} for the worst push")
             click.echo(
                 f"Rate   up to {rate:,.0f} readings a second from a buffer, or "
                 f"{min(verdict.clock_hz / worst, rate):,.0f} without one"
+            )
+        if verdict.blocks:
+            share = verdict.processor_share
+            click.echo(
+                f"Sound  {verdict.block_samples:,} samples in {verdict.blocks:,} blocks"
+                + (f"; listening takes {share:.1%} of the processor" if share else "")
             )
         if verdict.retries:
             click.echo(f"Link   {verdict.retries:,} requests were lost and sent again")

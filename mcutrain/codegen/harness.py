@@ -16,6 +16,7 @@ class Kind(IntEnum):
     RESET = 3
     PUSH = 4
     TRACE = 5
+    BLOCK = 6
 
 
 class Refusal(IntEnum):

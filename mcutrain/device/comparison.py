@@ -59,6 +59,13 @@ class Verification:
     clock_hz: int | None = None
     flash_wait_cycles: float | None = None
     """The part of `cycles` spent waiting for flash. Only the emulated RP2040 can tell."""
+    flash_wait_cycles_per_push: float | None = None
+    """The same for `cycles_per_push`."""
+    blocks: int = 0
+    block_samples: int = 0
+    """Those of `samples` that are sound and went in `blocks`, each of which has one output."""
+    processor_share: float | None = None
+    """What pushes take of the processor at the model's sample rate."""
 
     @property
     def highest_rate_hz(self) -> float | None:
@@ -71,10 +78,11 @@ class Verification:
         return self.samples > 0 and self.mismatches == 0
 
     def __str__(self) -> str:
+        outputs = self.samples - self.block_samples + self.blocks
         if self.first_mismatch is None:
-            return f"{self.samples:,} of {self.samples:,} outputs identical, on {self.ran_on}"
+            return f"{outputs:,} of {outputs:,} outputs identical, on {self.ran_on}"
         return (
-            f"{self.mismatches:,} of {self.samples:,} outputs differ from the simulator's, "
+            f"{self.mismatches:,} of {outputs:,} outputs differ from the simulator's, "
             f"on {self.ran_on}\n{self.first_mismatch}"
         )
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -11,14 +10,13 @@ from numpy.typing import NDArray
 
 from mcutrain.device.comparison import Mismatch, Verification, first_difference
 from mcutrain.device.protocol.link import Answers, Link
+from mcutrain.device.series import push_series
 from mcutrain.device.transport import TimesFlash, Transport
 from mcutrain.errors import McutrainError
 from mcutrain.model.model import Model
 from mcutrain.program import simulator
 from mcutrain.program.operations import Ints, Value
 from mcutrain.progress import Progress, silent
-
-_TIMED_PUSHES = 4
 
 
 def products_of(model: Model) -> int:
@@ -98,49 +96,38 @@ class Device:
         tally = _Tally(sum(map(len, [*rows.values(), *series.values()])), progress)
         if not tally.total:
             raise McutrainError("there are no samples to compare. Give at least one row.")
-        cycles = push_cycles = worst_push = waits = 0
-        times_flash = isinstance(self._link.transport, TimesFlash)
+        cycles = waits = 0
         for origin, inputs in rows.items():
             answers = self._link.run(inputs, tally.progress)
             tally.add(origin, inputs, answers, simulator.run(program, inputs), answers.ready)
             cycles += answers.cycles
             waits += answers.flash_wait_cycles
         runs, first = tally.samples, tally.first and self._traced(tally.first)
+        streams = []
         for origin, inputs in series.items():
             self.reset()
-            answers, worst = self._push_timing_the_worst(inputs, tally.progress)
-            worst_push = max(worst_push, worst)
-            tally.add(origin, inputs, answers, *simulator.Streamer(program).push(inputs))
-            push_cycles += answers.cycles
+            streams.append(pushed := push_series(self._link, self.model, inputs, tally.progress))
+            tally.add(origin, inputs, pushed.answers, *pushed.due(self.model, inputs), pushed.ends)
+        pushes, times_flash = tally.samples - runs, isinstance(self._link.transport, TimesFlash)
+        per_push = sum(each.answers.cycles for each in streams) / max(pushes, 1) or None
+        push_waits = sum(each.answers.flash_wait_cycles for each in streams) / max(pushes, 1)
+        period_cycles = (self._clock_hz or 0) * (self.model.sample_period or 0)
         return Verification(
             samples=tally.samples,
             mismatches=tally.mismatches,
             ran_on=self.ran_on,
             cycles=cycles / runs if cycles else None,
-            cycles_per_push=push_cycles / (tally.samples - runs) if push_cycles else None,
+            cycles_per_push=per_push,
             first_mismatch=first or tally.first,
             retries=self._link.retries,
-            worst_push_cycles=worst_push or None,
+            worst_push_cycles=max((each.worst_cycles for each in streams), default=0) or None,
             clock_hz=self._clock_hz,
             flash_wait_cycles=waits / runs if cycles and times_flash else None,
+            flash_wait_cycles_per_push=push_waits if per_push and times_flash else None,
+            blocks=sum(len(each.block_sizes) for each in streams),
+            block_samples=sum(sum(each.block_sizes) for each in streams),
+            processor_share=per_push / period_cycles if per_push and period_cycles else None,
         )
-
-    def _push_timing_the_worst(self, readings: Ints, progress: Progress) -> tuple[Answers, int]:
-        """A device counts the cycles of a whole request, so the last few pushes on which every
-        step runs each get a request of their own."""
-        program = self.model.program
-        period, phase = program.blocks[-1].period, program.stream.phase if program.stream else 0
-        heavy = np.arange((phase - 1) % period, len(readings), period)[-_TIMED_PUSHES:]
-        borders = np.unique([0, *heavy, *heavy + 1, len(readings)])
-        parts = {}
-        for start, stop in pairwise(borders.tolist()):
-            parts[start] = self._link.push(readings[start:stop], silent if start else progress)
-        whole = Answers(
-            np.concatenate([part.outputs for part in parts.values()]),
-            np.concatenate([part.ready for part in parts.values()]),
-            sum(part.cycles for part in parts.values()),
-        )
-        return whole, max((parts[start].cycles for start in heavy), default=0)
 
     def _require_the_model(self) -> None:
         identity, program = self._link.identity, self.model.program
@@ -172,16 +159,24 @@ class _Tally:
         self._progress(stage, min(self.samples + done, self.total), self.total)
 
     def add(
-        self, origin: str, inputs: Ints, answers: Answers, due: Ints, ready: NDArray[np.bool_]
+        self,
+        origin: str,
+        inputs: Ints,
+        answers: Answers,
+        due: Ints,
+        ready: NDArray[np.bool_],
+        ends: Ints | None = None,
     ) -> None:
+        """`ends` has the last of the inputs to each answer, if there are fewer answers."""
         differs = (answers.outputs != due).any(axis=1)
         wrong = np.flatnonzero((answers.ready != ready) | (ready & differs))
         if len(wrong) and self.first is None:
             index = int(wrong[0])
+            sample = index if ends is None else int(ends[index])
             self.first = Mismatch(
-                sample=self.samples + index + 1,
-                origin=f"{origin} {index + 1:,}",
-                inputs=tuple(inputs[index].tolist()),
+                sample=self.samples + sample + 1,
+                origin=f"{origin} {sample + 1:,}",
+                inputs=tuple(inputs[sample].tolist()),
                 device=tuple(answers.outputs[index].tolist()) if answers.ready[index] else None,
                 simulator=tuple(due[index].tolist()) if ready[index] else None,
             )

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mcutrain.data.sound.clips import FULL_SCALE
 from mcutrain.model.model import Model
 from mcutrain.model.raw_inputs import raw_codes
 from mcutrain.program import simulator
@@ -11,6 +12,8 @@ _EXTREMES = (MISSING, MISSING + 1, -LIMIT, -1, 0, 1, LIMIT, 2**31 - 1)
 _ODD_ROW_SHARE = 0.1
 _LONGEST_GAP = 5
 _MOST_TIES, _ROWS_FOR_TIES = 32, 64
+_SAMPLE_BITS = 16
+_BURST_SAMPLES = 700  # longer than a frame at 16 kHz, so that some frames are all of one level
 
 
 def range_ends(model: Model) -> Ints:
@@ -69,6 +72,15 @@ def random_series(model: Model, count: int, rng: np.random.Generator) -> Ints:
         for code in raw_codes(feature):
             readings[rng.integers(count, size=count // 50), column] = code
     return readings
+
+
+def random_sound(count: int, rng: np.random.Generator) -> Ints:
+    """Bursts of noise at every level from silence to full scale, since a spectrum scales each frame
+    by its energy. A few samples are extreme or missing."""
+    shifts = rng.integers(_SAMPLE_BITS + 1, size=count // _BURST_SAMPLES + 1)
+    samples = rng.integers(-FULL_SCALE, FULL_SCALE, count) >> shifts.repeat(_BURST_SAMPLES)[:count]
+    samples[rng.integers(count, size=len(_EXTREMES))] = _EXTREMES
+    return samples.astype(np.int32)[:, None]
 
 
 def _usual_range(model: Model) -> tuple[Ints, Ints]:

@@ -47,7 +47,7 @@ def verify(
 
     Every row of `data` (a file, or a table as for `Model.predict`) is sent. Range ends and seeded
     random vectors, some with missing values, bring the count up to `samples`. A streaming model
-    also has a series pushed. A sound file is pushed whole, and of a folder of them a few are. A
+    also has a series pushed. Sound goes in blocks: all of one file, or a few of a folder's. A
     fault of the link raises `LinkError` and gives no verdict.
     """
     check_sampling(samples, seed)
@@ -92,17 +92,36 @@ def verify_device(
             series["data reading"] = data
         else:
             rows["data row"] = data
+    if model.schema.sound_rate:
+        return _verify_sound(device, rows, series, samples, rng, progress)
     left = max(samples - (0 if data is None else len(data)), round(samples * _MADE_UP_SHARE), 1)
     if model.program.push:
         # Long enough for the window to fill and wrap, and for a few decisions after that.
-        # Sound's samples wrap with every frame, and its frames as soon as the window is full.
-        filled = model.window if model.schema.sound_rate else 2 * model.window
-        length = max(left // 2, filled + 2 * (model.program.blocks[-1].period - 1))
+        length = max(left // 2, 2 * model.window + 2 * (model.program.blocks[-1].period - 1))
         series["random reading"] = made_up.random_series(model, length, rng)
         left = max(left - length, left // 2)
     rows["range end"] = made_up.range_ends(model)[: (left + 1) // 2]
     rows["random vector"] = made_up.random_rows(model, left - len(rows["range end"]), rng)
     return device.compare(rows, series, progress)
+
+
+def _verify_sound(
+    device: Device,
+    rows: dict[str, Ints],
+    series: dict[str, Ints],
+    samples: int,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Verification:
+    """One stream, in which noise follows the data until the window has been full for two decisions.
+    Firmware that listens never runs a whole window, so only two of those are made up."""
+    model = device.model
+    heard = sum(map(len, series.values()))
+    length = max(samples - heard, max(model.window - heard, 0) + 2 * model.program.hop)
+    stream = np.concatenate([*series.values(), made_up.random_sound(length, rng)])
+    rows["range end"] = made_up.range_ends(model)[:1]
+    rows["random vector"] = made_up.random_sound(model.window, rng).T
+    return device.compare(rows, {"sample": stream}, progress)
 
 
 def raw_rows(model: Model, data: Any) -> Ints:

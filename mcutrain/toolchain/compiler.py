@@ -7,12 +7,12 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from importlib.resources import files as package_files
+from itertools import repeat
 from pathlib import Path
 
 import platformdirs
@@ -44,12 +44,17 @@ class Linked:
 
 
 def compile_c(
-    files: Mapping[str, str | bytes], core: str, cc: str | None = None, flags: Sequence[str] = ()
+    files: Mapping[str, str | bytes],
+    core: str,
+    cc: str | None = None,
+    flags: Sequence[str] = (),
+    small: Collection[str] = (),
 ) -> Linked:
     """Compile the `.c` files among `files`, and link them by the one `.ld` script among them.
 
     What the script neither keeps nor reaches from its `ENTRY` is dropped. There is no C library.
-    `cc` names a gcc to use in place of ziglang, and `flags` follow the default ones.
+    `cc` names a gcc to use in place of ziglang, and `flags` follow the default ones. The files
+    named in `small` are compiled for size.
     """
     tools = _tools(core, cc)
     sources = [name for name in files if name.endswith(".c")]
@@ -60,7 +65,8 @@ def compile_c(
         for name, content in files.items():
             (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            units = list(pool.map(partial(_compile, tools, flags, folder), sources))
+            own = ([*flags, "-Os"] if name in small else flags for name in sources)
+            units = list(pool.map(_compile, repeat(tools), own, repeat(folder), sources))
         tools.link([*objects, "-T", script, "-o", "program.elf"], folder)
         return Linked((folder / "program.elf").read_bytes(), units, find_core(core))
 

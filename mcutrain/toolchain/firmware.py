@@ -15,13 +15,18 @@ from mcutrain.toolchain.start_up import chip_files
 
 @dataclass(frozen=True)
 class Placement:
-    """Where constants without a section of their own go, and the compiler flags to go with that."""
+    """Where constants and code without a section of their own go, and the compiler flags to go
+    with that."""
 
     constants_in_ram: bool
     flags: Sequence[str] = ()
+    code_in_ram: bool = True
 
 
 ALL_IN_RAM, CONSTANTS_IN_FLASH = Placement(True), Placement(False)
+ALL_IN_FLASH = Placement(False, code_in_ram=False)
+# Drivers that run at start-up or once a packet, where smaller code costs no cycle that is counted.
+_SELDOM_RUN = ("rp2_cdc.c", "rp2_usb.c", "rp2_uart.c", "rp2040_rom.c")
 
 
 def link_firmware(
@@ -36,10 +41,11 @@ def link_firmware(
     Where code runs from RAM, it gets the first of the `placements` that fits.
     """
     for placement in placements if board.code_in_ram else placements[-1:]:
-        start_up = chip_files(board, placement.constants_in_ram)
+        start_up = chip_files(board, placement.constants_in_ram, placement.code_in_ram)
         if clash := start_up.keys() & files.keys():
             raise McutrainError(f"{min(clash)} is a file of the board's. Choose another --name.")
-        linked = compile_c({**start_up, **files}, board.core, cc, [*flags, *placement.flags])
+        all_flags = [*flags, *placement.flags]
+        linked = compile_c({**start_up, **files}, board.core, cc, all_flags, _SELDOM_RUN)
         image = make_image(board, linked)
         if image.ram_bytes <= (board.ram_bytes or 0):
             break

@@ -64,7 +64,10 @@ def with_advice(
         else:
             remedies.append(f"fewer inputs than its {model.program.input.size:,}")
     sizes = [f"--{name}" for name in _SIZE_OPTIONS if name in trained]
-    remedies.append(f"a smaller {' or '.join(sizes)}" if sizes else "a smaller model")
+    if model.schema.sound_rate and not model.classes:  # an alarm alone has no network
+        remedies.append("fewer --bands")
+    else:
+        remedies.append(f"a smaller {' or '.join(sizes)}" if sizes else "a smaller model")
     if (weights_in_ram or error.memory == "flash") and _has_bits_to_spare(trained.get("bits")):
         remedies.append("fewer --bits")
     if optimize != "size":

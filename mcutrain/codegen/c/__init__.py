@@ -51,6 +51,8 @@ class Sources:
     """Whether code and weights go to the section that start-up code copies to SRAM."""
     streams: bool
     """Whether weights in flash can come through `NAME_FETCH`."""
+    refetches: bool = False
+    """Whether steps that take turns would push each other's weights out of the flash's cache."""
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,13 @@ def emit_c(model: Model, name: str, target: Target, with_trace: bool = False) ->
     files = {f"{name}.{kind}": render(f"c/model.{kind}.j2", **context) for kind in "hc"}
     points = (*traced.values(), model.program.output)
     return Sources(
-        files, costs.weight_bytes, points, costs, design.in_sram, design.buffer_bytes > 0
+        files,
+        costs.weight_bytes,
+        points,
+        costs,
+        design.in_sram,
+        design.buffer_bytes > 0,
+        design.refetches,
     )
 
 

@@ -37,6 +37,9 @@ _SHARES_FOR_A_TABLE, _LARGEST_TABLE_BYTES = 15, 4200  # what speed may spend on 
 _SHARE_OF_PLAIN_RAM, _STACK_BYTES = 0.75, 400
 _SHARE_OF_CYCLES_FOR_RAM = {"speed": 0.1, "size": 0.3}
 _WORTH_BANDS_BYTES = 8192  # of work: with less, a band's code and table outweigh what it saves
+# Bands whose weights outgrow the flash's cache fetch them anew in each turn, which can double the
+# cycles. That is worth it only for an arena of this share of the one without them.
+_SHARE_OF_RAM_FOR_REFETCHING = 0.75
 _SIMD_CHANNELS = 4  # Armv7E-M kernels take a word of channels at a time
 
 
@@ -87,6 +90,15 @@ class Design:
         """The size of the two buffers that those may be streamed through."""
         plans = (each.plan for each in self.functions.values() if each.plan)
         return max((plan.buffer_bytes for plan in plans), default=0)
+
+    @property
+    def refetches(self) -> bool:
+        """Whether the kernels of a band, with their weights, outgrow the cache of a slow flash."""
+        if self.in_sram or not self.target.miss_cycles:
+            return False
+        plans = ([step.function.plan for step in band.steps] for band in self.bands)
+        largest = max((sum(it.flash_bytes for it in each if it) for each in plans), default=0)
+        return largest > (self.target.cache_bytes or 0) * 7 // 8  # as for a layer's loop
 
     @property
     def state(self) -> list[tuple[CType, str, int]]:
@@ -268,16 +280,19 @@ def _choose_kernels(draft: Design) -> bool:
 
 def _in_bands(whole: Design) -> Design:
     """The design with the bands that its goal calls for, or that it needs to fit the RAM."""
-    target, infer = whole.target, whole.routines["infer"]
+    target, infer = whole.target, whole.routines.get("head", whole.routines["infer"])
     room = (target.ram_bytes or math.inf) * _SHARE_OF_MEMORY - whole.state_bytes
     wanted = 0.0
     if target.optimize == "speed":
-        wanted = min(_SHARE_OF_PLAIN_RAM * plain_bytes(infer) - _STACK_BYTES, room)
+        wanted = _SHARE_OF_PLAIN_RAM * plain_bytes(infer) - _STACK_BYTES
+        if "head" in whole.routines:  # whose layers are weighed without the arena's input
+            wanted += whole.arena_bytes - whole.work.bytes
+        wanted = min(wanted, room)
     is_enough = whole.arena_bytes <= wanted or whole.work.bytes < _WORTH_BANDS_BYTES
     if whole.arena_bytes <= room and is_enough:
         return whole
     affordable = _kernel_cycles(whole) * _SHARE_OF_CYCLES_FOR_RAM[target.optimize]
-    best = whole
+    best = cached = whole
     for bands in choices(infer, whole.functions):
         is_dear = sum(band.cycles for band in bands) > affordable
         if best.arena_bytes <= wanted or (is_dear and best.arena_bytes <= room):
@@ -285,6 +300,9 @@ def _in_bands(whole: Design) -> Design:
         work = plan_work(whole.routines, whole.functions, bands)
         if work.bytes < best.work.bytes:
             best = replace(whole, work=work, bands=bands)
+            cached = cached if best.refetches else best
+    if cached.arena_bytes <= min(best.arena_bytes / _SHARE_OF_RAM_FOR_REFETCHING, room):
+        best = cached
     for step in (step for band in best.bands for step in band.steps):
         step.function.line = step.reads[0].line
     return best

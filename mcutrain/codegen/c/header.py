@@ -58,9 +58,11 @@ def interface(model: Model) -> dict[str, object]:
 
 
 def large_input(model: Model) -> Rescale | None:
-    """The one step that scales an input, if that is too large to be held as 32-bit words."""
+    """The one step that scales an input, if that is too large to be held as 32-bit words. Sound
+    counts as that at any rate."""
     scaled = model.program.scaled
     is_large = scaled.size > (_LARGE_TENSOR if model.tensor else _LARGE_INPUT)
+    is_large |= bool(model.schema.sound_rate)
     if is_large and isinstance(scaled, Rescale) and isinstance(scaled.source, Input):
         return scaled
     return None

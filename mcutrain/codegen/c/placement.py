@@ -33,10 +33,13 @@ def place(
 
 
 def _in_flash(layers: Sequence[Layer], target: Target, room: float) -> list[Plan]:
-    """Firmware may still copy all of these to SRAM. If they are too large for that, they wait."""
+    """Plans that outgrow the cache wait for flash. Those that outgrow SRAM too are streamed."""
     plans, miss_cycles = choose(layers, target, room), target.miss_cycles
-    if not miss_cycles or sum(plan.flash_bytes for plan in plans) <= (target.ram_bytes or math.inf):
+    flash_bytes = sum(plan.flash_bytes for plan in plans)
+    if not miss_cycles or flash_bytes <= (target.cache_bytes or 0):
         return plans
+    if flash_bytes <= (target.ram_bytes or math.inf):
+        return [replace(_through_cache(plan, miss_cycles), left_in_flash=0) for plan in plans]
     for index, (layer, plan) in enumerate(zip(layers, plans, strict=True)):
         splits = split.plans(layer, plan, miss_cycles, target.burst_cycles)
         streamed = (each for each in splits if each.buffer_bytes)  # the first keeps no block

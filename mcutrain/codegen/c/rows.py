@@ -104,6 +104,8 @@ def _by_rows(function: Function, heights: dict[Array, int]) -> RowStep | None:
     reads = tuple(Read(place, height, line) for _, place in images)
     if isinstance(value, Reduce) and _can_accumulate(value, line, function):
         return RowStep(function, height, 0, reads, _CALL_CYCLES + _CYCLES_A_FILTER * value.size)
+    if isinstance(value, Reduce) and line % (value.length * value.channels) == 0:
+        return RowStep(function, height, line // value.length, reads)  # a pool along each line
     is_whole = all(source.size == value.size for source, _ in images)
     if function.is_loop and is_whole and function.repeats_within(line):
         return RowStep(function, height, line, reads)

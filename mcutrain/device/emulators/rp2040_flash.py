@@ -21,7 +21,7 @@ _CYCLE_NS = 8  # rp2040py's core always runs at 125 MHz
 
 _SSI = 0x1800_0000
 _CTRLR0, _CTRLR1, _ENABLE, _BAUDR, _DMACR, _DATA, _SPI_CTRLR0 = 0, 4, 8, 0x14, 0x4C, 0x60, 0xF4
-_CACHE_FLUSH, _SYST_CVR = 4, 0x18
+_CACHE_CONTROL, _CACHE_FLUSH, _SYST_CVR = 0, 4, 0x18
 _EEPROM_READ = 3
 
 _DMA_READ, _DMA_WRITE, _DMA_COUNT, _DMA_CTRL = 0, 4, 8, 0xC
@@ -43,6 +43,8 @@ class FlashBus:
         _after(chip.ppb, "write_uint32", _SYST_CVR, self._start_timing)
         _after(chip.ppb, "read_uint32", _SYST_CVR, self._stop_timing)
         _after(chip.xip_ctrl, "write_uint32", _CACHE_FLUSH, self._cache.flush)
+        _after(chip.xip_ctrl, "write_uint32", _CACHE_CONTROL, self._cache.forget_hits)
+        _after(self._ssi, "write_uint32", _ENABLE, self._cache.forget_hits)
 
     def watch(self) -> None:
         """Charge for reads from now on. That slows the emulator, so it is not done for start-up
@@ -55,23 +57,34 @@ class FlashBus:
             setattr(self._chip, access, self._charging(getattr(self._chip, access)))
 
     def _charging(self, read: Callable[[int], int]) -> Callable[[int], int]:
-        def charged(address: int) -> int:
-            if address < _FLASH_END and address >= _FLASH:
-                self._charge(address)
-            return read(address)
+        """Most reads hit a line that is the last used of its set, and so change nothing. A dict
+        answers those without running any Python, which makes code in flash several times as quick
+        to emulate."""
+        charge, remember = self._charge, self._cache.remember
 
-        return charged
+        class Hits(dict[int, int]):
+            def __missing__(self, address: int) -> int:
+                if address >= _FLASH_END or address < _FLASH:
+                    return read(address)
+                is_held, value = charge(address), read(address)
+                if is_held:
+                    remember(self, address, value)
+                return value
 
-    def _charge(self, address: int) -> None:
+        return Hits().__getitem__
+
+    def _charge(self, address: int) -> bool:
+        """Tell whether the cache answered."""
         if self._ssi.is_set_for_bursts:
             raise LinkError(f"the emulated RP2040 read flash at {address:#x} during a DMA burst.")
         offset, is_cached = address & _OFFSET_MASK, self._chip.xip_ctrl.ctrl & 1
         if is_cached and not address & _NO_LOOKUP and self._cache.holds(offset):
-            return
+            return True
         if is_cached and not address & _NO_ALLOCATION:
             self._cache.fill(offset)
         self._miss_cycles += self._ssi.miss_cycles
         self._chip.clock.tick(self._ssi.miss_cycles * _CYCLE_NS)
+        return False
 
     def _start_timing(self) -> None:
         self.watch()
@@ -102,9 +115,24 @@ class _Cache:
     def __init__(self) -> None:
         self._sets: list[list[int]] = []
         self._words: dict[int, int] = {}
+        self._hits: dict[int, list[tuple[dict[int, int], int]]] = {}
         self.flush()
 
+    def remember(self, hits: dict[int, int], address: int, value: int) -> None:
+        """Keep a hit's value in `hits` for as long as its line is the last used of its set."""
+        hits[address] = value
+        self._hits.setdefault(address // _LINE_BYTES % _SETS, []).append((hits, address))
+
+    def forget_hits(self) -> None:
+        for number in list(self._hits):
+            self._forget(number)
+
+    def _forget(self, number: int) -> None:
+        for hits, address in self._hits.pop(number, ()):
+            del hits[address]
+
     def flush(self) -> None:
+        self.forget_hits()
         self._sets, self._words = [[-1, -1] for _ in range(_SETS)], {}
 
     def holds(self, offset: int) -> bool:
@@ -113,6 +141,7 @@ class _Cache:
             return False
         if (ways := self._sets[line % _SETS])[0] != line:
             ways.reverse()
+            self._forget(line % _SETS)
         return True
 
     def fill(self, offset: int) -> None:
@@ -123,6 +152,7 @@ class _Cache:
             ways[1] = line
         if ways[0] != line:
             ways.reverse()
+            self._forget(line % _SETS)
         self._words[line] = self._words.get(line, 0) | _word_bit(offset)
 
 

@@ -1,8 +1,8 @@
-"""The host's half of the protocol: identify, run, reset, push and trace."""
+"""The host's half of the protocol: identify, run, reset, push, block and trace."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,9 @@ _PATIENCE_WHILE_WORKING = 3
 _PRODUCTS_PER_PATIENCE = 400_000
 _STREAM_ATTEMPTS = 5
 _IDENTITY_VALUES = 9
+
+_Pushing = Callable[[Progress], tuple[Ints, int]]
+"""Sends a part of a stream, and gives the rows of its replies and its cycles."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Answers:
     cycles: int
     """For all rows together, or 0 if the device has no counter."""
     flash_wait_cycles: int = 0
-    """Those of a run that were spent waiting for flash, if an emulator can tell."""
+    """Those that were spent waiting for flash, if an emulator can tell."""
 
 
 class Link:
@@ -58,7 +61,7 @@ class Link:
         self._pipeline = Pipeline(transport)
         self._timeout_s = transport.patience_s * _PATIENCE_WHILE_WORKING
         self._timeout_s *= 1 + products / _PRODUCTS_PER_PATIENCE
-        self._stream: list[Ints] | None = None
+        self._stream: list[_Pushing] | None = None
         self._position = 0
         self.identity = self._identify()
         self._pipeline.receive_bytes = self.identity.receive_bytes
@@ -73,10 +76,11 @@ class Link:
         identity = self.identity
         _check(rows, identity.inputs)
         fitting = identity.batch_values // max(identity.inputs, identity.outputs)
-        batches = _batches(rows, min(fitting, self._rows_in_time))
+        batches = _batches(rows, self._in_time(fitting))
         requests = [Request(Kind.RUN, batch.ravel().tolist()) for batch in batches]
         waited = self._flash_waits()
-        outputs, cycles = self._gather(requests, batches, identity.outputs, None, progress)
+        counts = list(map(len, batches))
+        outputs, cycles = self._gather(requests, counts, identity.outputs, None, progress)
         return Answers(
             outputs, np.ones(len(rows), dtype=bool), cycles, self._flash_waits() - waited
         )
@@ -96,23 +100,34 @@ class Link:
         if self._stream is None:
             self.reset()
         _check(readings, self.identity.channels)
+        return self._streamed(partial(self._push, readings), progress)
+
+    def push_blocks(self, blocks: Sequence[Ints], progress: Progress = silent) -> Answers:
+        """`push` for sound, with one call of the model and one answer for each block of samples.
+        A block has from one sample to a window of them."""
+        if self._stream is None:
+            self.reset()
+        return self._streamed(partial(self._push_blocks, blocks), progress)
+
+    def _streamed(self, pushing: _Pushing, progress: Progress) -> Answers:
         stream, self._stream = self._stream or [], None  # unknown, should this call fail
-        stream.append(readings)
-        due = readings
+        lost: list[_Pushing] = []
         for _ in range(_STREAM_ATTEMPTS):
             try:
-                results, cycles = self._push(due, progress)
+                for earlier in lost:
+                    earlier(silent)
+                waited = self._flash_waits()
+                results, cycles = pushing(progress)
             except RefusedError as refusal:
                 if refusal.status != Refusal.NO_STREAM:
                     raise
                 self.reset()
-                self._stream, due = None, np.concatenate(stream)
+                self._stream, lost = None, stream
                 continue
-            self._stream = stream
-            results = results[len(due) - len(readings) :]
-            ready = results[:, 0] != 0
-            share = cycles * len(readings) // max(len(due), 1)
-            return Answers(results[:, 1:] * ready[:, None], ready, share)
+            stream.append(pushing)
+            self._stream, ready = stream, results[:, 0] != 0
+            waits = self._flash_waits() - waited
+            return Answers(results[:, 1:] * ready[:, None], ready, cycles, waits)
         raise LinkError(
             f"link fault: {self.transport.description} keeps restarting. Check its power."
         )
@@ -140,6 +155,9 @@ class Link:
             )
         return Identity(hash_high << 16 | hash_low, *sizes)
 
+    def _in_time(self, rows: int) -> int:
+        return max(min(rows, self._rows_in_time), 1) if rows > 1 else 1
+
     @cached_property
     def _rows_in_time(self) -> int:
         """How many rows a request can hold before a slow model would pass for a dead device.
@@ -154,36 +172,47 @@ class Link:
         identity = self.identity
         # Two requests are under way, and the device's history must cover both for a retry.
         fitting = min(identity.batch_values // identity.channels, identity.history // 2)
-        size = max(1, min(fitting, self._rows_in_time))
+        size = self._in_time(min(fitting, len(readings)))
         batches = _batches(readings, size)
         requests = [
             Request(Kind.PUSH, [self._position + number * size, *batch.ravel().tolist()])
             for number, batch in enumerate(batches)
         ]
         span = identity.history // size
-        gathered = self._gather(requests, batches, 1 + identity.outputs, span, progress)
+        counts = list(map(len, batches))
+        gathered = self._gather(requests, counts, 1 + identity.outputs, span, progress)
         self._position += len(readings)
+        return gathered
+
+    def _push_blocks(self, blocks: Sequence[Ints], progress: Progress) -> tuple[Ints, int]:
+        requests = [
+            Request(Kind.BLOCK, [position, *block.ravel().tolist()])
+            for position, block in enumerate(blocks, self._position)
+        ]
+        width, span = 1 + self.identity.outputs, self.identity.history
+        gathered = self._gather(requests, [1] * len(blocks), width, span, progress)
+        self._position += len(blocks)
         return gathered
 
     def _gather(
         self,
         requests: Sequence[Request],
-        batches: Sequence[Ints],
+        counts: Sequence[int],
         width: int,
         span: int | None,
         progress: Progress,
     ) -> tuple[Ints, int]:
-        results = np.empty((sum(map(len, batches)), width), dtype=np.int64)
+        results = np.empty((sum(counts), width), dtype=np.int64)
         done = cycles = 0
         replies = self._pipeline.exchange(requests, self._timeout_s, span)
-        for batch, values in zip(batches, replies, strict=True):
-            if len(values) != len(batch) * width + 1:
+        for count, values in zip(counts, replies, strict=True):
+            if len(values) != count * width + 1:
                 raise LinkError(
                     f"link fault: {self.transport.description} sent a reply of the wrong length. "
                     "Run `mcutrain flash` again."
                 )
-            results[done : done + len(batch)] = np.reshape(values[:-1], (-1, width))
-            done += len(batch)
+            results[done : done + count] = np.reshape(values[:-1], (-1, width))
+            done += count
             cycles += values[-1]
             progress("Running on the device", done, len(results))
         return results, cycles
@@ -194,7 +223,6 @@ class Link:
 
 
 def _batches(rows: Ints, size: int) -> list[Ints]:
-    size = max(size, 1)
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 

@@ -14,7 +14,7 @@ from mcutrain.files import read_file
 from mcutrain.model.model import Model
 from mcutrain.targets.boards import Board
 from mcutrain.targets.chips import with_chip
-from mcutrain.toolchain.firmware import Placement, link_firmware
+from mcutrain.toolchain.firmware import ALL_IN_FLASH, Placement, link_firmware
 from mcutrain.toolchain.formats.catalogue import Options, Project
 from mcutrain.toolchain.image import Image
 from mcutrain.toolchain.room import NoRoomError, apart_from, require_room
@@ -23,6 +23,7 @@ _APPLICATION = "main-program.c"  # no model can have this name
 _MOST_BATCH_VALUES = 256
 _MOST_HISTORY = 64
 _HARNESS_SHARE_OF_RAM = 1 / 16  # for each of those two buffers
+_SMALL_BUFFER_BYTES = 1024  # under size, for each: a smaller one would leave a USB link waiting
 # Cycles a byte for a miss and in a burst, with the settings of rp2040_xip.h.
 _RP2040_QUAD_READ, _RP2040_PLAIN_READ = (10, 4), (64, None)
 
@@ -56,10 +57,10 @@ def _linked(model: Model, board: Board, options: Options, sources: Sources) -> I
         program = _application(options.main)
         flags = ["-iquote", str(options.main.absolute().parent)]
     else:
-        program = _harness(model, board, options.name, sources.streams)
+        program = _harness(model, board, options, sources.streams)
         flags = [f"-D{options.name.upper()}_WITH_TRACE"]
     with telling_apart(sources, board, options.main.name if options.main else "the harness"):
-        placements = _placements(sources, board, options.name.upper())
+        placements = _placements(sources, board, options)
         image = link_firmware(board, {**sources.files, **program}, options.cc, flags, placements)
     return replace(
         image,
@@ -69,9 +70,16 @@ def _linked(model: Model, board: Board, options: Options, sources: Sources) -> I
     )
 
 
-def _placements(sources: Sources, board: Board, prefix: str) -> list[Placement]:
+def _placements(sources: Sources, board: Board, options: Options) -> list[Placement]:
     """All of the model in RAM, what it asks for, or only its code: whatever leaves room for the
-    program. The linker script moves code to RAM, whichever section it is in."""
+    program. The linker script moves code to RAM, whichever section it is in.
+
+    For size all runs from flash, as in an SDK's program, unless the model would keep the flash
+    busy with bursts, or with the same weights again and again.
+    """
+    if options.optimize == "size" and not (sources.streams or sources.refetches):
+        return [ALL_IN_FLASH]
+    prefix = options.name.upper()
     stay = [f"-D{prefix}_STAY_IN_FLASH"]
     stream = [f"-D{prefix}_FETCH=board_fetch", f"-D{prefix}_AWAIT=board_await_fetch"]
     placements = []
@@ -133,8 +141,11 @@ def _application(path: Path) -> dict[str, str | bytes]:
     return {_APPLICATION: origin.encode(errors="replace") + text}
 
 
-def _harness(model: Model, board: Board, name: str, streams: bool) -> dict[str, str | bytes]:
-    spare_words = int((board.ram_bytes or 0) * _HARNESS_SHARE_OF_RAM) // 4
+def _harness(model: Model, board: Board, options: Options, streams: bool) -> dict[str, str | bytes]:
+    name, spare_bytes = options.name, int((board.ram_bytes or 0) * _HARNESS_SHARE_OF_RAM)
+    if options.optimize == "size":
+        spare_bytes = min(spare_bytes, _SMALL_BUFFER_BYTES)
+    spare_words = spare_bytes // 4
     results = max(1, spare_words // (model.program.output.size + 2))
     main = render(
         "chips/harness_main.c.j2",

@@ -101,7 +101,8 @@ class Meter:
     def rough(self, model: Model) -> Cost:
         """The cost of the model's own code, found without a compiler."""
         found = estimate(model, target_of(self.board, self.options["optimize"]))
-        copied = found.flash_bytes - found.left_in_flash if self.board.code_in_ram else 0
+        is_copied = self.board.code_in_ram and self.options["optimize"] == "speed"
+        copied = found.flash_bytes - found.left_in_flash if is_copied else 0
         weights = model.program.weight_count
         return Cost(weights, found.flash_bytes, found.ram_bytes + copied, found.cycles)
 

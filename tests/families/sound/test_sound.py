@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 import mcutrain
+from benchmarks.rigs.wire import PICO, Faults, Firmware, Wire
 from mcutrain.codegen.c import Target, emit_c
 from mcutrain.data.sound.clips import as_samples
+from mcutrain.device.device import Device
 from mcutrain.device.verification import raw_rows
 from mcutrain.errors import McutrainError
 from mcutrain.program import simulator
@@ -107,6 +109,29 @@ def test_a_window_gives_the_same_bits_on_a_cortex(spotter, stream):
 def test_verify_is_sent_a_whole_word_that_gives_an_event(spotter, words):
     outputs, ready = simulator.Streamer(spotter.program).push(raw_rows(spotter, words))
     assert (outputs[ready, -1] >= 0).any()
+
+
+def test_the_pico_hears_a_stream_in_blocks_from_flash(spotter):
+    verdict = mcutrain.verify(spotter, board="pico", emulate=True, optimize="size")
+    assert verdict and verdict.block_samples > spotter.window > 100 * verdict.blocks
+    assert 0 < verdict.processor_share < 0.25
+    assert mcutrain.build(spotter, board="pico", optimize="size").ram_bytes < 32_000
+
+
+@pytest.mark.parametrize("loses_events", [False, True])
+def test_verify_finds_a_block_that_loses_its_event(spotter, stream, loses_events, tmp_path):
+    files = emit_c(spotter, "net", Target()).files
+    if loses_events:
+        files["net.c"] = files["net.c"].replace("output[NET_OUTPUT_EVENT] = event;", "(void)event;")
+    wire = Wire(Firmware(tmp_path, files, PICO), Faults(byte_errors=0.0001))
+    verdict = Device(spotter, wire).compare({}, {"sample": stream[:, None].astype(np.int32)})
+    assert verdict.retries > 0
+    assert verdict.mismatches == (len(SAID) if loses_events else 0)
+
+
+def test_micropython_takes_blocks_too(spotter, words):
+    verdict = mcutrain.verify(spotter, board="pico", format="micropython", emulate=True, data=words)
+    assert verdict and verdict.blocks > 20
 
 
 def test_an_arduino_library_has_a_sketch_for_each_microphone(spotter, tmp_path):

@@ -77,11 +77,27 @@ def test_weights_that_outgrow_sram_are_streamed_beside_the_arithmetic(sizes, mos
     with Device(model, boot(SMALL, image.data)) as device:
         verdict = verify_device(device, samples=2)
     assert verdict
-    in_sram = mcutrain.verify(model, board=PICO, emulate=True, samples=2, optimize="size")
-    assert (verdict.flash_wait_cycles > 0, in_sram.flash_wait_cycles) == (True, 0)
-    assert verdict.cycles - verdict.flash_wait_cycles == pytest.approx(in_sram.cycles, 0.05)
-    assert verdict.cycles < in_sram.cycles * (1.1 if optimize == "speed" else 1.6)
+    cached = mcutrain.verify(model, board=PICO, emulate=True, samples=2, optimize="size")
+    working = cached.cycles - cached.flash_wait_cycles
+    assert 0 < verdict.flash_wait_cycles < cached.flash_wait_cycles
+    assert verdict.cycles - verdict.flash_wait_cycles == pytest.approx(working, 0.05)
+    assert verdict.cycles < working * (1.1 if optimize == "speed" else 1.6)
+    assert cached.cycles == pytest.approx(estimate(model, target_of(PICO, "size")).cycles, 0.1)
     assert verdict.cycles == pytest.approx(estimate(model, target_of(SMALL, optimize)).cycles, 0.1)
+
+
+@pytest.mark.parametrize("cc", [None, "arm-none-eabi-gcc"])
+def test_for_size_firmware_runs_from_flash_and_keeps_the_rules_of_the_chip(cc, tool):
+    model = network((60, 40, 9))
+    image = mcutrain.build(model, board=PICO, optimize="size", cc=cc and tool(cc))
+    assert image.ram_bytes < 5000 < image.flash_bytes
+    with Device(model, StrictBoard(image).open_port()) as device:
+        assert verify_device(device, samples=4)
+
+
+def test_a_model_that_fits_the_cache_waits_for_flash_only_at_first():
+    verdict = mcutrain.verify(network((4, 3)), board=PICO, emulate=True, optimize="size")
+    assert verdict.flash_wait_cycles < verdict.cycles / 100 < 10
 
 
 def test_a_convolution_gets_sram_first_and_streaming_keeps_the_rules_of_the_chip():
