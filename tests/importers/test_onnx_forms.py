@@ -118,3 +118,15 @@ def test_a_file_of_integer_operators_is_told_what_to_do(tmp_path):
     path = quantised(tmp_path, quant_format=quantization.QuantFormat.QOperator)
     with pytest.raises(mcutrain.McutrainError, match="Import the float file, or a QDQ one"):
         mcutrain.import_onnx(path, SEQUENCES)
+
+
+def test_a_linear_regressor_with_a_transform_is_refused_and_not_taken_for_a_plain_one(tmp_path):
+    def regressor(transform):
+        attributes = f'coefficients = [0.5, -1.0], post_transform = "{transform}"'
+        graph = GRAPH.replace("float[n,2] y", "float[n,1] y")
+        node = f"y = ai.onnx.ml.LinearRegressor<{attributes}>(x)"
+        return parsed(tmp_path, graph % node, opsets='"": 18, "ai.onnx.ml": 1')
+
+    assert mcutrain.import_onnx(regressor("NONE"), SEQUENCES[:, :, 0]).scores["difference"] < 0.05
+    with pytest.raises(mcutrain.McutrainError, match="transforms its weighted sums"):
+        mcutrain.import_onnx(regressor("PROBIT"), SEQUENCES[:, :, 0])

@@ -13,9 +13,7 @@ from mcutrain.importers.tensors import Reduction, Tensor, UnsupportedError, chec
 from mcutrain.importers.traced import as_labels
 from mcutrain.model.model import Label
 from mcutrain.nn.convolution import Window
-from mcutrain.nn.graph import (
-    MAX_WEIGHTS,
-)
+from mcutrain.nn.graph import MAX_WEIGHTS
 
 Array = NDArray[Any]
 Attributes = dict[str, Any]
@@ -157,14 +155,20 @@ def _one_hot(given: Attributes, tensor: Tensor) -> Tensor:
     return ones.moved(lambda array: array.reshape(*tensor.shape, -1))
 
 
-def _linear_regressor(given: Attributes, tensor: Tensor) -> Tensor:
+def _linear_sums(given: Attributes, tensor: Tensor) -> Tensor:
     weights = np.reshape(given["coefficients"], (-1, tensor.shape[-1]))
     return tensor.weighted(weights, given.get("intercepts", 0.0))
 
 
+def _linear_regressor(given: Attributes, tensor: Tensor) -> Tensor:
+    if given.get("post_transform", "NONE") != "NONE":
+        raise UnsupportedError("it transforms its weighted sums")
+    return _linear_sums(given, tensor)
+
+
 def _linear_classifier(given: Attributes, tensor: Tensor) -> Decision:
     labels = as_labels(given.get("classlabels_strings") or given["classlabels_ints"])
-    scores = _linear_regressor(given, tensor)
+    scores = _linear_sums(given, tensor)
     if len(labels) == scores.size == 2:
         scores = scores.weighted([-1, 1])
     return Decision(scores, labels)

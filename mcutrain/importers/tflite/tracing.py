@@ -40,7 +40,12 @@ _FUNCTIONS: dict[str, Function] = {
     "ABS": np.abs,
 }
 _Fused = tflite.ActivationFunctionType
-_FUSED = {_Fused.RELU: "RELU", _Fused.RELU6: "RELU6", _Fused.RELU_N1_TO_1: "RELU_N1_TO_1"}
+_FUSED = {
+    _Fused.RELU: "RELU",
+    _Fused.RELU6: "RELU6",
+    _Fused.RELU_N1_TO_1: "RELU_N1_TO_1",
+    _Fused.TANH: "TANH",
+}
 _REDUCTIONS: dict[str, Reduction] = {"MEAN": "mean", "SUM": "sum", "REDUCE_MAX": "max"}
 _UNCHANGED = ("QUANTIZE", "DEQUANTIZE", "FAKE_QUANT")
 _DECISIONS = ("SOFTMAX", "LOG_SOFTMAX", "ARG_MAX")
@@ -244,4 +249,6 @@ def _activated(operator: Operator, result: Traced) -> Traced:
             return result.activated(lambda x: x.clip(0, cap))
     if fused == _Fused.NONE:
         return result
-    return result.activated(_FUNCTIONS[_FUSED.get(fused, "TANH")])
+    if fused not in _FUSED:
+        raise UnsupportedError("its fused activation is neither a ReLU nor a tanh")
+    return result.activated(_FUNCTIONS[_FUSED[fused]])

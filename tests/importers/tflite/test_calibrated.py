@@ -67,3 +67,10 @@ def test_a_float_lstm_is_refused_before_data_is_asked_for(tmp_path):
     result = graph.add("UNIDIRECTIONAL_SEQUENCE_LSTM", [graph.input((1, 4))], graph.tensor((1, 4)))
     with pytest.raises(mcutrain.McutrainError, match="is an LSTM layer"):
         mcutrain.import_tflite(graph.save(tmp_path, result))
+
+
+def test_an_unknown_fused_activation_is_refused_and_not_taken_for_tanh(tmp_path):
+    graph = Graph(type="float32")
+    result = graph.dense(graph.input((1, 4)), 3, schema.ActivationFunctionType.SIGN_BIT)
+    with pytest.raises(mcutrain.McutrainError, match="neither a ReLU nor a tanh"):
+        mcutrain.import_tflite(graph.save(tmp_path, result), graph.rng.normal(size=(50, 4)))
