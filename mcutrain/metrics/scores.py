@@ -28,8 +28,8 @@ def score(model: Model, rows: Dataset, how: str = "") -> Scores:
     if isinstance(rows, Series):
         return series_scores(model, rows, how or rows.name)
     if model.gives_image:
-        return denoising_scores(model, rows, how or f"{len(rows):,} images")
-    how = how or f"{len(rows):,} rows"
+        return denoising_scores(model, rows, how or counted(len(rows), "image"))
+    how = how or counted(len(rows), "row")
     if model.task == "recall":
         return memory_scores(model, rows, how)
     if model.task == "cluster":

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from mcutrain.data.dataset import Dataset, spread
+from mcutrain.data.sound.clips import Clips
 from mcutrain.data.splits import Split
 from mcutrain.errors import quoted
 from mcutrain.metrics.scores import score
@@ -85,7 +86,7 @@ def _class_shares(rows: Dataset) -> dict[str | int, float]:
 
 
 def _new_readings(model: Model, rows: Split) -> str | None:
-    if model.image:
+    if model.image or isinstance(rows.train, Clips):  # the readings of clips are checksums
         return None
     low, high = np.fmin.reduce(rows.train.readings), np.fmax.reduce(rows.train.readings)
     beyond = np.mean((rows.test.readings < low) | (rows.test.readings > high), axis=0)
