@@ -14,6 +14,8 @@ import numpy as np
 from mcutrain.codegen.spelling import UINT16, CType, narrowest
 from mcutrain.program.operations import MISSING, Ints, Rescale
 
+_NO_CLAMP = -1  # as a span; one of 0 still clamps
+
 
 @dataclass(frozen=True, eq=False)
 class Rescaling:
@@ -34,10 +36,12 @@ class Rescaling:
         addend = whole * rescale.multiplier + (1 << rescale.shift >> 1)
         folded = np.where(folds, rescale.zero_point, 0)
         addend += folded << rescale.shift
-        span, span_shift = _shortened_span(rescale, remainder, addend) if clamps else (None, 0)
-        parts = {
+        span, span_shift = np.full(rescale.channels, _NO_CLAMP), 0
+        if clamps:
+            span, span_shift = _shortened_span(rescale, remainder, addend)
+        parts = {  # each with the number at which it does nothing
             "low": (rescale.low, 0),
-            "span": (rescale.low, rescale.low) if span is None else (span, -1),
+            "span": (span, _NO_CLAMP),
             "remainder": (remainder, 0),
             "pre_shift": (rescale.pre_shift, 0),
             "multiplier": (rescale.multiplier, 1),

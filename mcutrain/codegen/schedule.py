@@ -161,7 +161,8 @@ class _Scheduler:
         timed = [step for step in steps if isinstance(step, Effect | Ring)]
         stores: list[list[Store]] = []
         placed: list[Value] = [self._graph.parameter]
-        for self._depth, pushes in enumerate(sorted({step.pushes for step in timed})):
+        for depth, pushes in enumerate(sorted({step.pushes for step in timed})):
+            self._depth = depth
             due = [step for step in timed if step.pushes == pushes]
             stores.append([step for step in due if isinstance(step, Store)])
             block = in_order(sorted(due, key=lambda step: isinstance(step, Enter)), *placed)
@@ -169,8 +170,9 @@ class _Scheduler:
             self._find_parts(block)
             for value in block:
                 self._visit(value)
-        for self._depth in reversed(range(len(stores))):
-            for store in stores[self._depth]:
+        for depth in reversed(range(len(stores))):
+            self._depth = depth
+            for store in stores[depth]:
                 self._write(store.source, self._state(store.state), store)
 
     def _find_parts(self, block: tuple[Value, ...]) -> None:
@@ -242,12 +244,12 @@ class _Scheduler:
             self._places[value] = Place(whole.array, whole.offset + int(value.indices[0]))
         elif isinstance(value, Effect):
             self._act(value)
-        elif not isinstance(self._wholes.get(value, (None,))[0], Store):
+        elif value in self._wholes and isinstance(self._wholes[value][0], Store):
+            for source in value.sources:  # only made ready, since it is computed with the stores
+                self._operand(source, value)
+        else:
             self._places[value] = self._start_of(value)
             self._compute(value, self._places[value])
-        else:
-            for source in value.sources:
-                self._operand(source, value)
 
     def _act(self, effect: Effect) -> None:
         source = effect.source

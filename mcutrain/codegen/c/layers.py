@@ -29,7 +29,7 @@ def layer_of(symbol: str, step: Step, target: Target, takes_images: bool) -> Lay
 
 def _density(layer: Dense | Conv, is_reading: bool) -> float:
     """About half of all rectified values, flags and pixels are 0, but hardly any readings."""
-    inputs = layer.patch_bounds if isinstance(layer, Conv) else layer.source.bounds
+    inputs = layer.patch_bounds
     if inputs.low.min() < 0 or not _is_rectified(layer.source):
         return 1.0
     return 0.5 if inputs.high.max() == 1 or not is_reading else 1.0

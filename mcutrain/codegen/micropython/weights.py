@@ -42,8 +42,7 @@ def pack(name: str, layer: Dense | Conv | Sweep, viper: bool) -> Weights:
     excess = max(-int(matrix.min()), 0)
     narrow = matrix.max() + excess <= _BYTE_SPAN
     # Viper may wrap on the way to a sum. Plain Python would allocate a long integer instead.
-    inputs = layer.patch_bounds if isinstance(layer, Conv) else layer.source.bounds
-    if not viper and (not narrow or _BYTE_SPAN * width * inputs.magnitude > LIMIT):
+    if not viper and (not narrow or _BYTE_SPAN * width * layer.patch_bounds.magnitude > LIMIT):
         narrow, excess = False, 0
     stored = (matrix + excess).astype("u1" if narrow else "<u2").reshape(len(matrix), blocks, width)
     rows = [row.tobytes() for row in stored.transpose(1, 0, 2).reshape(-1, width)]

@@ -91,7 +91,7 @@ def _needed(own: _Channels, channels: Mapping[Value, _Channels], multiple: int) 
     needed = np.zeros(count, bool)
     for layer in own.readers:
         weights = layer.weights[channels[layer].kept] if layer in channels else layer.weights
-        inputs = layer.patch_bounds if isinstance(layer, Conv) else layer.source.bounds
+        inputs = layer.patch_bounds
         matters = weights.reshape(len(weights), -1).any(axis=0) & (inputs.low != inputs.high)
         needed |= matters.reshape(-1, count).any(axis=0)
     step = multiple if count % multiple == 0 else 1
@@ -129,7 +129,7 @@ def _narrowed_layer(old: Dense | Conv, source: Value, kept_of: Mapping[Value, Fl
     weights, bias = old.weights[rows], old.bias[rows]
     if old.source in kept_of:
         kept = np.resize(kept_of[old.source], weights.shape[-1])
-        inputs = old.patch_bounds if isinstance(old, Conv) else old.source.bounds
         dropped = weights * ~kept  # each of these is 0, or reads a constant
-        weights, bias = weights[..., kept], bias + dropped.reshape(len(bias), -1) @ inputs.low
+        bias = bias + dropped.reshape(len(bias), -1) @ old.patch_bounds.low
+        weights = weights[..., kept]
     return old.replace(source=source, weights=weights, bias=bias)

@@ -1,9 +1,8 @@
 """A pool over a whole image as a reduction, which can take the image a few rows at a time."""
 
-import numpy as np
-
 from mcutrain.codegen.passes.graph import Graph
 from mcutrain.program.operations import Ints, Pool, Reduce, Value
+from mcutrain.program.operations.pooling import distance_bits, rounded_mean
 
 
 class Divide(Value, saved=False):
@@ -17,15 +16,11 @@ class Divide(Value, saved=False):
 
     @property
     def bits(self) -> int:
-        """The bits of a mean's distance from `centre`, each of which a device finds in one step."""
-        reach = max(self.bounds.high.max() - self.centre, self.centre - self.bounds.low.min(), 1)
-        return int(reach).bit_length()
+        """The steps in which a device divides."""
+        return distance_bits(self.bounds, self.centre)
 
     def compute(self, *operands: Ints) -> Ints:
-        centred = operands[0] - self.centre * self.count
-        quotient = (np.abs(centred) + self.count // 2) // self.count
-        result: Ints = self.centre + np.sign(centred) * quotient
-        return result
+        return rounded_mean(operands[0], self.count, self.centre)
 
 
 def reduce_whole_pools(graph: Graph) -> Graph:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from mcutrain.program.operations.value import (
     LIMIT,
+    MAX_SIDE,
     Bounds,
     Floats,
     Ints,
@@ -23,8 +24,7 @@ from mcutrain.program.operations.value import (
 
 MAX_WEIGHT = 2**15 - 1
 MAX_SWEEPS = 255
-_MAX_SIDE = 4096
-_PATCH_ELEMENTS = 2**16
+_PATCH_ELEMENTS = 2**16  # copied at a time, which keeps them in the cache
 FLOAT32_IS_EXACT = 2**24
 
 
@@ -68,12 +68,16 @@ def _weights_and_bias(weights: ArrayLike, bias: ArrayLike, dimensions: int) -> t
 
 
 class Dense(Value):
-    """`weights @ source + bias`, with one row of weights for each output."""
+    """`weights @ source + bias`, with one row of weights for each output.
+
+    Each layer has `patch_bounds`, those of what a row of weights multiplies: here the whole source.
+    """
 
     def __init__(self, source: Value, weights: ArrayLike, bias: ArrayLike = 0) -> None:
         self.source = source
         self.weights, self.bias = _weights_and_bias(weights, bias, 2)
-        self._product = _Product(self.weights, self.bias, saturated(source))
+        self.patch_bounds = saturated(source)
+        self._product = _Product(self.weights, self.bias, self.patch_bounds)
         super().__init__(self._product.low, self._product.high)
 
     def compute(self, *operands: Ints) -> Ints:
@@ -108,9 +112,9 @@ class Conv(Value):
         self.channels = channels = group_channels * self.groups
         self.padding_value = whole("padding_value", padding_value, -LIMIT, LIMIT)
         self.shape = height, width = [whole("shape", n, 1, source.size) for n in shape]
-        self.stride = down, across = [whole("stride", n, 1, _MAX_SIDE) for n in stride]
+        self.stride = down, across = [whole("stride", n, 1, MAX_SIDE) for n in stride]
         self.padding = top, left, bottom, right = [
-            whole("padding", n, 0, _MAX_SIDE) for n in padding
+            whole("padding", n, 0, MAX_SIDE) for n in padding
         ]
         require(height * width * channels == source.size, "the shape does not fit the image.")
         padded_height, padded_width = top + height + bottom, left + width + right
@@ -148,14 +152,12 @@ class Conv(Value):
         patches = patches[:: self.stride[0], :: self.stride[1]].transpose(2, 5, 6, 3, 0, 1, 4)
         height, width = self.output_shape
         sums = np.empty((height, width, len(self.weights), rows), np.int32)
-        # A few lines of the output at a time keep the copied patches in the cache.
         lines = max(_PATCH_ELEMENTS * height // patches.size, 1)
-        for top in range(0, height, lines):
-            band = patches[..., top : top + lines, :, :].reshape(
-                self.groups, self.weights[0].size, -1
-            )
+        for first in range(0, height, lines):
+            some = slice(first, first + lines)
+            band = patches[..., some, :, :].reshape(self.groups, self.weights[0].size, -1)
             products = self._product(band).reshape(len(self.weights), -1, width, rows)
-            sums[top : top + lines] = products.transpose(1, 2, 0, 3)
+            sums[some] = products.transpose(1, 2, 0, 3)
         return sums.reshape(self.size, rows)
 
 
@@ -170,6 +172,7 @@ class Sweep(Value):
     def __init__(self, source: Value, weights: ArrayLike, bias: ArrayLike, sweeps: int) -> None:
         self.source = source
         self.weights, self.bias = _weights_and_bias(weights, bias, 2)
+        self.patch_bounds = source.bounds
         self.sweeps = whole("sweeps", sweeps, 1, MAX_SWEEPS)
         require(len(self.weights) == source.size, "a sweep needs a row of weights for each unit.")
         require(source.bounds.magnitude <= 1, "a sweep starts from units within -1 to 1.")

@@ -8,6 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from mcutrain.program.operations.value import (
     LIMIT,
+    MAX_SIDE,
+    Bounds,
     Ints,
     Value,
     checked_size,
@@ -18,7 +20,18 @@ from mcutrain.program.operations.value import (
 )
 
 Pooling = Literal["max", "sum", "mean"]
-_MAX_SIDE = 4096
+
+
+def rounded_mean(total: Ints, count: Ints | int, centre: int) -> Ints:
+    """`total / count` to the nearest, with halves away from `centre`."""
+    centred = total - centre * count
+    mean: Ints = centre + np.sign(centred) * ((np.abs(centred) + count // 2) // count)
+    return mean
+
+
+def distance_bits(bounds: Bounds, centre: int) -> int:
+    """The bits of a mean's distance from `centre`, each of which a device finds in one step."""
+    return int(max(bounds.high.max() - centre, centre - bounds.low.min(), 1)).bit_length()
 
 
 class Pool(Value):
@@ -43,10 +56,10 @@ class Pool(Value):
         self.centre = whole("centre", centre, -LIMIT, LIMIT)
         require(kind == "mean" or not self.centre, "only a mean has a centre.")
         self.shape = height, width = [whole("shape", n, 1, source.size) for n in shape]
-        self.window = tall, wide = [whole("window", n, 1, _MAX_SIDE) for n in window]
-        self.stride = down, across = [whole("stride", n, 1, _MAX_SIDE) for n in stride]
+        self.window = tall, wide = [whole("window", n, 1, MAX_SIDE) for n in window]
+        self.stride = down, across = [whole("stride", n, 1, MAX_SIDE) for n in stride]
         self.padding = top, left, bottom, right = [
-            whole("padding", n, 0, _MAX_SIDE) for n in padding
+            whole("padding", n, 0, MAX_SIDE) for n in padding
         ]
         self.channels, left_over = divmod(source.size, height * width)
         require(not left_over, "the shape does not fit the image.")
@@ -68,10 +81,8 @@ class Pool(Value):
 
     @property
     def mean_bits(self) -> int:
-        """The bits of a mean's distance from `centre`, each of which a device finds in one step."""
-        bounds = self.source.bounds
-        reach = max(bounds.high.max() - self.centre, self.centre - bounds.low.min(), 1)
-        return int(reach).bit_length()
+        """The steps in which a device divides."""
+        return distance_bits(self.source.bounds, self.centre)
 
     def _reduce(self, image: Ints, step: np.ufunc, neutral: int) -> Ints:
         top, left, bottom, right = self.padding
@@ -91,7 +102,5 @@ class Pool(Value):
             return self._reduce(image, np.maximum, -LIMIT).reshape(-1, rows)
         result = self._reduce(image, np.add, 0)
         if self.kind == "mean":
-            centred = result - self.centre * self._counts
-            quotient = (np.abs(centred) + self._counts // 2) // self._counts
-            result = self.centre + np.sign(centred) * quotient
+            result = rounded_mean(result, self._counts, self.centre)
         return result.reshape(-1, rows)

@@ -22,6 +22,8 @@ MISSING = -(2**31)
 """The raw input that stands for a missing reading."""
 
 MAX_SIZE = 2**20
+MAX_SIDE = 4096
+"""Of a window, a stride or the padding of an image."""
 
 
 class BoundsError(McutrainError):
@@ -153,7 +155,7 @@ class Value:
 
 
 class Input(Value):
-    """Raw readings: any int32, `MISSING` among them. Only `Rescale` and `Take` accept these."""
+    """Raw readings: any int32, `MISSING` among them. `Rescale`, `Mask` and `Take` accept these."""
 
     def __init__(self, size: int) -> None:
         super().__init__(np.full(checked_size(size), MISSING), np.full(size, -MISSING - 1))

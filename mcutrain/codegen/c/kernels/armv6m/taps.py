@@ -31,15 +31,19 @@ class Taps:
     finish: Finish
 
     @property
+    def is_one_run(self) -> bool:
+        """Whether all taps are evenly spaced."""
+        return self.image.patch_height == 1 or self.image.span == self.image.line
+
+    @property
     def written_out(self) -> int:
-        """The taps in a round of the loop: a line, unless all taps are evenly spaced."""
-        is_one_run = self.image.patch_height == 1 or self.image.span == self.image.line
-        return 1 if is_one_run else self.image.patch_width
+        """The taps in a round of the loop: a line, unless they are one run."""
+        return 1 if self.is_one_run else self.image.patch_width
 
     @property
     def step(self) -> int:
         """The elements from the last tap of a round to the first of the next."""
-        if self.image.patch_height == 1 or self.image.span == self.image.line:
+        if self.is_one_run:
             return self.image.channels
         return self.image.line - self.image.span + self.image.channels
 

@@ -24,7 +24,7 @@ def plans(layer: Layer) -> Iterator[Plan]:
     image = layer.geometry
     if not image or not image.is_depthwise or layer.rows != image.channels:
         return
-    if layer.rows < _CHANNELS or not core.takes_bytes(layer) or edges.has_empty_patches(image):
+    if layer.rows < _CHANNELS or not core.takes_bytes(layer) or image.has_empty_patches:
         return
     if 16 * -(-image.patch_height // 2) > core.LARGEST_OFFSET // 2:
         return

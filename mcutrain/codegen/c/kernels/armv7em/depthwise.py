@@ -186,7 +186,7 @@ def plans(layer: Layer) -> Iterator[Plan]:
     image = layer.geometry
     if not image or not image.is_depthwise or not core.takes_bytes(layer):
         return
-    if max(image.patch_height, image.patch_width) > _SIDE or edges.has_empty_patches(image):
+    if max(image.patch_height, image.patch_width) > _SIDE or image.has_empty_patches:
         return
     scaler, shares_start = Requantiser.of(layer, _patches(layer, image)[:, 2, 2]), True
     if not scaler:

@@ -27,9 +27,3 @@ def rows_by_lines(image: Geometry) -> list[RowRange]:
         first, *others = rows
         found.append(RowRange(first, first + len(others) + 1, key))
     return found
-
-
-def has_empty_patches(image: Geometry) -> bool:
-    """Whether some patch holds only padding."""
-    is_above_or_below = max(image.top, image.bottom) >= image.patch_height
-    return is_above_or_below or max(image.left, image.right) >= image.patch_width

@@ -188,7 +188,9 @@ class QuadPacking:
         if self.spills and self.is_in_a_row:
             cycles += image.output_height * (core.CALL_CYCLES + copy_cycles(2 * self.layer.rows))
         cycles += self.quads * quad + (self.padded.cycles if self.padded else 0)
-        return cycles, _GLUE_BYTES + 4 * word * len({self.run // 4 > 0, self.run % 4 == 0})
+        # A last part of a word, after whole ones, has packing code of its own.
+        copies = 2 if self.run > 4 and self.run % 4 else 1
+        return cycles, _GLUE_BYTES + 4 * word * copies
 
 
 @dataclass(frozen=True, eq=False)
@@ -299,8 +301,10 @@ def plans(layer: Layer) -> Iterator[Plan]:
         return
     for walk in _walks(image):
         packing = QuadPacking(layer, image, walk)
-        reach = max(max(runs) for runs in packing.runs), PIXELS * packing.stride, packing.pitch
-        if max(reach[: 3 if packing.lines > 1 else 2]) > core.LARGEST_OFFSET:
+        reach = max(PIXELS * packing.stride, *map(max, packing.runs))
+        if packing.lines > 1:
+            reach = max(reach, packing.pitch)
+        if reach > core.LARGEST_OFFSET:
             continue
         for has_byte_weights in (True,) if layer.stays_packed else (True, False):
             for unrolled in _unrollings(packing):

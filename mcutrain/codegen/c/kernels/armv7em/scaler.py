@@ -23,7 +23,7 @@ from mcutrain.program.operations import Bounds, Ints
 LARGEST_SUM = 2**23 - 1
 _ADDEND_BITS = 24  # `sum * multiplier` has this many bits below the addend's last
 _LARGEST_SHIFT = 21  # leaves `h` room for an output of 9 bits above it
-_LARGEST_ADDEND = 2**30 - 2**29
+_LARGEST_ADDEND = 2**29
 # Each move is one more try at a line. Those of whole bytes get the most, having no other way out.
 _BYTE_MOVES = 256 * np.array(sorted(range(-1024, 1025), key=abs))
 _MOVES = _BYTE_MOVES[:257] // 256
@@ -66,7 +66,7 @@ class Requantiser:
             return None
         moves = _moves(layer, low_bytes)
         may_dip = layer.requantise is not None and low_bytes is None
-        for has_dip, has_shift in product((False, True)[: 1 + may_dip], (False, True)):
+        for has_dip, has_shift in product((False, True) if may_dip else (False,), (False, True)):
             for saturation, widened in _saturations(stairs):
                 if found := _search(widened, moves, has_dip, has_shift):
                     move, constants = found

@@ -23,7 +23,7 @@ _MOST_ROWS = 12  # for which a branch can pass over an input
 _MOST_STRAIGHT_WEIGHTS = 12_000
 _MOST_ROWS_IN_PART = 64  # since its sums wait on the stack
 _WIDE = Coding(16, 1, -(2**15))
-_SHARE_BELOW = 0.5  # of a ReLU's sums
+_SHARE_BELOW = 0.5  # of a ReLU's sums, which then skip their scaling
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,15 +70,10 @@ class Part:
         """What turns the sums of these rows into outputs."""
         layer = self.layer
         shortfall = layer.bias[rows] - self.offset * (layer.weights[rows] - self.lowest).sum(axis=1)
-        low, high = (
-            ends[rows].sum(axis=1) + layer.bias[rows]
-            for ends in (layer.products.low, layer.products.high)
-        )
+        sums = Bounds(layer.sums.low[rows], layer.sums.high[rows])
         if layer.rescale:
-            return RescaleConstants.of(
-                layer.rescale, Bounds(low, high), rows, layer.output_type, shortfall
-            )
-        return RescaleConstants.of_sums(Bounds(low, high), shortfall, layer.output_type)
+            return RescaleConstants.of(layer.rescale, sums, rows, layer.output_type, shortfall)
+        return RescaleConstants.of_sums(sums, shortfall, layer.output_type)
 
     @cached_property
     def steps(self) -> RescaleConstants:
