@@ -7,6 +7,9 @@ import numpy as np
 from mcutrain.model.columns import Readings
 from mcutrain.program.operations import Floats, Ints
 
+# Too small to move a fit, these keep it solvable with inputs that repeat others or never vary.
+_LEAST_RIDGE, _LEAST_NOISE = 1e-13, 1e-300
+
 
 @dataclass(frozen=True, eq=False)
 class Linear:
@@ -46,6 +49,7 @@ class Moments:
     def solve(self, ridge: float = 0.0, noise: float = 0.0) -> Linear:
         """As `Linear.fit`."""
         damped = self.covariance.copy()
-        damped[np.diag_indices_from(damped)] += damped.diagonal() * (ridge + 1e-13) + noise + 1e-300
+        penalty = damped.diagonal() * (ridge + _LEAST_RIDGE) + noise + _LEAST_NOISE
+        damped[np.diag_indices_from(damped)] += penalty
         weights = np.asarray(np.linalg.solve(damped, self.cross), np.float64)
         return Linear(weights, self.answer_mean - self.input_mean @ weights)

@@ -26,7 +26,7 @@ from mcutrain.model.model import Model
 from mcutrain.model.records import EventScores, Scores, StepScores
 from mcutrain.program.operations import Floats, Ints
 
-_MOST_CELLS = 8_000_000
+_MOST_CELLS = 8_000_000  # of windows that are held at once: 64 MB
 _STREAM_WINDOWS = 2  # in a shorter recording an event has no time to come
 
 
@@ -41,7 +41,7 @@ def series_scores(model: Model, series: Series, how: str, past: Series | None = 
         return _window_scores(model, series, how)
     ends = forecast_ends(series, model.window, model.horizon)
     outputs, ready = play(model, series)
-    ends = _some(model, series, ends[_is_fresh(model, series, ends) & ready[ends]])
+    ends = _at_least_one(model, series, ends[_is_fresh(model, series, ends) & ready[ends]])
     columns = series.target_columns
     truth = future(series.readings[:, columns], ends, model.horizon)
     forecasts = {
@@ -83,7 +83,7 @@ def _is_fresh(model: Model, series: Series, ticks: Ints) -> NDArray[np.bool_]:
     return fresh
 
 
-def _some(model: Model, series: Series, ends: Ints) -> Ints:
+def _at_least_one(model: Model, series: Series, ends: Ints) -> Ints:
     if not len(ends):
         raise McutrainError(
             f"{series.name} has no {model.window + model.horizon:,} readings in a row to score on. "
@@ -116,7 +116,8 @@ def _window_scores(model: Model, series: Series, how: str) -> Scores:
     if events and not len(ends):  # the gestures are shorter than the window
         return Scores(events=events, scored_on=how)
     # Neighbouring windows are nearly the same, so a long log needs only some of them.
-    ends = _some(model, series, ends)[:: len(ends) * model.program.input.size // _MOST_CELLS + 1]
+    stride = len(ends) * model.program.input.size // _MOST_CELLS + 1
+    ends = _at_least_one(model, series, ends)[::stride]
     rows = Dataset(
         name=series.name,
         features=series.features,

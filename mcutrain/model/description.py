@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mcutrain.errors import counted
 from mcutrain.model.model import Model
 from mcutrain.model.modelfile import ModelLike, load
 from mcutrain.model.tensor import InputTensor
@@ -55,7 +56,7 @@ def shape_line(model: Model) -> str:
         trees, splits = sum(len(it.roots) for it in sums), sum(len(it.columns) for it in sums)
         weights = sum(layer.weights for layer in layers)
         beside = f", beside {weights:,} weights" if weights else ""
-        sizes = f"{_counted(trees, 'tree')} with {_counted(splits, 'split')} in all{beside}"
+        sizes = f"{counted(trees, 'tree')} with {counted(splits, 'split')} in all{beside}"
         return sizes if family == "trees" else f"{family}, {sizes}"
     if not layers:
         return f"{family}, with no weights"
@@ -74,10 +75,6 @@ def shape_line(model: Model) -> str:
         sizes = f"of {layers[0].inputs} units"
     bits = " and ".join(map(str, sorted({layer.weight_bits for layer in layers})))
     return f"{family} {sizes}, {model.program.weight_count:,} weights of {bits} bits"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def tensor_line(tensor: InputTensor) -> str:

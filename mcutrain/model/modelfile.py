@@ -25,5 +25,7 @@ def check_destination(path: PathLike, *inputs: object) -> None:
     refuse_unwritable(path)
     reached = destination(path)
     if reached.is_file() and reached.suffix.lower() != ".json":
-        is_json = read_file(reached, 1) in b"{"
-        require(is_json, f"{path} exists, and is not a model. Choose another name for the output.")
+        require(
+            read_file(reached, 1) in (b"{", b""),  # an empty file has nothing to lose
+            f"{path} exists, and is not a model. Choose another name for the output.",
+        )

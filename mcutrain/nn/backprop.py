@@ -9,15 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.errors import McutrainError
-from mcutrain.model.records import (
-    Curve,
-)
-from mcutrain.nn.graph import (
-    Graph,
-    Matrix,
-    Parameter,
-    TrainingRun,
-)
+from mcutrain.model.records import Curve
+from mcutrain.nn.graph import Graph, Matrix, Parameter, TrainingRun
 from mcutrain.nn.objectives import Objective
 from mcutrain.progress import Progress, silent
 
@@ -184,12 +177,14 @@ class _Monitor:
             self._stale += 1
             if recipe.patience and loss < self._least_loss:
                 self._least_loss, self._stale, self.best = loss, 0, weights.copy()
-        goal = recipe.target_error
-        seems_reached = goal is not None and self.curve.training[-1] <= goal
-        if goal is not None and seems_reached and self._error(self._examples) <= goal:
+        if recipe.target_error is not None and self._has_reached(recipe.target_error):
             self.best = None
             return True
         return recipe.patience is not None and self._stale >= recipe.patience
+
+    def _has_reached(self, goal: float) -> bool:
+        """All the rows are looked at only once the curve's few are good enough."""
+        return self.curve.training[-1] <= goal and self._error(self._examples) <= goal
 
     def _error(self, examples: Examples) -> float:
         return self._objective.error(self._graph.predict(examples.inputs), examples.targets)

@@ -7,9 +7,8 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.nn.graph import (
-    Matrix,
-)
+from mcutrain.metrics.quantities import rms
+from mcutrain.nn.graph import Matrix
 from mcutrain.program.operations import Floats
 
 _Float = TypeVar("_Float", bound=np.floating[Any])
@@ -120,6 +119,7 @@ class SquaredError:
     def of(cls, answers: NDArray[Any]) -> "SquaredError":
         """The objective that standardises these answers, of shape (rows, targets)."""
         mean, spread = answers.mean(axis=0, dtype=np.float64), answers.std(axis=0, dtype=np.float64)
+        # A constant target has no spread to divide by, so it gets a small one.
         return cls(mean, np.where(spread > 0, spread, 1e-3 * np.abs(mean) + 1e-6))
 
     @property
@@ -158,4 +158,4 @@ class SquaredError:
         return float(self.row_losses(outputs, targets).mean())
 
     def error(self, outputs: Matrix, targets: NDArray[Any]) -> float:
-        return float(np.sqrt(np.square((outputs - targets) * self.spread).mean()))
+        return rms((outputs - targets) * self.spread)
