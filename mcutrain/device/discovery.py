@@ -23,6 +23,8 @@ _DEBUG_PROBES = ("2e8a:0004", "2e8a:000c")
 # Other file systems are not looked into: a dead network mount would hang the search.
 _BOOT_FILE_SYSTEMS = ("vfat", "msdos", "fat", "fat12", "fat16", "fat32", "lifs")
 _LINUX_USB_DEVICES = Path("/sys/bus/usb/devices")
+APPEAR_S = 15.0  # Windows installs a driver the first time that it sees a device
+POLL_S = 0.1  # between looks for a port or a drive
 UNMOUNTED = (
     "a board is in its boot loader, but its drive is not mounted. "
     "Mount it (`udisksctl mount -b /dev/sdX1`) and run `mcutrain flash`."

@@ -109,9 +109,9 @@ def await_access(port: str, baud: int) -> None:
     deadline_s = time.monotonic() + SerialPort.patience_s
     while time.monotonic() < deadline_s:
         with suppress(LinkError):
-            return SerialPort(port, baud).close()
+            SerialPort(port, baud).close()
+            return
         time.sleep(POLL_S)
-    return None
 
 
 def touch(port: str, baud: int) -> None:

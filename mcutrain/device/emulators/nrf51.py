@@ -27,7 +27,7 @@ class _Nrf51(Peripherals):
     def read(self, address: int) -> int:
         if address == _RXDRDY:
             self.starved = not (self.incoming and self.registers[_STARTRX])
-            self.registers[_RXDRDY] = not self.starved
+            self.registers[_RXDRDY] = 0 if self.starved else 1
         elif address == _RXD:
             self.require(not self.registers[_RXDRDY], "RXD is read before its event is cleared")
             return self.incoming.popleft() if self.incoming else 0

@@ -169,7 +169,9 @@ class Processor:
             self._now_s = deadline_s
 
     def _execute(self) -> None:
-        start = self.core.reg_read(self._pc) | self._thumb
+        start = self.core.reg_read(self._pc)
+        if self._thumb:
+            start |= 1  # an odd address stands for Thumb code
         try:
             self.core.emu_start(start, _NOWHERE, count=_SLICE_INSTRUCTIONS)
         except UcError as error:

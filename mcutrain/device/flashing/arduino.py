@@ -15,9 +15,6 @@ from mcutrain.targets.boards import Board
 from mcutrain.toolchain import arduino_cli
 from mcutrain.toolchain.image import Image
 
-_APPEAR_S = 15.0  # Windows installs a driver the first time that it sees a device
-_POLL_S = 0.1
-
 
 def locate(board: Board, port: str | None, drive: Path | None) -> Flasher:
     """Settle which board is meant, writing to none."""
@@ -59,7 +56,7 @@ def _upload(port: str, image: Image) -> str:
     port = discovery.listed_name(port)  # arduino-cli follows only a port that it finds by this name
     before = discovery.usb_ports()
     reported = arduino_cli.upload(image, port)
-    deadline_s = time.monotonic() + _APPEAR_S
+    deadline_s = time.monotonic() + discovery.APPEAR_S
     while True:
         for candidate in _candidates(port, reported, before):
             with suppress(LinkError):
@@ -70,7 +67,7 @@ def _upload(port: str, image: Image) -> str:
                 f"the sketch was uploaded, but the port of the {image.board.title} did not come "
                 "back. Press its reset button once, and run `mcutrain verify`."
             )
-        time.sleep(_POLL_S)
+        time.sleep(discovery.POLL_S)
 
 
 def _candidates(port: str, reported: str, before: list[discovery.Port]) -> list[str]:

@@ -16,8 +16,6 @@ from mcutrain.toolchain.image import Image
 
 _Found = TypeVar("_Found")
 
-_APPEAR_S = 15.0  # Windows installs a driver the first time that it sees a device
-_POLL_S = 0.1
 _BUTTON_ADVICE = "Hold its boot button (BOOTSEL) while you plug it in with a data cable."
 
 
@@ -112,11 +110,11 @@ def copy_image(image: Image, drive: Path) -> Path:
 
 
 def _await_one(look: Callable[[], set[_Found]], failure: str) -> _Found:
-    deadline_s = time.monotonic() + _APPEAR_S
+    deadline_s = time.monotonic() + discovery.APPEAR_S
     while not (found := look()):
         if time.monotonic() >= deadline_s:
             raise LinkError(failure)
-        time.sleep(_POLL_S)
+        time.sleep(discovery.POLL_S)
     if len(found) > 1:
         names = discovery.in_words(sorted(map(str, found)))
         raise LinkError(f"several boards appeared at once: {names}. Leave one connected and retry.")

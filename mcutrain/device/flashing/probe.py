@@ -14,7 +14,6 @@ from mcutrain.targets.boards import Board
 from mcutrain.toolchain.image import Image
 
 _REMOUNT_S = 20.0
-_POLL_S = 0.1
 
 
 def locate(board: Board, port: str | None, drive: Path | None) -> Flasher:
@@ -53,7 +52,7 @@ def _write(drive: Path, port: str, image: Image) -> str:
             if copied not in files and discovery.is_boot_drive(drive, image.board):
                 _require_no_failure(drive, image.board)
                 break
-        time.sleep(_POLL_S)
+        time.sleep(discovery.POLL_S)
     return port
 
 

@@ -13,8 +13,8 @@ from mcutrain.toolchain.image import Image
 Flasher = Callable[[Image], str]
 """Puts an image on one board, and returns the port on which it comes up."""
 
-# The first word of a format -> a module of this package. All other formats are native.
-_MODULES = {"micropython": "micropython", "circuitpython": "circuitpython"}
+# A format that starts with one of these words has the module of that name. Any other is native.
+_INTERPRETERS = ("micropython", "circuitpython")
 
 
 class Runtime(Protocol):
@@ -28,5 +28,6 @@ class Runtime(Protocol):
 
 def runtime_for(format: str) -> Runtime:
     """The runtime of a format, imported only now."""
-    module = _MODULES.get(format.partition("-")[0], "native")
+    language = format.partition("-")[0]
+    module = language if language in _INTERPRETERS else "native"
     return cast(Runtime, import_module(f"{__package__}.{module}"))
