@@ -10,9 +10,7 @@ import mcutrain
 from mcutrain.cli.console import json_option, print_json
 from mcutrain.cli.scores import print_scores
 from mcutrain.files import refuse_overwriting, write_file
-from mcutrain.model.records import (
-    Scores,
-)
+from mcutrain.model.records import Scores
 from mcutrain.workflows.predict import BelowMarkError
 
 

@@ -14,10 +14,7 @@ from mcutrain.data.summary import schema_lines
 from mcutrain.errors import quoted
 from mcutrain.families.catalogue import TRAINERS
 from mcutrain.model.description import shape_line
-from mcutrain.model.records import (
-    Search,
-    SearchPoint,
-)
+from mcutrain.model.records import Search, SearchPoint
 from mcutrain.workflows.memory import in_bytes
 
 _MOST_NAMES = 12

@@ -52,21 +52,22 @@ _FAMILY = (
 
 def column_options(command: _Command) -> _Command:
     """Add `--features`, `--ignore`, `--missing` and `--group`."""
-    for add in reversed(_COLUMNS):
-        command = add(command)
-    return command
+    return _with_options(command, *_COLUMNS)
 
 
 def source_options(command: _Command) -> _Command:
     """Add `--target`, `--task`, `--test` and the options about columns."""
-    for add in reversed(_SOURCE):
-        command = add(command)
-    return command
+    return _with_options(command, *_SOURCE)
 
 
 def train_options(command: _Command) -> _Command:
     """Add the keyword options of `run_training`: the common ones, then every family's."""
-    for add in reversed([*_SOURCE, *_FAMILY, *map(_family_option, family_options().values())]):
+    families = map(_family_option, family_options().values())
+    return _with_options(command, *_SOURCE, *_FAMILY, *families)
+
+
+def _with_options(command: _Command, *options: Callable[[Any], Any]) -> _Command:
+    for add in reversed(options):
         command = add(command)
     return command
 

@@ -1,1 +1,1 @@
-"""Models that were trained elsewhere: ONNX files and scikit-learn pipelines."""
+"""Models that were trained elsewhere: TFLite and ONNX files, and scikit-learn pipelines."""

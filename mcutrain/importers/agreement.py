@@ -14,9 +14,7 @@ from mcutrain.importers.traced import TracedModel, as_labels
 from mcutrain.metrics.quantities import rms
 from mcutrain.metrics.scores import score, with_float_score
 from mcutrain.model.model import Model
-from mcutrain.model.records import (
-    Scores,
-)
+from mcutrain.model.records import Scores
 from mcutrain.nn.branches import Indices
 from mcutrain.program.operations import Floats
 

@@ -13,17 +13,9 @@ from mcutrain.importers.traced import TracedModel
 from mcutrain.model.columns import Feature, encode, numbered
 from mcutrain.nn import graph
 from mcutrain.nn.branches import Indices
-from mcutrain.nn.graph import (
-    NARROW,
-)
+from mcutrain.nn.graph import NARROW
 from mcutrain.program.fixedpoint import rescale
-from mcutrain.program.operations import (
-    LIMIT,
-    MISSING,
-    Floats,
-    Input,
-    Ints,
-)
+from mcutrain.program.operations import LIMIT, MISSING, Floats, Input, Ints
 from mcutrain.quantise.ranges import fit_range
 from mcutrain.quantise.scaling import Scaled
 
@@ -97,7 +89,7 @@ class AsTrained:
         is_number = np.array([not feature.categories for feature in self.features])
         copies = [readings]
         if len(dataset) < _ROWS_FOR_A_RANGE:
-            copies.append(readings + (readings - self.fills) * is_number * _STRETCH)
+            copies.append(readings + (readings - self.fills) * np.where(is_number, _STRETCH, 0))
         for ends in (self._lows, self._highs):
             is_tail = is_number & (np.abs(ends[1] - ends[0]) > 2 * _WIDE_ROOM * self._span)
             columns = np.flatnonzero(is_tail)[:_FEWEST_SAMPLES]

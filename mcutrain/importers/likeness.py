@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.nn.graph import (
-    Matrix,
-)
+from mcutrain.nn.graph import Matrix
 from mcutrain.nn.objectives import SquaredError, class_scores
 
 _MEDIAN_LEAD = 3.0  # in nats: the runner-up keeps a twentieth, so its score still counts

@@ -50,7 +50,7 @@ def _reordered_classes(rows: Dataset, predicted: NDArray[Any]) -> str | None:
     count = len(rows.classes)
     pairs = np.bincount(predicted * count + rows.answers, minlength=count * count)
     meant = pairs.reshape(count, count).argmax(axis=1)
-    gains = 1.0 * (meant[predicted] == rows.answers) - (predicted == rows.answers)
+    gains = _losses(rows, predicted) - _losses(rows, meant[predicted])
     if len(set(meant)) < count or gains.mean() < _BARELY_BETTER or not _is_clear(gains):
         return None
     order = listed([rows.classes[index] for index in meant], count)

@@ -15,7 +15,7 @@ from mcutrain.importers.options import ImportOptions
 from mcutrain.importers.rows import Rows
 from mcutrain.importers.tensors import Tensor, UnsupportedError
 from mcutrain.importers.traced import TracedModel
-from mcutrain.model.columns import Feature, encode
+from mcutrain.model.columns import MAX_EXPONENT, Feature, encode
 from mcutrain.model.model import Model
 from mcutrain.nn.graph import NARROW
 from mcutrain.program.operations import LIMIT, Floats, Input, Ints, Normalise, Rescale
@@ -24,6 +24,7 @@ from mcutrain.quantise.scaling import Scaled, Scaler
 from mcutrain.quantise.trees import Tree, lower_trees
 
 _READING_BITS = 28  # for a column's largest reading, so that small ones keep a float32's digits
+_MOST_EXTRA_BITS = 8  # beyond those that a column has for a network
 _FLOAT32_DIGITS = 9
 _MOST_RAW = LIMIT - 3  # leaves room for a missing reading on either side
 _SHORT_SPAN = 2**15 - 4  # counted from 1, such a column's thresholds take two bytes or one
@@ -47,10 +48,8 @@ class ImportedTrees:
         self._is_code = np.array([bool(each.categories) for each in self.features])
         # The source of the trees has every column, and then the one-hot labels.
         place_of = np.zeros(entry.size + len(entry.labels), np.intp)
-        place_of[rows.inputs], place_of[entry.size :] = (
-            range(count),
-            range(count, count + len(entry.labels)),
-        )
+        place_of[rows.inputs] = np.arange(count)
+        place_of[entry.size :] = count + np.arange(len(entry.labels))
         self._places = place_of[ensemble.inputs.index]
         self._exponents = np.pad([it.exponent for it in self.features], (0, len(entry.labels)))
         self.fills = self._fills()
@@ -178,7 +177,8 @@ def _fine(features: tuple[Feature, ...], columns: NDArray[Any]) -> tuple[Feature
         exponent = alike[0].exponent
         if exponent > 0:
             largest = max(-low, high, *map(abs, alike[0].missing))
-            exponent = min(max(_READING_BITS - math.frexp(largest)[1], exponent), exponent + 8, 100)
+            finest = max(_READING_BITS - math.frexp(largest)[1], exponent)
+            exponent = min(finest, exponent + _MOST_EXTRA_BITS, MAX_EXPONENT)
         found.append({"exponent": exponent, "low": low, "high": high})
     return tuple(replace(it, **found[at]) for it, at in zip(features, columns, strict=True))
 

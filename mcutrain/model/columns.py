@@ -16,10 +16,10 @@ Readings = NDArray[np.floating[Any]]
 """Shape (rows, columns), in sensor units. A category is its code, and NaN is missing."""
 
 _FLOAT32_BITS = 24
-_MAX_EXPONENT = 100  # 2^exponent must be a float32 on the device
+MAX_EXPONENT = 100  # 2^exponent must be a float32 on the device
 _BITS_FOR_CODES = 10  # of those 24, that a column gives up so that its codes fit
-_SAMPLED_ROWS = 100_000
-_BATCH_CELLS = 2**16
+_SAMPLED_ROWS = 100_000  # more would not move the power of two of a usual size
+_BATCH_CELLS = 2**16  # stay in the cache
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Feature:
     missing: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
-        whole("a column's exponent", self.exponent, -_MAX_EXPONENT, _MAX_EXPONENT)
+        whole("a column's exponent", self.exponent, -MAX_EXPONENT, MAX_EXPONENT)
         texts = (self.name, *self.categories)
         require(all(isinstance(text, str) for text in texts), "names must be text.")
         require(-math.inf < self.low <= self.high < math.inf, "a column's range must be finite.")
@@ -57,7 +57,7 @@ class Feature:
         exponent = 0
         if usual > LIMIT / 2 or (values != np.floor(values)).any():
             exponent = _FLOAT32_BITS - math.frexp(usual)[1]
-        exponent = max(-_MAX_EXPONENT, min(exponent, _MAX_EXPONENT))
+        exponent = max(-MAX_EXPONENT, min(exponent, MAX_EXPONENT))
         return cls(name, exponent, float(values.min()), float(values.max()))
 
     def with_missing(self, codes: Sequence[float]) -> "Feature":

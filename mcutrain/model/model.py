@@ -282,6 +282,8 @@ class Model:
         program = listing.from_json(document["program"])
         training = read_training(document["training"], program, len(document["classes"]))
         tensor = document["tensor"]
+        if tensor is not None:
+            tensor = InputTensor(**tensor | {"shape": tuple(tensor["shape"])})
         return cls(
             program=program,
             task=document["task"],
@@ -296,9 +298,7 @@ class Model:
             horizon=document["horizon"],
             image=tuple(document["image"]),
             gives_image=bool(document["gives_image"]),
-            tensor=None
-            if tensor is None
-            else InputTensor(**tensor | {"shape": tuple(tensor["shape"])}),
+            tensor=tensor,
             training=training,
             scores=read_scores(document["scores"], training),
             schema=Schema.from_json(document["schema"]),

@@ -1,1 +1,1 @@
-"""The integer program that every model becomes: operations, simulator and model file."""
+"""The integer program that every model becomes: its operations, simulator and JSON listing."""

@@ -6,9 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mcutrain.errors import McutrainError
-from mcutrain.nn.graph import (
-    Matrix,
-)
+from mcutrain.nn.graph import Matrix
 from mcutrain.program.operations import Floats
 from mcutrain.quantise.tensor import QuantisedTensor
 from mcutrain.quantise.weights import weighted_sums

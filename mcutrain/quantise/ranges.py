@@ -10,6 +10,7 @@ from mcutrain.program.operations import LIMIT, MISSING, Floats, Ints
 NO_LOGARITHM = 30
 _OCTAVE_BITS = 7  # 128 steps an octave are finer than any narrow result
 _LEAST_ROWS_TO_TRIM = 20  # among fewer, an outlier cannot be told from a rare reading
+_LEAST_SPAN = 64  # for a logarithm: a shorter column fits a narrow integer exactly
 _HEAVY_TAIL = 3.0  # the middle 98% over the middle 80%; a Gaussian's is 1.8
 _WORTH_BITS = 0.75  # of entropy that a logarithm must add to pay for its cycles
 
@@ -82,7 +83,8 @@ def _logarithmic(values: Ints, plain: Range) -> Range | None:
     """A range on a logarithmic scale, if the column has a heavy tail and that spreads it out."""
     low, high = _trimmed(values.astype(np.float64))
     tenth = len(values) // 10
-    if plain.high - plain.low < 64 or high - low <= _HEAVY_TAIL * (values[~tenth] - values[tenth]):
+    middle = values[-1 - tenth] - values[tenth]
+    if plain.high - plain.low < _LEAST_SPAN or high - low <= _HEAVY_TAIL * middle:
         return None
     best, most_bits = None, _entropy(values.astype(np.float64)) + _WORTH_BITS
     for origin, penalty in ((0, 0.0), (plain.median, _WORTH_BITS)):

@@ -15,16 +15,7 @@ from mcutrain.model.columns import Feature, Readings, encode
 from mcutrain.nn.graph import NARROW, Matrix
 from mcutrain.options import option
 from mcutrain.program import simulator
-from mcutrain.program.operations import (
-    Combine,
-    Constant,
-    Floats,
-    Input,
-    Ints,
-    Rescale,
-    Take,
-    Value,
-)
+from mcutrain.program.operations import Combine, Constant, Floats, Input, Ints, Rescale, Take, Value
 from mcutrain.program.operations.vectors import joined
 from mcutrain.quantise.pca import fit_projection
 from mcutrain.quantise.tensor import QuantisedTensor
@@ -126,7 +117,8 @@ class Scaler:
         if scaled.scale is None:
             tensor = _standardised(value, samples, scaled)
         else:
-            tensor = QuantisedTensor(value, scaled.scale, 0 * scaled.scale + scaled.offset, samples)
+            offset = np.zeros_like(scaled.scale) + scaled.offset
+            tensor = QuantisedTensor(value, scaled.scale, offset, samples)
         if further is not None:
             more = simulator.trace([value], encode(self.features, further))[0]
             tensor = replace(tensor, samples=np.vstack([samples, more]))

@@ -137,9 +137,14 @@ def choices(routine: Routine, functions: Mapping[Step, Function]) -> Iterator[li
             for band in _bands_from(run[start:], loads.last_read):
                 found.append((loads.peak(band), band.cycles, band))
     limit, last = float(max(loads.alone)), None
-    while (bands := _cheapest(options, loads.alone, limit := limit * _NEXT_LIMIT)) is not None:
+    while True:
+        limit *= _NEXT_LIMIT
+        bands = _cheapest(options, loads.alone, limit)
+        if bands is None:
+            return
         if bands != last:
-            yield (last := bands)
+            yield bands
+        last = bands
 
 
 def _bands_from(

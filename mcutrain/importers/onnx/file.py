@@ -7,9 +7,7 @@ from pathlib import Path
 from mcutrain.errors import McutrainError, needs_extra, quoted
 from mcutrain.files import read_file
 from mcutrain.importers.traced import brief
-from mcutrain.nn.graph import (
-    MAX_WEIGHTS,
-)
+from mcutrain.nn.graph import MAX_WEIGHTS
 
 with needs_extra("onnx"):
     import onnx

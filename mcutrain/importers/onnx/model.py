@@ -14,9 +14,7 @@ from mcutrain.importers.onnx.operators import Decision
 from mcutrain.importers.onnx.reference import Feed, Reference
 from mcutrain.importers.tensors import Entry, Tensor
 from mcutrain.importers.traced import TracedModel
-from mcutrain.nn.graph import (
-    MAX_VALUES,
-)
+from mcutrain.nn.graph import MAX_VALUES
 
 with needs_extra("onnx"):
     import onnx

@@ -167,10 +167,9 @@ class _Tracer(Walk[Traced]):
             right = 1 / right
         is_sum = operator.kind in ("ADD", "SUB")
         if not isinstance(left, Traced):
-            left, right = (
-                self._source(operator, 1) if not isinstance(right, Traced) else right,
-                left,
-            )
+            left, right = right, left
+        if not isinstance(left, Traced):
+            raise UnsupportedError("it works on a constant")
         if isinstance(right, Traced):
             return [left.plus(right) if is_sum else left.times(right)]
         return [left.scaled(shift=right) if is_sum else left.scaled(right)]

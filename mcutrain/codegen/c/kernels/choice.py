@@ -107,7 +107,8 @@ def choose(layers: Sequence[Layer], target: Target, room: float) -> list[Plan]:
         ]
         if not savings:
             break
-        _, index, chosen[index] = min(savings, key=lambda saving: saving[0])
+        _, index, smaller = min(savings, key=lambda saving: saving[0])
+        chosen[index] = smaller
     return chosen
 
 
