@@ -32,6 +32,10 @@ _ROUND_NEGATIVE = re.compile(r"-1(0{2,9})?")  # but -500 and -2000 are the ends 
 _NEGATIVE_CODES = (-127.0, -196.6, -273.15, -200.0, -3_276.8, -327.68, -(2.0**31))
 # All bits set, as a whole number or in tenths and hundredths.
 _POSITIVE_CODES = (65_535.0, 6_553.5, 655.35, 3_276.7, 327.67, 2.0**31 - 1, 2.0**32 - 1)
+# All bits set in a thermometer's sixteenths of a degree, or in a thermocouple's quarters.
+_FULL_REGISTERS = (4_095.9375, 4_095.94, 1_023.75, 2_047.75)
+_FULL_COUNTS = (255.0, 1_023.0, 4_095.0)  # which a byte or an ADC may well reach in earnest
+_MOST_FULL_SHARE = 0.05
 _POWER_ON = (85.0, 185.0)  # what a DS18B20 holds before its first conversion
 _RAILS = (-128.0, 32_767.0, -32_767.0, -32_768.0)
 _FEWEST_LEVELS = 5  # with fewer other values, a column may be one of settings: -100, 0 and 100
@@ -124,6 +128,8 @@ def _rounded(value: float) -> float:
 def _has_form_of_code(value: float) -> bool:
     if value in (*_NEGATIVE_CODES, *_POSITIVE_CODES, *_POWER_ON, *_RAILS):
         return True
+    if value in (*_FULL_REGISTERS, *_FULL_COUNTS):
+        return True
     digits = f"{value:.10g}"
     repeated = abs(value) >= 9 and _REPEATED_DIGITS.fullmatch(digits.replace(".", ""))
     return bool(repeated or _ROUND_NEGATIVE.fullmatch(digits))
@@ -166,6 +172,11 @@ def _is_far(code: float, others: Readings, share: float) -> bool:
     if code in _POWER_ON:
         # A year outdoors spans more degrees than are left up to 85.
         return share <= _MOST_POWER_ON_SHARE and gap > span * (0.5 if decimals else 3)
+    if code in _FULL_COUNTS:
+        # Among whole numbers, 4095 may be the knock or the flash that is to be found. A sensor of
+        # whole degrees or per cent is far from both ends of a byte, which a pixel is not.
+        is_byte = code == 255 and low > 0 and gap > max(2 * span, high)
+        return share <= _MOST_FULL_SHARE and (gap > span if decimals else is_byte)
     if code in _RAILS and not decimals:
         # A raw accelerometer swings both ways, or rests at a good part of its range.
         return low > 0 and abs(code) > 10 * high

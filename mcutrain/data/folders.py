@@ -30,7 +30,10 @@ _FEW_CLASSES = 5  # a last column with more whole numbers may be a coarse readin
 # How much more of the recordings' variance other labels must explain, to overrule the usual ones.
 _CLEAR_LEAD = 1.25
 _LEAST_LEAD = 0.05
-_MERGED = Note("The numbers in the names count takes. If they tell classes apart, use --classes.")
+_MERGED = Note(
+    "Files whose names differ only by a number were taken as one class. "
+    "If each number is a class, name them with --classes."
+)
 _NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 
 

@@ -57,7 +57,7 @@ def match(model: Model | Dataset, data: Any, answers: Any = None, labelled: bool
     rows, targets, clock = _rows(source, like, counters=False)
     _check_tensor_range(model, rows, source.table)
     if gaps := np.count_nonzero(np.isnan(rows.readings)):
-        note = f"Missing cells, taken as their column's usual reading: {gaps:,}."
+        note = f"Cells with no reading, which the model takes as missing: {gaps:,}."
         rows = replace(rows, notes=(*rows.notes, note))
     times = None if clock is None else clock.values
     rows = replace(rows, times=times, recordings=source.table.blocks)
@@ -182,7 +182,7 @@ def _rows(
     cleaned = [_as_trained(table, column, fields.get(name)) for column, name in named]
     notes = [note.text for note in table.notes if note.left_out]
     if table.lines is not None and not table.named and not names[0].isdecimal():
-        notes.append(f"No header, so taken as {listed(names)}.")
+        notes.append(f"There is no header, so the columns were taken as {listed(names)}.")
     readings = readings_of(table, inputs, like.features)
     rows = replace(
         like, name=table.source, readings=readings, notes=tuple(notes), numbers=table.numbers

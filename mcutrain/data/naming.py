@@ -21,7 +21,8 @@ _DECIMAL = re.compile(r"[^.]*\d\.\d{1,2}[a-z]{0,5}([ _-].*)?", re.IGNORECASE)
 _FIRST_IDS = re.compile(r"^\d[\d _.:-]*[ _.-]")
 _SERIAL_WORDS = re.compile(
     r"(data)?log(ger)?|data|take|rec(ord(ing)?)?|sample|trial|session|day|part|file|export|capture"
-    r"|subj(ect)?|person|participant|user",
+    r"|subj(ect)?|person|participant|user"
+    r"|acc(el(erometer|eration)?)?|gyro(scope)?|imu|measurement|reading|output",
     re.IGNORECASE,
 )
 _DATE_OR_PADDED = re.compile(r"\d{3,}\D\d\d|\b0\d\d|\d{6}")

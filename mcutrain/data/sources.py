@@ -132,10 +132,13 @@ def _from_table(source: Tabular, choices: Choices, pixels: bool) -> Dataset:
         codes = {**codes, target.name: (*codes.get(target.name, ()), *found)}
     dataset = answered_rows(rows, source.table, roles, choices.task)
     dataset = with_codes(dataset, codes)
-    labels = [it.name for it in dataset.features if it.categories or it.name.lower() in LABEL_NAMES]
+    labels = [it.name for it in dataset.features if it.name.lower() in LABEL_NAMES]
+    texts = [it.name for it in dataset.features if it.categories]
+    # A lone column of text may be the labels. One among several is just another input.
+    labels += texts if len(texts) == 1 else []
     guessed = choices.target is None and choices.task is None and not source.arrays
     if labels and guessed and dataset.task == "regress":
-        note = f"The target is the last column. To predict {quoted(labels[0])}, use --target."
+        note = f"The last column is the target. To predict {quoted(labels[0])}, use --target."
         return replace(dataset, notes=(*dataset.notes, note))
     return dataset
 

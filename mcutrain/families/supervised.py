@@ -151,7 +151,7 @@ def _winsorised(answers: NDArray[Any], names: tuple[str, ...]) -> tuple[Floats, 
         if 0 < wild.sum() <= max(2, len(column) // 1000):  # more than that are real events
             column[wild] = column[wild].clip(low, high)
             notes.append(
-                f"Wild values of {quoted(name)}, learnt as if they were within "
-                f"{low:.4g} to {high:.4g}: {wild.sum():,}."
+                f"Outliers in {quoted(name)}, which training moves into the range of the rest "
+                f"({low:.4g} to {high:.4g}): {wild.sum():,}."
             )
     return pulled_in, notes

@@ -27,7 +27,11 @@ class ImportOptions(HeadOptions):
     hop: int = option(1, "Readings between decisions.", low=1, high=2**15)
     mean: tuple[float, ...] = option((0.0,), "What was taken from each column or channel.")
     std: tuple[float, ...] = option((1.0,), "What each was then divided by.", low=1e-30)
-    bits: tuple[int, ...] = option((8,), "Bits per weight, or one per layer.", choices=(8, 4, 2))
+    bits: tuple[int, ...] = option(
+        (8,),
+        "Bits per weight, or one per layer. Fewer save time, or flash under --optimize size.",
+        choices=(8, 4, 2),
+    )
     seed: int = option(0, "The same seed gives the same model.", low=0, high=2**32 - 1)
 
     def __post_init__(self) -> None:

@@ -78,7 +78,8 @@ def fill(
             values |= {} if column.labels else {column.name: estimates}
     notes = series.notes
     if left:
-        notes += (f"Left empty, in gaps over {LONGEST_GAP} rows or with no neighbour: {left:,}.",)
+        why = f"in gaps of over {LONGEST_GAP} rows or with no reading nearby"
+        notes += (f"Cells left empty, {why}: {left:,}.",)
     text = _file(table, clock, series, cells, filled)
     if output is not None:
         write_file(output, text)

@@ -148,7 +148,7 @@ def test_missing_cells_are_nan_and_rows_without_a_target_are_left_out(save):
     dataset = load_dataset(save("a,b,y\n,1.5,7\nNA,2.5,9\n?,NaN,7\n4,3.5,\n5,4.5,9\n"))
     assert np.isnan(dataset.readings).sum(axis=0).tolist() == [3, 1]
     assert dataset.classes == (7, 9)
-    assert "Rows left out for want of a target: 1." in dataset.notes
+    assert "Rows left out because their target is missing: 1." in dataset.notes
 
 
 def test_identifiers_are_no_features_and_labels_among_numbers_are_categories(save):

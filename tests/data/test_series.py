@@ -52,7 +52,7 @@ def test_no_window_spans_a_step_back_or_a_long_silence():
     series = log([*range(50), *range(20, 70), *range(10**9, 10**9 + 50)])
     assert np.bincount(series.recordings).tolist() == [50, 50, 50]
     assert len(forecast_ends(series, 8, 2)) == 3 * 41
-    assert "steps back: 1; long silences: 1" in series.notes[-1]
+    assert "steps back: 1; long pauses: 1" in series.notes[-1]
 
 
 def test_many_long_gaps_do_not_blow_up_a_series():

@@ -136,12 +136,12 @@ def _timeline(
     ended = parted | (ticks.advances > _LONGEST_PAUSE)
     advances = np.where(ended & (dataset.task == "classify"), BREAK, ticks.advances)
     if missed := int((advances - 1).clip(0).sum()):
-        notes.append(f"Ticks with no row, which count as missing readings: {missed:,}.")
+        notes.append(f"Rows that the clock skips, which count as missing readings: {missed:,}.")
     if (breaks := (ticks.advances == BREAK) & ~parted).any():
         backward = np.count_nonzero(breaks & (np.diff(times[order]) < 0))
         notes.append(
-            f"No window spans a break in the clock (steps back: {backward:,}; "
-            f"long silences: {np.count_nonzero(breaks) - backward:,})."
+            "A new recording starts at each break in the clock "
+            f"(steps back: {backward:,}; long pauses: {np.count_nonzero(breaks) - backward:,})."
         )
     return order, advances, schema, notes
 
@@ -165,9 +165,9 @@ def _at_one_period(
     found = periods.resampled(wanted or own)
     notes = []
     if found.thinned:
-        notes.append(f"Rows left out to thin faster stretches: {found.thinned:,}.")
+        notes.append(f"Rows left out where the log is faster: {found.thinned:,}.")
     if found.dropped:
-        notes.append(f"Rows of slower stretches, left out: {found.dropped:,}.")
+        notes.append(f"Rows left out where the log is slower: {found.dropped:,}.")
     return found.kept, notes
 
 

@@ -28,7 +28,9 @@ NO_READING = frozenset({"none", "nil", "unavailable", "unknown", "undefined", "-
 _NUMBER = re.compile(r"[-+]?(\d+(?:\.\d*)?|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
 _HEXADECIMAL = re.compile(r"0x[0-9a-f]{1,8}", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"[$€£]?[-+]?\d[\d.,]* ?[^\d\s]{0,4}|\w+ ?[:=] ?[-+]?\d+\.\d+")
-_MEASUREMENT = re.compile(r"([-+]?\d[\d.,]{0,30}+) ?([^\d\s.,:+)-](?:\D{0,5}|\D{1,4}[23]))")
+_MEASUREMENT = re.compile(
+    r"([-+]?\d[\d.,]{0,30}+) ?([%°]\D{0,20}|[^\d\s.,:+)-](?:\D{0,5}|\D{1,4}[23]))"
+)
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{groups} ']\d{{3}})+([{mark}]\d*)?")
     for mark, groups in (".,", ",.")
@@ -53,6 +55,8 @@ def is_no_reading(cell: str) -> bool:
 def is_value(cell: str) -> bool:
     """Whether a cell is a number or a time, however it is spelled."""
     text = cell.strip()
+    if _NUMBER.fullmatch(text):
+        return True
     return any(_number(text, mark) is not None for mark in ".,") or timestamps.is_time(text)
 
 
@@ -140,9 +144,13 @@ def _number(cell: str, mark: str | None) -> float | None:
 
 def _are_measurements(sample: Sequence[str]) -> bool:
     """Whether different cells are numbers with a unit, and too many or too fine to be labels."""
-    numbers = [match[1] for cell in sample if (match := _MEASUREMENT.fullmatch(cell.strip()))]
-    fine = any("." in number or "," in number for number in numbers)
-    return len(numbers) > (_MOST_SETTINGS if fine else _MOST_NUMBERS_AMONG_LABELS)
+    matches = [match for cell in sample if (match := _MEASUREMENT.fullmatch(cell.strip()))]
+    fine = any("." in match[1] or "," in match[1] for match in matches)
+    # A sketch prints "22 sec" or "22%", where a person names a class "10cm".
+    printed = all(" " in match[0] or not match[2][0].isalpha() for match in matches)
+    alike = len({match[2] for match in matches}) == 1
+    is_plain = fine or (printed and alike)
+    return len(matches) > (_MOST_SETTINGS if is_plain else _MOST_NUMBERS_AMONG_LABELS)
 
 
 def _without_unit(counts: Counter[str], mark: str | None) -> dict[str, float | None]:

@@ -25,9 +25,14 @@ _UNITS_S = {
     **dict.fromkeys(("day", "days"), float(_DAY_S)),
 }
 _STAMP_WORDS = {"timestamp", "stamp", "date", "datetime", "unix", "unixtime", "millis", "micros"}
-_CLOCK_WORDS = {*_STAMP_WORDS, "t", "ts", "time", "elapsed", "epoch", "uptime", "clock", "ticks"}
+_CLOCK_WORDS = {
+    *(*_STAMP_WORDS, "t", "ts", "time", "elapsed", "epoch", "uptime", "clock", "ticks"),
+    # "Time" in the languages of other people's logs.
+    *("tempo", "tiempo", "temps", "zeit", "tijd", "tid", "czas", "čas", "aika", "waktu", "zaman"),
+    *("время", "时间", "時間"),
+}
 _LONE_UNITS = {"ms", "us", "ns", "sec", "secs", "seconds", "milliseconds", "minutes", "hours"}
-_FILLERS = {"utc", "local", "in", "since", "start", "boot"}
+_FILLERS = {"utc", "local", "in", "since", "start", "boot", "current"}
 _IDENTIFIER_WORDS = {"id", "idx", "serial", "uuid"}
 _NUMBERING_WORDS = {"#", "no", "nr", "num", "number", "index", "row", "sample", "record", "entry"}
 _SESSION_WORDS = {"take", "trial", "session", "recording", "subject", "person", "participant"}
@@ -43,6 +48,8 @@ _FEWEST_REPLAYS = 5  # so many make an axis, even if they end at different value
 _SHORTEST_SPELL = 8  # rows
 _MOST_SPELLS = 3  # of each class; with more, the last fifth is mostly a spell of its own
 _STRAIGHT = 0.9  # a correlation with the row number, which a stamp keeps despite its jitter
+_FULL_RUN = 0.8  # of the longest, which most runs of an axis reach even if rows are lost
+_FEWEST_CHANCE_REPEATS = 20  # of which no real reading has under a tenth
 _FEWEST_SESSIONS = 5
 _SHORTEST_SESSION = 50  # rows, on average: a setting that changes more often is an input
 
@@ -131,9 +138,17 @@ def is_clock(table: Table, column: Column) -> bool:
     if is_named_clock(table, column):
         return True
     course = course_of(table, column)
-    if course is None or course.replayed:
+    if course is None or (course.replayed and not _counts_from_each_reset(table, column)):
         return False
     return course.exact or (course.even and course.step > 0)
+
+
+def _counts_from_each_reset(table: Table, column: Column) -> bool:
+    """Whether a first column counts rows in runs of all lengths, unlike the days of a month."""
+    if column is not table.columns[0] or not counts_rows(table, column):
+        return False
+    ends = column.values[np.diff(column.values, append=-np.inf) < 0]
+    return bool(len(ends) and np.median(ends) < _FULL_RUN * ends.max())
 
 
 def keeps_pace(table: Table, column: Column, labels: Column) -> bool:
@@ -234,6 +249,21 @@ def is_identifier(table: Table, column: Column) -> bool:
         return True
     is_dense = float(np.ptp(values)) < 1.25 * distinct
     return distinct == len(values) and (is_dense or words not in (["no"], ["sample"]))
+
+
+def never_repeats(table: Table, column: Column) -> bool:
+    """Whether whole numbers in no order lie so close that readings would often be equal by
+    chance, and yet hardly any is. Only numbers that are handed out, one for each row, do that."""
+    head = column.values[:_HEAD_ROWS]
+    if column.kind != "number" or (head % 1 > 0).any() or 2 * len(np.unique(head)) < len(head):
+        return False
+    values = column.values[~np.isnan(column.values)]
+    levels = np.unique(values)
+    if len(levels) < 2 or (levels % 1).any() or course_of(table, column):
+        return False
+    # Random numbers whose median gap is g are 1.44 g apart, and one in 2.9 g equals another.
+    expected = len(levels) / (3 * np.median(np.diff(levels)))
+    return bool(expected >= _FEWEST_CHANCE_REPEATS and len(values) - len(levels) < expected / 10)
 
 
 def numbers_sessions(column: Column) -> bool:

@@ -10,6 +10,8 @@ DRIFT_ROWS = 5_000
 """So many rows from the top show whether a log drifts."""
 _CORRELATION = 0.9  # between one reading and the next
 _LEAST_TURNS = 0.2  # of the steps go the rarer way, which those of a sorted column or a grid do not
+_JUMP = 4  # usual steps, which a random walk all but never takes at once
+_MOST_WITHIN = 0.7  # of the variance; with more inside the stretches, their levels hardly differ
 _SWEEP_PARTS = 20  # a sweep never falls back by one such part of its range, and a drifting log does
 
 
@@ -26,6 +28,21 @@ def wandering(readings: Readings, strata: Rows) -> NDArray[np.bool_]:
     turns = np.minimum(rises, falls) > _LEAST_TURNS * (rises + falls)
     wanders: NDArray[np.bool_] = (slow & turns)[rises + falls > 0]
     return wanders
+
+
+def drifts_across(values: NDArray[np.float64], starts: Rows) -> bool:
+    """Whether a reading wanders to another level in each stretch, with no step where one `starts`.
+
+    A reading that the class really changes mostly jumps there.
+    """
+    head = values[:DRIFT_ROWS, None]
+    if np.isnan(values).any() or not wandering(head, np.zeros(len(head), np.intp)).any():
+        return False
+    steps = np.diff(values)
+    if np.abs(steps[starts - 1]).max() > _JUMP * np.delete(steps, starts - 1).std():
+        return False
+    within = sum(len(stretch) * stretch.var() for stretch in np.split(values, starts))
+    return bool(within < _MOST_WITHIN * len(values) * values.var())
 
 
 def sweeps(quantity: NDArray[np.number]) -> bool:

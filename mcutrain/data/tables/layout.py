@@ -207,11 +207,11 @@ class _Shape:
 
 
 def _is_scale(cells: Sequence[str]) -> bool:
-    """Whether a row's numbers rise in equal steps, as no readings do."""
-    numbers = [float(cell) for cell in cells if cell.strip().isdecimal()]
-    steps = {after - before for before, after in pairwise(numbers)}
+    """Whether a row's numbers rise or fall in equal steps, as no readings do."""
+    numbers = [float(cell) for cell in cells if cell.strip().replace(".", "", 1).isdecimal()]
+    steps = {round(after - before, 9) for before, after in pairwise(numbers)}
     enough = len(numbers) >= max(_FEWEST_SCALE_MARKS, len(cells) / 2)
-    return enough and len(steps) == 1 and min(steps) > 0
+    return enough and len(steps) == 1 and min(steps) != 0
 
 
 def _counts_rows(cells: Sequence[str]) -> bool:

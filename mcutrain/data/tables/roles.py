@@ -9,7 +9,7 @@ from mcutrain.data.choices import Choices
 from mcutrain.data.opened import Tabular
 from mcutrain.data.tables import clocks
 from mcutrain.data.tables.default_target import choose_targets, columns_named
-from mcutrain.data.tables.drift import DRIFT_ROWS, sweeps, wandering
+from mcutrain.data.tables.drift import DRIFT_ROWS, drifts_across, sweeps, wandering
 from mcutrain.data.tables.reasons import (
     BY_VALUES_ALONE,
     CLOCKS,
@@ -113,8 +113,14 @@ def assign_roles(
         in_order = bool(doubtful) or _wander(table, inputs, targets)
         if unasked := [column.name for column in doubtful if column not in chosen]:
             notes.append(
-                f"Runs one way through the file: {listed(unasked)}. If a clock, use --ignore."
+                f"Inputs that only rise or only fall: {listed(unasked)}. "
+                "If one is a clock and not a reading, name it in --ignore."
             )
+    if len(targets) == 1 and not as_given and (drifting := _drifting(inputs, targets[0])):
+        notes.append(
+            f"Each class is one stretch of the data, and {listed(drifting)} may only be drifting "
+            "through them, which would flatter the score. Record each class again at another time."
+        )
     clock = clocks.time_of(table, times)
     roles = Roles(
         tuple(inputs), tuple(targets), reasons, tuple(times), clock, group, in_order, tuple(notes)
@@ -179,6 +185,10 @@ def _reconsider(source: Tabular, targets: list[Column], reasons: dict[Column, Un
         for column in table.columns:
             if column not in reasons and clocks.keeps_pace(table, column, targets[0]):
                 reasons[column] = Unused.EVEN_STEPS
+    others = [column for column in table.columns if column not in reasons and column not in targets]
+    if len(others) > 1 and len(targets) == 1 and look_like_classes(targets):
+        # Numbers that were handed out class by class give the classes away, however they are named.
+        reasons |= {it: Unused.IDENTIFIER for it in others if clocks.never_repeats(table, it)}
     if source.is_labelled_by_names and tuple(targets) == source.answers:
         for column in table.columns:
             if column not in reasons and _repeats(column, targets[0]):
@@ -186,8 +196,9 @@ def _reconsider(source: Tabular, targets: list[Column], reasons: dict[Column, Un
 
 
 def _is_swept(table: Table, target: Column) -> bool:
-    runs = clocks.course_of(table, target) is not None or sweeps(target.values)
-    return runs and not look_like_classes([target])
+    if look_like_classes([target]):
+        return False
+    return clocks.course_of(table, target) is not None or sweeps(target.values)
 
 
 def _repeats(column: Column, labels: Column) -> bool:
@@ -236,6 +247,16 @@ def _telltale(table: Table, inputs: Sequence[Column], labels: Column) -> Column 
     if not comes_in_spells(labels):
         return None
     return next((it for it in inputs if clocks.runs_through_classes(it, labels)), None)
+
+
+def _drifting(inputs: Sequence[Column], labels: Column) -> list[str]:
+    """The inputs whose drift alone may tell the classes apart. No split can rule that out."""
+    if not comes_in_spells(labels):
+        return []
+    starts = np.flatnonzero(np.diff(labels.values)) + 1
+    if not 0 < len(starts) < len(np.unique(labels.values)):
+        return []
+    return [it.name for it in inputs if it.kind == "number" and drifts_across(it.values, starts)]
 
 
 def _running_one_way(table: Table, inputs: Sequence[Column]) -> list[Column]:

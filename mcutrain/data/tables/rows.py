@@ -116,13 +116,13 @@ def _remarks(inputs: Sequence[Column]) -> list[str]:
     notes = []
     gaps = {column.name: int(np.isnan(column.values).sum()) for column in inputs}
     if gappy := [name for name, count in gaps.items() if count]:
-        notes.append(f"Missing cells ({sum(gaps.values()):,}) in: {listed(gappy)}.")
+        notes.append(f"Cells with no reading: {sum(gaps.values()):,}, in {listed(gappy)}.")
     if constant := [each.name for each in inputs if (each.values == each.values[0]).all()]:
-        notes.append(f"Constant, so nothing is learnt from: {listed(constant)}.")
+        notes.append(f"Inputs that never change, and so teach nothing: {listed(constant)}.")
     if blurred := [each.name for each in inputs if _varies_too_finely(each)]:
         notes.append(
-            f"Varies only beyond the 7 digits of a device's float, so little is learnt from: "
-            f"{listed(blurred)}. Subtract its offset, or use another unit."
+            "Inputs that vary only beyond the 7 digits that a device's float keeps: "
+            f"{listed(blurred)}. Subtract a typical value from each, or little is learnt from them."
         )
     return notes
 

@@ -71,6 +71,8 @@ def undressed(text: str) -> str:
 
     A stamp tells when the computer received a burst of lines, so it is no clock of the readings.
     """
+    if not _has_any(text, ":;([{"):
+        return text
     for dress, bare in ((_STAMP, ""), (_BRACKETED, r"\1")):
         lines = _sample(text)
         if 2 * sum(bool(dress.match(line)) for line in lines) > len(lines):
@@ -88,7 +90,12 @@ def _is_terminated(line: str) -> bool:
 
 def has_named_readings(text: str) -> bool:
     """Whether lines name their own values, in place of a header that names the columns."""
-    return bool(_forms_of_a_row(text))
+    return _has_any(text, ":=") and bool(_forms_of_a_row(text))
+
+
+def _has_any(text: str, marks: str) -> bool:
+    """A quick look at the start of a file, which spares most tables a closer one."""
+    return any(text.find(mark, 0, _SAMPLED_CHARACTERS) >= 0 for mark in marks)
 
 
 def _sample(text: str) -> list[str]:

@@ -39,6 +39,11 @@ class Column:
     alias: str | None = None  # what other exports of the same source call it
     lines: NDArray[np.intp] | None = None  # where its cells are not on the lines of their rows
 
+    @cached_property
+    def largest(self) -> float:
+        """The size of the value that is furthest from 0."""
+        return float(np.fmax.reduce(np.abs(self.values), initial=0))
+
 
 @dataclass(frozen=True)
 class Note:
@@ -120,8 +125,8 @@ class Table:
         """The column's values, or an error that names its first bad cell."""
         if column.fault:
             raise self.error(column, *column.fault)
-        if (huge := np.abs(column.values) > _LARGEST_READING).any():
-            row = int(huge.argmax())
+        if column.largest > _LARGEST_READING:
+            row = int(np.argmax(np.abs(column.values) > _LARGEST_READING))
             raise self.error(column, row, f"{column.values[row]:g} is too large for a reading.")
         return column.values
 
@@ -149,7 +154,10 @@ def folded(text: str) -> str:
 
 def check_size(source: str, rows: int, columns: int) -> None:
     """Refuse a table past the limits."""
-    sizes = {"rows": (rows, MAX_ROWS), "columns": (columns, MAX_COLUMNS)}
-    for unit, (size, limit) in {**sizes, "cells": (rows * columns, MAX_CELLS)}.items():
+    for unit, size, limit in (
+        ("rows", rows, MAX_ROWS),
+        ("columns", columns, MAX_COLUMNS),
+        ("cells", rows * columns, MAX_CELLS),
+    ):
         if size > limit:
             raise McutrainError(f"{source} has over {limit:,} {unit}, the limit. Use part of it.")

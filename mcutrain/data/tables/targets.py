@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.tables.table import Column, Table
+from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded
 from mcutrain.errors import McutrainError, listed, quoted
 from mcutrain.model.model import Label, Task
 
@@ -15,6 +15,8 @@ MAX_CLASSES = 1_000
 FEW_WHOLE_NUMBERS = 20
 """A column with no more different ones than this may hold classes."""
 _LABEL_CHANGES = 0.1  # of the rows
+_FEWEST_MEASURED_LEVELS = 5
+_RARE_END = 0.25  # of the commonest level's rows
 _HEAD_ROWS = 100  # in which most quantities show a fraction
 _FIRST_INEXACT = 2**53
 
@@ -26,7 +28,7 @@ def answered(dataset: Dataset, answers: NDArray[np.float64]) -> Dataset:
         return replace(dataset, answers=answers)
     if not known.any():
         raise McutrainError(f"{dataset.name} has no value for {listed(dataset.targets)}.")
-    note = f"Rows left out for want of a target: {np.count_nonzero(~known):,}."
+    note = f"Rows left out because their target is missing: {np.count_nonzero(~known):,}."
     return replace(dataset, answers=answers, notes=(*dataset.notes, note)).take(known)
 
 
@@ -47,13 +49,15 @@ def with_answers(
     classes, indices = _classes(targets, answers, task)
     notes = dataset.notes
     counts = zip(classes, np.bincount(indices), strict=True)
-    if rare := [label for label, count in counts if count == 1 and len(answers) > 20]:
+    # The ends of a scale of marks are rare anyway, so only a word is suspected.
+    rare = [label for label, count in counts if count == 1 and isinstance(label, str)]
+    if rare and len(answers) > 20:
         notes = (*notes, f"Classes with a single row, perhaps mistyped: {listed(rare)}.")
     return replace(dataset, task=task, classes=classes, answers=indices, notes=notes)
 
 
 def look_like_classes(targets: Sequence[Column]) -> bool:
-    """Whether the target is text, or a few whole numbers that recur."""
+    """Whether the target is text, or a few whole numbers that recur and are no measurements."""
     if any(column.kind == "text" for column in targets):
         return True
     values = targets[0].values
@@ -63,7 +67,22 @@ def look_like_classes(targets: Sequence[Column]) -> bool:
     levels = np.unique(values[np.diff(values, prepend=np.nan) != 0])
     levels = levels[~np.isnan(levels)]
     most = min(FEW_WHOLE_NUMBERS, max(int(np.count_nonzero(~np.isnan(values))) // 2, 2))
-    return len(levels) <= most and not (levels % 1).any()
+    if len(levels) > most or (levels % 1).any():
+        return False
+    return not _are_measurements(targets[0], levels)
+
+
+def _are_measurements(column: Column, levels: NDArray[np.float64]) -> bool:
+    """Whether levels lie close together and far from 0, and thin out, as 663 to 673 from an ADC do.
+
+    Classes and marks are numbered from near 0, and those from 101 are about equally common.
+    """
+    if len(levels) < _FEWEST_MEASURED_LEVELS or folded(column.name) in LABEL_NAMES:
+        return False
+    if np.abs(levels).min() <= 2 * len(levels) or np.ptp(levels) >= 2 * len(levels):
+        return False
+    counts = np.unique(column.values[~np.isnan(column.values)], return_counts=True)[1]
+    return bool(min(counts[0], counts[-1]) < _RARE_END * counts.max())
 
 
 def comes_in_spells(column: Column) -> bool:

@@ -53,6 +53,8 @@ EPOCH = datetime(1970, 1, 1)
 
 def is_time(text: str) -> bool:
     """Whether text has the form of a date, a time of day, or both."""
+    if text.removeprefix("-").replace(".", "", 1).isdecimal():  # most cells are plain numbers
+        return False
     return _parts(text) is not None or _STOPWATCH.fullmatch(text) is not None
 
 

@@ -30,7 +30,11 @@ class EvolutionOptions:
         (16,), 'Units in each hidden layer, or "none".', low=1, high=1024
     )
     activation: str = option("relu", "The activation function.", choices=tuple(ACTIVATIONS))
-    bits: tuple[int, ...] = option((8,), "Bits per weight, or one per layer.", choices=BITS)
+    bits: tuple[int, ...] = option(
+        (8,),
+        "Bits per weight, or one per layer. Fewer save time, or flash under --optimize size.",
+        choices=BITS,
+    )
     generations: int = option(2000, "Generations to breed.", low=1, high=1_000_000)
     population: int = option(64, "Networks in each generation.", low=8, high=1024)
 

@@ -18,7 +18,11 @@ _FEWEST_PIXELS_TO_WARP = 12  # on a side; interpolation would blur a smaller gly
 class TrainingOptions:
     """What is None is chosen from the data."""
 
-    bits: tuple[int, ...] = option((8,), "Bits per weight, or one per layer.", choices=(8, 4, 2))
+    bits: tuple[int, ...] = option(
+        (8,),
+        "Bits per weight, or one per layer. Fewer save time, or flash under --optimize size.",
+        choices=(8, 4, 2),
+    )
     steps: int | None = option(None, "Batches to learn from.", kind=int, low=1, high=10**9)
     batch_size: int | None = option(None, "Rows per batch.", kind=int, low=1)
     learning_rate: float | None = option(None, "The step size.", kind=float, low=1e-9, high=100)
