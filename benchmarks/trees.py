@@ -3,7 +3,8 @@
     python -m benchmarks.trees
 
 The target: half of emlearn's flash, and no more cycles. Both get the same whole numbers, and
-emlearn's two forms are each built by gcc at -Os and -O2, of which its best figures count.
+emlearn's two forms are each built by gcc at -Os and -O2, of which its best figures count. Our two
+goals were tuned with the first four forests in view, and not the others.
 """
 
 from pathlib import Path
@@ -13,7 +14,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 import mcutrain
 from benchmarks import tables
-from benchmarks.rigs.metering import PICO, measure_model
+from benchmarks.rigs.metering import PICO, SMALL, measure_model
 from benchmarks.rigs.rp2040 import measure
 
 FORESTS = {
@@ -21,6 +22,9 @@ FORESTS = {
     "segment, 30 whole trees": ("segment", RandomForestClassifier(30)),
     "concrete, 100 trees of depth 4": ("concrete", RandomForestRegressor(100, max_depth=4)),
     "concrete, 30 trees of depth 7": ("concrete", RandomForestRegressor(30, max_depth=7)),
+    "vowel, 20 trees of depth 8": ("vowel", RandomForestClassifier(20, max_depth=8)),
+    "wdbc, 50 whole trees": ("wdbc", RandomForestClassifier(50)),
+    "airfoil, 20 trees of depth 6": ("airfoil", RandomForestRegressor(20, max_depth=6)),
 }
 TOP, TIMED_ROWS = 253, 6  # readings are bytes, as both can take them
 
@@ -66,15 +70,15 @@ def by_majority(forest):
 
 
 def main():
-    print("| Forest | Splits | mcutrain, bytes / cycles | emlearn inline | emlearn loadable |")
+    print("| Forest | Splits | For speed | For size | emlearn inline | emlearn loadable |")
     for title, (name, forest) in FORESTS.items():
         table = tables.load(name)
         low, span = table.readings.min(axis=0), np.maximum(np.ptp(table.readings, axis=0), 1e-9)
         X = np.rint((table.readings - low) / span * TOP)
         forest = by_majority(forest.set_params(random_state=0).fit(X, table.answers.ravel()))
         model, rows = mcutrain.from_sklearn(forest, X), X[:: len(X) // TIMED_ROWS]
-        ours = measure_model(model, PICO, model.encode(rows))
-        costs = [(ours.flash_bytes, ours.cycles)]
+        ours = [measure_model(model, target, model.encode(rows)) for target in (PICO, SMALL)]
+        costs = [(each.flash_bytes, each.cycles) for each in ours]
         costs += [in_emlearn(forest, rows, method) for method in ("inline", "loadable")]
         cells = " | ".join(f"{size:,} / {cycles:,.0f}" for size, cycles in costs)
         print(f"| {title} | {len(model.program.trees[0].columns):,} | {cells} |", flush=True)

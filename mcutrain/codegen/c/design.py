@@ -9,14 +9,17 @@ from mcutrain.codegen import spelling
 from mcutrain.codegen.c.bands import Band, choices, plain_bytes
 from mcutrain.codegen.c.functions import Function, element_at, index_type, symbol_of
 from mcutrain.codegen.c.kernels import addition, guessing, portable
+from mcutrain.codegen.c.kernels.armv6m import branches
 from mcutrain.codegen.c.kernels.choice import choose_scaling
 from mcutrain.codegen.c.kernels.layer import Layer
 from mcutrain.codegen.c.kernels.spectrum import frame_kernels
 from mcutrain.codegen.c.layers import layer_of, takes_kernel
 from mcutrain.codegen.c.placement import place
+from mcutrain.codegen.c.trees import as_branches
 from mcutrain.codegen.c.work import Work, plan_work
 from mcutrain.codegen.effects import Call, Enter
 from mcutrain.codegen.passes.fusing import fuse_layers, fuse_runs
+from mcutrain.codegen.passes.gaps import GappedTrees
 from mcutrain.codegen.passes.graph import Graph
 from mcutrain.codegen.passes.logarithms import split_off_logarithms
 from mcutrain.codegen.passes.pipeline import optimised
@@ -178,7 +181,15 @@ class _Storage:
 
 def design_of(model: Model, name: str, target: Target) -> Design:
     """The fastest design that fits the target, or the smallest."""
-    routines = schedule(_graphs(model, target), _Storage())
+    design = _design_of(model, name, target, target.optimize)
+    if model.program.trees and target.optimize == "speed":
+        if _is_short_of_memory(design) or design.in_sram != target.code_in_ram:
+            return _design_of(model, name, target, "size")
+    return design
+
+
+def _design_of(model: Model, name: str, target: Target, trees_goal: str) -> Design:
+    routines = schedule(_graphs(model, target, trees_goal), _Storage())
     steps = [step for routine in routines.values() for step in routine.steps]
     names = {step.name for step in steps}
     functions = {}
@@ -186,6 +197,8 @@ def design_of(model: Model, name: str, target: Target) -> Design:
         symbol = symbol_of(name, step, names)
         layer = layer_of(symbol, step, target, bool(model.image))
         functions[step] = Function(step, symbol, layer)
+        if isinstance(step.value, GappedTrees):
+            functions[step].plan = branches.plan(symbol, step.value, trees_goal)
     _choose_scaling(functions, target)
     draft = Design(name, target, routines, functions, plan_work(routines, functions))
     in_sram = _choose_kernels(draft)
@@ -194,7 +207,7 @@ def design_of(model: Model, name: str, target: Target) -> Design:
     return _in_bands(replace(draft, work=plan_work(routines, functions), in_sram=in_sram))
 
 
-def _graphs(model: Model, target: Target) -> dict[str, Graph]:
+def _graphs(model: Model, target: Target, trees_goal: str) -> dict[str, Graph]:
     table_bytes = 0
     if target.optimize == "speed":
         table_bytes = min((target.flash_bytes or 0) // _SHARES_FOR_A_TABLE, _LARGEST_TABLE_BYTES)
@@ -206,6 +219,7 @@ def _graphs(model: Model, target: Target) -> dict[str, Graph]:
         return narrowest(value.source.bounds) == INT32 and _is_worth_a_kernel(value)
 
     passes = (
+        partial(as_branches, target=target, goal=trees_goal),
         reduce_whole_pools,
         split_off_logarithms,
         partial(expand_tables, most_bytes=table_bytes),

@@ -14,6 +14,7 @@ from mcutrain.codegen.effects import Call, Copy, Enter
 from mcutrain.codegen.memory import Lead
 from mcutrain.codegen.names import Names
 from mcutrain.codegen.passes.fusing import period_of
+from mcutrain.codegen.passes.gaps import GappedTrees
 from mcutrain.codegen.passes.logarithms import Scatter
 from mcutrain.codegen.schedule import Array, Place, Step
 from mcutrain.codegen.spelling import CType, Table, narrowest
@@ -183,8 +184,10 @@ class Function:
     @property
     def splits(self) -> SplitTable:
         """Those of a sum of trees."""
-        assert isinstance(self.step.value, Trees)
-        return split_table(self.step.value)
+        value = self.step.value
+        trees = value.trees if isinstance(value, GappedTrees) else value
+        assert isinstance(trees, Trees)
+        return split_table(trees)
 
     def table(self, key: str, numbers: ArrayLike) -> Table:
         """A table, which `c.opening` defines."""
@@ -198,10 +201,12 @@ class Function:
             return Code()
         if value.elementwise:
             return self._elementwise(context)
-        if self.plan:
+        if self.plan and self.layer:
             return self._planned(self.plan, evaluate("c/layer.c.j2", **context, f=self)[0])
         template = f"c/operations/{value.operation}.c.j2"
         text, found = evaluate(template, **context, f=self, value=value)
+        if self.plan:
+            return self._planned(self.plan, text.strip())
         cycles = _CALL_CYCLES + found["cycles"]
         statements = found.get("statements", "")
         weight_bytes = self._table_bytes + found.get("weight_bytes", 0)
