@@ -72,4 +72,4 @@ def test_branches_are_quicker_than_the_walk_and_give_way_where_flash_is_short():
     assert quick.cycles < small.cycles / 2
     assert estimate(forest.model, PICO).infer_cycles == pytest.approx(quick.cycles, rel=0.2)
     short = Target("cortex-m0plus", flash_bytes=quick.flash_bytes)
-    assert estimate(forest.model, short).flash_bytes < 0.8 * quick.flash_bytes
+    assert estimate(forest.model, short).flash_bytes < 0.8 * estimate(forest.model, M0).flash_bytes

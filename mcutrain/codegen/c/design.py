@@ -182,10 +182,10 @@ class _Storage:
 def design_of(model: Model, name: str, target: Target) -> Design:
     """The fastest design that fits the target, or the smallest."""
     design = _design_of(model, name, target, target.optimize)
-    if model.program.trees and target.optimize == "speed":
-        if _is_short_of_memory(design) or design.in_sram != target.code_in_ram:
-            return _design_of(model, name, target, "size")
-    return design
+    if not model.program.trees or target.optimize == "size":
+        return design
+    is_short = _is_short_of_memory(design) or design.in_sram != target.code_in_ram
+    return _design_of(model, name, target, "size") if is_short else design
 
 
 def _design_of(model: Model, name: str, target: Target, trees_goal: str) -> Design:
