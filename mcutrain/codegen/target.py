@@ -24,6 +24,8 @@ class Target:
     """What the core waits for a byte that is not in that cache, where it is known."""
     burst_cycles: int | None = None
     """What a byte takes in a long read by DMA, where the flash has one."""
+    model_bytes: int | None = None
+    """The flash that the model's own code may take, if it was trained for a limit."""
 
     def __post_init__(self) -> None:
         if self.optimize not in GOALS:

@@ -36,10 +36,12 @@ class Fit:
 
 @dataclass(frozen=True)
 class Room:
-    """What a model's parameters may take: so many bytes of trees, or so many weights."""
+    """What a model's parameters may take: so many bytes of trees, or so many weights. The model
+    records `flash_bytes`, a limit of the user's own that its code is to keep to on any board."""
 
     tree_bytes: int
     weights: int
+    flash_bytes: int | None = None
 
 
 class Family(Protocol):

@@ -74,12 +74,20 @@ def size_of(model: Model) -> int:
     return sum(layer.weights.size for layer in program.layers) + sum(trees)
 
 
+def with_limit(fit: Fit, limits: Limits) -> Fit:
+    """The fit, whose model tells the compiler how much flash it may take."""
+    if not limits.room or not limits.room.flash_bytes:
+        return fit
+    training = replace(fit.model.training, flash_bytes=limits.room.flash_bytes)
+    return replace(fit, model=replace(fit.model, training=training))
+
+
 def fit_within(
     limits: Limits, family: AnyFamily, fit: Callable[[AnyFamily], Fit]
 ) -> tuple[Fit, Price]:
     """`fit` the family smaller and smaller, until its model fits or stops shrinking."""
     family = family.within(limits.room)
-    fitted = fit(family)
+    fitted = with_limit(fit(family), limits)
     price = limits.price(fitted.model)
     for _ in range(_ATTEMPTS):
         if (
@@ -87,7 +95,7 @@ def fit_within(
             or (smaller := family.smaller(fitted.model, price.growth * _MARGIN)) == family
         ):
             break
-        refitted = fit(smaller)
+        refitted = with_limit(fit(smaller), limits)
         repriced = limits.price(refitted.model)
         if repriced.growth <= price.growth and size_of(refitted.model) >= size_of(fitted.model):
             break

@@ -180,7 +180,8 @@ class Training(Record):
     """How a model was made. `model` is the family, and `rows` is 0 for weights set by hand.
 
     `version` is mcutrain's. `options` has each of the family's, and `config` has the keywords that
-    make the same model from data with the same `data_hash`.
+    make the same model from data with the same `data_hash`. Under `--max-flash`, speed may take
+    only so much that the model's own C stays within `flash_bytes`.
 
     `holds_rows` says that the weights may give away a training row, which keeps them out of plots
     and reports. It becomes True if a family leaves it unsaid, or if this record is malformed.
@@ -205,6 +206,7 @@ class Training(Record):
     curve: Curve | None = None
     search: Search | None = None
     comparison: Comparison | None = None
+    flash_bytes: Count | None = None
     shape: str | None = None
     units: Count | None = None
     rules: list[str] | None = None

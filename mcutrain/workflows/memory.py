@@ -25,7 +25,7 @@ _FIRMWARE_BYTES, _FIRMWARE_SHARE = 9500, 1 / 8
 _SURE_SHARE = 1 / 3  # of a memory: a model estimated within it fits, and need not be built
 _ESTIMATE_ERROR = 1.05
 _LEAST_GROWTH = 0.5  # of the proportion by which the whole firmware must shrink
-_FAST_WEIGHT_BYTES = 4  # in the Cortex-M0+ kernels that `build` takes while the board has room
+_WEIGHT_BYTES = 1.3  # in the compact kernels, with its share of their code and of the biases
 
 
 def in_bytes(name: str, size: object) -> int:
@@ -62,8 +62,9 @@ class Memory:
             return None
         spare = self.flash_bytes - _CODE_BYTES - self._firmware_bytes
         left = max(int(spare / _ESTIMATE_ERROR), self.flash_bytes // 4, 1)
-        is_fast = self.flash_bytes == self.max_flash and self._target.instructions == "armv6m"
-        return Room(left, max(int(left / _FAST_WEIGHT_BYTES), 1) if is_fast else left)
+        if self.flash_bytes != self.max_flash:
+            return Room(left, left)
+        return Room(left, max(int(left / _WEIGHT_BYTES), 1), left)
 
     @property
     def _firmware_bytes(self) -> float:

@@ -181,6 +181,7 @@ class _Storage:
 
 def design_of(model: Model, name: str, target: Target) -> Design:
     """The fastest design that fits the target, or the smallest."""
+    target = replace(target, model_bytes=model.training.flash_bytes)
     design = _design_of(model, name, target, target.optimize)
     if not model.program.trees or target.optimize == "size":
         return design
@@ -210,7 +211,8 @@ def _design_of(model: Model, name: str, target: Target, trees_goal: str) -> Desi
 def _graphs(model: Model, target: Target, trees_goal: str) -> dict[str, Graph]:
     table_bytes = 0
     if target.optimize == "speed":
-        table_bytes = min((target.flash_bytes or 0) // _SHARES_FOR_A_TABLE, _LARGEST_TABLE_BYTES)
+        flash = min(target.flash_bytes or 0, target.model_bytes or math.inf)
+        table_bytes = min(int(flash) // _SHARES_FOR_A_TABLE, _LARGEST_TABLE_BYTES)
 
     def stands_alone(value: Value) -> bool:
         """An AVR's C shifts and multiplies 32 bits far more slowly than its kernel does."""
@@ -259,7 +261,7 @@ def _kernel_cycles(design: Design) -> int:
 
 def _flash_room(target: Target) -> float:
     flash = target.flash_bytes or math.inf
-    return min(flash * _SHARE_OF_MEMORY, flash - _RESERVED_FLASH_BYTES)
+    return min(flash * _SHARE_OF_MEMORY, flash - _RESERVED_FLASH_BYTES, target.model_bytes or flash)
 
 
 def _flash_bytes(draft: Design, functions: Iterable[Function]) -> int:
