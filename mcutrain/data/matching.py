@@ -42,7 +42,8 @@ def match(model: Model | Dataset, data: Any, answers: Any = None, labelled: bool
     and one of sound gets `Clips`.
     """
     if rate := model.schema.sound_rate:
-        clips = open_sounds(Request(data, answers, classes=model.classes, rate=rate))
+        request = Request(data, answers, classes=model.classes, rate=rate, labelled=labelled)
+        clips = open_sounds(request)
         return clips if clips is data or clips.test is None else clips.test
     if isinstance(model, Series) or (isinstance(model, Model) and model.program.push):
         return match_series(model, data, answers, labelled)

@@ -16,7 +16,7 @@ class Request:
     With `series`, the items of a 3-D array are recordings and not images. `keep_text` asks for
     `Column.cells`. `image` and `classes` are those of the model that the data is read for, and
     `named_classes` are those that the user says to look for in the names of files. Sound is
-    resampled to `rate`.
+    resampled to `rate`, and if `labelled` is cut at the labels of any track beside it.
     """
 
     data: Any
@@ -27,6 +27,7 @@ class Request:
     classes: tuple[Label, ...] = ()
     named_classes: tuple[str, ...] = ()
     rate: int | None = None
+    labelled: bool = True
 
 
 @dataclass(frozen=True, eq=False)

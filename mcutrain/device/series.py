@@ -49,7 +49,7 @@ def push_series(link: Link, model: Model, readings: Ints, progress: Progress) ->
     def report(start: int, size: int, stage: str, done: int, _: int) -> None:
         progress(stage, min(start + done * size, len(readings)), len(readings))
 
-    parts, sizes, block_sizes = {}, [], []
+    parts, sizes, block_sizes = {}, list[int](), list[int]()
     for start, stop in pairwise(borders.tolist()):
         if model.schema.sound_rate and stop - start > 1:
             blocks = np.split(readings[start:stop], range(block_size, stop - start, block_size))

@@ -8,15 +8,15 @@ import numpy as np
 from mcutrain.data.sound.clips import Clips, Samples
 from mcutrain.errors import McutrainError, quoted
 from mcutrain.metrics.classes import scores_of_classes
-from mcutrain.metrics.events import NO_EVENT
+from mcutrain.metrics.events import NO_EVENT, event_scores
 from mcutrain.model.columns import Readings
 from mcutrain.model.model import Model
 from mcutrain.model.records import EventScores, Scores
 from mcutrain.program import simulator
 from mcutrain.program.operations import Floats, Ints
 
-_BLOCK_SAMPLES = 2**16
-_FEWEST_WINDOWS = 2  # of a stream to verify: an emulator takes ten seconds over each
+_BLOCK_SAMPLES = 2**16  # pushed at a time, since each has a row of outputs
+_FEWEST_WINDOWS = 2  # of a stream to verify: enough for a word, at some seconds in an emulator
 _TAIL_S = 0.5  # after a word, by when its event has come
 
 
@@ -84,14 +84,17 @@ def some_streamed(model: Model, clips: Clips, count: int) -> Readings:
 def hear(model: Model, clips: Clips) -> Iterator[Hearing]:
     """Each clip after a reset."""
     streamer = simulator.Streamer(model.program)
-    hop = model.program.hop
     for samples in clips.samples:
-        stream, decisions = as_streamed(model, samples)[:, None], []
-        streamer.reset()
-        streamer.push(stream[: model.window - 1])
-        for start in range(model.window - 1, len(stream), block := _BLOCK_SAMPLES // hop * hop):
-            decisions.append(streamer.push(stream[start : start + block])[0][::hop].copy())
-        yield Hearing(model, np.concatenate(decisions))
+        yield _hearing(model, streamer, as_streamed(model, samples))
+
+
+def _hearing(model: Model, streamer: simulator.Streamer, stream: Samples) -> Hearing:
+    ticks, decisions = np.arange(model.window - 1, len(stream), model.program.hop), []
+    streamer.reset()
+    for start in range(0, len(stream), _BLOCK_SAMPLES):
+        outputs, _ = streamer.push(stream[start : start + _BLOCK_SAMPLES, None])
+        decisions.append(outputs[ticks[(ticks >= start) & (ticks < start + len(outputs))] - start])
+    return Hearing(model, np.concatenate(decisions))
 
 
 def sound_scores(model: Model, clips: Clips, how: str) -> Scores:
@@ -102,7 +105,9 @@ def sound_scores(model: Model, clips: Clips, how: str) -> Scores:
     heard, scores = list(hear(model, clips)), Scores(rows=len(clips), scored_on=how)
     if model.classes and clips.answers is not None:
         scores = scores_of_classes(model, clips, np.array([each.best for each in heard]), how)
-        if spots_words(model):
+        if clips.tracks:
+            scores = replace(scores, events=_track_events(model, clips))
+        elif spots_words(model):
             scores = replace(scores, events=_word_events(model, clips, heard))
     if not has_alarm:
         return scores
@@ -113,6 +118,30 @@ def sound_scores(model: Model, clips: Clips, how: str) -> Scores:
         own = raised[clips.answers == code]
         lines.append(f"  {quoted(label)}: {own.sum():,} of {len(own):,}")
     return replace(scores, flagged=flagged, summary=lines)
+
+
+def _track_events(model: Model, clips: Clips) -> EventScores:
+    """Each recording is heard whole, so an event outside its labels counts as false."""
+    streamer, answers = simulator.Streamer(model.program), iter(np.asarray(clips.answers))
+    idle, hop = model.training.idle or (), model.program.hop
+    lead = model.window - hop if spots_words(model) else 0
+    events, labels, starts = [], [], []
+    for sound, spans in clips.tracks:
+        stream = as_streamed(model, sound)
+        events.append(np.full(len(stream), NO_EVENT, np.int16))
+        events[-1][model.window - 1 :: hop] = _hearing(model, streamer, stream).extra("event")
+        labels.append(np.full(len(stream), NO_EVENT, np.int16))
+        starts.append(np.zeros(len(stream) + 1, np.bool_))
+        starts[-1][0] = True
+        for span in spans:
+            label = clips.classes[next(answers)]
+            if label in model.classes and label not in idle:
+                labels[-1][lead + span.start : lead + span.stop] = model.classes.index(label)
+                starts[-1][[lead + span.start, lead + span.stop]] = True
+    runs = np.concatenate([each[:-1] for each in starts]).cumsum()
+    return event_scores(
+        np.concatenate(events), np.concatenate(labels), runs, model.window, not spots_words(model)
+    )
 
 
 def _word_events(model: Model, clips: Clips, heard: list[Hearing]) -> EventScores:

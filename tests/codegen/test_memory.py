@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
+from benchmarks.rigs.networks import as_model
 from benchmarks.rigs.on_boards import on_board
 from mcutrain.codegen import memory
 from mcutrain.codegen.c import Target
@@ -12,6 +13,9 @@ from mcutrain.codegen.c.bands import plain_bytes
 from mcutrain.codegen.c.design import design_of
 from mcutrain.codegen.memory import Buffer, Lead
 from mcutrain.codegen.micropython.plan import plan_program
+from mcutrain.program.fixedpoint import rescale
+from mcutrain.program.graph import Program
+from mcutrain.program.operations import Conv, Dense, Input, Reduce, Rescale
 from tests.codegen.backends import mismatches, on_cortex, on_host
 from tests.codegen.cases import Case
 from tests.codegen.graphs import random_image_network
@@ -85,6 +89,19 @@ def test_layers_that_take_turns_on_rows_equal_the_simulator(core, tool, tmp_path
     ]
     run = on_host(tool("gcc"), tmp_path) if core == "portable" else on_cortex(core)
     assert mismatches(cases, target, run) == []
+
+
+@pytest.mark.parametrize("channels", [1, 8])
+def test_a_pool_along_each_line_takes_turns_with_its_convolution(channels):
+    rng, scaled = np.random.default_rng(0), Rescale(Input(14 * 14), 0, 127)
+    filters = rng.integers(-127, 128, (channels, 3, 3, 1))
+    image = rescale(Conv(scaled, filters, np.zeros(channels, int), (14, 14)), 1 / 200, 0, 255)
+    pooled = Reduce("max", image, 3, channels)
+    output = Dense(pooled, rng.integers(-127, 128, (3, pooled.size)), np.zeros(3, int))
+    model, target = as_model(Program(scaled, output)), Target("cortex-m4", ram_bytes=1)
+    assert design_of(model, "net", target).bands
+    case = Case("net", model, rng.integers(0, 128, (2, scaled.size)))
+    assert mismatches([case], target, on_cortex("cortex-m4")) == []
 
 
 @pytest.mark.parametrize("seed", [2, 113])

@@ -166,3 +166,47 @@ def test_sound_is_not_taken_for_a_table_nor_tables_for_sound(tmp_path):
     write(tmp_path / "logs" / "memo.wav", tone(8000))
     (tmp_path / "logs" / "walk.csv").write_text("x,y\n1,2\n")
     assert not is_sound(tmp_path / "logs")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.1\t0.2\tyes\n0.25\t0.5\tgo on\n",
+        "\ufeff0,250000\t0,600000\tgo on\r\n\\\t100\t900\r\n\r\n0,100000\t0,200000\tyes \r\n",
+    ],
+)
+def test_a_recording_is_cut_at_the_labels_of_its_track(text, tmp_path):
+    path = write(tmp_path / "talk.wav", tone(16_000), 16_000)
+    path.with_suffix(".txt").write_bytes(text.encode())
+    for source in (path, tmp_path):
+        clips = read(source, rate=8000)
+        assert [clips.classes[code] for code in clips.answers] == ["yes", "go on"]
+        assert list(map(len, clips.samples)) == [800, 2000]
+    assert list(map(len, read(path, labelled=False).samples)) == [8000]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("0.1\t0.1\tyes", 'line 1: "yes" has no length'),
+        ("0.1\t0.2\t", "line 1: a label needs"),
+        ("0.1\t0.2\tyes\n0.3 0.4 no", "line 2: a label needs"),
+        ("7\t8\tyes", "starts after the sound ends"),
+        ("0.1\t0.4\tyes\n0.2\t0.3\tno", "overlap at 0.20 s"),
+    ],
+)
+def test_a_label_that_marks_no_sound_is_refused(text, cause, tmp_path):
+    path = write(tmp_path / "talk.wav", tone(8000))
+    path.with_suffix(".txt").write_text(text)
+    with pytest.raises(McutrainError, match=rf"talk\.txt.*{cause}"):
+        read(path)
+
+
+def test_a_transcript_is_no_track_and_a_missing_track_is_named(tmp_path):
+    for name in ("a", "b"):
+        write(tmp_path / f"{name}.wav", tone(8000))
+    (tmp_path / "a.txt").write_text("1 2 3 go")
+    assert len(read(tmp_path)) == 2
+    (tmp_path / "a.txt").write_text("0.1\t0.2\tyes")
+    with pytest.raises(McutrainError, match=r"b\.wav has no labels in b\.txt"):
+        read(tmp_path)

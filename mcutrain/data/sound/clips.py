@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.data.series.series import Series
+from mcutrain.data.sound.tracks import Span
 from mcutrain.errors import McutrainError
 from mcutrain.model.columns import Feature
 from mcutrain.model.model import Label
@@ -23,10 +24,15 @@ SAMPLE = Feature("sample", 0, -FULL_SCALE, FULL_SCALE - 1)
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Clips(Dataset):
     """Each row is one of `samples`, at the schema's rate. `readings` holds only a checksum of each,
-    by which a split keeps copies together. `speakers` are what the files' names say of that."""
+    by which a split keeps copies together. `speakers` are what the files' names say of that.
+
+    If the clips were cut from recordings by their labels, `tracks` has each of those whole, with
+    the spans of its clips. Both are in the order of the rows.
+    """
 
     samples: tuple[Samples, ...]
     speakers: tuple[str, ...] = ()
+    tracks: tuple[tuple[Samples, list[Span]], ...] = ()
 
     @classmethod
     def of(
@@ -68,6 +74,7 @@ class Clips(Dataset):
             taken,
             samples=tuple(self.samples[at] for at in places),
             speakers=tuple(self.speakers[at] for at in places) if self.speakers else (),
+            tracks=(),
         )
 
     def in_pieces(self, lengths: Sequence[int]) -> "Clips":

@@ -13,9 +13,9 @@ from mcutrain.errors import McutrainError
 
 MOST_SECONDS = 3600
 LEAST_RATE, MOST_FILE_RATE = 1000, 768_000
-_BLOCK_VALUES = 2**20
+_BLOCK_VALUES = 2**20  # read at a time, so that an endless file is refused before memory runs out
 _LOUDEST = 2**31  # some programs save the integers of a microphone as floats
-_UNKNOWN_FRAMES = 2**62
+_UNKNOWN_FRAMES = 2**62  # libsndfile gives at least this for a length that it cannot tell
 _OPEN_ENDED_BYTES = 0x7FFF_0000  # from here on, a size is a recorder's "until I am stopped"
 # libsndfile reads what there is of a file that was cut short, and says so only in its log.
 _SHORT_DATA = re.compile(r"^data : (\d+) \(should be (\d+)\)", re.MULTILINE)

@@ -12,10 +12,11 @@ import numpy as np
 
 from mcutrain.data.bundles import Files, files_in, is_bundle
 from mcutrain.data.dataset import spread
-from mcutrain.data.naming import natural_order, parts_by_name
+from mcutrain.data.naming import Naming, natural_order, parts_by_name
 from mcutrain.data.opened import Request
-from mcutrain.data.sound.clips import Clips, as_samples
+from mcutrain.data.sound.clips import Clips, Samples, as_samples
 from mcutrain.data.sound.names import classes_of, speakers_of
+from mcutrain.data.sound.tracks import Span, spans_of
 from mcutrain.data.tables.cells import label_key
 from mcutrain.data.tables.reading import MAX_FILE_BYTES, TABLE_SUFFIXES
 from mcutrain.errors import McutrainError, UsageError
@@ -26,7 +27,8 @@ SOUND_SUFFIXES = (".wav", ".wave", ".flac", ".ogg", ".oga", ".opus")
 USUAL_RATE = 16_000
 """What microphones for boards deliver. Files at a higher rate are brought down to it."""
 MOST_SAMPLES = 500_000_000  # of all clips together: a gigabyte
-_RATED_FILES = 50
+_RATED_FILES = 50  # enough to find the commonest rate without opening thousands twice
+_TRACK_SUFFIX = ".txt"
 
 
 def holds_sounds(name: str) -> bool:
@@ -45,18 +47,19 @@ def read_sounds(name: str, request: Request) -> Clips:
     """At the request's rate, or else at the files' commonest, up to `USUAL_RATE`."""
     from mcutrain.data.sound.decoding import rate_of  # its libraries take a while to load
 
-    with _sound_files(name) as files:
-        paths, rate = sorted(files, key=natural_order), request.rate
+    with _files_of(name) as files:
+        sounds = (path for path in files if path.suffix.lower() in SOUND_SUFFIXES)
+        paths, rate = sorted(sounds, key=natural_order), request.rate
         if rate is None:
             some = (paths[at] for at in spread(len(paths), _RATED_FILES))
             rates = Counter(rate_of(_shown(name, path), files[path]()) for path in some)
             rate = min(rates.most_common(1)[0][0], USUAL_RATE)
         training, test = parts_by_name(paths)
-        clips = _clips(name, {path: files[path] for path in training}, rate, request)
+        clips = _clips(name, training, files, rate, request)
         if not test:
             return clips
         known = replace(request, classes=request.classes or clips.classes)
-        return replace(clips, test=_clips(name, {path: files[path] for path in test}, rate, known))
+        return replace(clips, test=_clips(name, test, files, rate, known))
 
 
 def clips_of_arrays(data: Any, answers: Any, rate: int | None) -> Clips:
@@ -72,50 +75,92 @@ def clips_of_arrays(data: Any, answers: Any, rate: int | None) -> Clips:
 
 
 @contextmanager
-def _sound_files(name: str) -> Iterator[Files]:
+def _files_of(name: str) -> Iterator[Files]:
     if is_bundle(name):
         with files_in(name) as files:
-            yield {path: files[path] for path in files if path.suffix.lower() in SOUND_SUFFIXES}
+            yield files
     elif Path(name).exists() and not Path(name).is_file():
         raise McutrainError(f"{name} is a pipe or a device, which may never end. Record a file.")
     else:
-        yield {PurePosixPath(Path(name).name): partial(read_file, name, MAX_FILE_BYTES + 1)}
+        track = Path(name).with_suffix(_TRACK_SUFFIX)
+        found = [Path(name), track] if track.is_file() else [Path(name)]
+        yield {PurePosixPath(it.name): partial(read_file, it, MAX_FILE_BYTES + 1) for it in found}
 
 
 def _shown(name: str, path: PurePosixPath) -> str:
-    return str(Path(name, path)) if is_bundle(name) else name
+    return str(Path(name, path)) if is_bundle(name) else str(Path(name).with_name(path.name))
 
 
-def _clips(name: str, files: Files, rate: int, request: Request) -> Clips:
+def _clips(
+    name: str, paths: Sequence[PurePosixPath], files: Files, rate: int, request: Request
+) -> Clips:
+    """A clip for each file, or for each label if the files have label tracks."""
+    sounds = _decoded(name, paths, files, rate)
+    tracks = _tracks(name, paths, files, sounds, rate) if request.labelled else []
+    if tracks:
+        paths = [path for path, spans in zip(paths, tracks, strict=True) for _ in spans]
+        wholes = tuple(zip(sounds, tracks, strict=True))
+        sounds = [sound[it.start : it.stop] for sound, spans in wholes for it in spans]
+        names = [span.label for spans in tracks for span in spans]
+        clips = Clips.of(name, sounds, rate, _labels(names, request.classes))
+        clips = replace(clips, tracks=wholes, speakers=tuple(speakers_of(paths, names)))
+    elif naming := _naming(name, paths, request):
+        labels = _labels(naming.labels, request.classes)
+        clips = Clips.of(name, sounds, rate, labels, naming.source)
+        clips = replace(clips, speakers=tuple(speakers_of(paths, naming.labels)))
+    else:
+        clips = Clips.of(name, sounds, rate)
+    return replace(clips, files=tuple(printable(str(path)) for path in paths))
+
+
+def _decoded(name: str, paths: Sequence[PurePosixPath], files: Files, rate: int) -> list[Samples]:
     from mcutrain.data.sound.decoding import decode
 
-    paths, folder = list(files), Path(name).resolve()
+    sounds, total = [], 0
+    for path in paths:
+        if len(content := files[path]()) > MAX_FILE_BYTES:
+            raise McutrainError(
+                f"{_shown(name, path)} is over {MAX_FILE_BYTES:,} bytes, the limit."
+            )
+        sounds.append(decode(_shown(name, path), content, rate))
+        total += len(sounds[-1])
+        if total > MOST_SAMPLES:
+            raise McutrainError(
+                f"{name} has over {MOST_SAMPLES / rate / 3600:.1f} hours of sound, the limit at "
+                f"{rate:,} Hz. Use part of it."
+            )
+    return sounds
+
+
+def _tracks(
+    name: str, paths: Sequence[PurePosixPath], files: Files, sounds: list[Samples], rate: int
+) -> list[list[Span]]:
+    """The labels of each sound, from the text file of its name, unless none has any."""
+    tracks = []
+    for path, sound in zip(paths, sounds, strict=True):
+        text = path.with_suffix(_TRACK_SUFFIX)
+        if text in files:
+            tracks.append(spans_of(_shown(name, text), files[text](), rate, len(sound)))
+        else:
+            tracks.append([])
+    if any(tracks) and not all(tracks):
+        bare = paths[tracks.index([])]
+        raise McutrainError(
+            f"{_shown(name, bare)} has no labels in {bare.with_suffix(_TRACK_SUFFIX).name}, as the "
+            "other sounds have. Label it too, or move it away."
+        )
+    return tracks if all(tracks) else []
+
+
+def _naming(name: str, paths: Sequence[PurePosixPath], request: Request) -> Naming | None:
+    folder = Path(name).resolve()
     root = folder.stem if is_bundle(name) else folder.parent.name
     naming = classes_of(paths, root, request.classes, request.named_classes)
     if naming and naming.doubt and not request.classes:
         raise McutrainError(
             f"the classes of {name} may be {naming.doubt}. Name them with --classes."
         )
-    samples, total = [], 0
-    for path, read in files.items():
-        if len(content := read()) > MAX_FILE_BYTES:
-            raise McutrainError(
-                f"{_shown(name, path)} is over {MAX_FILE_BYTES:,} bytes, the limit."
-            )
-        samples.append(decode(_shown(name, path), content, rate))
-        total += len(samples[-1])
-        if total > MOST_SAMPLES:
-            raise McutrainError(
-                f"{name} has over {MOST_SAMPLES / rate / 3600:.1f} hours of sound, the limit at "
-                f"{rate:,} Hz. Use part of it."
-            )
-    clips = Clips.of(name, samples, rate)
-    if naming:
-        clips = Clips.of(
-            name, samples, rate, _labels(naming.labels, request.classes), naming.source
-        )
-        clips = replace(clips, speakers=tuple(speakers_of(paths, naming.labels)))
-    return replace(clips, files=tuple(printable(str(path)) for path in paths))
+    return naming
 
 
 def _labels(names: Sequence[str], known: Sequence[Label]) -> list[Label]:

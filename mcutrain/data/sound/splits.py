@@ -11,7 +11,8 @@ from mcutrain.errors import McutrainError, UsageError, listed, quoted
 
 _FEWEST_FILES = 3  # of a class, for whole ones to be held out
 _MANY_SPEAKERS = 20  # from here on, holding some out costs training no variety
-_PIECES, _SHORTEST_PIECE_S = FEWEST_TO_SPLIT, 2
+_PIECES = FEWEST_TO_SPLIT
+_SHORTEST_PIECE_S = 2  # a window, and the three decisions that settle a steady class
 
 
 def grouped(clips: Clips, group: str | int | None) -> Clips:

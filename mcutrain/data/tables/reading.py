@@ -43,7 +43,7 @@ def table_from_bytes(source: str, content: bytes, keep_text: bool = False) -> Ta
         return widened(to_table(source, workbooks.read(source, content)), keep_text)
     if source.lower().endswith(".cbor"):
         return documents.read_cbor(source, content, keep_text)
-    return table_in(source, _decoded(source, content), keep_text)
+    return table_in(source, decoded(source, content), keep_text)
 
 
 def table_in(source: str, text: str, keep_text: bool = False) -> Table:
@@ -58,10 +58,11 @@ def table_in(source: str, text: str, keep_text: bool = False) -> Table:
 
 def read_text(path: PathLike) -> str:
     """A file's text, whether it was saved as UTF-8, UTF-16 or Windows-1252."""
-    return _decoded(str(path), _content(path))
+    return decoded(str(path), _content(path))
 
 
-def _decoded(source: str, content: bytes) -> str:
+def decoded(source: str, content: bytes) -> str:
+    """`read_text` for the bytes of a file."""
     from bs4.dammit import UnicodeDammit
 
     text = UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
