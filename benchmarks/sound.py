@@ -1,13 +1,16 @@
 """Sound, from one frame of the spectrum to a keyword spotter on the emulated Pico.
 
-    python -m benchmarks.sound [frame] [digits] [speakers] [deploy]
+    python -m benchmarks.sound [frame] [digits] [others] [speakers] [deploy]
 
 It reads the Free Spoken Digit Dataset, whose takes 0 to 4 are the test. See docs/results.md.
 """
 
+import re
 import resource
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import replace
 from functools import cache, partial
@@ -21,7 +24,7 @@ from benchmarks.rigs.metering import measure_model
 from benchmarks.rigs.networks import as_model
 from benchmarks.rigs.spectra import float_decibels, spectrum_of
 from benchmarks.running import PUBLISHED, run_parts, timed
-from mcutrain.codegen.c import Target, estimate
+from mcutrain.codegen.c import Target
 from mcutrain.data.opened import Request
 from mcutrain.data.readers import open_sounds
 from mcutrain.data.sound.clips import FULL_SCALE, as_samples
@@ -29,10 +32,10 @@ from mcutrain.metrics.events import NO_EVENT, event_scores
 from mcutrain.program import simulator
 from mcutrain.program.graph import Program
 from mcutrain.program.operations.spectrum import mel_corners
-from mcutrain.targets.boards import find_board
 
 DIGITS = PUBLISHED / "spoken-digits"
 TEST_TAKES = 5
+UNKNOWN_DIGITS = (3, 5, 8)
 BEST_PEER = {"cortex-m0plus": 231_248, "cortex-m4": 72_733}
 """Cycles for the frame: TFLite Micro 90b983c2b's front end, and CMSIS-DSP ec1bb752's MFCC."""
 MOST_CYCLES = {"cortex-m0plus": 35_000, "cortex-m4": 21_000}
@@ -139,23 +142,47 @@ def digits():
     noise = np.concatenate(list(noises(test.rate, rng))).clip(-1, 1)
     count = np.count_nonzero(events_along(model, noise) != NO_EVENT)
     show("Events in ten minutes of noise", str(count), "0", count == 0)
-    on_the_pico(model, as_samples(sound[test.rate : test.rate + 12 * model.program.hop]))
+    if shutil.which("espeak-ng"):
+        talk = np.concatenate(list(sentences(test.rate)))
+        count = np.count_nonzero(events_along(model, talk) != NO_EVENT)
+        print(f"  {count} events in {len(talk) / test.rate:.0f} s of espeak-ng's sentences")
+    on_the_pico(model, as_samples(sound[: 4 * test.rate]))
+
+
+def sentences(rate):
+    """The lines of the Zen of Python that sound no digit, in each of four synthetic voices."""
+    zen = subprocess.run([sys.executable, "-c", "import this"], capture_output=True, text=True)
+    lines = [it for it in zen.stdout.splitlines() if it and not re.search(r"\b(to|one)\b", it)]
+    for voice in ("en-us+m4", "en-gb+m5", "en-us+f1", "en-gb+f3"):
+        with tempfile.TemporaryDirectory() as folder:
+            path = f"{folder}/talk.wav"
+            subprocess.run(["espeak-ng", "-v", voice, "-w", path, " ".join(lines)], check=True)
+            yield open_sounds(Request(path, rate=rate)).samples[0] // 4
 
 
 def on_the_pico(model, samples):
-    """The flash is that of the whole firmware, with its USB stack and harness. The RAM is the
-    model's, since the harness copies all code to the Pico's RAM."""
+    """The whole firmware, with its USB stack and the harness, as it runs from flash."""
     image = mcutrain.build(model, board="pico", optimize="size")
-    ram_bytes = estimate(model, Target("cortex-m0plus", optimize="size")).ram_bytes
-    figure = f"{image.flash_bytes:,} B of flash, {ram_bytes:,} B of RAM"
-    is_met = image.flash_bytes <= 64_000 and ram_bytes <= 32_000
+    figure = f"{image.flash_bytes:,} B of flash, {image.ram_bytes:,} B of RAM"
+    is_met = image.flash_bytes <= 64_000 and image.ram_bytes <= 32_000
     show("On the Pico, under size", figure, "64 kB, 32 kB", is_met)
-    print(f"  The harness's firmware, with its code, takes {image.ram_bytes:,} B of RAM.")
     with mcutrain.connect(model, board="pico", emulate=True, optimize="size") as device:
         verdict = device.compare({}, {"sample": samples[:, None].astype(np.int32)})
     assert verdict, verdict
-    share = verdict.cycles_per_push / model.sample_period / find_board("pico").clock_hz
-    show("Its share of the processor", f"{share:.1%}", "25%", share <= 0.25)
+    share, waits = verdict.processor_share, verdict.flash_wait_cycles_per_push
+    figure = f"{share:.1%}, of which {waits / verdict.cycles_per_push:.0%} waits for flash"
+    show("Its share of the processor", figure, "25%", share <= 0.25)
+
+
+def others():
+    """A model of seven digits hears the other three, from the same voices."""
+    is_known, is_test = ~np.isin(clips().answers, UNKNOWN_DIGITS), takes() < TEST_TAKES
+    known = clips().take(is_known & ~is_test)
+    model = mcutrain.train(known.samples, known.answers, model="sound", rate=known.rate)
+    unknown = clips().take(~is_known & is_test)
+    sound, _, _ = spliced(unknown, np.random.default_rng(0))
+    count = np.count_nonzero(events_along(model, sound) != NO_EVENT)
+    print(f"  {count} events in {len(unknown)} digits that the model never met")
 
 
 def speakers():
@@ -179,4 +206,4 @@ def deploy():
 
 
 if __name__ == "__main__":
-    run_parts({each.__name__: each for each in (frame, digits, speakers, deploy)})
+    run_parts({each.__name__: each for each in (frame, digits, others, speakers, deploy)})

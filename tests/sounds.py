@@ -8,8 +8,12 @@ COURSES = {"up": [300, 900], "down": [900, 300], "wave": [400, 900, 400, 900]}
 
 
 def word(name, rng, rate=8000, pitch=1.0):
-    """A tone with overtones, whose pitch follows the word's course."""
-    count, course = int(rate * rng.uniform(0.3, 0.45)), COURSES[name]
+    return tones(COURSES[name], rng, rate, pitch)
+
+
+def tones(course, rng, rate=8000, pitch=1.0):
+    """A tone with overtones, whose pitch follows a course."""
+    count = int(rate * rng.uniform(0.3, 0.45))
     hertz = pitch * np.interp(np.linspace(0, 1, count), np.linspace(0, 1, len(course)), course)
     phase = 2 * np.pi * hertz.cumsum() / rate
     tone = sum(np.sin(overtone * phase) / overtone for overtone in (1, 2, 3))

@@ -34,13 +34,17 @@ from mcutrain.progress import Progress
 
 _FRAMES, _MOST_FRAMES = 48, 100  # a window of about one second, and of two for long phrases
 _AFTER_A_WORD = 8  # frames of a window that lie past the word's end, at the least
-_LONGEST_WORD_CLIP_S = 2.5
+_LONGEST_WORD_CLIP_S = (
+    2.5  # people record words in clips of 1 or 2 s, and lasting sounds for longer
+)
 _STEADY_DB = 9  # between a clip's loud and its quiet frames; a word has pauses around it
-_JUDGED_CLIPS = 300
-_AGREEING_WORDS, _LOCKOUT_FRAMES, _SETTLING_FRAMES = 2, 8, 36
-# More steps would take training past a minute. Each gets so many frames of freshly mixed sound.
-_LEAST_STEPS, _MOST_STEPS, _STEPS_PER_S = 1500, 4000, 5
-_FRAMES_PER_STEP = 120
+_JUDGED_CLIPS = 300  # enough for a median or a ninth decile
+_AGREEING_WORDS = 3  # decisions. With two, a word's start can fire too, and more lose new voices
+_LOCKOUT_FRAMES = 8  # bridges a dip within one word, yet the next word can follow at once
+_SETTLING_FRAMES = 36  # most of a window, so that one which holds two sounds settles on neither
+# Fewer steps leave even a small set unlearnt, and more would take training past a minute.
+_LEAST_STEPS, _MOST_STEPS, _STEPS_PER_S = 1800, 5000, 6
+_FRAMES_PER_STEP = 100  # of freshly mixed sound, so that a window is seldom drawn twice
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,10 @@ class _Defaults:
     filters: tuple[int, ...]
 
 
-# A word is complete for 14 frames, so for three hops. Its filters keep the firmware under 64 kB.
-_FOR_WORDS = _Defaults(4, 0.6, (12, 40, 48, 56))
+# A word is complete for 14 frames, so for three hops. It must be likelier than all else.
+# Its filters keep the firmware under 64 kB.
+_FOR_WORDS = _Defaults(4, 0.5, (12, 40, 48, 56))
+# Lasting sounds change slowly, and similar ones share their probability.
 _FOR_LASTING = _Defaults(12, 0.4, (32, 32, 32))
 
 
@@ -89,7 +95,7 @@ class Sound(StreamOptions, Family):
     )
     threshold: float | None = option(
         None,
-        "The probability that an event needs [0.6, or 0.4 if sounds last].",
+        "The probability that an event needs [0.5, or 0.4 if sounds last].",
         kind=float,
         low=0.01,
         high=0.99,
@@ -266,7 +272,7 @@ def _words_and_backgrounds(clips: Clips, kinds: list[int]) -> tuple[list[Word], 
 def _kind_note(clips: Clips, lasting: bool, idle: list[str | int]) -> str:
     note = f"The classes are {listed(clips.classes)}. "
     if lasting:
-        note += "The sounds last, so they get a steady class."
+        note += "The sounds go on for long, so the model names the present one."
     else:
         note += "The sounds are short, so each gives one event."
     return note + (f" These are no event: {listed(idle)}." if idle else "")

@@ -18,8 +18,8 @@ from mcutrain.program.operations.spectrum import (
 )
 
 Levels = NDArray[np.uint8]
-FRAMES_PER_S = 50
-_LEVEL_SHIFT = 4
+FRAMES_PER_S = 50  # half the usual rate for speech, which halves the cycles and still shows a word
+_LEVEL_SHIFT = 4  # steps of 0.75 dB, so that all that 16 bits can hold fits a byte
 DECIBELS_PER_LEVEL = 10 * np.log10(2) * 2**_LEVEL_SHIFT / Spectrum.STEPS
 
 _FRAME_S = 0.032  # several periods of a voice, yet shorter than a phoneme

@@ -10,7 +10,7 @@ from mcutrain.data.sound.clips import SAMPLE
 from mcutrain.families.images.fitting import train_and_lower
 from mcutrain.families.images.layers import random_conv, random_dense, rectified
 from mcutrain.families.sound.front_end import DECIBELS_PER_LEVEL, FrontEnd
-from mcutrain.families.sound.scenes import UNCLEAR, Scenes
+from mcutrain.families.sound.scenes import NON_WORD, UNCLEAR, Scenes
 from mcutrain.metrics.events import NO_EVENT
 from mcutrain.model.records import Training
 from mcutrain.nn.backprop import Examples, Recipe
@@ -26,16 +26,18 @@ from mcutrain.quantise.tensor import QuantisedTensor
 
 _BELOW = 45  # levels under its reference that a band is heard by: 34 dB, as noise hides the rest
 _LEAST_PEAK = 112  # a window this faint is not turned up, or the last bit's flicker would be a word
-_LEVELS_PER_UNIT = 16
+_LEVELS_PER_UNIT = 16  # which gives the float network inputs with a spread of about 1
 _KERNELS = ((4, 2), (3, 1), (3, 2), (4, 2))  # frames and stride, which leave 4 places of 48 frames
-_PATCH_BANDS, _POOLED_BANDS = 5, 3
-_BACKGROUND_SHARE = 0.25  # of the examples
-_CALIBRATED, _MONITORED = 512, 256
-_LABEL_SMOOTHING = 0.02
+_PATCH_BANDS, _POOLED_BANDS = 5, 3  # about a formant's width, and how far voices move one
+# Examples of these for each one of a class. More would leave the classes too few of each batch.
+_ODDS = {NO_EVENT: 0.25, NON_WORD: 0.25}
+_CALIBRATED, _MONITORED = 512, 256  # windows, each of which calibrates a channel at many places
+_LABEL_SMOOTHING = 0.02  # little, since the mixing regularises too and events need sure answers
+# Fresh sound in each batch keeps a high rate from overfitting, and its fall to 0 averages.
 _RECIPE = Recipe(1, batch_size=64, learning_rate=0.01, weight_decay=1e-4, averaged=False)
 _RIPPLES = 4  # cosines across the bands, which stand for other microphones and rooms
-_WORD_RIPPLE_DB, _LASTING_RIPPLE_DB = 3.0, 1.0
-_TEMPO = 0.2
+_WORD_RIPPLE_DB, _LASTING_RIPPLE_DB = 3.0, 1.0  # lasting sounds may differ by little but colour
+_TEMPO = 0.2  # how much faster or slower a word is said, at the same pitch
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +66,10 @@ class SoundLearner:
         """Train in floating point, and quantise."""
         labels = self.scenes.labels
         ends = np.flatnonzero(labels != UNCLEAR)
-        is_background = labels[ends] == NO_EVENT
-        odds = _BACKGROUND_SHARE / (1 - _BACKGROUND_SHARE) * np.mean(~is_background)
-        chances = np.where(is_background, min(odds / max(is_background.mean(), odds), 1), 1.0)
+        is_background, chances = labels[ends] < 0, np.ones(len(ends))
+        for label, odds in _ODDS.items():
+            wanted, is_own = odds * np.count_nonzero(~is_background), labels[ends] == label
+            chances[is_own] = min(wanted / max(np.count_nonzero(is_own), 1), 1)
         targets = np.where(is_background, self.classes, labels[ends])
 
         heard, some = self._heard(), spread(len(ends), _CALIBRATED)

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 Signal = NDArray[np.float32]
 
-_SECONDS = 20
+_SECONDS = 20  # of each loop: too long for the network to learn by heart
 _SLOPES = (0, 0, 0.5, 1, 1.5, 2)  # of the power against frequency: white, twice, to brown
 _KNEE_HZ = 60  # below it no noise grows further, or rumble would be all of its power
-_MAINS_HZ, _HARMONICS = (50, 60), 30
+_MAINS_HZ, _HARMONICS = (50, 60), 30  # a buzz fades out below 2 kHz
 _VOICES = (4, 6, 10)  # of a babble; among fewer, single words stand out
 
 

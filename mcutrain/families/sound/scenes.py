@@ -2,7 +2,7 @@
 
 A scene is some seconds of such sound. Its frames are computed once, and any window of them can then
 be an example, so every shift in time comes free. Each window has a class, `NO_EVENT` for the
-background, or `UNCLEAR` where either answer would be right.
+background, `NON_WORD` for other speech, or `UNCLEAR` where either answer would be right.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,30 +14,37 @@ from mcutrain.data.dataset import Rows
 from mcutrain.data.sound.clips import FULL_SCALE, Samples
 from mcutrain.families.sound.front_end import FRAMES_PER_S, FrontEnd, Levels
 from mcutrain.families.sound.noises import Noises, Signal, looped, rms
+from mcutrain.families.sound.non_words import non_word
 from mcutrain.metrics.events import NO_EVENT
 from mcutrain.progress import Progress
 
-UNCLEAR = -2
+UNCLEAR, NON_WORD = -2, -3
 Scene = tuple[Signal, Rows]
 """Samples, and the class of the window that ends with each frame."""
 
-_SCENES_AT_ONCE = 16
+_SCENES_AT_ONCE = 16  # enough frames to hide the simulator's overhead, in a few megabytes
 _ACTIVE_DB = 25  # below a clip's loudest frame, where its sound is taken to have ended
 _ABOVE_FLOOR_DB = 8  # ...or so near to its quietest frames, in a noisy recording
 _FAINT = 30  # an RMS of -60 dBFS, under which a microphone hears mostly itself
 
 # In frames after a word's end, it is complete for over three hops and forgotten soon after.
 _COMPLETE, _FORGOTTEN = range(3, 17), 25
-_LONGEST_WORD = 100
+_LONGEST_WORD = 100  # frames, which fill the longest window
 _HEARD_SHARE = 0.7  # of a word, before which it must not be taken for any
-_WORD_SCENE_FRAMES, _EMPTY_SHARE = 500, 0.06
-_GAP_S = (0.12, 0.9)
+_NON_WORD_SHARE = 0.25  # of all that is said: fewer let more speech fire, more crowd out the words
+_NON_WORD_LEAD = 10  # frames before it is heard, since its start may already pass for a short word
+_WORD_SCENE_FRAMES = 500  # the first window of a scene is lost, so this wastes a tenth
+_EMPTY_SHARE = 0.06  # of scenes have only noise, at a word's level
+_GAP_S = (0.12, 0.9)  # from words in a row to a window with one alone
 _WORD_RMS = (12, 6000)  # from a whisper across the room to near clipping
 _WORD_GAIN_DB, _WORD_SPEED = 5, 0.14  # between neighbours; about the spread of adults' formants
-_WORD_SNR_DB, _QUIET_SHARE, _OWN_NOISE_SHARE = (5, 40), 0.25, 0.15
+_WORD_SNR_DB = (5, 40)  # from where noise starts to hide words to where the network ignores it
+_QUIET_SHARE = 0.25  # of scenes lack noise, and as many lack hiss, as edited clips do
+_OWN_NOISE_SHARE = 0.15  # of words bring noise that starts and stops with them
 
 _LASTING_GAIN_DB, _LASTING_SPEED = 12, 0.02  # loudness and pitch may be what tells classes apart
-_LASTING_SNR_DB, _SILENT_SHARE = (10, 50), 0.08
+_LASTING_SNR_DB = (10, 50)  # fainter than for words, since a class may itself be a noise
+_SILENT_SHARE = 0.08  # of scenes: silence is easy, so it needs few
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,10 +102,22 @@ class ScenePlayer:
         self._front, self._noises, self._rng = front, noises, rng
 
     def of_words(self, words: Sequence[Word], frames: int, progress: Progress) -> Scenes:
-        """About so many frames of words with pauses between them."""
+        """About so many frames of words and other speech, with pauses between them."""
         count = max(frames // _WORD_SCENE_FRAMES, _SCENES_AT_ONCE)
         draw = _drawing([word.label for word in words], self._rng)
-        return self._heard(lambda: self._word_scene(lambda: words[draw()]), count, progress)
+        rng = self._rng
+
+        def any_sound() -> tuple[Signal, int]:
+            word = words[rng.integers(len(words))]
+            return word.sound[word.start : word.stop], word.label
+
+        def said() -> Word:
+            if rng.random() >= _NON_WORD_SHARE:
+                return words[draw()]
+            sound = non_word(any_sound, self._front.rate, rng)
+            return Word(sound, 0, len(sound), NON_WORD)
+
+        return self._heard(lambda: self._word_scene(said), count, progress)
 
     def of_lasting(
         self, clips: Sequence[Samples], labels: Sequence[int], frames: int, progress: Progress
@@ -155,8 +174,12 @@ class ScenePlayer:
             sound[at : at + len(played)] += played
             places = word.start + _HEARD_SHARE * (word.stop - word.start), word.stop
             heard, end = (int((at + it / speed - front.length) / front.stride) for it in places)
-            labels[max(heard, 0) : end + _FORGOTTEN] = UNCLEAR
-            labels[end + _COMPLETE.start : end + _COMPLETE.stop] = word.label
+            if word.label == NON_WORD:
+                begun = labels[max(heard - _NON_WORD_LEAD, 0) : end + _COMPLETE.stop]
+                begun[begun == NO_EVENT] = NON_WORD
+            else:
+                labels[max(heard, 0) : end + _FORGOTTEN] = UNCLEAR
+                labels[end + _COMPLETE.start : end + _COMPLETE.stop] = word.label
             at += len(played) + int(rng.uniform(*_GAP_S) * front.rate)
         sound *= np.exp(rng.uniform(*np.log(_WORD_RMS)))
         if rng.random() > _QUIET_SHARE:

@@ -15,7 +15,7 @@ from mcutrain.errors import McutrainError
 from mcutrain.program import simulator
 from tests.codegen.backends import STRICT, compile_in, mismatches, on_cortex
 from tests.codegen.cases import Case
-from tests.sounds import COURSES, machine, word, write, write_words
+from tests.sounds import COURSES, machine, tones, word, write, write_words
 
 SAID = ["up", "wave", "wave", "down"]
 SMALL = {"steps": 400, "filters": (8, 16, 16, 16)}
@@ -59,6 +59,24 @@ def test_each_word_of_a_stream_gives_one_event_at_any_rate_and_level(spotter, st
 @pytest.mark.parametrize("level", [0, 0.001, 0.1])
 def test_noise_gives_no_event(spotter, level):
     assert events_in(spotter, np.random.default_rng(0).normal(0, level, 80_000)) == []
+
+
+def test_sounds_that_are_none_of_the_words_seldom_give_an_event(spotter):
+    rng = np.random.default_rng(0)
+    others = [tones(rng.uniform(300, 900, 7), rng) for _ in range(10)]
+    assert len(events_in(spotter, np.concatenate([np.pad(it, 4000) for it in others]))) <= 3
+
+
+def test_a_labelled_recording_is_scored_as_one_stream(spotter, tmp_path):
+    rng = np.random.default_rng(2)
+    seconds = [np.resize(np.pad(word(name, rng), (0, 8000)), 8000) for name in SAID]
+    path = write(tmp_path / "talk.wav", np.concatenate(seconds))
+    path.with_suffix(".txt").write_text("0\t0.45\tup\n1\t1.45\tdown\n3\t3.45\tdown\n")
+    scores = mcutrain.evaluate(spotter, path)
+    assert scores["accuracy"] == pytest.approx(2 / 3)
+    counts = {key: scores["events"][key] for key in ("expected", "once", "wrong", "false")}
+    assert counts == {"expected": 3, "once": 2, "wrong": 1, "false": 1}
+    assert len(mcutrain.simulate(spotter, path).columns["row"]) == 32_000
 
 
 def test_a_push_gives_what_a_run_gives_for_its_window(spotter, stream):
@@ -151,6 +169,13 @@ def test_lasting_sounds_get_a_steady_class():
     steady = mcutrain.simulate(model, stream).columns["steady"]
     assert [steady[at] for at in (15_000, 31_000, 47_000)] == ["slow", None, "fast"]
     assert events_in(model, stream) == ["slow", "fast"]
+
+
+def test_an_alarm_that_does_not_fit_is_not_told_to_shrink_a_network():
+    rng = np.random.default_rng(0)
+    model = mcutrain.train([machine(100, rng, 40, 4000)], model="sound", rate=4000, anomaly=True)
+    with pytest.raises(McutrainError, match=r"Try a lower --rate, or fewer --bands, or --optimize"):
+        mcutrain.build(model, board="uno")
 
 
 def test_an_alarm_learns_a_healthy_machine(tmp_path):
