@@ -14,7 +14,11 @@ from mcutrain.program.operations import Floats
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-INK, MUTED, FAINT = "#1b2430", "#66707e", "#e4e8ee"
+INK, MUTED, PALE, FAINT, PAPER = "#1b2430", "#5f6977", "#b9c0ca", "#e4e8ee", "#ffffff"
+ON_COLOUR = "#fefefe"
+"""Text on a full colour. Unlike `PAPER`, it stays white in the page's dark theme."""
+GLYPHS = "glyphs"
+"""The id of a picture of ink on paper, which the dark theme turns into its negative."""
 BLUE, ORANGE, GREEN, RED = "#2563c9", "#e08214", "#1a9870", "#d1344b"
 PALETTE = (
     *(BLUE, ORANGE, GREEN, RED, "#8456c9"),

@@ -1,12 +1,25 @@
 """Charts as PNG or SVG. This is the only place that imports matplotlib."""
 
 import io
+import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from mcutrain.errors import needs_extra
-from mcutrain.reporting.chart import FAINT, INK, MUTED, Chart
+from mcutrain.reporting.chart import (
+    BLUE,
+    FAINT,
+    GLYPHS,
+    GREEN,
+    INK,
+    MUTED,
+    ORANGE,
+    PALE,
+    PAPER,
+    RED,
+    Chart,
+)
 
 with needs_extra("plot"):
     import matplotlib.style
@@ -19,15 +32,15 @@ _STYLE: dict[str, Any] = {
     "font.size": 9.5,
     "text.color": INK,
     "text.parse_math": False,  # a $ in a user's name is a dollar sign
-    "axes.edgecolor": "#b9c0ca",
+    "axes.edgecolor": PALE,
     "axes.labelcolor": MUTED,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
     "grid.color": FAINT,
-    "xtick.color": "#b9c0ca",
-    "ytick.color": "#b9c0ca",
+    "xtick.color": PALE,
+    "ytick.color": PALE,
     "xtick.labelcolor": MUTED,
     "ytick.labelcolor": MUTED,
     "legend.frameon": False,
@@ -44,6 +57,32 @@ _SAVING: dict[str, dict[str, Any]] = {
     "svg": {"metadata": dict.fromkeys(("Creator", "Date", "Format", "Type"))},
     "png": {"pil_kwargs": {"compress_level": 3}},
 }
+# The variables of theme.css that stand in for a chart's colours on the page.
+_THEMED = {
+    INK: "ink",
+    MUTED: "muted",
+    PALE: "pale",
+    FAINT: "line",
+    PAPER: "card",
+    BLUE: "blue",
+    ORANGE: "orange",
+    GREEN: "green",
+    RED: "red",
+}
+_COLOUR = re.compile("|".join(_THEMED))
+_TAG = re.compile("<[^>]+>")
+
+
+def inline_svg(chart: Chart) -> str:
+    """An element for the page, whose colours follow its theme. Only tags change, and no text."""
+    svg = render([chart], "svg", titled=False).decode()
+    return _TAG.sub(_for_the_page, svg[svg.index("<svg") :])
+
+
+def _for_the_page(match: re.Match[str]) -> str:
+    tag = match[0].replace(f'id="{GLYPHS}"', f'class="{GLYPHS}"')
+    tag = re.sub(r'^<g id="\w+"', "<g", tag)  # each chart would repeat the same ids
+    return _COLOUR.sub(lambda colour: f"var(--{_THEMED[colour[0]]})", tag)
 
 
 def render(charts: Sequence[Chart], kind: str, titled: bool = True) -> bytes:

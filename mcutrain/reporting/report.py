@@ -18,9 +18,10 @@ from mcutrain.model.model import Model
 from mcutrain.model.modelfile import ModelLike
 from mcutrain.progress import Progress, silent
 from mcutrain.reporting.catalogue import charts_of
-from mcutrain.reporting.chart import size_in_words
-from mcutrain.reporting.playground import description
+from mcutrain.reporting.interface import column_lines, facts_of, output_lines, summary_of
+from mcutrain.reporting.playground import description, scripts_of
 from mcutrain.reporting.subject import Subject
+from mcutrain.reporting.tiles import tiles_of
 from mcutrain.targets.boards import BoardLike
 from mcutrain.toolchain.image import Image
 
@@ -70,7 +71,7 @@ def report(
 
         refuse_both(bool(emulate), port)
     refuse_overwriting(output, model, data, board)
-    from mcutrain.reporting.drawing import render
+    from mcutrain.reporting.drawing import inline_svg
 
     subject = Subject.of(model, data, board, format, optimize, show_training_rows)
     charts = charts_of(subject)
@@ -78,22 +79,27 @@ def report(
     drawings = {}
     for done, (name, chart) in enumerate(charts.items()):
         progress("Drawing", done, len(charts))
-        svg = render([chart], "svg", titled=False).decode()
-        drawings[name] = svg[svg.index("<svg") :]
+        drawings[name] = inline_svg(chart)
     withheld = playground and subject.weights_are_private
     playable = playground and not withheld
     no_room = subject.firmware if isinstance(subject.firmware, Exception) else None
     page = _page().render(
         name="model" if isinstance(model, Model) else Path(model).stem,
         model=subject.model,
+        summary=summary_of(subject.model),
         subject=subject,
         data_name=subject.rows and file_name(subject.rows.name),
         image=None if no_room else subject.firmware,
         no_room=no_room,
         verdict=verdict,
+        tiles=tiles_of(subject, verdict),
         charts=charts,
         drawings=drawings,
         playground=description(subject) if playable else None,
+        scripts=scripts_of(subject.model),
+        facts=facts_of(subject.model),
+        columns=column_lines(subject.model),
+        outputs=output_lines(subject.model),
         withheld=_WITHHELD if withheld else None,
         version=version("mcutrain"),
     )
@@ -122,6 +128,6 @@ def _verify(subject: Subject, port: str | None, progress: Progress) -> Verificat
 
 def _page() -> jinja2.Template:
     environment = new_environment("mcutrain.reporting", "page", autoescape=True)
-    environment.filters.update(size=size_in_words, score_line=score_line, count="{:,.0f}".format)
+    environment.filters.update(score_line=score_line, count="{:,.0f}".format)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("page.html.j2")

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mcutrain.data.builtin import BUILT_IN
 from mcutrain.data.dataset import Dataset, Rows, spread
@@ -13,16 +14,16 @@ from mcutrain.data.images.pictures import WHITE
 from mcutrain.data.matching import match
 from mcutrain.data.series.series import Series, held, window_ends, windows
 from mcutrain.data.sound.clips import Clips
-from mcutrain.errors import McutrainError
+from mcutrain.errors import McutrainError, counted
 from mcutrain.files import file_name
 from mcutrain.metrics import scores
+from mcutrain.metrics.playback import play
 from mcutrain.metrics.sound import as_streamed
 from mcutrain.model.columns import Readings
 from mcutrain.model.model import Model
 from mcutrain.model.modelfile import ModelLike, load
-from mcutrain.model.records import (
-    Scores,
-)
+from mcutrain.model.records import Scores
+from mcutrain.program.operations import Ints
 from mcutrain.targets.boards import Board, BoardLike, find_board
 from mcutrain.toolchain.image import Image
 
@@ -83,25 +84,45 @@ class Subject:
         return self.rows.readings[self.sampled]
 
     def examples(self, count: int) -> Readings:
-        """Up to `count` of the samples: shuffled, since even steps may meet only one class."""
-        return self.samples[np.random.default_rng(0).permutation(len(self.samples))[:count]]
+        """Up to `count` of the samples."""
+        return self.samples[shuffled(len(self.samples))[:count]]
+
+    @cached_property
+    def played(self) -> tuple[Ints, NDArray[np.bool_]]:
+        """The outputs after each reading of a series, and whether they were ready."""
+        assert isinstance(self.rows, Series)
+        return play(self.model, self.rows)
+
+    def has(self, *extras: str) -> bool:
+        """Whether the model gives any of these extra results."""
+        return any(extra.name in extras for extra in self.model.extras)
+
+    @property
+    def data_name(self) -> str:
+        """What to call the rows given, beside a score on them."""
+        name = file_name(self.rows.name) if self.rows else ""
+        if name == self.model.training.data and name not in BUILT_IN:
+            return f"{name} (training rows may be among them)"
+        return name
 
     @cached_property
     def data_scores(self) -> Scores:
         """The scores on the rows given. Empty if there are none, or they have no answers."""
         model, rows = self.model, self.rows
-        if rows is None or model.task not in ("classify", "regress"):
+        if rows is None or model.task == "recall":
             return Scores()
-        name = file_name(rows.name)
-        if name == model.training.data and name not in BUILT_IN:
-            name += " (training rows may be among them)"
+        name = self.data_name
         if model.gives_image:
             return scores.score(model, rows, f"{len(rows):,} images of {name}")
-        if rows.answers is None and not model.horizon:
+        needs_no_answers = bool(model.horizon) or self.has("anomaly")
+        if model.task == "cluster":
+            needs_no_answers = model.training.map is not None
+        if not needs_no_answers and (rows.answers is None or model.task == "cluster"):
             return Scores()
         if isinstance(rows, Series):
             return scores.score(model, rows, name)
-        return scores.score(model, rows, f"{len(rows):,} rows of {name}")
+        unit = "clip" if isinstance(rows, Clips) else "row"
+        return scores.score(model, rows, f"{counted(len(rows), unit)} of {name}")
 
     @property
     def scores(self) -> Scores:
@@ -133,6 +154,17 @@ class Subject:
         """The readings drawn white and black: photographs as they are, and glyphs as ink."""
         low, high = black_and_white(self.model.features)
         return (high, low) if high == WHITE else (low, high if high > low else low + 1)
+
+    @property
+    def shows_photographs(self) -> bool:
+        """Whether light and dark are the pictures' own, which no theme may change."""
+        paper, ink = self.paper_and_ink
+        return paper > ink or self.model.image[2:] == (3,)
+
+
+def shuffled(count: int) -> Rows:
+    """The places below `count`, always in the same order. Even steps may meet only one class."""
+    return np.random.default_rng(0).permutation(count)
 
 
 def _read(model: Model, data: Any) -> Dataset:

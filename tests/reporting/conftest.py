@@ -1,59 +1,66 @@
-"""Small models of each kind, with rows that they can be shown on."""
+"""Small models of each kind, rows that they can be shown on, and their pages in Chromium."""
 
-import csv
 from functools import cache
 
-import numpy as np
 import pytest
 
 import mcutrain
-from mcutrain.data.builtin import glyphs
-from tests.reporting.names import COLUMNS, LABELS
+from tests.reporting.examples import RECIPES
+from tests.reporting.visits import SCREENS, Visit
 
-
-def write_rows(path, header, rows):
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([header, *rows])
-    return path
-
-
-def table(path, seed):
-    """Two numbers and a category, and classes that follow the first number."""
-    rng = np.random.default_rng(seed)
-    rows = [
-        (round(10 * (row % 3) + rng.normal(), 4), rng.integers(1000), rng.choice(LABELS[:2]))
-        for row in range(90)
-    ]
-    return write_rows(path, COLUMNS, [(*row, LABELS[at % 3]) for at, row in enumerate(rows)])
+QUIET = (
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
+    *("--disable-component-update", "--disable-sync"),
+)
 
 
 @pytest.fixture(scope="session")
 def example(tmp_path_factory):
     """`example("map")` gives the path of a model file, and data for it."""
-    folder = tmp_path_factory.mktemp("examples")
-    rows = table(folder / "rows.csv", 0)
-    patterns = write_rows(folder / "patterns.csv", [f"p{n}" for n in range(35)], glyphs()[:3])
-    recipes = {
-        "digits": ("digits5x7", {"hidden": 8, "steps": 200, "skip": "select,prune,distil"}),
-        "table": (
-            rows,
-            {"hidden": 4, "steps": 300, "skip": "select,prune,distil", "confidence": True},
-        ),
-        "regression": (
-            rows,
-            {"target": COLUMNS[0], "hidden": 4, "steps": 200, "skip": "select,prune,distil"},
-        ),
-        "evolved": ("xor", {"trainer": "ga", "generations": 10}),
-        "forecast": ("sines", {"horizon": 3}),
-        "map": ("digits5x7", {"model": "som", "grid": (4, 5)}),
-        "denoiser": ("digits5x7", {"model": "denoiser", "filters": 2, "steps": 20}),
-        "memory": (patterns, {"model": "hopfield", "rule": "hebb"}),
-        "pnn": (rows, {"model": "pnn"}),
-    }
 
     @cache
     def make(kind):
-        data, options = recipes[kind]
-        return mcutrain.train(data, **options).save(folder / f"{kind}.json"), data
+        folder = tmp_path_factory.mktemp(kind)
+        model, data = RECIPES[kind](folder)
+        return model.save(folder / f"{kind}.json"), data
 
     return make
+
+
+@pytest.fixture(scope="session")
+def page_of(example):
+    """`page_of("map")` gives the path of that example's report, on its data."""
+
+    @cache
+    def make(kind, **options):
+        model, data = example(kind)
+        path = model.with_name(f"{kind}-{'-'.join(options)}.html")
+        return mcutrain.report(model, path, **{"data": data, **options}).path
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def browser(tool):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=tool("chromium"), args=QUIET)
+
+
+@pytest.fixture(scope="module")
+def tabs(browser):
+    """One tab for each screen. To load a page in it is far quicker than to open another."""
+    allowed = {"offline": True, "permissions": ["clipboard-read", "clipboard-write"]}
+    return {name: browser.new_page(**screen, **allowed) for name, screen in SCREENS.items()}
+
+
+@pytest.fixture(params=SCREENS)
+def visit(request, tabs, page_of):
+    """`visit("map")` opens that example's page, on a desktop and on a phone in turn.
+
+    Any request, any console message, and anything wider than the screen fails the test.
+    """
+    user = Visit(tabs[request.param], is_phone=request.param == "phone")
+    yield lambda kind, **options: user.open(page_of(kind, **options) if kind in RECIPES else kind)
+    user.leave()

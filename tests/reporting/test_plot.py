@@ -12,6 +12,7 @@ import mcutrain
 from mcutrain.data.builtin import noisy_digits
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import MISSING, Dense, Input, Rescale
+from mcutrain.reporting.chart import ORANGE
 from mcutrain.reporting.charts.layers import Loss, losses
 from tests.reporting.names import COLUMNS, LABELS
 
@@ -27,9 +28,13 @@ def texts(path):
         ("digits", "confusion misread network learning quantisation"),
         ("regression", "fit surface network learning quantisation"),
         ("forecast", "forecast horizon network quantisation"),
-        ("map", "map prototypes confusion misread network quantisation"),
+        ("map", "map prototypes confusion misread network"),
         ("denoiser", "denoised network learning quantisation"),
         ("memory", "recall noise network"),
+        ("monitor", "stream forecast network quantisation"),
+        ("words", "spectrogram confusion network learning quantisation"),
+        ("hum", "stream spectrogram network"),
+        ("residual", "network"),
     ],
 )
 def test_only_the_figures_that_fit_are_drawn(example, tmp_path, kind, figures):
@@ -59,6 +64,37 @@ def test_the_misread_are_the_rows_that_the_model_gets_wrong(example, tmp_path):
     wrongly_labelled = replace(rows, answers=np.where(np.arange(20) == 14, 7, rows.answers))
     mcutrain.plot(model, tmp_path / "misread.svg", "misread", data=wrongly_labelled)
     assert set(texts(tmp_path / "misread.svg")) == {"Misread", "7 → 4"}
+
+
+def test_a_stream_shows_its_classes_and_its_limit(example, tmp_path):
+    for kind, words in (
+        ("activities", {"Events", "true class", "steady", "event", "walk", LABELS[1]}),
+        ("monitor", {"Alarms", "anomaly score", "limit", "alarm", "x", "y"}),
+    ):
+        model, data = example(kind)
+        mcutrain.plot(model, tmp_path / "stream.svg", "stream", data=data)
+        assert words <= set(texts(tmp_path / "stream.svg"))
+
+
+def test_a_network_with_a_skip_connection_has_a_track_for_it(example, tmp_path):
+    mcutrain.plot(example("residual")[0], tmp_path / "flow.svg", "network")
+    steps = [each.split()[:2] for each in texts(tmp_path / "flow.svg")[3:-1]]
+    names = [words[-1] for words in steps if words[-1].isalpha()]
+    assert names == ["inputs", "convolution", "convolution", "add", "dense", "softmax"]
+    assert (tmp_path / "flow.svg").read_text("utf-8").count(f"stroke: {ORANGE}") == 1
+
+
+def test_the_first_tree_asks_in_the_columns_own_units(tmp_path):
+    rng = np.random.default_rng(0)
+    volts, mode = rng.integers(0, 50, 400) / 10, rng.choice(["on", "off", "idle"], 400)
+    rows = {"volts": volts, "mode": mode, "watts": 100.0 * (volts > 3.25) + 10.5 * (mode == "off")}
+    model = mcutrain.train(rows, model="trees", task="regress")
+    with pytest.raises(mcutrain.McutrainError, match="--show-training-rows"):
+        mcutrain.plot(model, tmp_path / "tree.svg", "tree")
+    mcutrain.plot(model, tmp_path / "tree.svg", "tree", show_training_rows=True)
+    root, *below = texts(tmp_path / "tree.svg")
+    assert 3.2 <= float(root.removeprefix("volts ≤ ").removesuffix("?")) < 3.3
+    assert "yes: mode is off?" in below
 
 
 def test_the_front_of_a_search_tells_measured_from_estimated(tmp_path):

@@ -60,7 +60,7 @@ def test_the_only_rows_on_a_page_are_those_given(example, tmp_path):
     mcutrain.report(model, tmp_path / "none.html")
     mcutrain.report(model, tmp_path / "three.html", data=tmp_path / "three.csv")
     assert examples_in(tmp_path / "none.html") == []
-    firsts = sorted(row[0] for row in examples_in(tmp_path / "three.html"))
+    firsts = sorted(row["readings"][0] for row in examples_in(tmp_path / "three.html"))
     assert firsts == sorted(float(line.partition(",")[0]) for line in lines[1:4])
 
 

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mcutrain.data.series.series import Series
-from mcutrain.metrics.playback import play
 from mcutrain.reporting.chart import (
     BLUE,
     INK,
     MUTED,
+    ON_COLOUR,
     ORANGE,
+    PALE,
     RED,
     Chart,
     colour,
@@ -44,7 +45,7 @@ def confusion(subject: Subject) -> Chart | None:
     hues = np.where(np.eye(len(names), dtype=bool)[..., None], rgb(BLUE), rgb(RED))
 
     def draw(axes: Axes) -> None:
-        axes.imshow(1 - shades[..., None] * (1 - hues), aspect="auto")
+        axes.imshow(np.dstack([hues, shades]), aspect="auto")
         axes.set(xlabel="predicted", ylabel="true")
         if len(names) <= _MOST_NAMED_CLASSES:
             crowded = max(map(len, names)) * len(names) > 36
@@ -54,7 +55,7 @@ def confusion(subject: Subject) -> Chart | None:
         if len(names) <= _MOST_COUNTED_CLASSES:
             size = min(9.5, 300 / len(names) / len(str(counts.max())))
             for row, column in np.argwhere(counts):
-                ink = "white" if shades[row, column] > 0.65 else INK
+                ink = ON_COLOUR if shades[row, column] > 0.65 else INK
                 count = str(counts[row, column])
                 axes.text(column, row, count, color=ink, size=size, ha="center", va="center")
         axes.tick_params(length=0)
@@ -98,14 +99,14 @@ def forecast(subject: Subject) -> Chart | None:
     model, series = subject.model, subject.rows
     if not model.horizon or not isinstance(series, Series):
         return None
-    outputs, ready = play(model, series)
+    outputs, ready = subject.played
     forecasts = np.where(ready[:, None], model.decode(outputs).reshape(len(ready), -1), np.nan)
     ticks = np.arange(len(series))[-_SHOWN_TICKS:]
     truth = series.readings[:, series.target_columns[0]]
     flags = model.extra("anomaly", outputs)
 
     def draw(axes: Axes) -> None:
-        axes.plot(ticks + 1, truth[ticks], color="#c3cad4", linewidth=3.2, label="true")
+        axes.plot(ticks + 1, truth[ticks], color=PALE, linewidth=3.2, label="true")
         for steps, ink in {model.horizon: ORANGE, 1: BLUE}.items():
             made = (ticks - steps).clip(0)
             unbroken = (ticks >= steps) & (series.recordings[made] == series.recordings[ticks])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from mcutrain.reporting.chart import BLUE, GREEN, MUTED, ORANGE, RED, Chart, legend
+from mcutrain.reporting.chart import BLUE, GREEN, MUTED, ORANGE, PAPER, RED, Chart, legend
 from mcutrain.reporting.subject import Subject
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def _front(subject: Subject, cost: str, name: str, unit: str) -> Chart | None:
     others = [each for each in front if not each.chosen]
     groups = (
         ("measured", [each for each in others if each.measured], BLUE, BLUE, 28),
-        ("estimated", [each for each in others if not each.measured], "white", MUTED, 28),
+        ("estimated", [each for each in others if not each.measured], PAPER, MUTED, 28),
         ("chosen", [each for each in front if each.chosen], GREEN, GREEN, 80),
     )
 

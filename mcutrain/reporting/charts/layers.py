@@ -38,10 +38,10 @@ def losses(program: Program, inputs: Ints) -> dict[str, Loss]:
     if not steps:
         return {}
     traced = simulator.trace([part for step in steps for part in (step.source, step)], inputs)
-    worst = {_place(program, each): Loss(0, 0) for each in (program.input, *program.layers)}
+    worst: dict[str, Loss] = {}
     for step, source, result in zip(steps, traced[::2], traced[1::2], strict=True):
         place, found = _place(program, step), _loss(step, source, result, program)
-        known = worst[place]
+        known = worst.get(place, found)
         worst[place] = Loss(
             max(found.rounding, known.rounding), max(found.saturated, known.saturated)
         )
@@ -77,7 +77,12 @@ def _place(program: Program, value: Value) -> str:
 def quantisation(subject: Subject) -> Chart | None:
     """Rounding and saturation, layer by layer."""
     model, samples = subject.model, subject.samples
-    if not len(samples) or not (found := losses(model.program, model.encode(samples))):
+    if model.tensor and model.tensor.scale:  # it came quantised, and nothing here rounded it
+        return None
+    found = losses(model.program, model.encode(samples)) if len(samples) else {}
+    if model.schema.sound_rate:  # its front end cuts off quiet levels on purpose
+        found.pop("inputs", None)
+    if not any(each.rounding or each.saturated for each in found.values()):
         return None
     kinds = (
         ("rounding error", BLUE, [100 * each.rounding for each in found.values()]),
@@ -145,7 +150,7 @@ def cycles(subject: Subject) -> Chart | None:
     caption = f"About {whole.cycles:,} in all, from the kernels' cost model, not from a clock."
     if subject.board.core != "cortex-m0plus":
         caption += " Steps without a kernel tuned for this core are priced as on a Cortex-M0+."
-    return Chart("Estimated cycles per layer", caption, draw, 0.45 + 0.35 * len(costs))
+    return Chart("Estimated cycles per layer", caption, draw, 0.45 + 0.25 * len(costs))
 
 
 def _as_bar_list(axes: Axes, names: list[str], longest: float) -> None:

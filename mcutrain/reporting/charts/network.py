@@ -1,4 +1,4 @@
-"""The layers as columns of units, joined by their strongest weights."""
+"""A short chain of layers as columns of units, joined by their strongest weights."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ import numpy as np
 from mcutrain.data.dataset import spread
 from mcutrain.model.description import layer_widths
 from mcutrain.program.operations import Conv, Dense, Floats, Sweep, Value
-from mcutrain.reporting.chart import BLUE, INK, MUTED, ORANGE, Chart
-from mcutrain.reporting.charts.layers import latest_layer
+from mcutrain.reporting.chart import BLUE, INK, MUTED, ORANGE, PAPER, Chart
+from mcutrain.reporting.charts.flow import flow, is_plain_chain
 from mcutrain.reporting.subject import Subject
 
 if TYPE_CHECKING:
@@ -18,34 +18,36 @@ if TYPE_CHECKING:
 
 _MOST_UNITS = 16
 _MOST_LINES = 110  # of one layer
-_MOST_LABELLED_LAYERS = 6
+_MOST_LAYERS = 5  # whose labels fit side by side
 
 Layer = Dense | Conv | Sweep
 
 
 def network(subject: Subject) -> Chart | None:
-    """A column for each layer. One that lies beside another is joined to the column it reads."""
+    """A column for each layer, or the flow of a model that is deep or has branches."""
     program = subject.model.program
     layers = program.layers
     if not layers:
         return None
+    # A distance to a prototype reads the inputs twice, which is no branch to a reader.
+    has_prototypes = subject.model.training.units or subject.model.training.map
+    if len(layers) > _MOST_LAYERS or not (has_prototypes or is_plain_chain(program)):
+        return flow(program)
     widths, private = layer_widths(program), subject.weights_are_private
 
     def draw(axes: Axes) -> None:
         first = layers[0]
         counts = [first.weights.shape[-1], *(len(layer.weights) for layer in layers)]
         for column, layer in enumerate(() if private else layers, 1):
-            source = latest_layer(program, layer.source)
-            _join(axes, layer, source, counts[source], column)
+            _join(axes, layer, counts[column - 1], column)
         for column, count in enumerate(counts):
             heights = _heights(count)
-            axes.scatter([column] * len(heights), heights, 42, "white", ec=INK, lw=0.9, zorder=3)
+            axes.scatter([column] * len(heights), heights, 42, PAPER, ec=INK, lw=0.9, zorder=3)
         names = [f"{_size(first.source, first)}\ninputs"] + [
             f"{_size(layer)}\n{layer.operation}\n{each.weight_bits}-bit"
             for layer, each in zip(layers, widths, strict=True)
         ]
-        crowded = len(layers) > _MOST_LABELLED_LAYERS
-        axes.set_xticks(range(len(counts)), list(map(str, counts)) if crowded else names)
+        axes.set_xticks(range(len(counts)), names)
         axes.set(yticks=[], xlim=(-0.25, len(layers) + 0.25), ylim=(-1.08, 1.08))
         axes.tick_params(length=0, labelcolor=MUTED, labelsize=9.5 if len(layers) < 4 else 8)
         axes.spines[:].set_visible(False)
@@ -72,7 +74,7 @@ def _heights(count: int) -> Floats:
     return np.linspace(1, -1, shown) * (shown - 1) / max(shown - 1, 8)
 
 
-def _join(axes: Axes, layer: Layer, source: int, source_units: int, column: int) -> None:
+def _join(axes: Axes, layer: Layer, source_units: int, column: int) -> None:
     weights = layer.weights.reshape(len(layer.weights), -1)
     if weights.shape[1] % source_units == 0:  # the places of an image share a filter's dot
         weights = weights.reshape(len(weights), -1, source_units).sum(axis=1)
@@ -86,7 +88,10 @@ def _join(axes: Axes, layer: Layer, source: int, source_units: int, column: int)
         from matplotlib.collections import LineCollection
 
         lines = LineCollection(
-            [[(source, starts[i]), (column, ends[u])] for u, i in zip(units, inputs, strict=True)],
+            [
+                [(column - 1, starts[i]), (column, ends[u])]
+                for u, i in zip(units, inputs, strict=True)
+            ],
             colors=[BLUE if weight > 0 else ORANGE for weight in weights[units, inputs]],
             linewidths=0.3 + strengths[units, inputs],
             alpha=0.1 + 0.6 * strengths[units, inputs],

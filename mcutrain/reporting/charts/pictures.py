@@ -12,7 +12,7 @@ from mcutrain.data.dataset import spread
 from mcutrain.model.columns import Readings
 from mcutrain.model.model import REJECTED
 from mcutrain.program.operations import Floats
-from mcutrain.reporting.chart import INK, MUTED, Chart, label, rgb
+from mcutrain.reporting.chart import BLUE, GLYPHS, INK, MUTED, Chart, label, rgb
 from mcutrain.reporting.subject import Subject
 
 if TYPE_CHECKING:
@@ -43,7 +43,9 @@ def misread(subject: Subject) -> Chart | None:
     words = [label(truth[row], 11) + joint + to for row, to in zip(shown, answers, strict=True)]
     pictures = _coloured(subject, rows.readings[shown])
     caption = f"True class → answer. Errors shown: {len(shown):,} of {len(wrong):,}."
-    return Chart("Misread", caption, lambda axes: _mosaic(axes, pictures, columns, words), 3.4)
+    return Chart(
+        "Misread", caption, lambda axes: _mosaic(axes, subject, pictures, columns, words), 3.4
+    )
 
 
 def recall(subject: Subject) -> Chart | None:
@@ -73,7 +75,7 @@ def _before_and_after(subject: Subject) -> tuple[Readings, Readings]:
 
 def _pairs(subject: Subject, title: str, caption: str, above: Readings, below: Readings) -> Chart:
     pictures = _coloured(subject, np.vstack([above, below]))
-    return Chart(title, caption, lambda axes: _mosaic(axes, pictures, len(above)), 2.4)
+    return Chart(title, caption, lambda axes: _mosaic(axes, subject, pictures, len(above)), 2.4)
 
 
 def map(subject: Subject) -> Chart | None:
@@ -86,8 +88,11 @@ def map(subject: Subject) -> Chart | None:
     named = facts.labels is not None and max(height, width) <= _MOST_LABELLED_SIDE
 
     def draw(axes: Axes) -> None:
-        top = gaps.max() + 0.4 * np.ptp(gaps)  # dark text can be read on every shade
-        image = axes.imshow(gaps, cmap="Blues", vmax=top, aspect="auto")
+        from matplotlib.colors import LinearSegmentedColormap
+
+        # Text can be read on each of these tints, over light paper and over dark.
+        tints = LinearSegmentedColormap.from_list("tints", [(BLUE, 0.04), (BLUE, 0.7)])
+        image = axes.imshow(gaps, cmap=tints, aspect="auto")
         bar = axes.figure.colorbar(image, label="distance to neighbours", aspect=30)
         bar.ax.spines[:].set_visible(False)
         down, across = np.indices(gaps.shape).reshape(2, -1)
@@ -101,7 +106,7 @@ def map(subject: Subject) -> Chart | None:
         axes.set_axis_off()
 
     marks = "Each unit shows its class." if named else "A dot's area is the rows that a unit wins."
-    return Chart("Map", f"{marks} Dark ridges part the clusters.", draw, 3.4 if height > 1 else 1.8)
+    return Chart("Map", f"{marks} Blue ridges part the clusters.", draw, 3.4 if height > 1 else 1.8)
 
 
 def prototypes(subject: Subject) -> Chart | None:
@@ -119,7 +124,7 @@ def prototypes(subject: Subject) -> Chart | None:
     pictures = _coloured(subject, least + shares * (most - least))
     columns = model.training.map.shape[1]
     caption = "Each unit's centre, in its place on the map, with each pixel at full contrast."
-    return Chart("Prototypes", caption, lambda axes: _mosaic(axes, pictures, columns), 3.4)
+    return Chart("Prototypes", caption, lambda axes: _mosaic(axes, subject, pictures, columns), 3.4)
 
 
 def _coloured(subject: Subject, readings: Readings) -> Floats:
@@ -135,18 +140,22 @@ def _coloured(subject: Subject, readings: Readings) -> Floats:
     return np.asarray(_PAPER + shares.mean(axis=3, keepdims=True) * (_INK - _PAPER))
 
 
-def _mosaic(axes: Axes, pictures: Floats, columns: int, words: Sequence[str] = ()) -> None:
+def _mosaic(
+    axes: Axes, subject: Subject, pictures: Floats, columns: int, words: Sequence[str] = ()
+) -> None:
     """Pictures in lines of `columns`, as one image, with `words` below them."""
     _, height, width, _ = pictures.shape
     gap = math.ceil(width * 0.3) if words else math.ceil(width * 0.1) + 1
     below = math.ceil(height * (0.55 if "\n" in words[0] else 0.4)) if words else gap
     lines = -(-len(pictures) // columns)
-    sheet = np.ones((lines * (height + below), columns * (width + gap) - gap, 3))
+    sheet = np.zeros((lines * (height + below), columns * (width + gap) - gap, 4))
     for index, picture in enumerate(pictures):
         top, left = index // columns * (height + below), index % columns * (width + gap)
-        sheet[top : top + height, left : left + width] = picture
+        sheet[top : top + height, left : left + width] = np.dstack(
+            [picture, np.ones((height, width))]
+        )
         if words:
             place = left + (width - 1) / 2, top + height + (below - 1) / 2 - below / 10
             axes.text(*place, words[index], ha="center", va="center", color=MUTED, size=9)
-    axes.imshow(sheet)
+    axes.imshow(sheet, gid=None if subject.shows_photographs else GLYPHS)
     axes.set_axis_off()

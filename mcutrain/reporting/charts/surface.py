@@ -12,9 +12,10 @@ from mcutrain.model.model import REJECTED, Model
 from mcutrain.program.operations import Floats
 from mcutrain.reporting.chart import (
     BLUE,
-    FAINT,
     MUTED,
+    PALE,
     PALETTE,
+    PAPER,
     Chart,
     colour,
     column_label,
@@ -129,18 +130,18 @@ def _draw_plane(
     extent = (lines[0][0], lines[0][-1], lines[1][0], lines[1][-1])
     across, up = rows[:, shown].T
     if model.classes:
-        tints = to_rgba_array([*map(colour, range(len(model.classes))), FAINT], alpha=0.22)
+        tints = to_rgba_array([*map(colour, range(len(model.classes))), PALE], alpha=0.25)
         axes.imshow(tints[found.astype(int)], extent=extent, origin="lower", aspect="auto")
         for index, name in enumerate(model.classes):
             dots = across[truth == index], up[truth == index]
             # A legend passes over names that start with an underscore, hence the space.
-            axes.scatter(*dots, 20, colour(index), ec="white", lw=0.5, label=f" {label(name, 14)}")
+            axes.scatter(*dots, 20, colour(index), ec=PAPER, lw=0.5, label=f" {label(name, 14)}")
         if (found == REJECTED).any():
-            axes.scatter([], [], 20, FAINT, label="rejected")
+            axes.scatter([], [], 20, PALE, label="rejected")
         if len(model.classes) <= len(PALETTE):
             legend(axes, min(40 // (max(len(label(name, 14)) for name in model.classes) + 5), 6))
     else:
         image = axes.imshow(found, extent=extent, origin="lower", aspect="auto")
-        axes.scatter(across, up, 20, image.to_rgba(truth), edgecolors="white", linewidths=0.5)
+        axes.scatter(across, up, 20, image.to_rgba(truth), edgecolors=PAPER, linewidths=0.5)
         axes.figure.colorbar(image, label=column_label(model.targets[0].name))
     axes.set(xlim=extent[:2], ylim=extent[2:])

@@ -1,60 +1,203 @@
-// The playground's outputs, as elements.
+// One result of the model: a headline, which screen readers announce, and the details below it.
 
-const MOST_BARS = 12;
+const MOST_LINES = 12;
+const CLASS_EXTRAS = ["steady", "event"];
 
-function valuesOf({ offset, size, scale }, outputs) {
-  return Array.from(outputs.subarray(offset, offset + size), (raw) => raw * scale);
+function softmax(logOdds, rivals = []) {
+  const most = extremes([...logOdds, ...rivals])[1];
+  const total = [...logOdds, ...rivals].reduce((sum, each) => sum + Math.exp(each - most), 0);
+  return logOdds.map((each) => Math.exp(each - most) / total);
 }
 
-function result(name, text, main = false) {
-  const className = main ? "result main" : "result";
-  return element("p", { className }, element("span", {}, name), element("b", {}, text));
+function proportions(votes) {
+  const total = votes.reduce((sum, each) => sum + each);
+  return votes.map((each) => each / (total || 1));
 }
 
-// The raw score of each class, or of the best few.
-function scoreBars(classes, outputs, decision) {
-  const ranked = classes.map((_, index) => index).sort((a, b) => outputs[b] - outputs[a]);
-  const shown = classes.length > MOST_BARS ? ranked.slice(0, MOST_BARS) : classes.map((_, index) => index);
-  const [most, least] = [outputs[ranked[0]], outputs[ranked.at(-1)]];
-  const longest = Math.max(...classes.map((name) => name.length));
-  return shown.map((index) => {
-    const fill = element("div");
-    fill.style.width = `${2 + 98 * (outputs[index] - least) / (most - least || 1)}%`;
-    const row = element("div", { className: index === decision ? "row best" : "row" },
-      element("span", {}, classes[index]), element("div", { className: "bar" }, fill),
-      element("span", {}, outputs[index].toLocaleString("en")));
-    row.style.setProperty("--name", `min(${0.62 * (longest + 1)}em, 40%)`);
-    return row;
-  });
+// For each kind of class scores: what its bars are called, and how they become shares of a whole.
+const SCORE_KINDS = {
+  odds: ["Probability", softmax],
+  oddsAgainstBackground: ["Probability", (scores) => softmax(scores, [0])],
+  probabilities: ["Probability", (scores) => scores],
+  votes: ["Share of votes", proportions],
+};
+
+function sharesOf(outputs) {
+  return SCORE_KINDS[model.scoreKind][1](valuesOf(model.targets[0], outputs));
 }
 
-function winningUnit(model, outputs) {
-  const unit = [...model.targets, ...model.extras].findLast(({ name }) => name === "unit");
-  const grid = picture([...model.map, 1], [0, 1], BLUE, 170);
-  grid.show({ [outputs[unit.offset]]: 1 });
-  return grid.frame;
+function percent(share) {
+  if (share > 0.995 && share < 1) return ">99%";
+  return share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`;
 }
 
-function quantities(model, outputs) {
-  return model.targets.flatMap((target) => valuesOf(target, outputs).map((value, index) => {
-    const which = model.horizon ? ` +${index + 1}` : target.size > 1 ? ` ${index + 1}` : "";
-    return result(title(target.name) + which, spell(value), index === 0 && (model.horizon || target.size === 1));
-  }));
-}
-
-function answer(model, { outputs, decision }) {
-  const parts = [];
-  if (model.classes.length) {
-    parts.push(result(title(model.targets[0].name), model.classes[decision] ?? "rejected", true));
-    if (!model.map) parts.push(...scoreBars(model.classes, outputs, decision));
-  } else if (model.answersWithImage) {
-    const image = picture(model.image, model.paperAndInk, BLUE);
-    image.show(valuesOf(model.targets[0], outputs));
-    parts.push(image.frame);
-  } else {
-    parts.push(...quantities(model, outputs));
+// A bar for each class, or for the best few.
+function classTable({ outputs, decision }) {
+  const shares = sharesOf(outputs);
+  let shown = range(model.classes.length);
+  if (shown.length > MOST_LINES)
+    shown = shown.sort((a, b) => outputs[b] - outputs[a]).slice(0, MOST_LINES);
+  const made = table(
+    ["Class", SCORE_KINDS[model.scoreKind][0], "Raw score"],
+    shown.map((index) => {
+      const fill = element("div", { className: index === decision ? "best" : "" });
+      fill.style.width = `${100 * shares[index]}%`;
+      const bar = element(
+        "div",
+        { className: "share" },
+        element("div", { className: "bar" }, fill),
+        percent(shares[index]),
+      );
+      return [model.classes[index], bar, grouped(outputs[index])];
+    }),
+  );
+  made.className = "classes";
+  if (shown.length < model.classes.length) {
+    made
+      .createCaption()
+      .append(`The best ${shown.length} of ${grouped(model.classes.length)} classes`);
   }
-  if (model.map) parts.push(winningUnit(model, outputs));
-  const extras = model.extras.map((extra) => result(extra.name, valuesOf(extra, outputs).map(spell).join(", ")));
-  return [...parts, ...extras];
+  return made;
+}
+
+// Each number of each target, with a name.
+function quantitiesOf(outputs) {
+  return model.targets.flatMap((target) =>
+    valuesOf(target, outputs).map((value, index) => {
+      if (model.horizon > 1) return { name: `${title(target.name)}, ${index + 1} ahead`, value };
+      if (model.horizon) return { name: `next ${title(target.name)}`, value };
+      return {
+        name: target.size > 1 ? `${title(target.name)} ${index + 1}` : title(target.name),
+        value,
+      };
+    }),
+  );
+}
+
+function quantityTables(outputs, truth) {
+  const knowsTruth = Array.isArray(truth);
+  const headings = [
+    "Output",
+    model.horizon ? "Forecast" : "Answer",
+    ...(knowsTruth ? ["True"] : []),
+  ];
+  const rows = quantitiesOf(outputs).map(({ name, value }, index) => [
+    name,
+    quantity(value),
+    ...(knowsTruth ? [spell(truth[index] ?? NaN)] : []),
+  ]);
+  if (rows.length === 1) return [];
+  const rest = rows.splice(MOST_LINES);
+  if (!rest.length) return [table(headings, rows)];
+  const summary = element("summary", {}, `${grouped(rest.length)} more`);
+  return [table(headings, rows), element("details", {}, summary, table(headings, rest))];
+}
+
+function outputPicture(description, values, name, side) {
+  const { frame, show } = picture(description, side);
+  show(values);
+  return Object.assign(frame, { role: "img", ariaLabel: name });
+}
+
+function winningUnit(outputs) {
+  const unit = outputs[(extraNamed("unit") ?? model.targets[0]).offset];
+  const grid = { shape: [...model.map, 1], shades: [0, 1] };
+  return outputPicture(grid, { [unit]: 1 }, `The map, on which unit ${unit} wins`, 150);
+}
+
+// Under the names that `simulate` gives their columns.
+function extraTable(outputs) {
+  const made = table(
+    ["Other output", "Value"],
+    model.extras.flatMap((extra) =>
+      valuesOf(extra, outputs).map((value, index) => [
+        extra.size > 1 ? `${extra.name} ${index + 1}` : extra.name,
+        CLASS_EXTRAS.includes(extra.name) ? (model.classes[value] ?? "none") : quantity(value),
+      ]),
+    ),
+  );
+  return Object.assign(made, { className: "extras" });
+}
+
+function details(result, truth) {
+  const parts = [];
+  if (model.map) {
+    parts.push(winningUnit(result.outputs));
+  } else if (model.classes.length) {
+    parts.push(classTable(result));
+  } else if (model.image?.isAnswer) {
+    parts.push(
+      outputPicture(model.image, valuesOf(model.targets[0], result.outputs), "The model's picture"),
+    );
+  } else {
+    parts.push(...quantityTables(result.outputs, truth));
+  }
+  if (model.extras.length) parts.push(extraTable(result.outputs));
+  return parts;
+}
+
+// The class, or the first quantity.
+function prediction({ outputs, decision }) {
+  if (model.classes.length) return model.classes[decision] ?? "rejected";
+  return quantity(quantitiesOf(outputs)[0].value);
+}
+
+function truthNote(result, truth) {
+  if (truth === null || truth === undefined) return "";
+  if (Array.isArray(truth)) {
+    return Number.isNaN(truth[0] ?? NaN)
+      ? ""
+      : element("span", { className: "truth" }, `True: ${spell(truth[0])}`);
+  }
+  if (!model.classes.length) return element("span", { className: "truth" }, `Label: ${truth}`);
+  if (truth === model.classes[result.decision])
+    return element("span", { className: "truth right" }, `Right: it is ${truth}`);
+  return element("span", { className: "truth wrong" }, `Wrong: it is ${truth}`);
+}
+
+function headline(result, truth) {
+  const line = (name, ...parts) => element("p", {}, element("span", {}, name), " ", ...parts);
+  const lines = [],
+    [score, flag] = ["anomaly_score", "anomaly"].map(extraNamed);
+  if (score && flag) {
+    const state = result.outputs[flag.offset] ? ["alarm", "Alarm"] : ["normal", "Normal"];
+    const measure = `score ${spell(valuesOf(score, result.outputs)[0], 3)}, limit ${model.alarm.limit}`;
+    lines.push(
+      element(
+        "p",
+        {},
+        element("b", { className: state[0] }, state[1]),
+        " ",
+        element("span", {}, measure),
+      ),
+    );
+  }
+  if (model.image?.isAnswer) {
+    lines.push(line("The model's picture"));
+  } else if (model.classes.length || !lines.length) {
+    const name = model.classes.length
+      ? title(model.targets[0].name)
+      : quantitiesOf(result.outputs)[0].name;
+    lines.push(
+      line(
+        name,
+        element("b", { id: "prediction" }, prediction(result)),
+        " ",
+        truthNote(result, truth),
+      ),
+    );
+  }
+  return lines;
+}
+
+// `truth` is a label, or a number for each quantity. `when` places the result in a stream.
+function showAnswer(result, truth, when) {
+  const moment = when ? [element("p", { className: "when" }, when)] : [];
+  byId("headline").replaceChildren(...moment, ...headline(result, truth));
+  byId("details").replaceChildren(...details(result, truth));
+}
+
+function showNoAnswer(reason, className = "none") {
+  byId("headline").replaceChildren(element("p", { className }, reason));
+  byId("details").replaceChildren();
 }

@@ -1,48 +1,151 @@
-// Joins the controls to the WebAssembly module, which does all of the model's arithmetic.
+// Joins a kind of playground to the examples that it steps through, and to what the user pastes or drops.
 
-const model = JSON.parse(document.getElementById("model").textContent);
-const binary = Uint8Array.from(atob(model.module), (character) => character.charCodeAt(0));
-const { exports: compiled } = (await WebAssembly.instantiate(binary)).instance;
+const ROWS_PER_PAGE = 10;
+const MOST_FILE_BYTES = 20e6;
 
-// Takes readings in sensor units, with null or NaN for a missing one. Gives the raw outputs.
-function run(given) {
-  const memory = compiled.memory.buffer;
-  new Float32Array(memory, compiled.readings(), model.inputs).set(Array.from(given, (each) => each ?? NaN));
-  compiled.run();
-  const outputs = new Int32Array(memory, compiled.output(), model.outputs).slice();
-  return { outputs, decision: compiled.decision?.() };
+const controls = playground(byId("controls"), edited);
+let examples, index, isOwn, rightAnswers;
+
+function edited({ isChanged = true } = {}) {
+  // On a phone the headline is above the controls, which would move under a finger if it shrank.
+  byId("headline").style.minHeight = `${byId("headline").offsetHeight}px`;
+  byId("reset").disabled = false;
+  if (isChanged)
+    byId("place").textContent = examples[index]?.place ? `${examples[index].place}, edited` : "";
 }
 
-function blank() {
-  return Array.from({ length: model.inputs }, (_, index) => {
-    if (model.image.length) return model.paperAndInk[0];
-    const { low, high, exponent } = model.features[index % model.features.length];
-    return exponent ? (low + high) / 2 : Math.floor((low + high) / 2);
+// The answers to the pasted rows around the current one.
+function listRows() {
+  const first = index - (index % ROWS_PER_PAGE),
+    knowsTruth = examples.some(({ truth }) => truth !== null);
+  const rows = examples.slice(first, first + ROWS_PER_PAGE).map(({ readings, truth }, at) => {
+    const number = Object.assign(
+      button(grouped(first + at + 1), () => show(first + at)),
+      { ariaCurrent: first + at === index },
+    );
+    const known = Array.isArray(truth) ? spell(truth[0]) : (truth ?? "");
+    return [number, prediction(run(readings)), ...(knowsTruth ? [known] : [])];
+  });
+  const heading =
+    counted(examples.length, "row") +
+    (rightAnswers === null ? "" : `, ${grouped(rightAnswers)} answered rightly`);
+  const hadFocus = byId("listing").contains(document.activeElement);
+  byId("listing").replaceChildren(
+    element("h3", {}, heading),
+    table(["Row", "Answer", ...(knowsTruth ? ["True"] : [])], rows),
+  );
+  if (hadFocus) byId("listing").querySelector("[aria-current=true]").focus();
+}
+
+function show(wanted) {
+  index = clamp(wanted, 0, Math.max(examples.length - 1, 0));
+  const example = examples[index] ?? controls.start;
+  byId("listing").replaceChildren();
+  byId("headline").style.minHeight = "";
+  controls.load(example);
+  if (document.activeElement !== byId("position")) byId("position").value = index + 1;
+  byId("place").textContent = example.place ?? "";
+  byId("reset").disabled = true;
+  if (isOwn && examples.length > 1 && model.kind !== "series" && !model.image?.isAnswer) listRows();
+}
+
+function use(given, areOwn) {
+  [examples, isOwn] = [given, areOwn];
+  const isLabelled =
+    isOwn &&
+    model.kind !== "sound" &&
+    model.classes.length &&
+    examples.every(({ truth }) => typeof truth === "string");
+  rightAnswers = isLabelled
+    ? examples.filter(({ readings, truth }) => prediction(run(readings)) === truth).length
+    : null;
+  byId("stepper").hidden = examples.length < 2;
+  byId("noun").textContent = !isOwn ? "Example" : model.kind === "series" ? "Recording" : "Row";
+  byId("count").textContent = `of ${grouped(examples.length)}`;
+  byId("position").max = examples.length;
+  byId("back").hidden = !isOwn || !model.examples.length;
+  show(0);
+}
+
+// `read` gives the user's examples, with a note on them, or complains.
+async function take(read) {
+  const message = byId("message");
+  try {
+    const { examples: own, note = "" } = await read();
+    Object.assign(message, { textContent: note, className: "remark" });
+    use(own, true);
+  } catch (error) {
+    if (!(error instanceof Complaint)) throw error;
+    Object.assign(message, { textContent: error.message, className: "complaint" });
+    use([], true);
+    clear();
+  }
+}
+
+function takeFile(file) {
+  if (controls.readFile) return take(() => controls.readFile(file));
+  byId("pasted").value = "";
+  return take(async () => {
+    if (file.size > MOST_FILE_BYTES)
+      throw new Complaint(`${quoted(file.name)} has over 20 MB. Use mcutrain simulate for it.`);
+    return controls.read(await file.text());
   });
 }
 
-const [controls, hint] = model.image.length ? [pixelControls, "Click or drag over the pixels."]
-  : model.window > 1 ? [windowControls, "Drag to redraw the readings."]
-  : [sliderControls, "Change the inputs."];
-const readings = new Float32Array(model.inputs);
-const refresh = controls(model, readings, update, document.getElementById("controls"));
-
-function update() {
-  const found = run(readings);
-  refresh(found.outputs);
-  document.getElementById("answer").replaceChildren(...answer(model, found));
+function takePasted() {
+  const text = byId("pasted").value;
+  return text.trim() ? take(() => controls.read(text)) : backToExamples();
 }
 
-function load(row) {
-  readings.set(row.map((each) => each ?? NaN));
-  update();
+function backToExamples() {
+  byId("message").textContent = "";
+  use(model.examples, false);
 }
 
-let shown = 0;
-const next = () => load(model.examples[shown++ % model.examples.length] ?? blank());
-const buttons = document.getElementById("buttons");
-if (model.examples.length) buttons.append(element("button", { onclick: next }, "Next example"));
-buttons.append(element("button", { onclick: () => load(blank()) }, "Clear"));
-document.getElementById("hint").textContent = hint;
-next();
+function clear() {
+  controls.load(controls.blank);
+  byId("place").textContent = "";
+  byId("reset").disabled = false;
+}
+
+const step = (by) => show((index + by + examples.length) % examples.length);
+byId("previous").onclick = () => step(-1);
+byId("next").onclick = () => step(1);
+byId("position").oninput = ({ target }) => target.value && show(Math.round(target.value) - 1);
+byId("reset").onclick = () => show(index);
+byId("clear").onclick = clear;
+byId("back").onclick = () => {
+  if (controls.read) byId("pasted").value = "";
+  backToExamples();
+};
+
+byId("file").onchange = async ({ target }) => {
+  if (target.files.length) await takeFile(target.files[0]);
+  target.value = ""; // so that the same file can be chosen again
+};
+// A file that misses the playground must not replace the page.
+document.ondragover = (event) => {
+  if (event.dataTransfer.types.includes("Files")) event.preventDefault();
+};
+document.ondrop = (event) => {
+  if (!event.dataTransfer.files.length) return;
+  event.preventDefault();
+  takeFile(event.dataTransfer.files[0]);
+};
+
+if (controls.read) {
+  byId("pasted").oninput = takePasted;
+  // A whole row that is pasted into one field is meant for them all.
+  byId("controls").onpaste = (event) => {
+    const text = event.clipboardData.getData("text/plain"),
+      cell = text.replace(/[\r\n]+$/, "");
+    if (!/[\t\n]/.test(cell) && (isNumber(cell.trim()) || !/\S[;, ]+\S/.test(cell))) return;
+    event.preventDefault();
+    byId("pasted").value = text;
+    takePasted();
+  };
+}
+
+byId("hint").textContent = controls.hint;
+backToExamples();
 window.mcutrain = { run };
