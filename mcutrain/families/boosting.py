@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,14 @@ from mcutrain.nn.graph import Matrix
 from mcutrain.nn.objectives import CrossEntropy, SquaredError
 from mcutrain.program.operations import Floats
 from mcutrain.progress import Progress
+from mcutrain.quantise.scikit_trees import histogram_trees, starting_sums
 from mcutrain.quantise.trees import Tree
 
 _L2 = 1.0  # keeps a leaf of a few sure rows from taking a huge step
 _SHARE_OF_COLUMNS, _FEW_COLUMNS = 0.4, 4  # offered to each split, so that the trees differ
 _UNEVEN_WEIGHTS = 0.9, 1.1
 _PATIENCE = 12  # rounds: the loss of a small fold wanders for about as long
+_SIZING_ROWS = 400  # held out: enough to choose a tree's size by, though not the number of trees
 _TOLERANCE = 1.01  # a loss this much higher is worth it for fewer trees or leaves
 _NEGLIGIBLE_LOSS = {CrossEntropy: 0.002, SquaredError: 1e-5}  # too small for a score to show
 _UNSEEN_SCORE = -30.0  # the log odds of a class that has no training row
@@ -45,7 +48,7 @@ class Booster:
     def predict(self, inputs: Matrix) -> Matrix:
         """Log odds, or standardised answers."""
         with threadpool_limits(1, "openmp"):
-            sums = np.hstack([model._raw_predict(inputs) for model in self.models])
+            sums = np.hstack([_sums(model, inputs) for model in self.models])
         results = np.tile(self._untaught, (len(inputs), 1))
         results[:, self._places] = sums
         return results.astype(np.float32)
@@ -54,14 +57,14 @@ class Booster:
     def bias(self) -> Floats:
         """The outputs before any tree."""
         bias = self._untaught
-        bias[self._places] = np.hstack([it._baseline_prediction.ravel() for it in self.models])
+        bias[self._places] = np.hstack([starting_sums(each) for each in self.models])
         return bias
 
     def trees(self) -> Iterator[Tree]:
         """Each tree, with the output that it adds to."""
-        columns = (each for model in self.models for each in zip(*model._predictors, strict=True))
-        for output, predictors in zip(self._places.tolist(), columns, strict=True):
-            yield from (Tree.of_histogram(each, output) for each in predictors)
+        for first, model in enumerate(self.models):
+            for tree in histogram_trees(model):
+                yield replace(tree, output=int(self._places[first + tree.output]))
 
     @property
     def _places(self) -> Rows:
@@ -76,6 +79,11 @@ class Booster:
         if self.classes is not None and self.outputs > 1:
             outputs[self.classes] = 0
         return outputs
+
+
+def _sums(model: Any, inputs: Matrix) -> Floats:
+    sums: Floats = getattr(model, "decision_function", model.predict)(inputs)
+    return sums.reshape(len(inputs), -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,17 +147,26 @@ class Boosting:
 
         Their trees grow from one to the next, so the first that brings no gain is the last tried.
         """
-        best, least = designs[0], np.inf
-        for done, design in enumerate(designs):
-            curves = []
-            for index, (taught, held) in enumerate(folds):
-                progress("Choosing the trees", done * len(folds) + index, len(designs) * len(folds))
+        enough = np.cumsum([len(held) for _, held in folds]).searchsorted(_SIZING_ROWS) + 1
+        sizing, others = folds[:enough], folds[enough:]
+        negligible, runs = _NEGLIGIBLE_LOSS[type(self.objective)], count()
+
+        def curves(design: Design, some: list[tuple[Rows, Rows]]) -> list[Floats]:
+            found = []
+            for taught, held in some:
+                progress("Choosing the trees", next(runs), len(designs) * len(sizing) + len(others))
                 for model in self.run(design, taught, held).models:
                     losses = -model.validation_score_[1:]
-                    curves.append(np.pad(losses, (0, design.rounds - len(losses)), "edge"))
-            losses = np.mean(curves, axis=0)
-            good = losses.min() * _TOLERANCE + _NEGLIGIBLE_LOSS[type(self.objective)]
-            if good >= least:
+                    found.append(np.pad(losses, (0, design.rounds - len(losses)), "edge"))
+            return found
+
+        best, best_curves = designs[0], curves(designs[0], sizing)
+        for design in designs[1:]:
+            found = curves(design, sizing)
+            good = np.mean(found, axis=0).min() * _TOLERANCE + negligible
+            if good >= np.mean(best_curves, axis=0).min():
                 break
-            best, least = replace(design, rounds=int(np.argmax(losses <= good)) + 1), losses.min()
-        return best
+            best, best_curves = design, found
+        losses = np.mean(best_curves + curves(best, others), axis=0)
+        rounds = np.argmax(losses <= losses.min() * _TOLERANCE + negligible) + 1
+        return replace(best, rounds=int(rounds))

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
-from mcutrain.data.dataset import Dataset
+from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.families.family import Fit
 from mcutrain.families.room import Price
 from mcutrain.families.supervised import objective_for, trial_folds
@@ -15,7 +16,7 @@ from mcutrain.nn.graph import Matrix
 from mcutrain.nn.objectives import CrossEntropy
 from mcutrain.progress import Progress
 
-_TIE = 1.02  # a loss this much higher is less than another seed changes
+_TIE = 1.01  # a loss this much higher is less than another seed changes
 _NEGLIGIBLE_LOSS = {"classify": 0.001, "regress": 1e-7}  # too small for a score to show
 
 
@@ -33,8 +34,51 @@ class Entry:
     is_searched: bool = False
 
 
+class Validation:
+    """Folds of a table, and what entries answer on them. `targets` are those of the held rows."""
+
+    def __init__(self, dataset: Dataset, seed: int) -> None:
+        self.dataset = dataset
+        # Folds of their own, since each family's choices favour the rows that it made them on.
+        self.folds = trial_folds(dataset, seed + 1)
+        self.objective, targets, _ = objective_for(dataset)
+        self.targets = np.concatenate([targets[:0], *(targets[held] for _, held in self.folds)])
+        self.rows = len(self.targets)
+        self._retried: dict[tuple[Entry, bytes], Matrix] = {}
+
+    def retry(self, entry: Entry, taught: Rows, held: Rows) -> Matrix:
+        """The entry's `retrial`, which is run only once for a fold."""
+        assert entry.fit.retrial
+        key = entry, taught.tobytes() + held.tobytes()
+        if key not in self._retried:
+            self._retried[key] = entry.fit.retrial(taught, held)
+        return self._retried[key]
+
+    def retry_all(self, entries: Sequence[Entry], progress: Progress) -> None:
+        """Do the slow part ahead, where it can be watched."""
+        for done, (entry, fold) in enumerate(product(entries, self.folds)):
+            progress("Comparing", done, len(entries) * len(self.folds))
+            self.retry(entry, *fold)
+
+    def retried(self, entry: Entry) -> Matrix:
+        """The entry's log odds or standardised answers for every held row."""
+        return np.vstack([self.retry(entry, *fold) for fold in self.folds])
+
+    def temperature(self, outputs: Matrix) -> float:
+        """What calibrates such outputs."""
+        if isinstance(self.objective, CrossEntropy):
+            return self.objective.temperature(outputs, self.targets)
+        return 1.0
+
+    def misses(self, entry: Entry) -> Matrix:
+        """How far its calibrated probabilities, or its answers, are from the truth."""
+        outputs = self.retried(entry)
+        expected = self.objective.expected(outputs / np.float32(self.temperature(outputs)))
+        return expected - self.objective.ideal(self.targets)
+
+
 def compare(
-    dataset: Dataset, entries: Sequence[Entry], seed: int, core: str | None, progress: Progress
+    entries: Sequence[Entry], validation: Validation, core: str | None, progress: Progress
 ) -> tuple[Entry, Comparison | None]:
     """The entry that fits and validates best, or one with fewer cycles that ties with it.
 
@@ -43,22 +87,12 @@ def compare(
     nothing fits, there is no comparison.
     """
     fitting = [each for each in entries if each.price.fits]
-    # Folds of their own, since each family's choices favour the rows that it made them on.
-    folds = trial_folds(dataset, seed + 1)
-    if not fitting or not folds:
+    if not fitting or not validation.folds:
         return fitting[0] if fitting else max(entries, key=lambda it: it.price.growth), None
-    objective, targets, _ = objective_for(dataset)
-    targets = targets[np.concatenate([held for _, held in folds])]
-    row_losses, errors = {}, {}
-    for done, entry in enumerate(entries):
-        progress("Comparing", done, len(entries))
-        assert entry.fit.retrial
-        outputs = np.vstack([entry.fit.retrial(*fold) for fold in folds])
-        errors[entry] = objective.error(outputs, targets)
-        if isinstance(objective, CrossEntropy):
-            outputs = outputs / np.float32(objective.temperature(outputs, targets))
-        misses = objective.expected(outputs) - objective.ideal(targets)
-        row_losses[entry] = np.square(misses).sum(axis=1)
+    dataset, objective, targets = validation.dataset, validation.objective, validation.targets
+    validation.retry_all(entries, progress)
+    errors = {entry: objective.error(validation.retried(entry), targets) for entry in entries}
+    row_losses = {entry: np.square(validation.misses(entry)).sum(axis=1) for entry in entries}
     losses = {entry: float(each.mean()) for entry, each in row_losses.items()}
 
     if plain := min((it for it in fitting if it.is_plain), key=losses.__getitem__, default=None):

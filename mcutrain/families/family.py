@@ -25,7 +25,8 @@ class Fit:
     `notes` are sentences for the user. `unquantised` gives the floating-point model's class
     indices or answers for rows of readings, so that the cost of quantising can be reported.
     `retrial(taught, held)` trains again with the same choices on some rows, and gives the log odds
-    or standardised answers for others. `--model auto` and `search` compare families by it.
+    (calibrated as the model's are) or standardised answers for others.
+    `--model auto` and `search` compare families by it.
     """
 
     model: Model

@@ -16,6 +16,7 @@ from mcutrain.model.model import Model
 from mcutrain.nn.backprop import Examples
 from mcutrain.nn.graph import (
     Graph,
+    Matrix,
 )
 from mcutrain.nn.objectives import CrossEntropy, SquaredError
 from mcutrain.program.operations import Floats
@@ -118,6 +119,19 @@ def trial_folds(dataset: Dataset, seed: int) -> list[tuple[Rows, Rows]]:
     """As many folds as a choice needs, or none if the table is too small to split."""
     parts = folds(dataset, _FOLDS, seed)
     return parts[-math.ceil(_TRIAL_ROWS / len(parts[-1][1])) :] if parts else []
+
+
+def fitted_temperature(
+    objective: CrossEntropy | SquaredError,
+    targets: NDArray[Any],
+    retrial: Callable[[Rows, Rows], Matrix],
+    parts: list[tuple[Rows, Rows]],
+) -> float:
+    """What calibrates the log odds that `retrial` gives for the held rows of some folds."""
+    if not parts or not isinstance(objective, CrossEntropy):
+        return 1.0
+    outputs = np.vstack([retrial(*fold) for fold in parts])
+    return objective.temperature(outputs, targets[np.concatenate([held for _, held in parts])])
 
 
 def objective_for(

@@ -12,11 +12,10 @@ from mcutrain.errors import McutrainError, UsageError
 from mcutrain.families.boosting import Booster, Boosting, Design
 from mcutrain.families.family import Family, Fit
 from mcutrain.families.room import SPLIT_BYTES, TREE_BYTES, Sized
-from mcutrain.families.supervised import objective_for, trial_folds
+from mcutrain.families.supervised import fitted_temperature, objective_for, trial_folds
 from mcutrain.model.columns import Readings
 from mcutrain.model.records import Training
 from mcutrain.nn.graph import Matrix
-from mcutrain.nn.objectives import CrossEntropy
 from mcutrain.options import option
 from mcutrain.program.operations import LIMIT
 from mcutrain.progress import Progress
@@ -79,16 +78,16 @@ class BoostedTrees(HeadOptions, Sized, Family):
             design = boosting.best(designs, folds, progress)
             design = replace(design, rounds=self.rounds or design.rounds)
 
+        temperature = 1.0
+
         def retrial(taught: Rows, held: Rows) -> Matrix:
             rows = taught if boosting.can_learn(taught) else everything
-            return boosting.run(design, rows).predict(boosting.inputs[held])
+            outputs = boosting.run(design, rows).predict(boosting.inputs[held])
+            return outputs / np.float32(temperature)
 
-        temperature = 1.0
-        if self.wants_confidence and folds and isinstance(objective, CrossEntropy):
+        if self.wants_confidence:
             progress("Calibrating", 0, 1)
-            held = np.concatenate([rows for _, rows in folds])
-            outputs = np.vstack([retrial(*fold) for fold in folds])
-            temperature = objective.temperature(outputs, targets[held])
+            temperature = fitted_temperature(objective, targets, retrial, folds)
         progress("Training", 0, 1)
         booster = boosting.run(design, everything)
 

@@ -8,6 +8,7 @@ import numpy as np
 from mcutrain.importers.ensembles import Ensemble, Sums
 from mcutrain.importers.tensors import Tensor, UnsupportedError
 from mcutrain.program.operations import Floats
+from mcutrain.quantise.scikit_trees import histogram_trees, starting_sums
 from mcutrain.quantise.trees import Tree
 
 
@@ -44,7 +45,7 @@ def _boosting(step: Any, tensor: Tensor) -> Tensor:
         _tree(member, member.tree_.value[:, 0] * step.learning_rate * gain, output)
         for (_, output), member in np.ndenumerate(step.estimators_)
     ]
-    bias = step._raw_predict_init(np.zeros((1, tensor.size)))[0] * gain
+    bias = starting_sums(step) * gain
     return Ensemble(tensor.flat(), trees, bias, _sums(step), takes_gaps=False).checked()
 
 
@@ -53,12 +54,7 @@ def _histogram_boosting(step: Any, tensor: Tensor) -> Tensor:
         raise UnsupportedError("it splits on sets of categories. Put a OneHotEncoder before it")
     if step.loss in ("poisson", "gamma"):
         raise UnsupportedError(f"it has a {step.loss} loss")
-    trees = [
-        Tree.of_histogram(predictor, output)
-        for predictors in step._predictors
-        for output, predictor in enumerate(predictors)
-    ]
-    bias = np.ravel(step._baseline_prediction)
+    trees, bias = histogram_trees(step), starting_sums(step)
     return Ensemble(tensor.flat(), trees, bias, _sums(step), np.float64).checked()
 
 

@@ -119,7 +119,11 @@ class Ordered:
     def notes(self) -> tuple[str, ...]:
         """What a user should know about the scaling."""
         names = {quoted(self._columns[at].name): None for at in np.flatnonzero(self._has_gaps)}
-        return (f"The trees learn what a gap means in {', '.join(names)}.",) if names else ()
+        return (
+            (f"The trees learn what a missing reading means in {', '.join(names)}.",)
+            if names
+            else ()
+        )
 
     def gaps(self, size: int) -> NDArray[np.bool_]:
         """In which of a family's `size` inputs 0 is a missing reading."""

@@ -38,16 +38,6 @@ class Tree:
     values: Floats
     output: int = 0
 
-    @classmethod
-    def of_histogram(cls, predictor: Any, output: int) -> "Tree":
-        """One of the `_predictors` of scikit-learn's histogram boosting."""
-        nodes = predictor.nodes
-        children = np.column_stack([nodes["left"], nodes["right"]]).astype(np.int64)
-        children[nodes["is_leaf"] == 1] = -1
-        columns, goes_right = nodes["feature_idx"], nodes["missing_go_to_left"] == 0
-        values = nodes["value"][:, None]
-        return cls(columns, nodes["num_threshold"], goes_right, children, values, output)
-
     @property
     def is_split(self) -> NDArray[np.bool_]:
         """Which nodes are no leaves."""

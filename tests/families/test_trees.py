@@ -2,11 +2,23 @@
 
 import numpy as np
 import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 import mcutrain
 from mcutrain.codegen.c import Target, estimate
+from mcutrain.data.sources import load_dataset
 from mcutrain.device.samples import random_rows
+from mcutrain.families.blending import best_blend
+from mcutrain.families.comparison import Entry, Validation
+from mcutrain.families.mlp.family import Mlp
+from mcutrain.families.mlp.focused import Focused
+from mcutrain.families.mlp.recipes import TRIED_STAGES
+from mcutrain.families.room import Price
+from mcutrain.families.trees import BoostedTrees
 from mcutrain.program import simulator
+from mcutrain.progress import silent
+from mcutrain.quantise.heads import HeadOptions
+from mcutrain.workflows.memory import Memory
 
 QUICK = {"model": "trees", "rounds": 12, "leaves": 6}
 
@@ -36,6 +48,14 @@ def test_trees_take_categories_and_several_targets():
     model = mcutrain.train(data, target="p,q", task="regress", **QUICK)
     found = model.predict({"kind": ["b", "c"], "x": [0.1, 0.9]})
     assert np.allclose(found, [[105.5, 0], [100, 0.25]], atol=0.03)
+
+
+def test_a_scikit_learn_with_other_private_parts_is_named(monkeypatch):
+    monkeypatch.setattr(HistGradientBoostingClassifier, "fit", lambda self, *_, **__: self)
+    with pytest.raises(
+        mcutrain.McutrainError, match=r"boosted trees of scikit-learn \d.*pip install"
+    ):
+        mcutrain.train(*table(), **QUICK)
 
 
 def test_trees_learn_a_truth_table():
@@ -94,10 +114,49 @@ def test_auto_keeps_the_best_family_and_shows_the_others(cli, tmp_path):
     shown = cli("train", data, "--model", "auto", "--board", "pico", "-o", path).stdout
     model = mcutrain.load(path)
     rivals = model.training["comparison"]["rivals"]
-    assert [rival["chosen"] for rival in rivals] == [False, True, False] and model.program.trees
+    assert [rival["chosen"] for rival in rivals[:3]] == [False] * 3 and model.program.trees
     assert "Cycles" in shown and all(f"{rival['cycles']:,}" in shown for rival in rivals)
     mcutrain.report(model, tmp_path / "page.html", data=data, playground=False)
     assert "What the trees ask" in (tmp_path / "page.html").read_text()
+
+
+@pytest.mark.parametrize("task", ["classify", "regress"])
+def test_a_blend_gives_the_weighted_mean_of_its_models(task):
+    """With gaps, a category, readings far out of range and, for a regression, two targets."""
+    X, y = table(150, gaps=0.1)
+    noise = np.random.default_rng(1).normal(size=(2, len(X)))
+    data = {"a": np.exp(X[:, 0]), "b": X[:, 1], "kind": np.array([*"xyz"])[X[:, 2].astype(int) % 3]}
+    answers = {"p": 900 + X[:, 0] + noise[0], "q": X[:, 2] // 1 % 3 + noise[1]}
+    if task == "classify":
+        answers = {"p": np.where(noise[0] > 0.8, "left", y)}
+    dataset = load_dataset(data | answers, target=",".join(answers), task=task)
+    families = Mlp(steps=150, skip=TRIED_STAGES), BoostedTrees(rounds=9, leaves=4)
+    fits = [family.fit(dataset, 0, silent) for family in families]
+    entries = [Entry(fit, Price(1, 1, 1.0)) for fit in fits]
+    blend = best_blend(entries, Validation(dataset, 0), Memory(), HeadOptions()).fit.model
+
+    rows = np.vstack([dataset.readings, dataset.readings[:9] * [1e3, -5, 1]])
+
+    def reals(model):
+        scales = [target.scale for target in model.targets for _ in range(target.size)]
+        return (model.run(rows) * scales).ravel()
+
+    parts = np.column_stack([reals(fit.model) for fit in fits])
+    weights = blend.training["shares"]
+    if task == "classify":  # whose log odds are calibrated anew
+        weights = np.linalg.lstsq(parts, reals(blend))[0]
+    assert min(weights) > 0.05 and np.allclose(reals(blend), parts @ weights, rtol=0, atol=0.02)
+
+
+def test_the_focused_network_ignores_inputs_that_are_noise():
+    X = np.random.default_rng(0).uniform(-1, 1, (600, 20))
+    y = np.sin(3 * X[:, 0]) * X[:, 1]
+    dataset = load_dataset(X[:300], answers=y[:300])
+    plain, focused = (
+        np.std(family.fit(dataset, 0, silent).model.predict(X[300:]) - y[300:])
+        for family in (Mlp(hidden=(48, 24), skip=TRIED_STAGES), Focused())
+    )
+    assert focused < plain / 2
 
 
 def test_the_default_network_grows_only_where_validation_shows_a_gain():

@@ -4,6 +4,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import pairwise
+from typing import ClassVar
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from mcutrain.model.records import (
     Training,
 )
 from mcutrain.nn.activations import ACTIVATIONS
-from mcutrain.nn.backprop import Recipe, descend
+from mcutrain.nn.backprop import Examples, Recipe, descend
 from mcutrain.nn.graph import (
     MAX_WEIGHTS,
     Graph,
@@ -41,7 +42,6 @@ from mcutrain.quantise.tuning import Tuning, has_low_bit_weights, quantise
 
 MAX_HIDDEN_LAYERS = 16  # deeper ones do not train without normalisation
 DEFAULT_HIDDEN = (32,)  # enough for most sensor tables, and it fits an Uno
-_LABEL_SMOOTHING = 0.1  # the usual share (Szegedy and others, 2016); it keeps weights small
 _FEW_UNITS = 16  # with fewer, one dead or dropped unit shows in the score
 _RETRAINING_SLOWDOWN = 3  # still lets a weight cross to the next of its few levels
 _SETTLING_STEPS, _SETTLING_SLOWDOWN = 100, 100  # moves an 8-bit weight by a level or two
@@ -56,7 +56,11 @@ class _Shape:
         high=16_384,
     )
     activation: str = option("relu", "The activation function.", choices=tuple(ACTIVATIONS))
-    bits: tuple[int, ...] = option((8,), "Bits per weight, or one per layer.", choices=(8, 4, 2))
+    bits: tuple[int, ...] = option(
+        (8,),
+        "Bits per weight, or one per layer. Fewer save time, or flash under --optimize size.",
+        choices=(8, 4, 2),
+    )
     balance: bool = option(False, "Weigh all classes equally, however rare.")
 
 
@@ -65,6 +69,8 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Sized, Family):
     """`--model mlp` and its options. Validation may change those that it `chooses`."""
 
     name = "mlp"
+    # Of the labels: the usual share (Szegedy and others, 2016). It keeps weights small.
+    smoothing: ClassVar[float] = 0.1
 
     chooses: tuple[str, ...] = field(default=(), repr=False)
 
@@ -84,16 +90,13 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Sized, Family):
             raise UsageError("--balance needs classes. Try --task classify.")
         rng = np.random.default_rng(seed)
         dataset, held = _with_validation(dataset, seed) if self.patience else (dataset, None)
-        problem = Problem(dataset, _LABEL_SMOOTHING, self.balance, self.pca)
+        problem = Problem(dataset, self.smoothing, self.balance, self.pca)
         shape, planner = self._shaped(problem, rng, progress)
-        build, plan = partial(self._graph, problem, shape), planner.plan()
+        build = partial(self._graph, problem, shape)
+        plan = self._plan(planner, build)
 
-        graph = build(rng, plan.dropout)
         validation = None if held is None else problem.examples_of(held)
-        curve = descend(
-            graph, problem.objective, plan.examples, plan.recipe, rng, progress, validation
-        )
-        graph = _without_dropout(graph)
+        graph, curve = self._learn(problem, build, plan, rng, progress, validation)
         unquantised = deepcopy(graph)
 
         if "trim" not in self.skip:
@@ -117,9 +120,47 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Sized, Family):
         notes = _notes(plan.recipe, curve, _units(unquantised) - _units(graph))
         if shape != Shape(self.hidden, self.activation):
             hidden = ",".join(map(str, shape.hidden))
-            notes.append(f"Chosen as by --hidden {hidden} --activation {shape.activation}.")
-        retrial = None if held else partial(_retrial, problem, build, plan.plain or plan, seed)
+            notes.append(f"Validation chose --hidden {hidden} --activation {shape.activation}.")
+        retrial = None if held else partial(self._retrial, problem, build, plan.plain or plan, seed)
         return Fit(model, (*problem.notes, *notes), partial(problem.predict, unquantised), retrial)
+
+    def _plan(self, planner: Planner, build: Build) -> TrainingPlan:
+        return planner.plan()
+
+    def _learn(
+        self,
+        problem: Problem,
+        build: Build,
+        plan: TrainingPlan,
+        rng: np.random.Generator,
+        progress: Progress = silent,
+        validation: Examples | None = None,
+    ) -> tuple[Graph, Curve]:
+        graph, objective = build(rng, plan.dropout), problem.objective
+        curve = descend(graph, objective, plan.examples, plan.recipe, rng, progress, validation)
+        return _without_dropout(graph), curve
+
+    def _retrial(
+        self,
+        problem: Problem,
+        build: Build,
+        plan: TrainingPlan,
+        seed: int,
+        taught: Rows,
+        held: Rows,
+    ) -> Matrix:
+        """Weights of 8 bits answer as floats do, so only narrower ones are rounded."""
+        rng, plan = np.random.default_rng(seed), replace(plan, examples=plan.examples.take(taught))
+        graph, _ = self._learn(problem, build, plan, rng)
+        outputs = graph.predict(problem.examples.inputs[held])
+        if has_low_bit_weights(graph):
+            tuning, samples = _tuning(graph, plan, rng, silent), problem.sample_targets
+            lowered = quantise(
+                graph, problem.scaler.inputs, problem.objective, samples, widen=False, tuning=tuning
+            )
+            raw = encode(problem.dataset.features, problem.dataset.readings[held])
+            outputs = lowered.outputs.to_reals(simulator.trace([lowered.outputs.value], raw)[0])
+        return outputs / np.float32(plan.temperature)
 
     def _shaped(
         self, problem: Problem, rng: np.random.Generator, progress: Progress
@@ -170,22 +211,6 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Sized, Family):
 
 def _without_dropout(graph: Graph) -> Graph:
     return graph.rewritten(lambda node, _: node.source if isinstance(node, Dropout) else node)
-
-
-def _retrial(
-    problem: Problem, build: Build, plan: TrainingPlan, seed: int, taught: Rows, held: Rows
-) -> Matrix:
-    """Weights of 8 bits answer as floats do, so only narrower ones are rounded."""
-    rng, objective = np.random.default_rng(seed), problem.objective
-    graph, plan = build(rng, plan.dropout), replace(plan, examples=plan.examples.take(taught))
-    descend(graph, objective, plan.examples, plan.recipe, rng)
-    graph = _without_dropout(graph)
-    if not has_low_bit_weights(graph):
-        return graph.predict(problem.examples.inputs[held])
-    tuning, samples = _tuning(graph, plan, rng, silent), problem.sample_targets
-    lowered = quantise(graph, problem.scaler.inputs, objective, samples, widen=False, tuning=tuning)
-    raw = encode(problem.dataset.features, problem.dataset.readings[held])
-    return lowered.outputs.to_reals(simulator.trace([lowered.outputs.value], raw)[0])
 
 
 def _with_validation(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset]:

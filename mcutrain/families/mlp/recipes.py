@@ -212,7 +212,8 @@ class Planner:
             averaged=False,
         )
         dropout = _given_or(options.dropout, 0.0)
-        return TrainingPlan(taught.examples, recipe, dropout, taught.temperature, plan.trial, plan)
+        plain = replace(plan, temperature=self._tried(unpruned).temperature)
+        return TrainingPlan(taught.examples, recipe, dropout, taught.temperature, plan.trial, plain)
 
     def _calibrate(self, plan: TrainingPlan) -> TrainingPlan:
         """A trial is run for it only if the model gives confidences."""

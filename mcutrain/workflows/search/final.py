@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.families.auto import Auto, Contender
-from mcutrain.families.comparison import Entry, compare
+from mcutrain.families.comparison import Entry, Validation, compare
 from mcutrain.families.family import Fit, Room
 from mcutrain.families.mlp.family import Mlp
 from mcutrain.families.mlp.growing import SHAPE_OPTIONS
@@ -85,9 +85,9 @@ class Final:
         with threadpool_limits(1):
             for family in self._rivals(leader):
                 fit, price = fit_within(limits, family, self._fit)
-                entries[fit.model.hash] = Entry(fit, price, is_plain=isinstance(family, Mlp))
+                entries[fit.model.hash] = Entry(fit, price, is_plain=type(family) is Mlp)
             chosen, comparison = compare(
-                dataset, [*entries.values()], seed, limits.core, self.progress
+                [*entries.values()], Validation(dataset, seed), limits.core, self.progress
             )
         return Winner(chosen.fit.model, limits.costs[chosen.fit.model.hash], comparison)
 
@@ -98,7 +98,7 @@ class Final:
         rivals: list[Contender] = [replace(plain, chooses=SHAPE_OPTIONS)]
         rivals.append(replace(plain, hidden=tuple(theirs["hidden"])))
         if not self.networks_only and set(options) <= _SHARED_OPTIONS:
-            rivals += [it for it in Auto.parse(options).contenders() if not isinstance(it, Mlp)]
+            rivals += [it for it in Auto.parse(options).contenders() if type(it) is not Mlp]
         return rivals
 
     def _fit(self, family: Contender) -> Fit:

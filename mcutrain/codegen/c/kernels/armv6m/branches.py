@@ -104,7 +104,7 @@ def _ranked(value: GappedTrees) -> tuple[list[Probe], list[Node]]:
         cuts[tests[index][0]].add(tests[index][1])
 
     probes: list[Probe] = []
-    ranks = {}
+    ranks: dict[tuple[int, int], tuple[int, int]] = {}
     for column, found in sorted(cuts.items()):
         low, high = int(bounds.low[column]), int(bounds.high[column])
         if high - low <= _RANKS and abs(low + 1) <= _RANKS:
@@ -124,8 +124,8 @@ def _ranked(value: GappedTrees) -> tuple[list[Probe], list[Node]]:
         if goes_right[index] or goes_left[index] or left == right:
             nodes[index] = right if goes_right[index] else left
         else:
-            test = *ranks[tests[index]], bool(gap_goes_right[index])
-            nodes[index] = Split(*test, left, right, size_of(left) + size_of(right) + 1)
+            (probe, rank), splits = ranks[tests[index]], size_of(left) + size_of(right) + 1
+            nodes[index] = Split(probe, rank, bool(gap_goes_right[index]), left, right, splits)
     return probes, [nodes[root] for root in trees.roots.tolist()]
 
 
