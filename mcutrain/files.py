@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Mapping
+from io import BufferedIOBase, BytesIO
 from pathlib import Path, PureWindowsPath
 
 from mcutrain.errors import McutrainError
@@ -11,6 +12,7 @@ from mcutrain.errors import McutrainError
 PathLike = str | os.PathLike[str]
 
 _MODEL_OPENING = b'{\n"format": "mcutrain-model"'
+_PIECE_BYTES = 2**20
 _NEVER_DATA = (".html", ".svg", ".uf2", ".hex", ".bin", ".elf")
 
 
@@ -103,12 +105,18 @@ def read_file(path: PathLike, most_bytes: int = -1, role: str = "") -> bytes:
     """A user's file, or its start. `role` names it in an error, as in "the model"."""
     try:
         with Path(path).open("rb") as file:
-            # Python sets aside as many bytes as are asked for, however few the file has.
-            is_short = Path(path).is_file() and Path(path).stat().st_size < most_bytes
-            return file.read(-1 if is_short else most_bytes)
+            return file.read() if most_bytes < 0 else read_at_most(file, most_bytes)
     except OSError as error:
         named = f"{role} {path}" if role else path
         raise McutrainError(f"cannot read {named}: {error.strerror}.") from error
+
+
+def read_at_most(file: BufferedIOBase, most_bytes: int) -> bytes:
+    """`file.read(n)` would set aside n bytes at once, however few there are to read."""
+    content = BytesIO()
+    while piece := file.read(min(most_bytes - content.tell(), _PIECE_BYTES)):
+        content.write(piece)
+    return content.getvalue()
 
 
 def file_name(path: str) -> str:

@@ -1,5 +1,7 @@
 """NumPy's .npz and .npy files."""
 
+import os
+import warnings
 import zlib
 from pathlib import Path
 from tokenize import TokenError
@@ -9,6 +11,7 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
+from mcutrain.data.tables.reading import MAX_FILE_BYTES
 from mcutrain.errors import McutrainError
 
 _INPUT_NAMES = ("x", "x_train", "data", "inputs", "features", "images", "arr_0")
@@ -28,12 +31,17 @@ def is_archive(name: str) -> bool:
 
 def read_archive(name: str) -> tuple[Any, Any, tuple[Any, Any] | None]:
     """Inputs, answers or None, and `x_test` with `y_test`. Other arrays are columns by name."""
-    with Path(name).open("rb") as file:
+    # Python warns of odd spellings in a damaged header, which NumPy then refuses anyway.
+    with Path(name).open("rb") as file, warnings.catch_warnings(action="ignore"):
         try:
+            _check_size(name, os.fstat(file.fileno()).st_size)
             content = np.load(file, allow_pickle=False)
             if isinstance(content, np.ndarray):
                 return _checked(content), None, None
+            _check_size(name, sum(member.file_size for member in content.zip.infolist()))
             columns = {key: _checked(member) for key, member in content.items()}
+        except McutrainError:
+            raise
         except _DAMAGE as error:
             raise McutrainError(
                 f"{name} is damaged, or holds other things than numbers, times and text. "
@@ -46,6 +54,11 @@ def read_archive(name: str) -> tuple[Any, Any, tuple[Any, Any] | None]:
         return columns, None, None
     has_test = "x_test" in arrays and "y_test" in arrays
     return inputs, answers, (arrays["x_test"], arrays["y_test"]) if has_test else None
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise McutrainError(f"{name} has over {MAX_FILE_BYTES:,} bytes, the limit. Use part of it.")
 
 
 def recording_length(name: str) -> int | None:

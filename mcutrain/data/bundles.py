@@ -49,7 +49,10 @@ def _in_folder(name: str) -> Files:
     files: Files = {}
     count = size = 0
     for parent, folders, names in os.walk(name, followlinks=True):
-        folders[:] = [each for each in folders if not _is_hidden(each)]
+        # A link to a folder further up would bring the same files again and again.
+        here = Path(parent).resolve()
+        inner = (it for it in folders if not here.is_relative_to(Path(parent, it).resolve()))
+        folders[:] = [each for each in inner if not _is_hidden(each)]
         count += len(names) + 1
         for file in (Path(parent, each) for each in names if not _is_hidden(each)):
             if file.is_file():
@@ -91,7 +94,7 @@ def _check_size(name: str, files: int, size: int) -> None:
     if files > MAX_FILES:
         raise McutrainError(f"{name} has over {MAX_FILES:,} files, the limit. Use part of it.")
     if size > MAX_FILE_BYTES:
-        raise McutrainError(f"{name} holds over {MAX_FILE_BYTES:,} bytes, the limit.")
+        raise McutrainError(f"{name} has over {MAX_FILE_BYTES:,} bytes, the limit. Use part of it.")
 
 
 def _read(name: str, files: Files, keep_text: bool) -> tuple[Tables, Samples]:

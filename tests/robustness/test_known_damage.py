@@ -2,7 +2,11 @@
 
 import io
 import json
+import struct
 import tracemalloc
+import warnings
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +15,7 @@ import soundfile
 import mcutrain
 from benchmarks.rigs.wire import Wire
 from mcutrain import McutrainError
+from mcutrain.data.images.pictures import png_bytes, read_picture
 from mcutrain.data.opened import Request
 from mcutrain.data.readers import open_sounds
 from mcutrain.device.protocol import frames
@@ -103,17 +108,77 @@ def test_a_damaged_wav_is_refused_and_no_library_prints(content, tmp_path, capfd
 def test_a_short_sound_is_not_given_the_memory_of_the_longest(tmp_path):
     path = save(tmp_path / "a.wav", wav(np.zeros(900)))
     open_sounds(Request(path))
-    tracemalloc.start()
-    open_sounds(Request(path))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 2**24
+    assert peak_bytes(lambda: open_sounds(Request(path))) < 2**24
 
 
 def test_a_network_with_a_weight_near_the_largest_float_is_refused(tmp_path):
     path = chain(tmp_path / "net.onnx", ["n", 2], ("MatMul", [[1e38, -1e38], [1.0, 2.0]]))
     rows = np.linspace(0.5, 1, 24).reshape(12, 2)
     assert_one_line(mcutrain.import_onnx, path, rows, task="classify", match="beyond 1e15")
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_an_idx_file_is_not_given_the_memory_that_its_header_claims(tmp_path):
+    path = save(tmp_path / "images-idx3-ubyte", struct.pack(">4I", 0x0E03, 400_000, 32, 32))
+    refuse = partial(assert_one_line, mcutrain.load_dataset, path, match="cut short")
+    assert peak_bytes(refuse) < 2**24
+
+
+def test_a_png_is_not_given_the_memory_that_a_chunk_claims(tmp_path):
+    png = png_bytes(np.zeros((5, 6, 1)))
+    at = png.index(b"IDAT")
+    path = save(tmp_path / "a.png", png[: at - 4] + struct.pack(">I", 2**31 - 1) + png[at:])
+    assert peak_bytes(lambda: read_picture(path)) < 2**24
+
+
+def test_a_picture_of_millions_of_rows_is_refused_before_it_is_decoded(tmp_path):
+    save(tmp_path / "a/1.pgm", b"P5 6 8000000 255 ")
+    save(tmp_path / "b/1.pgm", b"P5 1 1 255 x")
+    assert_one_line(mcutrain.load_dataset, tmp_path, match="over 65,535 a side")
+
+
+def test_a_workbook_on_which_its_library_panics_is_refused(tmp_path, monkeypatch):
+    def panic(_):
+        raise type("PanicException", (BaseException,), {})("index out of range")
+
+    monkeypatch.setattr("python_calamine.CalamineWorkbook", SimpleNamespace(from_filelike=panic))
+    assert_one_line(mcutrain.load_dataset, save(tmp_path / "a.xls", b"x"), match="Save it again")
+
+
+def test_a_signalling_nan_is_a_missing_reading(tmp_path):
+    rows = readings(0, 12, 2).astype(np.float32)
+    rows.view(np.uint32)[3, 0] = 0x7F80_0001
+    np.save(tmp_path / "a.npy", rows)
+    with warnings.catch_warnings(action="error"):
+        assert np.isnan(mcutrain.load_dataset(tmp_path / "a.npy").readings).sum() == 1
+
+
+def test_what_tells_no_size_is_held_to_the_limit_too(tmp_path, monkeypatch, cli):
+    for module in ("tables.reading", "archives"):
+        monkeypatch.setattr(f"mcutrain.data.{module}.MAX_FILE_BYTES", 5_000)
+    np.savez_compressed(tmp_path / "a.npz", x=np.zeros((1000, 10)))
+    for endless in (tmp_path / "a.npz", "/dev/zero"):
+        assert_one_line(mcutrain.load_dataset, endless, match="over 5,000 bytes")
+    assert "over 5,000 bytes" in cli("fill", "-", input=LOG * 99).stderr
+
+
+def test_a_link_back_into_a_folder_repeats_no_rows(tmp_path):
+    save(tmp_path / "log.csv", LOG)
+    (tmp_path / "again").symlink_to(tmp_path)
+    assert len(mcutrain.load_dataset(tmp_path)) == 8
+
+
+def test_a_spreadsheets_error_among_numbers_is_a_missing_reading(tmp_path):
+    path = save(tmp_path / "log.csv", LOG.replace(",4,", ",#DIV/0!,", 1))
+    assert np.isnan(mcutrain.load_dataset(path).readings).sum() == 1
 
 
 class Boasting:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mcutrain.errors import McutrainError
+from mcutrain.errors import McutrainError, counted
 from mcutrain.model.columns import Readings
 
 _INK = "#X*1@x█"
@@ -25,6 +25,8 @@ def read_drawings(source: str, text: str, image: tuple[int, ...]) -> Readings | 
         if len(line) > width:
             raise McutrainError(f"{source}, line {number}: a drawing is {width} characters wide.")
     if len(strokes) % height:
-        raise McutrainError(f"{source} has {len(strokes)} lines, and a drawing has {height}.")
+        raise McutrainError(
+            f"{source} has {counted(len(strokes), 'line')}, and a drawing has {height}."
+        )
     ink = [[pixel in _INK for pixel in line.ljust(width)] for _, line in strokes]
     return np.array(ink, np.float64).reshape(-1, height * width)

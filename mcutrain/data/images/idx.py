@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from mcutrain.data.tables.table import MAX_CELLS
 from mcutrain.errors import McutrainError
+from mcutrain.files import read_at_most
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _NAME = re.compile(r"[-._]idx\d?([-._][a-z]+)?(\.gz)?$", re.IGNORECASE)
@@ -33,7 +34,8 @@ def read_idx(path: Path) -> NDArray[Any]:
             if not 0 < math.prod(shape) <= MAX_CELLS:
                 raise McutrainError(f"{path} must hold from 1 to {MAX_CELLS:,} numbers.")
             kind = np.dtype(_TYPES[magic[2]])
-            return np.frombuffer(file.read(math.prod(shape) * kind.itemsize), kind).reshape(shape)
+            content = read_at_most(file, math.prod(shape) * kind.itemsize)
+            return np.frombuffer(content, kind).reshape(shape)
     except McutrainError:
         raise
     except (ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.errors import McutrainError, needs_extra
+from mcutrain.files import read_file
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -17,6 +18,7 @@ Pixels = NDArray[Any]
 
 WHITE = 255
 MAX_PIXELS = 64_000_000
+MAX_SIDE = 65_535  # as in JPEG. Memory goes by the rows too, and resizing by the longer side.
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm")
 _FORMATS = ("PNG", "JPEG", "BMP", "PPM")
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as in Pillow
@@ -37,22 +39,28 @@ def read_picture(path: Path, side: int | None = None) -> Pixels:
     with needs_extra("images"):
         from PIL import Image, ImageOps
 
-    too_large = McutrainError(f"{path} has over {MAX_PIXELS:,} pixels, the limit. Shrink it.")
+    too_large = McutrainError(
+        f"{path} has over {MAX_PIXELS:,} pixels, or over {MAX_SIDE:,} a side, the limit. Shrink it."
+    )
+    # From a file, Pillow would set aside as many bytes as a damaged length asks for.
+    content = io.BytesIO(read_file(path))
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as file:
-            if file.width * file.height > MAX_PIXELS:
+        with warnings.catch_warnings(action="ignore"), Image.open(content, "r", _FORMATS) as file:
+            if file.width * file.height > MAX_PIXELS or max(file.size) > MAX_SIDE:
                 raise too_large
             if side:
                 file.draft(None, (side * _DRAFT_MARGIN,) * 2)
-            picture = _opaque(ImageOps.exif_transpose(file))
+            ImageOps.exif_transpose(file, in_place=True)
+            picture = _opaque(file)
     except McutrainError:
         raise
     except Image.DecompressionBombError as error:
         raise too_large from error
     except (OSError, ValueError, SyntaxError) as error:
-        damaged = "it is damaged, or is not a PNG or JPEG file. Save it again, or remove it"
-        cause = getattr(error, "strerror", None) or damaged
-        raise McutrainError(f"cannot read {path}: {cause}.") from error
+        raise McutrainError(
+            f"cannot read {path}: it is damaged, or is not a PNG or JPEG file. "
+            "Save it again, or remove it."
+        ) from error
     if side and (factor := min(picture.size) // (side * _DRAFT_MARGIN)) > 1:
         picture = picture.reduce(factor)
     pixels = np.atleast_3d(np.asarray(picture))
@@ -66,11 +74,12 @@ def _opaque(picture: "Image") -> "Image":
         return Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
     if not picture.has_transparency_data:
         return picture.convert("L" if picture.mode in ("1", "L") else "RGB")
-    picture = picture.convert("RGBA")
-    pixels = np.asarray(picture)
-    light = (pixels[pixels[..., 3] > 0, :3] > WHITE // 2).all()
-    paper = Image.new("RGBA", picture.size, "black" if light else "white")
-    return Image.alpha_composite(paper, picture).convert("RGB")
+    picture = picture if picture.mode == "RGBA" else picture.convert("RGBA")
+    ink = np.reshape(picture.histogram(picture.getchannel("A")), (4, WHITE + 1))
+    light = not ink[:3, : WHITE // 2 + 1].any()
+    paper = Image.new("RGB", picture.size, "black" if light else "white")
+    paper.paste(picture, mask=picture)
+    return paper
 
 
 def resized(images: Pixels, shape: tuple[int, ...]) -> NDArray[np.float32]:

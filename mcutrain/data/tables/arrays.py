@@ -83,4 +83,5 @@ def _column(name: str, array: NDArray[Any]) -> Column:
         array = np.where(missing, np.nan, texts == "True")
     infinite = np.flatnonzero(np.isinf(array))
     fault = (int(infinite[0]), "infinity is not a reading.") if len(infinite) else None
-    return Column(name, "number", array.astype(np.float64, copy=False), fault=fault)
+    with np.errstate(invalid="ignore"):  # of a signalling NaN, which becomes a plain one
+        return Column(name, "number", array.astype(np.float64, copy=False), fault=fault)

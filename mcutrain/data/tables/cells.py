@@ -22,7 +22,10 @@ LABELS_TOO = frozenset({"null", "Null", "NULL", "Na"})
 """Among labels, these are one more if they are about as common as a class is."""
 _LABEL_SHARES = (0.03, 0.9)  # of the rows: rarer ones are gaps, and commoner ones an empty column
 
-NO_READING = frozenset({"none", "nil", "unavailable", "unknown", "undefined", "-nan", "-", "--"})
+NO_READING = frozenset(
+    {"none", "nil", "unavailable", "unknown", "undefined", "-nan", "-", "--"}
+    | {"#div/0!", "#value!", "#num!", "#ref!"}  # which a workbook's reader leaves empty too
+)
 """These are missing among numbers, but may well be labels."""
 
 _NUMBER = re.compile(r"[-+]?(\d+(?:\.\d*)?|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
@@ -199,24 +202,26 @@ def _column(
     kind: Kind,
     texts: Sequence[str],
     meanings: dict[str, float | None],
-    complain: Callable[[str], str],
+    complain: Callable[[str, str], str],
 ) -> Column:
     bad = [cell for cell, value in meanings.items() if value is None or math.isinf(value)]
     fault = None
     if bad:
         word = bad[0].strip()
         recurs = word.isalpha() and meanings[bad[0]] is None and texts.count(bad[0]) > 1
-        advice = f" If it marks a missing reading, train with --missing {word}." if recurs else ""
-        fault = texts.index(bad[0]), complain(word) + advice
+        advice = "Correct the cell, or empty it."
+        if recurs:
+            advice = f"If it marks a missing reading, train with --missing {word}."
+        fault = texts.index(bad[0]), complain(word, advice)
     meanings.update(dict.fromkeys(bad))
     return Column(name, kind, np.array(list(map(meanings.get, texts)), np.float64), fault=fault)
 
 
-def _not_a_time(cell: str) -> str:
-    return f"{quoted(cell)} is not a date or a time."
+def _not_a_time(cell: str, advice: str) -> str:
+    return f"{quoted(cell)} is not a date or a time. {advice}"
 
 
-def _not_a_number(cell: str) -> str:
+def _not_a_number(cell: str, advice: str) -> str:
     if _number(cell, None) is not None:
         return f"{quoted(cell)} is infinite. Leave the cell empty if the reading is missing."
     if _number(cell, ".") is not None:
@@ -224,7 +229,7 @@ def _not_a_number(cell: str) -> str:
             f"{quoted(cell)} may have a decimal comma or a thousands separator. "
             "Save the file with decimal points and no thousands separators."
         )
-    return f"{quoted(cell)} is not a number."
+    return f"{quoted(cell)} is not a number. {advice}"
 
 
 def label_key(label: str) -> str:

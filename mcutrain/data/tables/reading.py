@@ -3,7 +3,9 @@
 import logging
 import re
 import sys
+from io import BufferedIOBase
 from pathlib import Path
+from typing import cast
 
 from mcutrain.data.builtin import BUILT_IN
 from mcutrain.data.series.builtin import SERIES
@@ -13,7 +15,7 @@ from mcutrain.data.tables.grid import to_table
 from mcutrain.data.tables.long_logs import widened
 from mcutrain.data.tables.table import Table
 from mcutrain.errors import McutrainError
-from mcutrain.files import PathLike, read_file
+from mcutrain.files import PathLike, read_at_most, read_file
 
 MAX_FILE_BYTES = 4 * 10**9
 TABLE_SUFFIXES = (
@@ -78,12 +80,17 @@ def is_workbook(path: PathLike) -> bool:
 
 
 def _content(name: PathLike) -> bytes:
-    if str(name) == "-":
-        return sys.stdin.buffer.read()
     path = Path(name)
-    if not path.exists():
+    if str(name) != "-" and not path.exists():
         sets = "" if path.suffix else f" The built-in sets are {', '.join([*BUILT_IN, *SERIES])}."
         raise McutrainError(f"{path} does not exist.{sets}")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise McutrainError(f"{path} has over {MAX_FILE_BYTES:,} bytes, the limit. Use part of it.")
-    return read_file(path)
+    too_large = f"{path} has over {MAX_FILE_BYTES:,} bytes, the limit. Use part of it."
+    if str(name) == "-":
+        content = read_at_most(cast(BufferedIOBase, sys.stdin.buffer), MAX_FILE_BYTES + 1)
+    elif path.stat().st_size > MAX_FILE_BYTES:
+        raise McutrainError(too_large)
+    else:
+        content = read_file(path, MAX_FILE_BYTES + 1)  # a pipe tells no size, and may never end
+    if len(content) > MAX_FILE_BYTES:
+        raise McutrainError(too_large)
+    return content
