@@ -21,6 +21,7 @@ from mcutrain.families.series import family as series
 from mcutrain.families.sound.family import Sound
 from mcutrain.families.source import Source
 from mcutrain.files import PathLike, file_name
+from mcutrain.metrics.quantities import linear_rmse
 from mcutrain.metrics.scores import with_float_score
 from mcutrain.metrics.shortfall import shortfall
 from mcutrain.model.model import Model
@@ -183,6 +184,13 @@ def fit_family(family: Family, dataset: Dataset, seed: int, progress: Progress) 
 
 def _scores(family: Family, fitted: Fit, rows: Split) -> Scores:
     scores = family.score(fitted.model, rows)
+    if scores.target_rmse and _is_table(rows.train):
+        scores = replace(scores, linear_rmse=linear_rmse(rows.train, rows.test))
     if fitted.unquantised is None or rows.test.answers is None or scores.rejected:
         return scores
     return with_float_score(scores, fitted.model, rows.test, fitted.unquantised(rows.test.readings))
+
+
+def _is_table(rows: Dataset) -> bool:
+    """Whether each row is one reading of each feature, and not part of a series or a picture."""
+    return type(rows) is Dataset and not rows.image and rows.readings.shape[1] == len(rows.features)

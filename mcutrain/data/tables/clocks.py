@@ -36,6 +36,8 @@ _FILLERS = {"utc", "local", "in", "since", "start", "boot", "current"}
 _IDENTIFIER_WORDS = {"id", "idx", "serial", "uuid"}
 _NUMBERING_WORDS = {"#", "no", "nr", "num", "number", "index", "row", "sample", "record", "entry"}
 _SESSION_WORDS = {"take", "trial", "session", "recording", "subject", "person", "participant"}
+_SERIAL_WORDS = {"#", "no", "nr", "num", "number", "index", "idx", "serial"}
+_DEVICE_WORDS = {"sensor", "device", "unit", "node", "station", "site", "board", "probe"}
 
 _HEAD_ROWS = 2_000  # enough to see that a column goes both ways
 _FEWEST_STEPS = 9  # fewer may be even by chance
@@ -270,6 +272,9 @@ def numbers_sessions(column: Column) -> bool:
     """Whether a column is named as an id, and gives each stretch of rows a value of its own."""
     words = words_in(column.name)
     named = set(words) & _SESSION_WORDS or (words and words[-1] == "id") or words == ["sample"]
+    # `sensor_index` is an id, but `uv_index` is a reading.
+    if len(words) == 2 and words[0] in _DEVICE_WORDS and words[1] in _SERIAL_WORDS:
+        named = True
     if not named or not (column.kind == "text" or is_whole(column)):
         return False
     stretches = np.count_nonzero(np.diff(column.values)) + 1
