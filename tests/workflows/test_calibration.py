@@ -37,3 +37,30 @@ def test_the_number_of_a_device_is_not_a_quantity(name, is_input):
     numbers = np.repeat([7, 3, 11, 2, 9, 5], 20)
     dataset = mcutrain.load_dataset({name: numbers, "raw": noise(120), "true": noise(120, 1)})
     assert (name in inputs(dataset)) == is_input
+
+
+def worst_miss(model, readings, truth):
+    return np.abs(np.ravel(model.predict(readings[:, None])) - truth).max()
+
+
+def test_a_dozen_noisy_points_on_a_line_give_the_line():
+    counts, between = np.arange(12) * 1000.0, np.arange(0, 11_000, 50.0)
+    grams = counts / 10 + np.resize([20, -20], 12)
+    model = mcutrain.train(counts[:, None], grams, task="regress", steps=2000)
+    assert worst_miss(model, between, between / 10) < 12  # the points miss it by 20
+    assert "imitates a straight line." in model.training.notes[0]
+
+
+def test_a_few_exact_points_are_joined_smoothly():
+    volts, between = np.linspace(0.4, 2.4, 6), np.linspace(0.4, 2.4, 200)
+    model = mcutrain.train(volts[:, None], 300 / volts, task="regress")
+    chords = np.interp(between, volts, 300 / volts)
+    assert worst_miss(model, between, 300 / between) < np.abs(chords - 300 / between).max() / 3
+
+
+def test_whole_readings_that_repeat_keep_their_means_for_each_target():
+    steps = np.repeat(np.arange(-3.0, 4), 2)
+    truth = np.column_stack([steps**2, 3 * steps])
+    answers = truth + np.resize([0.5, -0.5], 14)[:, None]
+    model = mcutrain.train(steps[:, None], answers, task="regress", steps=2000)
+    assert worst_miss(model, steps, truth.ravel()) < 0.2

@@ -122,7 +122,12 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Sized, Family):
             hidden = ",".join(map(str, shape.hidden))
             notes.append(f"Validation chose --hidden {hidden} --activation {shape.activation}.")
         retrial = None if held else partial(self._retrial, problem, build, plan.plain or plan, seed)
-        return Fit(model, (*problem.notes, *notes), partial(problem.predict, unquantised), retrial)
+        return Fit(
+            model,
+            (*problem.notes, *plan.notes, *notes),
+            partial(problem.predict, unquantised),
+            retrial,
+        )
 
     def _plan(self, planner: Planner, build: Build) -> TrainingPlan:
         return planner.plan()

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from mcutrain.data.dataset import Rows
-from mcutrain.families.mlp import pruning
+from mcutrain.families.mlp import curves, pruning
 from mcutrain.families.mlp.distilling import distil
 from mcutrain.families.mlp.trials import Trial, run_trial
 from mcutrain.families.supervised import Problem, trial_folds
@@ -111,6 +111,7 @@ class TrainingPlan:
     temperature: float = 1.0
     trial: Trial | None = None
     plain: "TrainingPlan | None" = None
+    notes: tuple[str, ...] = ()
 
 
 class Planner:
@@ -197,8 +198,10 @@ class Planner:
     def _distil(self, plan: TrainingPlan) -> TrainingPlan:
         rows, options = len(plan.examples), self._options
         has_room = len(self._layers) > 1 and self._layers[0].size >= _FEWEST_DISTILLED_UNITS
-        if self._is_too_large or rows > _MOST_DISTILLED_ROWS or not has_room or not self._folds:
+        if self._is_too_large or rows > _MOST_DISTILLED_ROWS or not has_room:
             return plan
+        if not self._folds:
+            return self._along_curve(plan)
         unpruned = replace(plan, recipe=replace(plan.recipe, pruned=0.0))
         taught = distil(self.problem, self._tried(unpruned), self._rng)
         if taught is None:
@@ -214,6 +217,16 @@ class Planner:
         dropout = _given_or(options.dropout, 0.0)
         plain = replace(plan, temperature=self._tried(unpruned).temperature)
         return TrainingPlan(taught.examples, recipe, dropout, taught.temperature, plan.trial, plain)
+
+    def _along_curve(self, plan: TrainingPlan) -> TrainingPlan:
+        """A `--target-error` asks for the points themselves, noise and all."""
+        traced = curves.trace(self.problem) if self._options.target_error is None else None
+        if traced is None:
+            return plan
+        # The curve has no noise, and decay would only round off its steep ends.
+        recipe = replace(plan.recipe, weight_decay=_given_or(self._options.weight_decay, 0.0))
+        notes = (traced.note,)
+        return replace(plan, examples=traced.examples, recipe=recipe, plain=plan, notes=notes)
 
     def _calibrate(self, plan: TrainingPlan) -> TrainingPlan:
         """A trial is run for it only if the model gives confidences."""
