@@ -15,7 +15,7 @@ from mcutrain.data.opened import Opened, Tabular
 from mcutrain.data.readers import as_table
 from mcutrain.data.series.groups import grouped_on_ticks
 from mcutrain.data.series.series import NO_ROW, UNLABELLED, Series, on_ticks
-from mcutrain.data.series.splits import split_in_time, split_recordings
+from mcutrain.data.series.splits import split_in_time, split_normal, split_recordings
 from mcutrain.data.sources import open_for
 from mcutrain.data.splits import Split, require_two_groups
 from mcutrain.data.tables.default_target import columns_named, names_answers
@@ -61,7 +61,8 @@ def load_series_split(
     source = as_table(open_for(data, answers, choices, series=True))
     rows, ticked = _read(source, choices, aim)
     test = source.test if test is None else test
-    split = split_recordings if rows.task == "classify" else split_in_time
+    split = split_normal if aim == "anomalies" else split_in_time
+    split = split_recordings if rows.task == "classify" else split
     if test is not None:
         series = ticked(
             with_codes(rows, infer_codes(rows), every_row=True) if choices.infers_codes else rows

@@ -10,20 +10,41 @@ from mcutrain.data.splits import Split, places_of_units, whole_groups
 from mcutrain.model.columns import Feature, Readings
 
 TEST_SHARE = 0.2
+_TEST_WINDOWS = 4  # that the end of a recording must hold, as its first only fills the window
 
 
 def split_in_time(series: Series, window: int) -> Split:
     """The last fifth is forecast. Its first windows look back over the border, as on a device."""
     if (held := _held_groups(series)) is not None:
-        features = tuple(map(_refitted, series.features, series.readings[~held].T))
-        series = replace(series, features=features)
-        return Split(series.take(~held), series.take(held), whole_groups(series))
+        return _parted(series, held, whole_groups(series))
     border = int(len(series) * (1 - TEST_SHARE))
     features = tuple(map(_refitted, series.features, series.readings[:border].T))
     series = replace(series, features=features)
     lead = min(2 * window, border)
     test = replace(series.take(slice(border - lead, None)), lead=lead)
     return Split(series.take(slice(border)), test, "the last fifth")
+
+
+def split_normal(series: Series, window: int) -> Split:
+    """As `split_in_time`, but with a share of all the recordings. They often come sorted by the
+    machine's state, and one that training lacks would alarm for ever."""
+    lengths, every = np.bincount(series.recordings), round(1 / TEST_SHARE)
+    if len(lengths) == 1 or _held_groups(series) is not None:
+        return split_in_time(series, window)
+    if np.median(lengths) * TEST_SHARE >= _TEST_WINDOWS * window:
+        left = np.cumsum(lengths)[series.recordings] - np.arange(len(series))
+        held = left <= TEST_SHARE * lengths[series.recordings]
+        return _parted(series, held, "the last fifth of each recording")
+    held = series.recordings % every == every - 1
+    if TEST_SHARE / 2 <= held.mean() <= 2 * TEST_SHARE:
+        return _parted(series, held, "every fifth recording")
+    return split_in_time(series, window)
+
+
+def _parted(series: Series, held: NDArray[np.bool_], how: str) -> Split:
+    features = tuple(map(_refitted, series.features, series.readings[~held].T))
+    series = replace(series, features=features)
+    return Split(series.take(~held), series.take(held), how)
 
 
 def _held_groups(series: Series) -> NDArray[np.bool_] | None:

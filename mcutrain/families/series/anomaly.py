@@ -1,5 +1,5 @@
-"""An anomaly score from three signs: a jump away from the forecast, a window unlike any normal
-one, and a run of missing readings. Each is measured against its own limit, so 1 is the threshold.
+"""An anomaly score from a jump away from the forecast, a window unlike any normal one, and a run
+of missing readings. Each sign is measured against its own limit, so 1 is the threshold.
 """
 
 from dataclasses import dataclass
@@ -7,16 +7,26 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.data.dataset import Rows, spread
-from mcutrain.data.series.series import Series, runs, window_ends, windows
-from mcutrain.families.series.levels import computed
-from mcutrain.families.series.novelty import States, Statistics
+from mcutrain.data.dataset import Rows
+from mcutrain.data.series.series import Series, runs
+from mcutrain.errors import listed
+from mcutrain.families.series.limits import (
+    FALSE_ALARMS,
+    ONE,
+    ROOT_ONE,
+    TOP,
+    limit_of,
+    promise,
+    reached,
+)
+from mcutrain.families.series.monitor import Monitor, whole_windows
+from mcutrain.families.series.novelty import Novelty, States
+from mcutrain.families.series.ranges import Watched
 from mcutrain.model.model import Result
 from mcutrain.program.fixedpoint import rescale
 from mcutrain.program.operations import (
     Combine,
     Constant,
-    Every,
     Floats,
     Ints,
     Reduce,
@@ -24,201 +34,178 @@ from mcutrain.program.operations import (
     State,
     Value,
     Where,
-    Window,
 )
 from mcutrain.program.operations.vectors import part
 
-_ROOT_ONE = 256  # an error is scaled to this before it is squared
-ONE = _ROOT_ONE**2
+__all__ = ["EXTRAS", "FALSE_ALARMS", "ONE", "TOP", "Detector", "Normal", "states_and_limit"]
+
 EXTRAS = (Result("anomaly_score", scale=1 / ONE), Result("anomaly"))
-FALSE_ALARMS = 1e-4  # a second of readings at 200 Hz then alarms in under 2% of cases
-TOP = 256 * ONE
-_SHORTEST_SPAN, _LONGEST_SPAN = 32, 256  # of a window's statistics; shorter ones blur the states
+# Of a window's statistics. Shorter ones blur the states, and longer ones take much RAM.
+_SHORTEST_SPAN, _LONGEST_SPAN = 32, 256
 _CHECKS_PER_SPAN = 4  # more would alarm sooner, and cost cycles
-# So many of the highest scores, and at most this share, may be anomalies that training held.
-_DOUBTED_SCORES, _USUAL_SHARE = 10, 0.01
 _RESOLUTION_MARGIN = 1.75  # a step of the sensor's last digit is never a jump
-_LEAST_DISTANCE = 3.0  # in deviations, for readings so regular that held-out ones never differ
-_FOLDS, _MOST_WINDOWS = 4, 6000  # more would steady the threshold, and train longer
-_TRENDING = 0.97  # the correlation with time from which a column counts up, as a meter does
-_SHORTEST_RUN, _ROUTINE_GAPS = 4, 5  # of missing readings; how many gaps show that some are normal
+_SHORTEST_RUN = 4  # of missing readings that alarms; a bus often drops one or two
+_ROUTINE_GAPS, _ROUTINE_SHARE = 5, 0.9  # so many gaps show that all but the longest are normal
 _MOSTLY_PRESENT = 0.9  # a column with more gaps than the targets would keep the alarm silenced
 
 
 @dataclass(frozen=True, eq=False)
 class Normal:
     """What a push saw of the training readings, as (ticks, channels): each reading or its stand-in,
-    and what was expected. Only the ticks that are `real` had both a reading and a forecast.
+    the same along the forecast's curve, and the forecast's error there. Only the ticks that are
+    `real` had both a reading and a forecast.
 
     The targets' errors are `optimism` times smaller than on readings that were not fitted.
     """
 
     series: Series
     filled: Ints
-    expected: Ints
+    curved: Ints
+    errors: Ints
     real: NDArray[np.bool_]
     optimism: Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Novelty:
-    """The `columns` that are watched, by their errors where they are `trending`."""
-
-    columns: Rows
-    trending: NDArray[np.bool_]
-    statistics: Statistics
-    states: States
-    limit: float
-    independent: int
-
-
-@dataclass(frozen=True, eq=False)
 class Detector:
     """`jumps` has the largest normal error of each target. So many missing readings in any of the
-    `needed` columns make a `run`. The novelty is looked at every `hop` readings."""
+    `needed` columns make a `run`. The `monitor` looks at a window every `hop` readings.
+
+    The share `seen` of so many `independent` windows, or without a monitor readings, alarmed.
+    """
 
     targets: list[int]
     jumps: Floats
     needed: list[int]
     run: int
-    novelty: Novelty | None
+    monitor: Monitor | None
     hop: int
+    seen: float
+    independent: int
 
     @classmethod
     def fit(
         cls, normal: Normal, window: int, hop: int | None, share: float, seed: int
     ) -> "Detector":
-        """Limits at which about `share` of healthy readings alarm: half for each kind of sign."""
+        """Limits that at most `share` of healthy readings pass: half for each kind of sign."""
         series, targets = normal.series, normal.series.target_columns
-        errors = np.abs(normal.filled - normal.expected)[normal.real][:, targets] * normal.optimism
-        steps = np.abs(np.diff(normal.filled[normal.real][:, targets], axis=0))
-        resolution = steps.min(axis=0, where=steps > 0, initial=np.iinfo(np.int32).max)
-        least = _RESOLUTION_MARGIN * np.where(steps.any(axis=0), resolution, 1)
-        limits = [_limit(each, len(each), share / (2 * len(targets))) for each in errors.T]
+        columns = np.flatnonzero([not feature.categories for feature in series.features])
         present = 1 - np.isnan(series.readings).mean(axis=0)
-        is_needed = present >= _MOSTLY_PRESENT * present[targets].min()
-        needed = [it for it in _numeric(series).tolist() if is_needed[it]]
-        span = min(max(window, _SHORTEST_SPAN), _LONGEST_SPAN)
-        novelty = _fit_novelty(normal, span, share / 2, seed)
+        needed = columns[present[columns] >= _MOSTLY_PRESENT * present[targets].min()].tolist()
         run = _alarming_run(np.isnan(series.readings[:, needed].sum(axis=1)))
+        span = min(max(window, _SHORTEST_SPAN), _LONGEST_SPAN)
         hop = hop or span // _CHECKS_PER_SPAN
-        return cls(targets, np.maximum(limits, least), needed, run, novelty, hop)
+        ticks, ends = (
+            np.flatnonzero(normal.real),
+            whole_windows(series.recordings, normal.real, span),
+        )
+        watched = Watched(normal.filled[:, columns], series.recordings, ticks, ends, span, hop)
+        monitor = Monitor.fit(watched, normal.curved[:, columns], columns, share / 2, seed)
+        jumps, seen = _jump_limits(normal, share / 2, only_new=monitor is not None)
+        if monitor is None:
+            return cls(targets, jumps, needed, run, None, hop, seen, len(ticks))
+        seen, independent = min(seen + monitor.novelty.seen, 1), monitor.novelty.independent
+        return cls(targets, jumps, needed, run, monitor, hop, seen, independent)
+
+    def describe(self, series: Series) -> list[str]:
+        """What alarms, and how often to expect that of a healthy machine."""
+        monitor, is_timed = self.monitor, bool(series.schema.sample_period)
+        notes = [
+            promise(self.seen, self.independent, "windows" if monitor else "readings", is_timed),
+            f"{self.run} missing readings in a row alarm too.",
+        ]
+        if monitor is None:
+            return [
+                *notes,
+                "There are too few readings to learn normal windows, so only jumps alarm.",
+            ]
+
+        def names(channels: Rows) -> str:
+            return listed([series.features[it].name for it in monitor.columns[channels]])
+
+        if len(trending := np.flatnonzero(monitor.trending)):
+            notes.append(
+                f"These trend, so their steps are watched and not their levels: {names(trending)}."
+            )
+        if len(creeping := np.setdiff1d(monitor.ranges.creeping, trending)):
+            notes.append(
+                f"These drifted, so they may creep far without an alarm: {names(creeping)}. "
+                "A longer log narrows that."
+            )
+        return notes
 
     def settling(self, window: int) -> int:
         """How many real readings it takes until every sign can be trusted."""
-        if self.novelty is None:
-            return window + 1
-        return self.novelty.statistics.span + (window if self.novelty.trending.any() else 0) + 1
+        return max(window + 1, self.monitor.settling if self.monitor else 0)
 
     def lower(
-        self, filled: Value, errors: Value, absent: Value, count: Value, window: int
-    ) -> tuple[list[Value], dict[State, Value]]:
-        """The values of `EXTRAS` and the state behind them. `count` is the real readings so far.
+        self, filled: Value, curved: Value, errors: Value, absent: Value, count: Value, window: int
+    ) -> tuple[list[Value], Value, dict[State, Value]]:
+        """The values of `EXTRAS`, whether a sensor is dead, and the state behind them. `count` is
+        the real readings so far.
 
         Stand-ins prove nothing, so a gap silences as many readings as it lasted, up to a limit.
         """
-        zero, span = Constant(0), self.novelty.statistics.span if self.novelty else window
-        top = int(np.sqrt(TOP * 3 / 4))
-        shares = rescale(part(errors, self.targets), _ROOT_ONE / self.jumps, -top, top).labelled(
-            "error share"
-        )
-        squares: Value = Combine("multiply", shares, shares)
-        squares = squares if squares.size == 1 else Reduce("max", squares)
-        if self.novelty:  # errors under half of the limit are noise, which would drown its score
-            squares = rescale(squares, 4 / 3, 0, TOP, offset=ONE // 4)
-        score: Value = Where(_reached(count, window + 1), squares, zero).labelled("jump score")
-        updates: dict[State, Value] = {}
-        if self.novelty:
-            latest = State(0, TOP).labelled("novelty score")
-            novel = self._lower_novelty(self.novelty, filled, errors)
-            updates[latest] = Where(_reached(count, self.settling(window) - 1), novel, zero)
+        zero, span = Constant(0), self.monitor.statistics.span if self.monitor else window
+        jump, updates = self._lower_jumps(part(errors, self.targets))
+        score: Value = Where(reached(count, window + 1), jump, zero).labelled("jump score")
+        silenced = State(0, max(span, window, self.run)).labelled("silenced")
+        if self.monitor:
+            is_settled = reached(count, self.monitor.settling)
+            latest, watching = self.monitor.lower(filled, curved, is_settled, silenced)
             score = Combine("max", score, latest)
-        silenced = State(0, max(span, self.run)).labelled("silenced")
+            updates |= watching
         change = Rescale(absent, 0, 1, multiplier=2, zero_point=-1)
-        updates[silenced] = Combine("add", silenced, change).labelled("missing run")
-        gap = Rescale(updates[silenced], 0, TOP * self.run // ONE, multiplier=-(-ONE // self.run))
-        score = Where(absent, gap.labelled("gap score"), Where(silenced, zero, score)).labelled(
-            "anomaly score"
-        )
-        return [score, _reached(score, ONE).labelled("anomaly")], updates
+        missed = updates[silenced] = Combine("add", silenced, change).labelled("missing run")
+        gap = Rescale(missed, 0, TOP * self.run // ONE, multiplier=-(-ONE // self.run))
+        score = Where(absent, gap.labelled("gap score"), Where(silenced, zero, score))
+        is_dead = Where(absent, reached(missed, max(window, self.run)), zero).labelled("dead")
+        flag = reached(score.labelled("anomaly score"), ONE).labelled("anomaly")
+        return [score, flag], is_dead, updates
 
-    def _lower_novelty(self, novelty: Novelty, filled: Value, errors: Value) -> Value:
-        watched = part(errors if novelty.trending.all() else filled, novelty.columns)
-        if novelty.trending.any() and not novelty.trending.all():
-            watched = Where(
-                Constant(novelty.trending.astype(int)), part(errors, novelty.columns), watched
-            )
-        statistics = novelty.statistics
-        recent: Value = Window(statistics.narrowed(watched), statistics.span).labelled(
-            "recent readings"
-        )
-        recent = Every(recent, self.hop) if self.hop > 1 else recent
-        squared, at_limit = novelty.states.lower(statistics.lower(recent), novelty.limit)
-        return rescale(squared, ONE / at_limit, 0, TOP)
-
-
-def _reached(value: Value, least: int) -> Value:
-    return Combine("at_least", value, Constant(least))
+    def _lower_jumps(self, errors: Value) -> tuple[Value, dict[State, Value]]:
+        top = int(np.sqrt(TOP * 3 / 4))
+        shares = rescale(errors, ROOT_ONE / self.jumps, -top, top).labelled("error share")
+        squares: Value = Combine("multiply", shares, shares)
+        if self.monitor is None:
+            return _largest(squares), {}
+        # A level that has drifted is forecast badly all the time. It is for the monitor to judge,
+        # so an error counts only as far as it is new.
+        before = State([-top] * shares.size, [top] * shares.size).labelled("error before")
+        change = Combine("subtract", shares, before)
+        squares = _largest(Combine("min", squares, Combine("multiply", change, change)))
+        # Errors under half of the limit are noise, which would drown the monitor's score.
+        return rescale(squares, 4 / 3, 0, TOP, offset=ONE // 4), {before: shares}
 
 
-def _numeric(series: Series) -> Rows:
-    return np.flatnonzero([not feature.categories for feature in series.features])
+def _largest(value: Value) -> Value:
+    return value if value.size == 1 else Reduce("max", value)
 
 
-def _limit(scores: Floats, independent: float, share: float) -> float:
-    """The score that `share` of healthy ones exceed. Past the rarest share that so many
-    `independent` ones can show, the tail is taken to fall exponentially, which errs high."""
-    rarest = min(_DOUBTED_SCORES / independent, max(_USUAL_SHARE, 1 / independent), 0.1)
-    if share >= rarest:
-        return float(np.quantile(scores, 1 - share))
-    commoner = min(10 * rarest, 0.5)
-    low, high = np.quantile(scores, [1 - commoner, 1 - rarest])
-    return float(high + (high - low) * np.log(rarest / share) / np.log(commoner / rarest))
+def _jump_limits(normal: Normal, share: float, only_new: bool) -> tuple[Floats, float]:
+    """Each target's largest normal error, and the share of readings at which one was passed."""
+    targets = normal.series.target_columns
+    signed = normal.errors[normal.real][:, targets] * normal.optimism
+    errors = np.abs(signed)
+    if only_new:
+        errors = np.minimum(errors, np.abs(np.diff(signed, axis=0, prepend=0)))
+    steps = np.abs(np.diff(normal.curved[normal.real][:, targets], axis=0))
+    resolution = steps.min(axis=0, where=steps > 0, initial=np.iinfo(np.int32).max)
+    least = _RESOLUTION_MARGIN * np.where(steps.any(axis=0), resolution, 1)
+    limits = np.maximum([limit_of(it, len(it), share / len(targets)) for it in errors.T], least)
+    return limits, float((errors >= limits).any(axis=1).mean())
 
 
 def _alarming_run(absent: NDArray[np.bool_]) -> int:
     """Twice the length of the gaps that are routine, such as weekends."""
     gaps = [run.stop - run.start for run in runs(absent.astype(np.intp)) if absent[run.start]]
-    routine = np.quantile(gaps, 0.9, method="lower") if len(gaps) >= _ROUTINE_GAPS else 0
+    routine = np.quantile(gaps, _ROUTINE_SHARE, method="lower") if len(gaps) >= _ROUTINE_GAPS else 0
     return max(_SHORTEST_RUN, 2 * int(routine))
-
-
-def _fit_novelty(normal: Normal, span: int, share: float, seed: int) -> Novelty | None:
-    """None if there are too few windows to hold some out."""
-    columns, ticks = _numeric(normal.series), np.flatnonzero(normal.real)
-    filled, recordings = normal.filled[:, columns], normal.series.recordings
-    with np.errstate(invalid="ignore", divide="ignore"):
-        trending = np.abs(np.corrcoef(ticks, filled[ticks].T)[0, 1:]) > _TRENDING
-    watched = np.where(trending, filled - normal.expected[:, columns], filled)
-    # A window must follow the first forecast of its recording, and be mostly of real readings.
-    seen = np.concatenate([[0], np.cumsum(normal.real)])
-    ends = window_ends(recordings, span)
-    started = seen[ends + 2 - span] > seen[np.searchsorted(recordings, recordings[ends])]
-    ends = ends[started & normal.real[ends] & (2 * (seen[ends + 1] - seen[ends + 1 - span]) > span)]
-    independent = len(np.unique(ends // span))
-    if independent < _FOLDS or len(ends) < span:
-        return None
-    ends = ends[spread(len(ends), _MOST_WINDOWS)]
-    statistics = Statistics.of(watched[ticks], span)
-    rows = computed(
-        lambda it: statistics.lower(statistics.narrowed(it)), windows(watched, ends, span)
-    )
-    floors = statistics.least_deviations(rows, watched[ticks], independent)
-    states, limit = states_and_limit(rows, floors, ends, span, share, seed)
-    return Novelty(columns, trending, statistics, states, limit, independent)
 
 
 def states_and_limit(
     rows: Ints, floors: Floats, ends: Rows, span: int, share: float, seed: int
 ) -> tuple[States, float]:
-    """The usual states of the statistics of windows that end at `ends`, and the distance that
-    `share` of healthy windows exceed. That comes from stretches that the states did not learn."""
-    independent, held_out = len(np.unique(ends // span)), []
-    for stretch in np.array_split(np.arange(len(ends)), _FOLDS):
-        apart = (ends < ends[stretch[0]] - span // 2) | (ends > ends[stretch[-1]] + span // 2)
-        if apart.any():
-            others = States.fit(rows[apart], floors, independent * apart.mean(), seed)
-            held_out.append(others.distances(rows[stretch]))
-    limit = _limit(np.concatenate(held_out), independent, share)
-    limit = max(limit, _LEAST_DISTANCE if share < _USUAL_SHARE / 2 else 1)
-    return States.fit(rows, floors, independent, seed), limit
+    """The states and the limit of a `Novelty`."""
+    novelty = Novelty.fit(rows, floors, ends, span, share, seed)
+    return novelty.states, novelty.limit

@@ -7,13 +7,12 @@ from functools import cache, partial
 import numpy as np
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.data.series.periods import spoken
 from mcutrain.data.series.series import Series
-from mcutrain.errors import McutrainError, listed
+from mcutrain.errors import McutrainError
 from mcutrain.families.family import Fit
 from mcutrain.families.mlp.family import Mlp
 from mcutrain.families.mlp.recipes import TRIED_STAGES
-from mcutrain.families.series.anomaly import EXTRAS, FALSE_ALARMS, Detector, Normal
+from mcutrain.families.series.anomaly import EXTRAS, Detector, Normal
 from mcutrain.families.series.examples import (
     MOST_WINDOWS,
     NEGLIGIBLE_LOSS,
@@ -24,6 +23,7 @@ from mcutrain.families.series.examples import (
 )
 from mcutrain.families.series.graft import graft, whole_number_features
 from mcutrain.families.series.levels import SHAPES, computed
+from mcutrain.families.series.limits import FALSE_ALARMS
 from mcutrain.families.series.linear import MAX_CHANGE, lower_linear
 from mcutrain.families.series.options import Learner, SeriesOptions
 from mcutrain.families.series.push import forecasting_program
@@ -51,7 +51,6 @@ _DESIGN_WINDOW = 128  # a longer window changes the penalty that suits it, and h
 _ROUNDING_VARIANCE = 1 / 12
 _USUAL_VARIANCE = 1000**2  # of a term
 _OPTIMISM_FOLDS, _OPTIMISM_ROWS_PER_TERM = 4, 50  # with so many rows a fit flatters by 2%
-_YEAR_S = 365 * 86_400
 _WORDS = {"log": "logarithms", "cbrt": "cube roots", "logistic": "squashed readings"}
 
 
@@ -75,7 +74,7 @@ def fit(series: Series, options: SeriesOptions, seed: int, progress: Progress) -
     share = options.false_alarms or FALSE_ALARMS
     detector = Detector.fit(normal, history.window, options.hop, share, seed)
     model = _lower(history, examples, linear, network, detector)
-    return Fit(model, (note, *_describe_alarms(series, detector, share)))
+    return Fit(model, (note, *detector.describe(series)))
 
 
 def _design(history: History, transform: str | None) -> Hyperparameters:
@@ -233,11 +232,10 @@ def _normal(history: History, examples: ForecastExamples, linear: Linear, plain:
     ]
     filled = np.where(missing & was_ready[:, None], expected, levels)
     real = was_ready & ~missing[:, targets].any(axis=1)
-    filled, expected = (
-        computed(examples.curves.forward, each.clip(-MAX_LEVEL, MAX_LEVEL))
-        for each in (filled, expected)
-    )
-    return Normal(series, filled, expected, real, _optimism(history, examples, linear))
+    filled = filled.clip(-MAX_LEVEL, MAX_LEVEL)
+    curved = computed(examples.curves.forward, filled)
+    errors = curved - computed(examples.curves.forward, expected.clip(-MAX_LEVEL, MAX_LEVEL))
+    return Normal(series, filled, curved, errors, real, _optimism(history, examples, linear))
 
 
 def _optimism(history: History, examples: ForecastExamples, linear: Linear) -> Floats:
@@ -308,25 +306,3 @@ def _describe(history: History, design: Hyperparameters, network: bool) -> str:
         basis += f", {with_others if design.others else 'without the other columns'}"
     parts = "a linear path and a network" if network else "a linear path alone"
     return f"Forecast from {basis}, by {parts}."
-
-
-def _describe_alarms(series: Series, detector: Detector, share: float) -> list[str]:
-    """What alarms, and how often to expect that of a healthy machine."""
-    rate = f"{100 * share:.3g}% of healthy readings (1 in {1 / share:,.0f}"
-    if (period := series.schema.sample_period) and period / share < _YEAR_S:
-        rate += f", or one each {spoken(float(f'{period / share:.2g}'))}"
-    notes = [f"Expect false alarms at {rate}). {detector.run} missing readings in a row alarm too."]
-    if detector.novelty is None:
-        return [*notes, "There are too few readings to learn normal windows, so only jumps alarm."]
-    if detector.novelty.independent * share < 1:
-        notes.append(
-            f"That rate is extrapolated from {detector.novelty.independent:,} separate windows. "
-            "A normal state that they do not show will alarm."
-        )
-    if trending := [
-        series.features[it].name for it in detector.novelty.columns[detector.novelty.trending]
-    ]:
-        notes.append(
-            f"These trend, so their changes are watched and not their levels: {listed(trending)}."
-        )
-    return notes

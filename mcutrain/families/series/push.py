@@ -45,17 +45,22 @@ def forecasting_program(
     hop: int = 1,
 ) -> Program:
     """A program in which a target's forecast stands in for its missing reading. Until the window
-    is full, in the other columns, and with a `hop`, the latest reading does."""
+    is full, in the other columns, and with a `hop`, the latest reading does.
+
+    With a `detector`, a sensor that is dead from the reset on makes it ready too, so that its alarm
+    is heard. The training medians then stand in."""
     targets, channels = history.series.target_columns, len(history.series.features)
     raw, window = Input(channels), history.window
     missing, level = is_missing(raw).labelled("missing"), history.levels.scaled(raw).value
     expected = State(level.bounds.low, level.bounds.high).labelled("expected reading")
-    filled = _filled(missing, expected, level)
     absent = _extreme("max", part(missing, detector.needed if detector else targets))
-    count, updates = _counted(
-        absent, max(detector.settling(window), window + 1) if detector else window
-    )
+    count, updates = _counted(absent, detector.settling(window) if detector else window)
     ready = _is_ready(count, window)
+    if detector:
+        stands_in = Where(count, missing, Constant(0))
+        filled: Value = Where(stands_in, expected, level).labelled("filled reading")
+    else:
+        filled = _filled(missing, expected, level)
     curved = curves.forward(filled)
     curved_expected: Value = expected
     if detector and curves.by_column:  # as one value, the two share the curve's code
@@ -71,8 +76,9 @@ def forecasting_program(
         updates[expected] = Where(ready, _replaced(filled, targets, next_step), filled)
     if detector:
         errors = Combine("subtract", curved, curved_expected).labelled("forecast error")
-        extras, watching = detector.lower(curved, errors, absent, count, window)
+        extras, is_dead, watching = detector.lower(filled, curved, errors, absent, count, window)
         pushed = Join([part(pushed, np.arange(forecast.size)), *extras])
+        ready = Combine("max", ready, is_dead)
         updates |= watching
     phase = window % (detector.hop if detector else hop)
     return Program(scaled, output, Stream(pushed, ready, updates, phase))

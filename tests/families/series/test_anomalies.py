@@ -1,11 +1,13 @@
 """Alarms over all channels, and how often they are false."""
 
+import re
 from functools import cache
 
 import numpy as np
 import pytest
 
 import mcutrain
+from mcutrain.program import simulator
 
 
 def machine(length, seed):
@@ -70,6 +72,99 @@ def test_a_meter_is_watched_by_its_changes():
     flagged = alarms(model, np.cumsum(steps))
     assert not flagged[:3500].any()
     assert flagged[3550:].all()
+
+
+def warming_pump(seed):
+    """A level that creeps by 15 deviations of its noise, of which training sees under one."""
+    noise = np.random.default_rng(seed).normal(0, 1, (2, 6000))
+    return np.column_stack([50 + noise[0] + np.arange(6000) / 400, 20 + noise[1]])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_drift_that_training_showed_goes_on_without_alarms_and_a_step_on_top_of_it_alarms(seed):
+    log = warming_pump(seed)
+    model = mcutrain.train(log[:500], anomaly=True, hidden=())
+    log[4000:, 0] += 8
+    flagged = alarms(model, log)
+    assert flagged[:4000].mean() < 0.002
+    assert flagged[4040:].all()
+
+
+def test_a_column_that_was_steady_may_not_creep_while_another_drifts():
+    log = warming_pump(0)
+    model = mcutrain.train(log[:2500], anomaly=True, hidden=())
+    log[3000:, 1] += np.arange(3000) / 400
+    assert alarms(model, log)[5000:].all()
+
+
+def walk(length, seed):
+    """Slow, large swings at an unsteady pace, with a stumble now and then."""
+    rng = np.random.default_rng(seed)
+    phase = np.cumsum(rng.normal(0.11, 0.02, length))
+    stumbles = np.repeat(rng.random(length // 20) < 0.02, 20)[:, None]
+    swings = np.column_stack([np.sin(phase), np.cos(phase), np.sin(2 * phase)])
+    return swings + rng.normal(0, 0.1, (length, 3)) * np.where(stumbles, 6, 1)
+
+
+@cache
+def walker():
+    return mcutrain.train(walk(4000, 0), anomaly=True, hidden=())
+
+
+@pytest.mark.parametrize("column", range(3))
+def test_an_offset_no_larger_than_a_columns_swings_alarms(column):
+    log = walk(1200, 1)
+    assert alarms(walker(), log).mean() < 0.01
+    log[:, column] += 1
+    assert alarms(walker(), log)[450:].all()
+
+
+def test_the_rate_that_is_printed_is_one_that_the_windows_can_show():
+    log = machine(1000, 0) | {"time_s": np.arange(1000) / 10}
+    notes = " ".join(mcutrain.train(log, anomaly=True, hidden=()).training["notes"])
+    percent, minutes, windows = re.search(
+        r"under ([\d.]+)% of the time \(([\d.]+) min in an hour\).* (\d+) separate windows", notes
+    ).groups()
+    assert int(windows) == 24
+    assert 3 / 24 < float(percent) / 100 < 4 / 24
+    assert float(minutes) == pytest.approx(0.6 * float(percent), rel=0.05)
+
+
+@pytest.mark.parametrize("dead", [["x"], ["y"], ["x", "current", "supply", "y"]])
+@pytest.mark.parametrize("target", [None, "y"])
+def test_a_sensor_that_is_dead_from_the_reset_alarms(dead, target):
+    model, log = monitor(target=target), machine(200, 1)
+    for name in dead:
+        log[name][:100] = np.nan
+    readings = np.column_stack([log[feature.name] for feature in model.features])
+    outputs, ready = simulator.Streamer(model.program).push(model.encode_readings(readings))
+    assert ready.tolist() == [False] * 15 + [True] * 85 + [False] * 15 + [True] * 85
+    assert model.extra("anomaly", outputs[ready])[:, 0].tolist() == [1] * 85 + [0] * 85
+    if target is None:
+        assert model.decode(outputs)[15:100, 1] == pytest.approx(4, abs=0.3)
+
+
+@pytest.mark.parametrize(("count", "length"), [(1, 800), (10, 100)])
+def test_recordings_that_are_sorted_by_speed_teach_every_speed(count, length):
+    def clips(sizes, seed):
+        noise = np.random.default_rng(seed).normal(0, 1, (len(sizes), length, 2))
+        return noise * np.reshape(sizes, (-1, 1, 1))
+
+    speeds = [1, 2, 4, 8, 16]
+    model = mcutrain.train(clips(np.repeat(speeds, count), 0), anomaly=True, hidden=())
+    assert model.scores["flagged"] < 0.01
+    assert alarms(model, clips(speeds, 1)).mean() < 0.01
+    lopsided = clips(speeds[3:], 2) * [1, 1 / 8]
+    assert alarms(model, lopsided).reshape(2, -1)[:, 50:].mean() > 0.9
+
+
+@pytest.mark.parametrize("hop", [1, 5, 64])
+def test_an_offset_alarms_at_any_hop(hop):
+    model, log = mcutrain.train(walk(4000, 0), anomaly=True, hidden=(), hop=hop), walk(2000, 1)
+    log[1000:, 0] += 2
+    flagged = alarms(model, log)
+    assert flagged[:1000].mean() < 0.01
+    assert flagged[1600:].all()
 
 
 def test_false_alarms_are_an_option_of_anomalies():
