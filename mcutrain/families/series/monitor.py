@@ -1,4 +1,6 @@
-"""The signs that are read from a window of every numeric column: its novelty and its means."""
+"""The signs that are read from a window of every numeric column: its novelty, its means, and
+whether a sensor is stuck.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -9,7 +11,7 @@ from mcutrain.data.dataset import Rows, spread
 from mcutrain.data.series.series import window_ends, windows
 from mcutrain.families.series.confirming import confirmed
 from mcutrain.families.series.levels import computed
-from mcutrain.families.series.limits import TOP
+from mcutrain.families.series.limits import ONE, TOP
 from mcutrain.families.series.novelty import FOLDS, Novelty, Statistics
 from mcutrain.families.series.ranges import Ranges, Watched, reach_of
 from mcutrain.program.operations import (
@@ -17,6 +19,7 @@ from mcutrain.program.operations import (
     Constant,
     Every,
     Ints,
+    Reduce,
     State,
     Value,
     Where,
@@ -26,16 +29,21 @@ from mcutrain.program.operations.vectors import part
 
 _MOST_WINDOWS = 6000  # more would steady the limit, and train longer
 _TRENDING = 0.97  # the correlation with time from which a column counts up, as a meter does
+# The share of readings at which a column changed, in even its calmest window, from which a window
+# with no change at all means a stuck sensor. A coarse sensor that changes less may well rest.
+_LIVELY = 0.5
+_STUCK_SCORE = 4 * ONE  # enough to need no confirming
 
 
 @dataclass(frozen=True, eq=False)
 class Monitor:
     """The `columns` that are watched every `hop` readings. Those that are `trending` are watched by
     their steps along the forecast's curve, which evens out growth. The others are not curved, as
-    that would make a drift look like a change in their noise."""
+    that would make a drift look like a change in their noise. The `lively` ones never rested."""
 
     columns: Rows
     trending: NDArray[np.bool_]
+    lively: Rows
     statistics: Statistics
     novelty: Novelty
     ranges: Ranges
@@ -64,7 +72,7 @@ class Monitor:
         novelty = Novelty.fit(rows, statistics.floors, some, span, share, seed)
         novelty = novelty.with_levels_held(rows[:, : len(columns)])
         ranges = Ranges.fit(narrow, statistics.resolution, 2 * share)
-        return cls(columns, trending, statistics, novelty, ranges, normal.hop)
+        return cls(columns, trending, _lively(narrow), statistics, novelty, ranges, normal.hop)
 
     @property
     def settling(self) -> int:
@@ -83,7 +91,11 @@ class Monitor:
         is_real = Where(silenced, Constant(0), is_settled)
         sums = part(summary, range(len(self.columns)))
         outside, stretching = self.ranges.lower(recent, sums, is_real, self.hop)
-        score: Value = Where(is_settled, Combine("max", novel, outside), Constant(0))
+        score: Value = Combine("max", novel, outside)
+        if len(self.lively):
+            least = Reduce("min", part(summary, len(self.columns) + self.lively))
+            score = Where(least.labelled("least spread"), score, Constant(_STUCK_SCORE))
+        score = Where(is_settled, score, Constant(0))
         latest = State(0, TOP).labelled("window score")
         score = confirmed(score, self.statistics.span, self.hop)
         return latest, {**updates, **stretching, latest: score}
@@ -100,6 +112,12 @@ class Monitor:
 
     def _on_checks(self, value: Value) -> Value:
         return Every(value, self.hop) if self.hop > 1 else value
+
+
+def _lively(normal: Watched) -> Rows:
+    changes = np.diff(normal.readings, axis=0, prepend=normal.readings[:1]) != 0
+    shares = replace(normal, readings=changes.astype(np.int8)).means(normal.span)
+    return np.flatnonzero(shares.min(axis=0) >= _LIVELY)
 
 
 def whole_windows(recordings: Rows, real: NDArray[np.bool_], span: int) -> Rows:
