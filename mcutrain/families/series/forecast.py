@@ -65,7 +65,8 @@ def fit(series: Series, options: SeriesOptions, seed: int, progress: Progress) -
     examples = ForecastExamples(history, _design(history, options.transform))
     rows = examples.rows()
     linear = _fit_linear(examples, rows)
-    learner = _choose_learner(examples, options.learner, seed, progress)
+    is_only_alarm = options.anomaly and 1 < len(series.targets) == len(series.features)
+    learner = _choose_learner(examples, options.learner, is_only_alarm, seed, progress)
     network = _fit_network(examples, rows, linear, learner, seed, progress) if learner else None
     note = _describe(history, examples.design, network is not None)
     if not options.anomaly:
@@ -176,10 +177,13 @@ def _fit_network(
 
 
 def _choose_learner(
-    examples: ForecastExamples, learner: Learner, seed: int, progress: Progress
+    examples: ForecastExamples, learner: Learner, is_only_alarm: bool, seed: int, progress: Progress
 ) -> Learner | None:
     """What is left of a real series is mostly noise, so a restrained network is tried first. The
-    family's own recipe follows if that found much, and none is kept unless it helps."""
+    family's own recipe follows if that found much, and none is kept unless it helps.
+
+    To an alarm over all columns a slightly better forecast is worth little, and a network would
+    take most of its cycles, so there it must find much."""
     family = learner.configured
     if not isinstance(family, Mlp):
         return learner
@@ -203,9 +207,11 @@ def _choose_learner(
         steps=steps, weight_decay=decay, dropout=_DROPOUT, skip=TRIED_STAGES
     )
     found = losses(restrained)
-    if found.mean() < plain.mean() / 2 and losses(learner).mean() < found.mean():
+    found_much = found.mean() < plain.mean() / 2
+    if found_much and losses(learner).mean() < found.mean():
         return learner
-    return restrained if fallback or clearly_lower(found, plain) else None
+    helps = clearly_lower(found, plain) and (found_much or not is_only_alarm)
+    return restrained if fallback or helps else None
 
 
 def _changes(inputs: Ints, linear: Linear, network: Model | None) -> Floats:

@@ -94,10 +94,10 @@ class Monitor:
         score: Value = Combine("max", novel, outside)
         if len(self.lively):
             least = Reduce("min", part(summary, len(self.columns) + self.lively))
-            score = Where(least.labelled("least spread"), score, Constant(_STUCK_SCORE))
-        score = Where(is_settled, score, Constant(0))
+            stuck = Where(least.labelled("least spread"), Constant(0), Constant(_STUCK_SCORE))
+            score = Combine("max", score, stuck)
+        score = confirmed(Where(is_settled, score, Constant(0)), self.statistics.span, self.hop)
         latest = State(0, TOP).labelled("window score")
-        score = confirmed(score, self.statistics.span, self.hop)
         return latest, {**updates, **stretching, latest: score}
 
     def _watched(self, readings: Value, curved: Value) -> tuple[Value, dict[State, Value]]:

@@ -97,6 +97,32 @@ def test_a_column_that_was_steady_may_not_creep_while_another_drifts():
     assert alarms(model, log)[5000:].all()
 
 
+def test_a_slight_excess_alarms_only_once_it_has_lasted_and_ends_with_its_cause():
+    rng = np.random.default_rng(0)
+    pattern = np.tile(rng.normal(0, 1, 16), 100)  # every window has the same mean and spread
+    model = mcutrain.train(pattern + rng.normal(0, 0.3, 1600), anomaly=True, hidden=())
+    delays = []
+    for offset in np.arange(0.5, 1.5, 0.05):
+        flagged = alarms(model, pattern[:900] + offset * np.repeat([0, 1, 0], 300))
+        if flagged[599]:
+            delays.append(flagged[300:].argmax())
+            assert not flagged[640:].any()
+    assert delays[0] > 64
+    assert delays[-1] < 32
+
+
+def test_an_alarm_over_all_columns_does_without_a_network_that_helps_little():
+    rng = np.random.default_rng(0)
+    log = rng.normal(0, 1, (3000, 2))
+    for tick in range(1, 3000):
+        log[tick] += 1.5 * np.cos(log[tick - 1])
+    alone, beside = (
+        mcutrain.train(log, window=2, anomaly=True, steps=300, target=target)
+        for target in (None, "2")
+    )
+    assert len(alone.program.layers) == 1 < len(beside.program.layers)
+
+
 def walk(length, seed):
     """Slow, large swings at an unsteady pace, with a stumble now and then."""
     rng = np.random.default_rng(seed)
