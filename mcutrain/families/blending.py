@@ -127,7 +127,7 @@ def _side_by_side(programs: Sequence[Program]) -> tuple[Value, list[Value]]:
         first: Value = clamp.replace(source=scaled, missing=None)
         if clamp.missing is not None:
             first = Where(is_missing, Constant(np.resize(clamp.missing, size)), first)
-        given = {clamp: first.labelled("scaled again")}
+        given: dict[Value, Value] = {clamp: first.labelled("scaled again")}
         outputs.append(rewrite_values([program.output], given=given)[program.output])
     return scaled, outputs
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from mcutrain.data.dataset import Rows
+from mcutrain.families.supervised import first_folds
 from mcutrain.nn.graph import Matrix
 from mcutrain.nn.objectives import CrossEntropy, SquaredError
 from mcutrain.program.operations import Floats
@@ -147,8 +148,8 @@ class Boosting:
 
         Their trees grow from one to the next, so the first that brings no gain is the last tried.
         """
-        enough = np.cumsum([len(held) for _, held in folds]).searchsorted(_SIZING_ROWS) + 1
-        sizing, others = folds[:enough], folds[enough:]
+        sizing = first_folds(folds, _SIZING_ROWS)
+        others = folds[len(sizing) :]
         negligible, runs = _NEGLIGIBLE_LOSS[type(self.objective)], count()
 
         def curves(design: Design, some: list[tuple[Rows, Rows]]) -> list[Floats]:

@@ -43,6 +43,8 @@ class Room:
     tree_bytes: int
     weights: int
     flash_bytes: int | None = None
+    trees: int | None = None
+    """The most that there are cycles for."""
 
 
 class Family(Protocol):

@@ -121,6 +121,11 @@ def trial_folds(dataset: Dataset, seed: int) -> list[tuple[Rows, Rows]]:
     return parts[-math.ceil(_TRIAL_ROWS / len(parts[-1][1])) :] if parts else []
 
 
+def first_folds(parts: list[tuple[Rows, Rows]], rows: int) -> list[tuple[Rows, Rows]]:
+    """The fewest of some folds that hold out so many rows, or all of them."""
+    return parts[: np.cumsum([len(held) for _, held in parts]).searchsorted(rows) + 1]
+
+
 def fitted_temperature(
     objective: CrossEntropy | SquaredError,
     targets: NDArray[Any],

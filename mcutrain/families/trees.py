@@ -112,6 +112,8 @@ class BoostedTrees(HeadOptions, Sized, Family):
         most = _MOST_ROUNDS
         if not can_validate:  # so few rows are a truth table, to be learnt exactly
             sizes, most, least_rows = [_TRUTH_TABLE.leaves], _TRUTH_TABLE.rounds, 1
+        if self.room and self.room.trees:
+            most = min(most, max(self.room.trees // outputs, 1))
         room = min(self.room.tree_bytes, _USUAL_ROOM) if self.room else _USUAL_ROOM
         designs: list[Design] = []
         for leaves in [self.leaves] if self.leaves else sizes:

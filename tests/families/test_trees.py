@@ -159,6 +159,14 @@ def test_the_focused_network_ignores_inputs_that_are_noise():
     assert focused < plain / 2
 
 
+def test_the_default_network_follows_an_exact_surface_closely():
+    X = np.random.default_rng(0).uniform(-1, 1, (700, 2))
+    y = np.column_stack([np.sin(2 * X[:, 0]) * np.cos(3 * X[:, 1]), X.prod(axis=1)])
+    model = mcutrain.train(X[:500], y[:500], test=(X[500:], y[500:]))
+    assert model.training["options"]["activation"] == "tanh"
+    assert np.std(model.predict(X[500:]) - y[500:]) < 0.003
+
+
 def test_the_default_network_grows_only_where_validation_shows_a_gain():
     X = np.random.default_rng(0).uniform(-1, 1, (3000, 2))
     options = {"steps": 1500, "skip": "select,prune,distil,widen,tune"}

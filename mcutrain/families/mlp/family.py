@@ -23,6 +23,7 @@ from mcutrain.model.records import (
     Curve,
     Training,
 )
+from mcutrain.nn import gauss_newton
 from mcutrain.nn.activations import ACTIVATIONS
 from mcutrain.nn.backprop import Examples, Recipe, descend
 from mcutrain.nn.graph import (
@@ -44,6 +45,8 @@ MAX_HIDDEN_LAYERS = 16  # deeper ones do not train without normalisation
 DEFAULT_HIDDEN = (32,)  # enough for most sensor tables, and it fits an Uno
 _FEW_UNITS = 16  # with fewer, one dead or dropped unit shows in the score
 _RETRAINING_SLOWDOWN = 3  # still lets a weight cross to the next of its few levels
+_BEFORE_POLISHING = Recipe(400, weight_decay=1e-4, averaged=False)  # only to get near
+_MOST_POLISHED_ANSWERS = 2000  # several for each weight; a step's time is in proportion
 _SETTLING_STEPS, _SETTLING_SLOWDOWN = 100, 100  # moves an 8-bit weight by a level or two
 
 
@@ -93,7 +96,7 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Sized, Family):
         problem = Problem(dataset, self.smoothing, self.balance, self.pca)
         shape, planner = self._shaped(problem, rng, progress)
         build = partial(self._graph, problem, shape)
-        plan = self._plan(planner, build)
+        plan = _smooth_plan(problem) if shape.is_smooth else self._plan(planner, build)
 
         validation = None if held is None else problem.examples_of(held)
         graph, curve = self._learn(problem, build, plan, rng, progress, validation)
@@ -113,14 +116,17 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Sized, Family):
 
         is_distilled = plan.examples.origin is not None
         recipe = vars(plan.recipe) | {"dropout": plan.dropout, "distilled": is_distilled}
+        options = {"hidden": shape.hidden, "activation": shape.activation}
         training = Training(
-            curve=curve, options=vars(shape), holds_rows=False, details={"recipe": recipe}
+            curve=curve, options=options, holds_rows=False, details={"recipe": recipe}
         )
         model = replace(problem.model(lowered, self, plan.temperature), training=training)
         notes = _notes(plan.recipe, curve, _units(unquantised) - _units(graph))
         if shape != Shape(self.hidden, self.activation):
             hidden = ",".join(map(str, shape.hidden))
             notes.append(f"Validation chose --hidden {hidden} --activation {shape.activation}.")
+        if shape.is_smooth:
+            notes.append("The answers look exact, so training ended with Gauss-Newton steps.")
         retrial = None if held else partial(self._retrial, problem, build, plan.plain or plan, seed)
         return Fit(
             model,
@@ -143,6 +149,14 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Sized, Family):
     ) -> tuple[Graph, Curve]:
         graph, objective = build(rng, plan.dropout), problem.objective
         curve = descend(graph, objective, plan.examples, plan.recipe, rng, progress, validation)
+        if plan.polishes:
+            rows = rng.permutation(len(plan.examples))[
+                : _MOST_POLISHED_ANSWERS // objective.outputs
+            ]
+            some = plan.examples.take(rows)
+            gauss_newton.polish(graph, some.inputs, some.targets)
+            curve.steps.append(plan.recipe.steps + gauss_newton.STEPS)
+            curve.training.append(objective.error(graph.predict(some.inputs), some.targets))
         return _without_dropout(graph), curve
 
     def _retrial(
@@ -185,10 +199,22 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Sized, Family):
             own = np.random.default_rng(seed)
             return Planner(problem, build, self, confident, own, progress, seed)
 
+        def retry_smooth(shape: Shape, taught: Rows, held: Rows) -> Matrix:
+            build, seed = partial(self._graph, problem, shape), planner_for(first).seed
+            return self._retrial(problem, build, _smooth_plan(problem), seed, taught, held)
+
         shape = first
         if "hidden" in self.chooses and "grow" not in self.skip:
-            shape = grown(first, planner_for, self.chooses, self.room, progress)
+            smooth = retry_smooth if self._may_be_smooth else None
+            shape = grown(first, planner_for, smooth, self.room, progress)
         return shape, planner_for(shape)
+
+    @property
+    def _may_be_smooth(self) -> bool:
+        """Whether the user has left the units, their bits and the way to train them open."""
+        defaults = vars(BackpropOptions(skip=self.skip))
+        is_open = all(getattr(self, name) == default for name, default in defaults.items())
+        return is_open and "activation" in self.chooses and self.bits == (8,)
 
     def _graph(
         self, problem: Problem, shape: Shape, rng: np.random.Generator, dropout: float
@@ -212,6 +238,10 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Sized, Family):
                 node = Dropout(node, dropout)
         compared = problem.dataset.task == "classify"  # class scores need one scale
         return Graph(Dense.of(node, *glorot(node.size, sizes[-1], rng), widths[-1], compared))
+
+
+def _smooth_plan(problem: Problem) -> TrainingPlan:
+    return TrainingPlan(problem.examples, _BEFORE_POLISHING, dropout=0.0, polishes=True)
 
 
 def _without_dropout(graph: Graph) -> Graph:

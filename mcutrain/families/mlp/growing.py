@@ -4,8 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+import numpy as np
+
+from mcutrain.data.dataset import Rows
 from mcutrain.families.family import Room
 from mcutrain.families.mlp.recipes import MOST_TRIAL_WEIGHTS, Planner
+from mcutrain.families.supervised import first_folds
 from mcutrain.nn.graph import Matrix
 from mcutrain.progress import Progress
 
@@ -16,15 +20,19 @@ _FEWEST_ROWS = 2000  # fewer hardly ever fill the default, and are to train in a
 _CLEAR_GAIN, _CLEAR_ERRORS = 0.07, 2.0  # a share of the loss, and standard errors of the gain
 _NEGLIGIBLE_LOSS = {"classify": 0.004, "regress": 1e-6}  # too small for a score to show
 _EXACT_LOSS = 0.05  # of the variance: what is left of so close a fit may be the network's corners
-_SMOOTH_HIDDEN = (32, 32)  # one layer of smooth units gains twofold on a surface, and two tenfold
+_SMOOTH_HIDDEN = (16, 16)  # on a surface, two layers of smooth units err a third as much as one
+_MOST_SMOOTH_WEIGHTS = 600  # Gauss-Newton steps take the cube of this
+_SMOOTH_TRIAL_ROWS = 100  # held out: the gain that is looked for is plain to see
+_SMOOTH_LOSS = 0.5  # of the other network's, whose trials are only short runs
 
 
 @dataclass(frozen=True)
 class Shape:
-    """The hidden layers of a network."""
+    """The hidden layers of a network. One that `is_smooth` is for exact answers."""
 
     hidden: tuple[int, ...]
     activation: str
+    is_smooth: bool = False
 
     def weights(self, inputs: int, outputs: int) -> int:
         """Those of the whole network."""
@@ -43,15 +51,18 @@ class Shape:
 def grown(
     shape: Shape,
     planner_for: Callable[[Shape], Planner],
-    chooses: tuple[str, ...],
+    retry_smooth: Callable[[Shape, Rows, Rows], Matrix] | None,
     room: Room | None,
     progress: Progress,
 ) -> Shape:
-    """The shape to train. Another is tried with the regularisation that suits the first."""
+    """The shape to train. Another is tried with the regularisation that suits the first.
+
+    `retry_smooth` trains a smooth shape on some rows and answers others, if one is allowed.
+    """
     planner = planner_for(shape)
     problem = planner.problem
     has_many_rows = len(problem.examples) >= _FEWEST_ROWS
-    if not (has_many_rows or problem.dataset.task == "regress") or not planner.can_try:
+    if not (has_many_rows or problem.dataset.task == "regress") or not planner.folds:
         return shape
     regularisation = planner.regularisation()
     if not (has_many_rows or regularisation.noiseless):
@@ -68,15 +79,20 @@ def grown(
 
     ends = problem.examples.inputs.shape[1], problem.objective.outputs
     most = min(room.weights, MOST_TRIAL_WEIGHTS) if room else MOST_TRIAL_WEIGHTS
-    if is_exact:
-        activation = "tanh" if "activation" in chooses else shape.activation
-        try_out(Shape(_SMOOTH_HIDDEN, activation).within(most, *ends))
     tried = shape.weights(*ends)
     for hidden in _LARGER if has_many_rows else ():
         larger = replace(shape, hidden=hidden).within(most, *ends)
         if larger.weights(*ends) > tried:
             tried = larger.weights(*ends)
             try_out(larger)
+    smooth = Shape(_SMOOTH_HIDDEN, "tanh", is_smooth=True).within(most, *ends)
+    if is_exact and retry_smooth and smooth.weights(*ends) <= _MOST_SMOOTH_WEIGHTS:
+        progress("Trying other networks", 0, 1)
+        some = first_folds(planner.folds, _SMOOTH_TRIAL_ROWS)
+        outputs = np.vstack([retry_smooth(smooth, *fold) for fold in some])
+        targets = problem.examples.targets[np.concatenate([held for _, held in some])]
+        if problem.objective.loss(outputs, targets) < _SMOOTH_LOSS * losses[: len(targets)].mean():
+            return smooth
     return shape
 
 

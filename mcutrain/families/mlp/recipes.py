@@ -102,7 +102,8 @@ class TrainingPlan:
     """How to train, and on what. Class scores are divided by `temperature` afterwards.
 
     `trial` is the cross-validation that vouches for the plan, if a stage needed one. A plan that
-    learns from a teacher keeps the `plain` one, which learns from the real rows.
+    learns from a teacher keeps the `plain` one, which learns from the real rows. One for exact
+    answers `polishes` its network by Gauss-Newton steps.
     """
 
     examples: Examples
@@ -111,6 +112,7 @@ class TrainingPlan:
     temperature: float = 1.0
     trial: Trial | None = None
     plain: "TrainingPlan | None" = None
+    polishes: bool = False
     notes: tuple[str, ...] = ()
 
 
@@ -153,11 +155,6 @@ class Planner:
                 plan = stage(plan)
         return plan
 
-    @property
-    def can_try(self) -> bool:
-        """Whether there are rows to hold out."""
-        return bool(self._folds)
-
     def regularisation(self) -> Regularisation:
         """The one that the plan will have."""
         plan = self._first if "select" in self._options.skip else self._select(self._first)
@@ -176,7 +173,7 @@ class Planner:
     def _select(self, plan: TrainingPlan) -> TrainingPlan:
         if self._is_too_large:
             return plan
-        if not self._folds:  # so few rows are a truth table, to be learnt exactly
+        if not self.folds:  # so few rows are a truth table, to be learnt exactly
             return self._weak
         candidates = list(dict.fromkeys([self._weak, self._medium, self._strong]))
         losses = []
@@ -187,7 +184,7 @@ class Planner:
         return replace(best, trial=self._tried(best))
 
     def _prune(self, plan: TrainingPlan) -> TrainingPlan:
-        if self._is_too_large or not self._folds:
+        if self._is_too_large or not self.folds:
             return plan
         for share in pruning.shares(self._layers[0], self.problem.inputs.tensor):
             pruned = replace(plan, recipe=replace(plan.recipe, pruned=share))
@@ -200,7 +197,7 @@ class Planner:
         has_room = len(self._layers) > 1 and self._layers[0].size >= _FEWEST_DISTILLED_UNITS
         if self._is_too_large or rows > _MOST_DISTILLED_ROWS or not has_room:
             return plan
-        if not self._folds:
+        if not self.folds:
             return self._along_curve(plan)
         unpruned = replace(plan, recipe=replace(plan.recipe, pruned=0.0))
         taught = distil(self.problem, self._tried(unpruned), self._rng)
@@ -233,7 +230,7 @@ class Planner:
         if plan.examples.origin is not None:  # a teacher's answers come with their temperature
             return plan
         trial = plan.trial
-        if trial is None and self._wants_confidence and self._folds:
+        if trial is None and self._wants_confidence and self.folds:
             self._progress("Cross-validating", 0, 1)
             trial = self._tried(plan)
         return plan if trial is None else replace(plan, temperature=trial.temperature, trial=trial)
@@ -249,7 +246,8 @@ class Planner:
         return self._has_many_rows or weights > MOST_TRIAL_WEIGHTS
 
     @cached_property
-    def _folds(self) -> list[tuple[Rows, Rows]]:
+    def folds(self) -> list[tuple[Rows, Rows]]:
+        """Those of every trial. Too few rows have none."""
         return trial_folds(self.problem.dataset, self.seed)
 
     def _tried(self, plan: TrainingPlan) -> Trial:
@@ -260,7 +258,7 @@ class Planner:
                 self.problem,
                 lambda rng: self._build(rng, plan.dropout),
                 plan.recipe,
-                self._folds,
+                self.folds,
                 self.seed,
             )
         return self._trials[key]

@@ -24,6 +24,7 @@ from mcutrain.workflows.train import fit_family
 
 _PLAINLY_OVER = 0.25  # an estimate so far over the budget is not worth a build
 _WEIGHTS_PER_SPLIT = 2.3  # its threshold and a leaf, and a share of its tree's last leaf
+_LEAST_TREE_CYCLES = 16  # to call a tree, take two branches and add its leaf
 _SHARED_OPTIONS = {"confidence", "reject"}
 
 
@@ -51,7 +52,13 @@ class _Measured:
             rooms.append((left := self._budget.flash_bytes - self._least.flash_bytes, left))
         if weights := self._budget.weights:
             rooms.append((int(weights * SPLIT_BYTES / _WEIGHTS_PER_SPLIT), weights))
-        return Room(*(max(min(each), 1) for each in zip(*rooms, strict=True))) if rooms else None
+        if not rooms:
+            return None
+        tree_bytes, weights = (max(min(each), 1) for each in zip(*rooms, strict=True))
+        if not self._budget.cycles:
+            return Room(tree_bytes, weights)
+        trees = (self._budget.cycles - self._least.cycles) // _LEAST_TREE_CYCLES
+        return Room(tree_bytes, weights, trees=max(trees, 1))
 
     def price(self, model: Model) -> Price:
         if model.hash not in self.costs:
