@@ -1,6 +1,6 @@
 """`--model auto` in 32 KiB and the default network, beside scikit-learn on the drawn tables.
 
-    python -m benchmarks.best_model [--folds N] [--cache DIR] [TABLE...]
+    python -m benchmarks.best_model [--folds N] [--cache DIR] [--second] [TABLE...]
 
 The targets, as geometric means of the ratios of errors: auto has 15% less than the better of an
 unlimited random forest and unlimited histogram boosting, and the default has 15% less than
@@ -64,20 +64,25 @@ def error_of(learner, name, folds, cache):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=tables.DRAWN)
+    parser.add_argument("--second", action="store_true", help="take the second draw of tables")
     parser.add_argument("--folds", type=int, default=5)
     parser.add_argument("--cache", type=Path, help="a folder that keeps every fit's answers")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
     print(f"| Table | {' | '.join(LEARNERS)} | auto's fit, s |")
     ratios = []
-    for name in arguments.names:
+    for name in tables.SECOND_DRAW if arguments.second else arguments.names:
         found = [error_of(each, name, arguments.folds, arguments.cache) for each in LEARNERS]
         best, forest, boosting, default, network = errors = [error for error, _ in found]
         ratios.append((best / min(forest, boosting), default / network))
         cells = " | ".join(f"{error:.4g}" for error in errors)
         print(f"| {name} | {cells} | {found[0][1]:.1f} |", flush=True)
-    gains = 1 - np.exp(np.log(ratios).mean(axis=0))
-    print("Less error: auto {:.1%} (target 15%), the default {:.1%} (target 15%)".format(*gains))
+    for title, logs in zip(("auto", "the default"), np.sort(np.log(ratios).T), strict=True):
+        mean, others, median = 1 - np.exp([logs.mean(), logs[1:].mean(), np.median(logs)])
+        print(
+            f"Less error, {title}: {mean:.1%} (target 15%), {others:.1%} without its best table, "
+            f"median {median:.1%}"
+        )
 
 
 if __name__ == "__main__":

@@ -121,6 +121,10 @@ DRAWN = (
 """`default_rng(2027).choice(sorted(POOL), 14, replace=False)`, drawn before trees, `--model auto`
 and the growing network were written. They are for final scores only: tune nothing on them."""
 
+SECOND_DRAW = ("contraceptive", "kc1", "laser", "led7digit", "line-length", "pc1", "splice")
+"""`default_rng(2028).choice(sorted(set(POOL) - set(DRAWN)), 7, replace=False)`, drawn before blends
+were written, and also for final scores only. The pool's other six were used to tune blends."""
+
 NAMES = (*FILES, *PACKAGED, *UNSEEN)
 
 
