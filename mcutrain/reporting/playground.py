@@ -25,7 +25,10 @@ _COMMON_SCRIPTS = ("elements", "engine", "pictures", "answers", "drags")
 _SCRIPTS = {
     "table": ("cells", "rows", "fields", "table"),
     "image": ("cells", "rows", "pixels"),
-    "series": ("cells", "rows", "fields", "timeline", "outcomes", "strips", "series"),
+    "series": (
+        *("cells", "rows", "clock", "recordings"),
+        *("fields", "timeline", "outcomes", "strips", "series"),
+    ),
     "sound": ("timeline", "outcomes", "wav", "sound"),
 }
 
@@ -134,7 +137,8 @@ def _image(subject: Subject) -> dict[str, Any]:
 
 def _silences(model: Model) -> list[int]:
     """The samples that `simulate` puts before and after a word, which repeat its first and last."""
-    return (np.bincount(as_streamed(model, np.array([0, 1], np.int16))) - 1).tolist()
+    counts = np.bincount(as_streamed(model, np.array([0, 1], np.int16)))
+    return [int(count) - 1 for count in counts]
 
 
 def _sound(model: Model) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What a plot or a page is about: a model, and the rows and the board that the user gave."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -56,7 +57,7 @@ class Subject:
         show_training_rows: bool,
     ) -> "Subject":
         """Read what the user named."""
-        loaded = load(model)
+        loaded = _without_folders(load(model))
         found = None if board is None else find_board(board)
         rows = None if data is None else _read(loaded, data)
         return cls(loaded, rows, found, format, optimize, show_training_rows)
@@ -101,9 +102,20 @@ class Subject:
     def data_name(self) -> str:
         """What to call the rows given, beside a score on them."""
         name = file_name(self.rows.name) if self.rows else ""
-        if name == self.model.training.data and name not in BUILT_IN:
-            return f"{name} (training rows may be among them)"
-        return name
+        return f"{name} (training rows may be among them)" if self.may_be_training_rows else name
+
+    @property
+    def may_be_training_rows(self) -> bool:
+        """Whether the data has the name of the file that the model was trained on."""
+        name = file_name(self.rows.name) if self.rows else None
+        return name == self.model.training.data and name not in (None, *BUILT_IN)
+
+    @property
+    def data_notes(self) -> list[str]:
+        """What reading the data decided, without the data's folders."""
+        if self.rows is None:
+            return []
+        return [it.replace(self.rows.name, file_name(self.rows.name)) for it in self.rows.notes]
 
     @cached_property
     def data_scores(self) -> Scores:
@@ -165,6 +177,17 @@ class Subject:
 def shuffled(count: int) -> Rows:
     """The places below `count`, always in the same order. Even steps may meet only one class."""
     return np.random.default_rng(0).permutation(count)
+
+
+def _without_folders(model: Model) -> Model:
+    """Scores name a --test file as it was given, and its folders may be private."""
+    scores = model.scores
+    folders = re.search(r"\S*[/\\](.*[/\\])?", scores.scored_on or "")
+    if folders is None:
+        return model
+    summary = scores.summary and [line.replace(folders[0], "") for line in scores.summary]
+    scored_on = folders.string.replace(folders[0], "")
+    return replace(model, scores=replace(scores, scored_on=scored_on, summary=summary))
 
 
 def _read(model: Model, data: Any) -> Dataset:

@@ -62,12 +62,15 @@ def _score_tiles(subject: Subject) -> Iterator[Tile]:
         details = [*basis, f"The commonest class alone gives {scores.baseline:.1%}."]
         if scores.float_accuracy is not None:
             details.append(f"Before quantising: {scores.float_accuracy:.1%}.")
-        yield Tile("Accuracy", f"{scores.accuracy:.1%}", tuple(details), _doubt(scores))
+        caution = _flattery(subject) or _doubt(scores)
+        yield Tile("Accuracy", f"{scores.accuracy:.1%}", tuple(details), caution)
     elif scores.rmse is not None:
         details = [*basis, _rmse_baseline(scores)]
+        if scores.linear_rmse is not None:
+            details.append(f"A linear model gives {scores.linear_rmse:.4g}.")
         if scores.float_rmse is not None:
             details.append(f"Before quantising: {scores.float_rmse:.4g}.")
-        yield Tile("Error (RMSE)", f"{scores.rmse:.4g}", tuple(details))
+        yield Tile("Error (RMSE)", f"{scores.rmse:.4g}", tuple(details), _flattery(subject))
     elif scores.topographic_error is not None:
         meaning = "The share of rows whose two best units lie apart."
         yield Tile("Topographic error", f"{scores.topographic_error:.1%}", (*basis, meaning))
@@ -85,6 +88,18 @@ def _basis(subject: Subject) -> list[str]:
     if subject.rows is not None and not subject.data_scores:
         return [basis, "This is training's score, as the data given has no answers."]
     return [basis]
+
+
+def _flattery(subject: Subject) -> str:
+    """Training's own score, where a better one may come from rows that the model learnt."""
+    own, given = subject.model.scores, subject.data_scores
+    if not subject.may_be_training_rows:
+        return ""
+    if own.accuracy is not None and given.accuracy is not None and given.accuracy > own.accuracy:
+        return f"Training's own test gave {own.accuracy:.1%}."
+    if own.rmse is not None and given.rmse is not None and given.rmse < own.rmse:
+        return f"Training's own test gave {own.rmse:.4g}."
+    return ""
 
 
 def _doubt(scores: Scores) -> str:

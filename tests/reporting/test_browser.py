@@ -107,7 +107,7 @@ def test_every_wine_row_gets_the_quality_that_simulate_gives(visit, shared, tmp_
     (folder / "answered.csv").write_text("\n".join(rows))
     user = visit(page)
     user.give_file(folder / "answered.csv")
-    assert user.text("#listing h3") == "1,599 rows, 1,599 answered rightly"
+    assert user.text("#listing h3") == "1,599 rows, with 1,599 of 1,599 right"
 
 
 def test_names_stay_text_and_sliders_change_the_answer(visit):
@@ -334,6 +334,24 @@ def test_a_strip_is_redrawn_by_a_drag_or_by_keys_and_never_by_scrolling(visit, e
     assert "not ready" in user.text("#headline")
 
 
+def test_a_pasted_log_has_the_gaps_that_its_clock_shows(visit, example, tmp_path):
+    user, (model, data) = visit("heating"), example("heating")
+    header, *lines = data.read_text("utf-8").splitlines()
+    whole, gapped = lines[:40], lines[:35] + lines[38:40]
+    answers = []
+    for rows, note in ((whole, ""), (gapped, "Gaps add 3 missing readings."), (gapped[::-1], None)):
+        user.paste("\n".join([header, *rows]))
+        answers.append(user.numbers("#details"))
+        if note is not None:
+            assert answers[-1] == forecast_after(model, "\n".join([header, *rows]), tmp_path)
+            assert user.text("#message") == note
+    assert answers[0] != answers[1] == answers[2]
+    user.paste("\n".join([header, *whole[::3]]))
+    assert "900 s apart, and the model takes one every 300 s" in user.text("#message")
+    user.paste("\n".join([header, *whole]).replace("2026-03-14", "14 March"))
+    assert "cannot follow this clock" in user.text("#message")
+
+
 def test_a_slider_follows_a_drag_and_not_a_scroll(visit):
     user = visit("boiler")
     track = user.page.locator(".track").first
@@ -398,7 +416,7 @@ def test_a_wav_of_any_depth_gets_the_answer_of_simulate(visit, example, tmp_path
 def test_a_long_wav_chosen_by_keyboard_has_the_events_of_simulate(visit, example, tmp_path):
     user, rng = visit("words"), np.random.default_rng(1)
     parts = [part for name in ("up", "wave", "down") for part in (np.zeros(9000), word(name, rng))]
-    sound = np.concatenate([*parts, np.zeros(6000)])
+    sound = np.concatenate([*parts, np.zeros(9000)])
     path = write(tmp_path / "talk.wav", sound + rng.normal(0, 0.0005, len(sound)))
     with user.page.expect_file_chooser() as chooser:
         user.field("Choose a WAV file").press("Enter")
@@ -407,6 +425,8 @@ def test_a_long_wav_chosen_by_keyboard_has_the_events_of_simulate(visit, example
     heard = mcutrain.simulate(example("words")[0], path).columns["event"]
     events = [f"{name} at {(at + 1) / 8000:.2f} s" for at, name in enumerate(heard) if name]
     assert user.texts(".happenings li") == events and events
+    user.page.get_by_role("slider", name="Spectrogram").press("End")
+    assert user.text("#headline .truth") == "Background is likelier"
 
 
 def test_the_spectrogram_is_brightest_at_a_tone_and_other_rates_are_noted(visit, tmp_path):

@@ -1,5 +1,6 @@
 """What a page claims, and what it keeps to itself."""
 
+import html
 import json
 import re
 
@@ -8,6 +9,7 @@ import pytest
 import mcutrain
 from benchmarks.rigs.interpreters import UNIX_PORTS
 from tests.device.models import claiming_to_be, two_layers
+from tests.reporting.examples import QUICK, write_rows
 
 
 def examples_in(page):
@@ -62,6 +64,18 @@ def test_the_only_rows_on_a_page_are_those_given(example, tmp_path):
     assert examples_in(tmp_path / "none.html") == []
     firsts = sorted(row["readings"][0] for row in examples_in(tmp_path / "three.html"))
     assert firsts == sorted(float(line.partition(",")[0]) for line in lines[1:4])
+
+
+def test_a_score_on_the_training_file_stands_beside_the_test_s_and_no_folder_shows(tmp_path):
+    folder = tmp_path / "my private folder"
+    folder.mkdir()
+    rows = write_rows(folder / "rows.csv", "xy", [(x % 20, "ab"[x % 20 > 9]) for x in range(60)])
+    test = write_rows(folder / "test.csv", "xy", [(0, "a"), (19, "a"), (1, "b"), (18, "b")])
+    model = mcutrain.train(rows, test=test, hidden=2, steps=200, **QUICK)
+    made = mcutrain.report(model, tmp_path / "page.html", data=rows, playground=False)
+    text = html.unescape(made.path.read_text("utf-8"))
+    assert "Training's own test gave 50.0%." in text and "4 rows of test.csv" in text
+    assert "private" not in text
 
 
 def test_weights_that_are_training_rows_stay_off_the_page_unless_asked_for(example, cli, tmp_path):

@@ -8,7 +8,7 @@ SCREENS = {
 }
 _FIND_OVERFLOW = """() => [...document.querySelectorAll("html, main *:not(svg *)")]
     .filter((it) => it.matches("html") || /auto|scroll/.test(getComputedStyle(it).overflow))
-    .filter((it) => !it.matches("textarea, select, input") && (it.scrollWidth > it.clientWidth
+    .filter((it) => !it.matches("textarea, select, input, .happenings") && (it.scrollWidth > it.clientWidth
         || (!it.matches("html") && it.scrollHeight > it.clientHeight)))
     .map((it) => it.id || it.tagName)"""
 

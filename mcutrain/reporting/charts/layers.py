@@ -18,6 +18,8 @@ from mcutrain.toolchain.image import Image
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_NO_LOSS = 5e-6  # the chart would spell less as 0%
+
 
 @dataclass(frozen=True)
 class Loss:
@@ -82,7 +84,7 @@ def quantisation(subject: Subject) -> Chart | None:
     found = losses(model.program, model.encode(samples)) if len(samples) else {}
     if model.schema.sound_rate:  # its front end cuts off quiet levels on purpose
         found.pop("inputs", None)
-    if not any(each.rounding or each.saturated for each in found.values()):
+    if not any(max(each.rounding, each.saturated) > _NO_LOSS for each in found.values()):
         return None
     kinds = (
         ("rounding error", BLUE, [100 * each.rounding for each in found.values()]),

@@ -40,7 +40,7 @@ HIGHEST_SCORE_SHOWN = 4  # a fault may score hundreds, beside which the limit wo
 _BINS = 400  # about one for each point of the chart's width
 _MOST_COLUMNS = 3
 _MOST_CLASSES = 12
-_SHOWN_WINDOWS = 60  # of a stream with events, whose dots must stay apart
+_SHOWN_WINDOWS, _LEAST_SHOWN = 60, 4000  # of a stream with events, whose dots must stay apart
 _MOST_HEARD_S = 120
 _MOST_CLIPS, _MOST_CLIP_S = 6, 5
 
@@ -73,10 +73,10 @@ def stream(subject: Subject) -> Chart | None:
         return None
     (outputs, ready), shown = subject.played, slice(0, len(rows))
     if not subject.has("anomaly"):
-        shown = slice(0, min(_SHOWN_WINDOWS * model.window, len(rows)))
+        shown = slice(0, min(max(_SHOWN_WINDOWS * model.window, _LEAST_SHOWN), len(rows)))
         if np.bincount(rows.recordings).max() < 2 * model.window:  # no event has time to come
             return None
-    places = np.arange(shown.stop) + 1.0
+    places = np.arange(1, shown.stop + 1, dtype=np.float64)
     truth = rows.answers[shown] if model.classes and rows.answers is not None else None
     stretch = _Stretch(model, places, outputs[shown], ready[shown], truth)
     panels: list[_Panel] = [
@@ -99,7 +99,7 @@ def _alarms_in_clips(model: Model, clips: Clips) -> Chart:
     some = clips.take(spread(len(clips), most // usual + 1))
     heard = Clips.of(some.name, [each[:most] for each in some.samples], clips.rate)
     outputs = np.concatenate([hearing.outputs for hearing in hear(model, heard)])
-    places = np.arange(len(outputs)) + 1.0
+    places = np.arange(1, len(outputs) + 1, dtype=np.float64)
     stretch = _Stretch(model, places, outputs, np.ones(len(outputs), np.bool_))
     caption = f"Clips, one after another: {len(some):,} of {len(clips):,}."
     if max(map(len, some.samples)) > most:
@@ -108,7 +108,7 @@ def _alarms_in_clips(model: Model, clips: Clips) -> Chart:
 
 
 def _chart(stretch: _Stretch, readings: list[_Panel], unit: str, caption: str) -> Chart:
-    panels, subjects = [], []
+    panels, subjects = list[_Panel](), list[str]()
     if stretch.extra("event") is not None:
         rows = min(len(stretch.model.classes), _MOST_CLASSES)
         panels.append((partial(_draw_events, stretch), 0.25 + 0.22 * rows))

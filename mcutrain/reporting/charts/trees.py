@@ -67,9 +67,7 @@ def tree(subject: Subject) -> Chart | None:
         axes.set_axis_off()
 
     count = sum(len(each.roots) for each in model.program.trees)
-    caption = (
-        f"The answer adds up a leaf of each tree, of which there are {count:,}. Leaves are raw."
-    )
+    caption = f"Each of the {count:,} trees adds the leaf that a row reaches to a raw output."
     return Chart("The first tree", caption, draw, 0.3 + 0.22 * len(lines))
 
 
@@ -137,7 +135,8 @@ def _origin(value: Value, index: int) -> tuple[Value, int]:
     """The earliest value, and the element of it, that an element only copies or scales."""
     while True:
         if isinstance(value, Take):
-            value, index = value.source, int(value.indices[index])
+            index = int(value.indices[index])
+            value = value.source
         elif isinstance(value, Join):
             parts = iter(value.parts)
             while index >= (value := next(parts)).size:

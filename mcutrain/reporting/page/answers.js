@@ -87,10 +87,17 @@ function quantityTables(outputs, truth) {
     ...(knowsTruth ? [spell(truth[index] ?? NaN)] : []),
   ]);
   if (rows.length === 1) return [];
-  const rest = rows.splice(MOST_LINES);
+  // A monitor's forecasts are only its means to an alarm.
+  const rest = rows.splice(extraNamed("anomaly") ? 0 : MOST_LINES);
   if (!rest.length) return [table(headings, rows)];
-  const summary = element("summary", {}, `${grouped(rest.length)} more`);
-  return [table(headings, rows), element("details", {}, summary, table(headings, rest))];
+  const summary = element(
+    "summary",
+    {},
+    rows.length ? `${grouped(rest.length)} more` : counted(rest.length, "forecast"),
+  );
+  const open = byId("details").querySelector("details")?.open;
+  const fold = element("details", { open }, summary, table(headings, rest));
+  return rows.length ? [table(headings, rows), fold] : [fold];
 }
 
 function outputPicture(description, values, name, side) {
@@ -122,7 +129,10 @@ function extraTable(outputs) {
 function details(result, truth) {
   const parts = [];
   if (model.map) {
-    parts.push(winningUnit(result.outputs));
+    parts.push(
+      winningUnit(result.outputs),
+      element("p", { className: "caption" }, "The winning unit on the map"),
+    );
   } else if (model.classes.length) {
     parts.push(classTable(result));
   } else if (model.image?.isAnswer) {
@@ -143,7 +153,11 @@ function prediction({ outputs, decision }) {
 }
 
 function truthNote(result, truth) {
-  if (truth === null || truth === undefined) return "";
+  if (truth === null || truth === undefined) {
+    return isBackground(result)
+      ? element("span", { className: "truth" }, "Background is likelier")
+      : "";
+  }
   if (Array.isArray(truth)) {
     return Number.isNaN(truth[0] ?? NaN)
       ? ""
@@ -153,6 +167,12 @@ function truthNote(result, truth) {
   if (truth === model.classes[result.decision])
     return element("span", { className: "truth right" }, `Right: it is ${truth}`);
   return element("span", { className: "truth wrong" }, `Wrong: it is ${truth}`);
+}
+
+// A model of sound always has a best class, even where it hears none of them.
+function isBackground({ outputs }) {
+  if (model.scoreKind !== "oddsAgainstBackground") return false;
+  return valuesOf(model.targets[0], outputs).every((logOdds) => logOdds < 0);
 }
 
 function headline(result, truth) {

@@ -46,6 +46,11 @@ function clamp(number, low, high) {
   return Math.min(Math.max(number, low), high);
 }
 
+function roundHalfToEven(number) {
+  const rounded = Math.round(number);
+  return rounded - number === 0.5 && rounded % 2 ? rounded - 1 : rounded;
+}
+
 // The least and the greatest of some numbers, of which any may be missing.
 function extremes(numbers) {
   let [low, high] = [Infinity, -Infinity];

@@ -39,10 +39,7 @@ function classLane(line) {
     const heldAt = (tick) => {
       if (steady) return trace.value(steady, tick);
       const result = trace.at(tick);
-      // Between words, the background is likelier than any class.
-      return result && !(model.sound && sharesOf(result.outputs)[result.decision] < 0.5)
-        ? result.decision
-        : NaN;
+      return result && !isBackground(result) ? result.decision : NaN;
     };
     const bands = {
       truth: stretchesOf(ticks, (tick) => model.classes.indexOf(truthAt(tick))),
@@ -122,7 +119,7 @@ function alarmLane(line) {
     const labels = [
       [y(0), "0"],
       [y(limit), `limit ${limit}`],
-      [y(top), peak > top ? `${top} or more` : `${top}`],
+      [y(top), peak > top ? `${top}+` : `${top}`],
     ];
     draw(shapes, labels, `score ${spell(trace.value(score, line.now), 3)}`);
   }

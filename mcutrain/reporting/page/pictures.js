@@ -9,7 +9,8 @@ const HEAT = [
   [252, 137, 97],
   [252, 253, 191],
 ]; // as in the figures
-const MOST_RULED_COLUMNS = 16;
+const MOST_RULED_SIDE = 16;
+const LEAST_SIDE_SHARE = 0.5; // a thin picture, such as a spectrogram, is stretched to this
 
 function blend(from, to, share) {
   return from.map((part, index) => part + clamp(share, 0, 1) * (to[index] - part));
@@ -31,11 +32,14 @@ function picture(
   const canvas = element("canvas", { className: isPhotograph ? "" : "glyphs" });
   const frame = element(
     "div",
-    { className: columns <= MOST_RULED_COLUMNS ? "picture ruled" : "picture" },
+    { className: Math.max(rows, columns) <= MOST_RULED_SIDE ? "picture ruled" : "picture" },
     canvas,
   );
   const cell = Math.max(Math.round(side / Math.max(rows, columns)), 1);
-  frame.style.cssText = `width: ${cell * columns}px; --rows: ${rows}; --columns: ${columns}`;
+  const [width, height] = [columns, rows].map((count) =>
+    Math.max(cell * count, LEAST_SIDE_SHARE * side),
+  );
+  frame.style.cssText = `width: ${width}px; aspect-ratio: ${width / height}; --rows: ${rows}; --columns: ${columns}`;
   const [low, high] = extremes([light, dark]);
 
   function show(values) {

@@ -4,7 +4,8 @@ const ROWS_PER_PAGE = 10;
 const MOST_FILE_BYTES = 20e6;
 
 const controls = playground(byId("controls"), edited);
-let examples, index, isOwn, rightAnswers;
+const listsRows = controls.read && model.kind !== "series" && !model.image?.isAnswer;
+let examples, index, isOwn, tally;
 
 function edited({ isChanged = true } = {}) {
   // On a phone the headline is above the controls, which would move under a finger if it shrank.
@@ -12,6 +13,14 @@ function edited({ isChanged = true } = {}) {
   byId("reset").disabled = false;
   if (isChanged)
     byId("place").textContent = examples[index]?.place ? `${examples[index].place}, edited` : "";
+}
+
+function tallyOf(rows) {
+  const labelled = rows.filter(({ truth }) => typeof truth === "string");
+  const right = labelled.filter(({ readings, truth }) => prediction(run(readings)) === truth);
+  return labelled.length
+    ? `, with ${grouped(right.length)} of ${grouped(labelled.length)} right`
+    : "";
 }
 
 // The answers to the pasted rows around the current one.
@@ -26,9 +35,7 @@ function listRows() {
     const known = Array.isArray(truth) ? spell(truth[0]) : (truth ?? "");
     return [number, prediction(run(readings)), ...(knowsTruth ? [known] : [])];
   });
-  const heading =
-    counted(examples.length, "row") +
-    (rightAnswers === null ? "" : `, ${grouped(rightAnswers)} answered rightly`);
+  const heading = counted(examples.length, "row") + tally;
   const hadFocus = byId("listing").contains(document.activeElement);
   byId("listing").replaceChildren(
     element("h3", {}, heading),
@@ -46,19 +53,12 @@ function show(wanted) {
   if (document.activeElement !== byId("position")) byId("position").value = index + 1;
   byId("place").textContent = example.place ?? "";
   byId("reset").disabled = true;
-  if (isOwn && examples.length > 1 && model.kind !== "series" && !model.image?.isAnswer) listRows();
+  if (isOwn && examples.length > 1 && listsRows) listRows();
 }
 
 function use(given, areOwn) {
   [examples, isOwn] = [given, areOwn];
-  const isLabelled =
-    isOwn &&
-    model.kind !== "sound" &&
-    model.classes.length &&
-    examples.every(({ truth }) => typeof truth === "string");
-  rightAnswers = isLabelled
-    ? examples.filter(({ readings, truth }) => prediction(run(readings)) === truth).length
-    : null;
+  tally = isOwn && listsRows ? tallyOf(examples) : "";
   byId("stepper").hidden = examples.length < 2;
   byId("noun").textContent = !isOwn ? "Example" : model.kind === "series" ? "Recording" : "Row";
   byId("count").textContent = `of ${grouped(examples.length)}`;
@@ -85,11 +85,27 @@ async function take(read) {
 function takeFile(file) {
   if (controls.readFile) return take(() => controls.readFile(file));
   byId("pasted").value = "";
-  return take(async () => {
-    if (file.size > MOST_FILE_BYTES)
-      throw new Complaint(`${quoted(file.name)} has over 20 MB. Use mcutrain simulate for it.`);
-    return controls.read(await file.text());
-  });
+  return take(() => rowsOfFile(file));
+}
+
+// A FileReader heeds the byte order mark of UTF-16, which `file.text()` does not.
+async function rowsOfFile(file) {
+  const name = quoted(file.name);
+  if (file.size > MOST_FILE_BYTES) {
+    throw new Complaint(
+      `${name} has over ${MOST_FILE_BYTES / 1e6} MB. Use mcutrain simulate for it.`,
+    );
+  }
+  const reader = new FileReader();
+  await new Promise((done) => Object.assign(reader, { onloadend: done }).readAsText(file));
+  try {
+    return controls.read(reader.result ?? "");
+  } catch (error) {
+    if (!(error instanceof Complaint && reader.result?.includes("\ufffd"))) throw error;
+    throw new Complaint(
+      `${name} is not Unicode text. Save it as CSV in UTF-8, or paste its cells.`,
+    );
+  }
 }
 
 function takePasted() {

@@ -176,6 +176,7 @@ function readRows(text) {
     (place) => decimalMark(sample.map(({ cells }) => cells[place])) ?? tableMark,
   );
   const columns = range(model.channels).map(columnAt);
+  const clock = model.clocks.map((name) => placeOf(name, layout)).find((place) => place >= 0);
 
   function readRow({ number, cells }) {
     const readings = columns.map((column, at) => {
@@ -189,6 +190,7 @@ function readRows(text) {
     });
     return {
       line: number,
+      time: cells[clock],
       readings,
       truth: truthOf(
         targets.map((place) => cells[place]),
@@ -199,7 +201,7 @@ function readRows(text) {
   return {
     rows: rows.map(readRow),
     width: layout.length,
-    hasClock: model.clocks.some((name) => placeOf(name, layout) >= 0),
+    hasClock: clock !== undefined,
   };
 }
 

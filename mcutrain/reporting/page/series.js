@@ -3,31 +3,7 @@
 const MOST_STRIPS = 32;
 const PAGE_WINDOWS = 8,
   SHORTEST_PAGE = 600;
-const CLOCK_NOTE =
-  "The clock is not read: each row counts as the next reading. If it has gaps, simulate will differ.";
-
-// A blank line ends a recording, but in a text of one column it is a missing reading.
-function pastedSeries(text) {
-  const { rows, hasClock, width } = readRows(text),
-    recordings = [];
-  const isDoubleSpaced =
-    rows.length > 2 && rows.every(({ line }, at) => at === 0 || line > rows[at - 1].line + 1);
-  const spacing = isDoubleSpaced ? rows[1].line - rows[0].line : 1;
-  for (const [at, row] of rows.entries()) {
-    const skipped = at && row.line - rows[at - 1].line - spacing;
-    if (at === 0 || (skipped && width > 1 && (!hasClock || model.classes.length)))
-      recordings.push([]);
-    else if (width === 1)
-      recordings.at(-1).push(...Array(Math.max(skipped, 0)).fill({ readings: [NaN], truth: null }));
-    recordings.at(-1).push(row);
-  }
-  const examples = recordings.map((recording) => ({
-    readings: recording.flatMap(({ readings }) => readings),
-    truth: recording.map(({ truth }) => truth),
-    place: `lines ${grouped(recording[0].line)} to ${grouped(recording.at(-1).line)}`,
-  }));
-  return { examples, note: hasClock ? CLOCK_NOTE : "" };
-}
+const STRIP_HINT = "Drag along a strip to redraw it, or press Up and Down.";
 
 const READING_CLOCK = {
   time: (tick) => tick + 1,
@@ -95,6 +71,8 @@ function playground(parent, edited) {
     for (const each of rulers) each.draw();
     if (document.activeElement !== now) now.value = line.now + 1;
     if (complainsOfAField()) return;
+    if (series.readings.every(Number.isNaN))
+      return showNoAnswer("There are no readings. Paste some.");
     const when = `At ${line.clock.inWords(line.now)}`;
     if (result)
       return showAnswer(result, model.classes.length ? windowLabel() : truthAt(line.now), when);
@@ -139,13 +117,12 @@ function playground(parent, edited) {
       : Math.max(2 * model.window, SHORTEST_PAGE / 3);
   const filled = (valueOf) => range(length * model.channels).map((at) => valueOf(columnAt(at)));
   const blank = { readings: filled(() => null) };
-  const hint = hasStrips
-    ? "Click to move the cursor, and drag along a strip to redraw it. On the keyboard, Left and Right move, and Up and Down change a reading. The shaded part is the window."
-    : "Click, or press Left and Right, to move the cursor.";
+  const middles = { readings: filled(middleOf), place: "The middle of each column's range" };
+  const hint = hasStrips ? `${CURSOR_HINT} ${STRIP_HINT}` : CURSOR_HINT;
   return {
     load,
     blank,
-    start: { readings: filled(middleOf), place: "The middle of each column's range" },
+    start: hasStrips ? middles : blank,
     read: pastedSeries,
     hint,
   };

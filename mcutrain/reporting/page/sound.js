@@ -197,7 +197,5 @@ function playground(parent, edited) {
     update(clip?.result);
   }
 
-  const hint =
-    "Click, or press Left and Right, to see the decision at a moment. The shaded part is what the model has just heard.";
-  return { load, blank: {}, start: {}, readFile: droppedSound, hint };
+  return { load, blank: {}, start: {}, readFile: droppedSound, hint: CURSOR_HINT };
 }

@@ -99,6 +99,8 @@ function playground(parent, edited) {
     readings: range(model.inputs).map(columnAt).map(middleOf),
     place: "The middle of each column's range",
   };
-  const hint = hasFields ? "Type or slide the values. An empty field is a missing reading." : "";
+  const hint = hasFields
+    ? "Type any value, or paste a whole row into a field. An empty field is a missing reading."
+    : "";
   return { load, blank, start: hasFields ? middles : blank, read: pastedRows, hint };
 }

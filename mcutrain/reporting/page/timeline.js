@@ -3,6 +3,8 @@
 const WIDTH = 1000,
   HEIGHT = 100; // of a lane's own coordinates
 const RULER_MARKS = 5;
+const CURSOR_HINT =
+  "Click, or press Left and Right, to see the answer at a moment. The shaded part is the model's window.";
 
 // A round number, of 1, 2 or 5 times a power of ten, that is at least `least`.
 function roundStep(least) {

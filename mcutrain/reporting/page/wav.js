@@ -75,11 +75,6 @@ async function readByBrowser(name, buffer, rate) {
   return range(sound.numberOfChannels).map((channel) => sound.getChannelData(channel));
 }
 
-function roundHalfToEven(number) {
-  const rounded = Math.round(number);
-  return rounded - number === 0.5 && rounded % 2 ? rounded - 1 : rounded;
-}
-
 // The mean of the channels, in float32 at each step. A sound beyond full scale is scaled down to fit.
 function asSamples(name, channels) {
   const mean = channels[0].map(
