@@ -56,6 +56,7 @@ def test_pasted_rows_give_what_simulate_gives_however_they_are_spelled(visit, ex
         "semicolons": body.replace(",", ";").replace(".", ",").replace("\n", ";;\n"),
         "another order": "\n".join(",".join(line.split(",")[::-1]).upper() for line in lines),
         "a title": "Boiler 3\n\n" + ROWS.replace("-127", "ERR").replace("eco", ' "eco" '),
+        "units and a total": "\n".join([lines[0], "°C,l/s,,Wh", *lines[1:], "Total,1,,2"]),
         "the whole file": "\n".join(f"2026-03-15 08:00:00, {line}, 9.5" for line in lines[1:]),
     }
     for name, text in spellings.items():
@@ -346,6 +347,8 @@ def test_a_pasted_log_has_the_gaps_that_its_clock_shows(visit, example, tmp_path
             assert answers[-1] == forecast_after(model, "\n".join([header, *rows]), tmp_path)
             assert user.text("#message") == note
     assert answers[0] != answers[1] == answers[2]
+    user.paste("\n".join([header, *gapped]).replace("2026-03-14", "3/14/26").replace(",", "\t"))
+    assert user.numbers("#details") == answers[1]
     user.paste("\n".join([header, *whole[::3]]))
     assert "900 s apart, and the model takes one every 300 s" in user.text("#message")
     user.paste("\n".join([header, *whole]).replace("2026-03-14", "14 March"))
@@ -381,6 +384,9 @@ def test_a_stream_has_the_alarms_and_scores_of_simulate(visit, example):
     assert "limit 1" in user.texts(".axis span")
     user.field("x, reading 300").fill("7")
     assert user.text("#headline b") == "Alarm"
+    lines = data.read_text().splitlines()
+    user.paste("\n".join([*lines[:60], ",", *lines[60:90]]))
+    assert user.text("#stepper").count("Recording of 2") == 1
 
 
 def test_a_stream_has_the_events_and_steady_classes_of_simulate(visit, example):

@@ -8,8 +8,9 @@ SCREENS = {
 }
 _FIND_OVERFLOW = """() => [...document.querySelectorAll("html, main *:not(svg *)")]
     .filter((it) => it.matches("html") || /auto|scroll/.test(getComputedStyle(it).overflow))
-    .filter((it) => !it.matches("textarea, select, input, .happenings") && (it.scrollWidth > it.clientWidth
-        || (!it.matches("html") && it.scrollHeight > it.clientHeight)))
+    .filter((it) => !it.matches("textarea, select, input, .happenings"))
+    .filter((it) => it.scrollWidth > it.clientWidth
+        || (!it.matches("html") && it.scrollHeight > it.clientHeight))
     .map((it) => it.id || it.tagName)"""
 
 

@@ -1,6 +1,8 @@
 // One result of the model: a headline, which screen readers announce, and the details below it.
 
 const MOST_LINES = 12;
+const HAS_ONE_PREDICTION =
+  model.classes.length > 0 || model.horizon > 0 || model.targets[0].size === 1;
 const CLASS_EXTRAS = ["steady", "event"];
 
 function softmax(logOdds, rivals = []) {
@@ -35,8 +37,9 @@ function percent(share) {
 function classTable({ outputs, decision }) {
   const shares = sharesOf(outputs);
   let shown = range(model.classes.length);
-  if (shown.length > MOST_LINES)
+  if (shown.length > MOST_LINES) {
     shown = shown.sort((a, b) => outputs[b] - outputs[a]).slice(0, MOST_LINES);
+  }
   const made = table(
     ["Class", SCORE_KINDS[model.scoreKind][0], "Raw score"],
     shown.map((index) => {
@@ -164,8 +167,9 @@ function truthNote(result, truth) {
       : element("span", { className: "truth" }, `True: ${spell(truth[0])}`);
   }
   if (!model.classes.length) return element("span", { className: "truth" }, `Label: ${truth}`);
-  if (truth === model.classes[result.decision])
+  if (truth === model.classes[result.decision]) {
     return element("span", { className: "truth right" }, `Right: it is ${truth}`);
+  }
   return element("span", { className: "truth wrong" }, `Wrong: it is ${truth}`);
 }
 
@@ -175,39 +179,37 @@ function isBackground({ outputs }) {
   return valuesOf(model.targets[0], outputs).every((logOdds) => logOdds < 0);
 }
 
-function headline(result, truth) {
-  const line = (name, ...parts) => element("p", {}, element("span", {}, name), " ", ...parts);
-  const lines = [],
-    [score, flag] = ["anomaly_score", "anomaly"].map(extraNamed);
-  if (score && flag) {
-    const state = result.outputs[flag.offset] ? ["alarm", "Alarm"] : ["normal", "Normal"];
-    const measure = `score ${spell(valuesOf(score, result.outputs)[0], 3)}, limit ${model.alarm.limit}`;
-    lines.push(
+function alarmLine({ outputs }) {
+  const [score, flag] = ["anomaly_score", "anomaly"].map(extraNamed);
+  const state = outputs[flag.offset] ? "Alarm" : "Normal";
+  const measure = `score ${spell(valuesOf(score, outputs)[0], 3)}, limit ${model.alarm.limit}`;
+  return [
+    element("b", { className: state.toLowerCase() }, state),
+    " ",
+    element("span", {}, measure),
+  ];
+}
+
+function predictionLine(result, truth) {
+  const [target] = model.targets;
+  if (!HAS_ONE_PREDICTION) {
+    return [
       element(
-        "p",
+        "span",
         {},
-        element("b", { className: state[0] }, state[1]),
-        " ",
-        element("span", {}, measure),
+        model.image?.isAnswer ? "The model's picture" : counted(target.size, "output"),
       ),
-    );
+    ];
   }
-  if (model.image?.isAnswer) {
-    lines.push(line("The model's picture"));
-  } else if (model.classes.length || !lines.length) {
-    const name = model.classes.length
-      ? title(model.targets[0].name)
-      : quantitiesOf(result.outputs)[0].name;
-    lines.push(
-      line(
-        name,
-        element("b", { id: "prediction" }, prediction(result)),
-        " ",
-        truthNote(result, truth),
-      ),
-    );
-  }
-  return lines;
+  const name = model.classes.length ? title(target.name) : quantitiesOf(result.outputs)[0].name;
+  const value = element("b", { id: "prediction" }, prediction(result));
+  return [element("span", {}, name), " ", value, " ", truthNote(result, truth)];
+}
+
+function headline(result, truth) {
+  const lines = extraNamed("anomaly") ? [alarmLine(result)] : [];
+  if (model.classes.length || !lines.length) lines.push(predictionLine(result, truth));
+  return lines.map((parts) => element("p", {}, ...parts));
 }
 
 // `truth` is a label, or a number for each quantity. `when` places the result in a stream.

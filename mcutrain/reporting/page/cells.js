@@ -86,8 +86,9 @@ function readNumber(cell, column, mark) {
     if (isMissing(cell, column) || model.noReadingWords.includes(cell.toLowerCase())) return NaN;
     throw new Complaint(`${quoted(cell)} is not a number.`);
   }
-  if (Math.abs(number) > LARGEST_FLOAT)
+  if (Math.abs(number) > LARGEST_FLOAT) {
     throw new Complaint(`${quoted(cell)} is too large for a reading.`);
+  }
   return number;
 }
 

@@ -1,15 +1,16 @@
 // Strokes and taps on a surface, by mouse, pen or finger.
 
-const MOUSE_SLOP = 4,
-  TOUCH_SLOP = 16; // in pixels: a shorter move is a tap
+const MOUSE_SLOP = 4;
+const TOUCH_SLOP = 16; // in pixels: a shorter move is a tap
 
-// A place is [across, down], each from 0 to 1. `stroke` is given the two ends of each piece of a drag.
-// On a surface that takes a `tap`, a finger must move sideways to draw, so that the page can be scrolled.
+// A place is [across, down], each from 0 to 1. `stroke` is given the two ends of each piece of a
+// drag. On a surface that takes a `tap`, a finger must move sideways to draw, so that the page can
+// be scrolled.
 function onDrag(surface, { stroke, tap }) {
-  let origin = null,
-    box,
-    last,
-    isStroke;
+  let origin = null;
+  let box;
+  let last;
+  let isStroke;
 
   function placeOfPointer({ clientX, clientY }) {
     return [(clientX - box.left) / box.width, (clientY - box.top) / box.height].map((share) =>

@@ -1,10 +1,12 @@
-// What a stream brings over time: lanes for its classes, its alarms or its estimate, and a list of its events.
+// What a stream brings over time: lanes for its classes, its alarms or its estimate, and a list of
+// its events.
 
-const MOST_CLASS_ROWS = 12,
-  CLASS_ROW_PIXELS = 20;
+const MOST_CLASS_ROWS = 12;
+const CLASS_ROW_PIXELS = 20;
 const MOST_LISTED = 500;
 
-// The stretches of `ticks` over which `valueAt` stays the same number, and is not negative or missing.
+// The stretches of `ticks` over which `valueAt` stays the same number, and is not negative or
+// missing.
 function stretchesOf(ticks, valueAt) {
   const stretches = [];
   for (const tick of ticks) {
@@ -19,7 +21,8 @@ function key(className, name) {
   return element("span", { className: `key ${className}` }, name);
 }
 
-// A row for each class, with the true class as a wide band, the model's as a line, and events as dots.
+// A row for each class, with the true class as a wide band, the model's as a line, and events as
+// dots.
 function classLane(line) {
   const [steady, event] = CLASS_EXTRAS.map(extraNamed);
   const keys = {
@@ -87,16 +90,16 @@ function classLane(line) {
 }
 
 function alarmLane(line) {
-  const [score, flag] = ["anomaly_score", "anomaly"].map(extraNamed),
-    { limit, highest } = model.alarm;
+  const [score, flag] = ["anomaly_score", "anomaly"].map(extraNamed);
+  const { limit, highest } = model.alarm;
   const heading = [key("held", "score"), key("limit", "limit"), key("alarm", "alarm")];
   const { frame, draw } = lane(line, "Alarms", { height: 110, heading });
 
   function show(trace) {
-    const ticks = line.ticks(),
-      scores = ticks.map((tick) => trace.value(score, tick));
-    const peak = extremes(scores)[1],
-      top = clamp(Math.ceil(peak), 2 * limit, highest);
+    const ticks = line.ticks();
+    const scores = ticks.map((tick) => trace.value(score, tick));
+    const peak = extremes(scores)[1];
+    const top = clamp(Math.ceil(peak), 2 * limit, highest);
     const y = (value) => HEIGHT * (0.94 - (0.88 * Math.min(value, top)) / top);
     const alarms = stretchesOf(ticks, (tick) => trace.value(flag, tick) || NaN).map(
       ({ first, last }) =>
@@ -128,8 +131,8 @@ function alarmLane(line) {
 
 // The first output of a model that estimates a quantity.
 function estimateLane(line) {
-  const [target] = model.targets,
-    trueKey = key("truth", "true");
+  const [target] = model.targets;
+  const trueKey = key("truth", "true");
   const { frame, draw } = lane(line, title(target.name), {
     height: 90,
     heading: [key("held", "answer"), trueKey],
@@ -172,8 +175,8 @@ function outcomeLanes(line) {
 
 // Every event and every stretch of alarm, in the order in which they came.
 function happeningsOf(trace) {
-  const [event, flag] = ["event", "anomaly"].map(extraNamed),
-    ticks = range(trace.length);
+  const [event, flag] = ["event", "anomaly"].map(extraNamed);
+  const ticks = range(trace.length);
   const events = ticks
     .filter((tick) => event && trace.value(event, tick) >= 0)
     .map((tick) => ({

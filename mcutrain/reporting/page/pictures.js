@@ -1,7 +1,7 @@
 // Arrays of numbers as pictures.
 
-const PAPER = [240, 243, 247],
-  INK = [27, 36, 48];
+const PAPER = [240, 243, 247];
+const INK = [27, 36, 48];
 const HEAT = [
   [0, 0, 4],
   [81, 18, 124],
@@ -45,8 +45,9 @@ function picture(
   function show(values) {
     paint(canvas, columns, rows, (row, column) => {
       const at = (row * columns + column) * channels;
-      if (channels === 3)
+      if (channels === 3) {
         return range(3, at).map((index) => (255 * (values[index] - low)) / (high - low));
+      }
       return blend(PAPER, INK, (values[at] - light) / (dark - light) || 0);
     });
   }

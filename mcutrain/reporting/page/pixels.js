@@ -21,18 +21,19 @@ function playground(parent, edited) {
     ink,
   } = model.image;
   const brush = Math.ceil(columns / COLUMNS_PER_BRUSH);
-  const { frame, show } = picture(model.image),
-    tools = toolChoice();
+  const { frame, show } = picture(model.image);
+  const tools = toolChoice();
   const cursor = element("div", { className: "cursor" });
   const position = element("p", { className: "unseen", role: "status", id: "pixel" });
-  let readings,
-    truth,
-    [row, column] = [0, 0];
+  let readings;
+  let truth;
+  let [row, column] = [0, 0];
 
   function update() {
     show(readings);
-    if (readings.every((value) => value === paper))
+    if (readings.every((value) => value === paper)) {
       return showNoAnswer("The grid is empty. Draw something.");
+    }
     showAnswer(run(readings), truth);
   }
 

@@ -1,18 +1,20 @@
-// Joins a kind of playground to the examples that it steps through, and to what the user pastes or drops.
+// Joins a kind of playground to the examples that it steps through, and to what the user pastes or
+// drops.
 
 const ROWS_PER_PAGE = 10;
 const MOST_FILE_BYTES = 20e6;
 
 const controls = playground(byId("controls"), edited);
-const listsRows = controls.read && model.kind !== "series" && !model.image?.isAnswer;
+const listsRows = controls.read && model.kind !== "series" && HAS_ONE_PREDICTION;
 let examples, index, isOwn, tally;
 
 function edited({ isChanged = true } = {}) {
   // On a phone the headline is above the controls, which would move under a finger if it shrank.
   byId("headline").style.minHeight = `${byId("headline").offsetHeight}px`;
   byId("reset").disabled = false;
-  if (isChanged)
+  if (isChanged) {
     byId("place").textContent = examples[index]?.place ? `${examples[index].place}, edited` : "";
+  }
 }
 
 function tallyOf(rows) {
@@ -25,8 +27,8 @@ function tallyOf(rows) {
 
 // The answers to the pasted rows around the current one.
 function listRows() {
-  const first = index - (index % ROWS_PER_PAGE),
-    knowsTruth = examples.some(({ truth }) => truth !== null);
+  const first = index - (index % ROWS_PER_PAGE);
+  const knowsTruth = examples.some(({ truth }) => truth !== null);
   const rows = examples.slice(first, first + ROWS_PER_PAGE).map(({ readings, truth }, at) => {
     const number = Object.assign(
       button(grouped(first + at + 1), () => show(first + at)),
@@ -153,8 +155,8 @@ if (controls.read) {
   byId("pasted").oninput = takePasted;
   // A whole row that is pasted into one field is meant for them all.
   byId("controls").onpaste = (event) => {
-    const text = event.clipboardData.getData("text/plain"),
-      cell = text.replace(/[\r\n]+$/, "");
+    const text = event.clipboardData.getData("text/plain");
+    const cell = text.replace(/[\r\n]+$/, "");
     if (!/[\t\n]/.test(cell) && (isNumber(cell.trim()) || !/\S[;, ]+\S/.test(cell))) return;
     event.preventDefault();
     byId("pasted").value = text;

@@ -9,12 +9,14 @@ const UNREAD_CLOCK =
 function advancesByLines(rows, width) {
   const distances = rows.slice(1).map(({ line }, at) => Math.abs(line - rows[at].line));
   const usual = median(distances); // 2 in a double-spaced text
-  if (usual === 1 && width === 1)
+  if (usual === 1 && width === 1) {
     return distances.map((distance) => (distance > LONGEST_GAP ? BREAK : distance));
+  }
   return distances.map((distance) => (distance === 1 || distance === usual ? 1 : BREAK));
 }
 
-// A clock knows better than a blank line whether a log goes on, but not whether a labelled example does.
+// A clock knows better than a blank line whether a log goes on, but not whether a labelled example
+// does.
 function advancesOf(rows, width, byClock) {
   const byLines = advancesByLines(rows, width);
   if (!byClock || !model.classes.length) return byClock ?? byLines;
@@ -25,8 +27,8 @@ function advancesOf(rows, width, byClock) {
 
 function pastedSeries(text) {
   const { rows: given, hasClock, width } = readRows(text);
-  const clock = hasClock ? onTicks(given) : null,
-    rows = clock?.rows ?? given;
+  const clock = hasClock ? onTicks(given) : null;
+  const rows = clock?.rows ?? given;
   const advances = [BREAK, ...advancesOf(rows, width, clock?.advances)];
   const gap = { readings: Array(model.channels).fill(NaN), truth: null };
   const recordings = [];

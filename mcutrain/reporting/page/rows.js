@@ -1,5 +1,5 @@
-// Pasted text as rows for the model. Columns are found by a header's names, or else by their places,
-// as in mcutrain/data/matching.py.
+// Pasted text as rows for the model. Columns are found by a header's names, or else by their
+// places, as in mcutrain/data/matching.py.
 
 const MOST_TITLE_LINES = 10;
 const SAMPLED_ROWS = 200;
@@ -37,12 +37,20 @@ function isWords({ cells }) {
   return !cells.some(isReading) && !cells.every(isAbsent);
 }
 
+function isTotal({ cells }) {
+  const isLabel = [model.classes, ...model.columns.map(({ categories }) => categories)]
+    .flat()
+    .includes(cells[0]);
+  return /^(grand )?totals?:?$/i.test(cells[0]) && !isLabel;
+}
+
 function layoutByName(header, rows) {
   const absent = inputNames.filter((name) => placeOf(name, header) < 0);
-  if (absent.length)
+  if (absent.length) {
     throw new Complaint(
       `The header lacks the model's ${absent.slice(0, 8).map(quoted).join(", ")}.`,
     );
+  }
   // R and pandas leave the column of row names out of the header.
   const hasRowNames =
     header.length > 1 &&
@@ -50,7 +58,8 @@ function layoutByName(header, rows) {
   return hasRowNames ? ["", ...header] : header;
 }
 
-// The inputs and perhaps the targets, or the training file's columns: whichever the values suit best.
+// The inputs and perhaps the targets, or the training file's columns: whichever the values suit
+// best.
 function layoutByPlace(rows) {
   const withoutTargets = model.fileColumns.filter((name) => !targetNames.includes(name));
   const layouts = [
@@ -77,8 +86,8 @@ function layoutByPlace(rows) {
   const suitability = (layout) =>
     model.columns.flatMap((column) =>
       rows.slice(0, SAMPLED_ROWS).filter(({ cells }) => {
-        const cell = cells[layout.indexOf(column.name)] ?? "",
-          number = numberIn(cell, decimalMark([cell]) ?? ".");
+        const cell = cells[layout.indexOf(column.name)] ?? "";
+        const number = numberIn(cell, decimalMark([cell]) ?? ".");
         return column.categories.length
           ? labelIndex(cell, column.categories) >= 0
           : column.low <= number && number <= column.high;
@@ -96,7 +105,11 @@ function namesEveryInput({ cells }) {
 // Takes any title and header off the rows. Gives the header, if columns are to be found by it.
 function takeHeader(rows) {
   let count = rows.slice(0, MOST_TITLE_LINES).findIndex(namesEveryInput) + 1;
-  if (count) return rows.splice(0, count).at(-1).cells;
+  if (count) {
+    const { cells } = rows.splice(0, count).at(-1);
+    if (rows.length > 1 && isWords(rows[0])) rows.shift(); // the columns' units
+    return cells;
+  }
   while (count < Math.min(rows.length, MOST_TITLE_LINES) && isWords(rows[count])) count++;
   const header = rows.splice(0, count).at(-1)?.cells;
   return model.names && !model.image && header?.length >= model.channels ? header : null;
@@ -106,6 +119,10 @@ function takeHeader(rows) {
 function arrange(lines, delimiter) {
   let rows = lines.map(({ number, text }) => ({ number, cells: splitLine(text, delimiter) }));
   const header = takeHeader(rows);
+  // In a series, a row of empty cells is a blank line. A table's gets an answer, so that rows line
+  // up.
+  if (model.kind === "series") rows = rows.filter(({ cells }) => cells.some((cell) => cell));
+  if (rows.length > 1 && isTotal(rows.at(-1))) rows.pop();
   if (!rows.length) throw new Complaint("There is no row of readings.");
   if (!header && model.kind !== "series" && rows.length * rows[0].cells.length === model.channels) {
     // One row may be written as a column, or as the lines of a picture.
@@ -116,10 +133,11 @@ function arrange(lines, delimiter) {
   const odd = rows.find(
     ({ cells }) => cells.length < width || cells.slice(layout.length).some((cell) => cell),
   );
-  if (odd)
+  if (odd) {
     throw new Complaint(
       `Line ${odd.number} has ${counted(odd.cells.length, "cell")} where ${grouped(width)} are expected.`,
     );
+  }
   return { rows, layout, isNamed: Boolean(header) };
 }
 

@@ -1,8 +1,8 @@
 // The playground of a model that is pushed one reading at a time, as on a device.
 
 const MOST_STRIPS = 32;
-const PAGE_WINDOWS = 8,
-  SHORTEST_PAGE = 600;
+const PAGE_WINDOWS = 8;
+const SHORTEST_PAGE = 600;
 const STRIP_HINT = "Drag along a strip to redraw it, or press Up and Down.";
 
 const READING_CLOCK = {
@@ -58,7 +58,8 @@ function playground(parent, edited) {
     );
   }
 
-  // The label that fills most of the window. An event often comes just after its gesture's labels end.
+  // The label that fills most of the window. An event often comes just after its gesture's labels
+  // end.
   function windowLabel() {
     const labels = Map.groupBy(range(model.window, line.now + 1 - model.window), truthAt);
     return [...labels].find(([, ticks]) => 2 * ticks.length > model.window)?.[0];
@@ -71,11 +72,13 @@ function playground(parent, edited) {
     for (const each of rulers) each.draw();
     if (document.activeElement !== now) now.value = line.now + 1;
     if (complainsOfAField()) return;
-    if (series.readings.every(Number.isNaN))
+    if (series.readings.every(Number.isNaN)) {
       return showNoAnswer("There are no readings. Paste some.");
+    }
     const when = `At ${line.clock.inWords(line.now)}`;
-    if (result)
+    if (result) {
       return showAnswer(result, model.classes.length ? windowLabel() : truthAt(line.now), when);
+    }
     showNoAnswer(
       `${when} the model is not ready. It needs ${counted(model.window, "real reading")} first.`,
     );
@@ -97,8 +100,8 @@ function playground(parent, edited) {
 
   function load(example) {
     [series.readings, truths, isEdited] = [asReadings(example.readings), example.truth, false];
-    const [first] = pushAll(),
-      last = trace.length - 1;
+    const [first] = pushAll();
+    const last = trace.length - 1;
     line.span(
       0,
       last,
@@ -122,7 +125,7 @@ function playground(parent, edited) {
   return {
     load,
     blank,
-    start: hasStrips ? middles : blank,
+    start: hasStrips && !IS_WATCHED ? middles : blank,
     read: pastedSeries,
     hint,
   };

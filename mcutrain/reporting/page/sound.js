@@ -1,4 +1,5 @@
-// The playground of a model of sound: a spectrogram in the model's own bands, and its decisions over it.
+// The playground of a model of sound: a spectrogram in the model's own bands, and its decisions
+// over it.
 
 const { rate, silences, bands } = model.sound;
 const STREAM_WINDOWS = 2; // a shorter sound is a clip, which gets one answer
@@ -7,7 +8,8 @@ const FIRST_DECISION = (model.window - 1) % model.hop; // a tick of the timeline
 
 const frontEnd = bands && (await compiled(bands.module, bands.length, bands.centresHz.length));
 
-// A word between silences, or a lasting sound mirrored up to a window, as in mcutrain/metrics/sound.py.
+// A word between silences, or a lasting sound mirrored up to a window, as in
+// mcutrain/metrics/sound.py.
 function asStreamed(samples) {
   const count = samples.length;
   if (silences) {
@@ -23,8 +25,8 @@ function asStreamed(samples) {
   );
 }
 
-// As `simulate` answers a clip: the decision that is surest of the likeliest class, with the first event,
-// the last steady class and the highest anomaly score.
+// As `simulate` answers a clip: the decision that is surest of the likeliest class, with the first
+// event, the last steady class and the highest anomaly score.
 function clipResult(trace) {
   const ticks = range(trace.length).filter((tick) => trace.ready[tick]);
   const decisions = ticks.map((tick) => trace.at(tick).outputs);
@@ -60,8 +62,8 @@ function sampleAt(tick) {
 }
 
 function spectrogram(line) {
-  const canvas = element("canvas"),
-    count = bands.centresHz.length;
+  const canvas = element("canvas");
+  const count = bands.centresHz.length;
   const { frame, plot, draw } = lane(line, "Spectrogram", { height: 170 });
   const labels = [0, Math.floor(count / 2), count - 1].map((band) => [
     clamp(HEIGHT * (1 - (band + 0.5) / count), 4, 96),
@@ -125,9 +127,9 @@ async function droppedSound(file) {
 }
 
 function playground(parent, edited) {
-  let trace,
-    truth,
-    silence = 0;
+  let trace;
+  let truth;
+  let silence = 0;
   const clock = {
     time: (tick) => (sampleAt(tick) - silence) / rate,
     tick: (time) => (time * rate + silence - sampleAt(0)) / model.hop,
@@ -141,10 +143,10 @@ function playground(parent, edited) {
     edited({ isChanged: false });
     update();
   });
-  const heard = bands ? [spectrogram(line)] : [],
-    outcomes = outcomeLanes(line),
-    axis = ruler(line, outcomes.at(-1)),
-    speaker = player();
+  const heard = bands ? [spectrogram(line)] : [];
+  const outcomes = outcomeLanes(line);
+  const axis = ruler(line, outcomes.at(-1));
+  const speaker = player();
   const lanes = element(
     "div",
     {},
@@ -156,14 +158,15 @@ function playground(parent, edited) {
   function update(wholeClip) {
     for (const each of [...heard, ...outcomes]) each.show(trace, () => null);
     axis.draw();
-    const result = trace.at(line.now),
-      when = `At ${clock.inWords(line.now)}`;
+    const result = trace.at(line.now);
+    const when = `At ${clock.inWords(line.now)}`;
     if (wholeClip) showAnswer(wholeClip, truth, "The whole clip");
     else if (result) showAnswer(result, null, when);
-    else
+    else {
       showNoAnswer(
         `${when} the model is not ready. It needs ${spell(model.window / rate, 2)} s of sound first.`,
       );
+    }
   }
 
   function load(example) {
@@ -176,15 +179,15 @@ function playground(parent, edited) {
       typeof example.samples === "string"
         ? new Int16Array(bytesOf(example.samples).buffer)
         : example.samples;
-    const isClip = samples.length < STREAM_WINDOWS * model.window,
-      pushed = isClip ? asStreamed(samples) : samples;
+    const isClip = samples.length < STREAM_WINDOWS * model.window;
+    const pushed = isClip ? asStreamed(samples) : samples;
     [trace, truth, silence] = [
       push(pushed, model.hop, FIRST_DECISION),
       example.truth,
       isClip && silences ? silences[0] : 0,
     ];
-    const happenings = happeningsOf(trace),
-      clip = isClip && clipResult(trace);
+    const happenings = happeningsOf(trace);
+    const clip = isClip && clipResult(trace);
     const [left, right] = [
       clock.tick(0),
       Math.max(clock.tick((pushed.length - silence) / rate), trace.length - 0.75),

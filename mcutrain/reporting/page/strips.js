@@ -1,16 +1,19 @@
 // A lane for one column of a series, with its latest readings as fields. A drag redraws it.
 
+const IS_WATCHED = Boolean(extraNamed("event") || extraNamed("anomaly"));
 const MOST_WINDOW_FIELDS = 16;
 const MOST_DOTTED_TICKS = 64;
-const MOST_NAMED_CATEGORIES = 8,
-  CATEGORY_PIXELS = 18;
+const MOST_NAMED_CATEGORIES = 8;
+const CATEGORY_PIXELS = 18;
+const TALL_PIXELS = 130;
+const SHORT_PIXELS = 56;
 const KEY_STEPS = 20; // presses of an arrow, from the bottom of a strip to its top
 
 // The values at the bottom and the top of a strip: round ones, with room to draw above and below.
 function stripEnds(values, column) {
   if (column.categories.length) return [0, column.categories.length - 1];
-  const [low, high] = extremes(values),
-    [least, most] = extremes([low, high, column.low, column.high].filter(Number.isFinite));
+  const [low, high] = extremes(values);
+  const [least, most] = extremes([low, high, column.low, column.high].filter(Number.isFinite));
   const room = high > low ? (high - low) / 2 : Infinity;
   const [bottom, top] = [Math.max(low - room, least) || least, Math.min(high + room, most) || most];
   const step = roundStep((top - bottom || Math.abs(top) || 1) / 20);
@@ -23,15 +26,15 @@ function stripEnds(values, column) {
 
 // `series` has the `readings`, and is told when they have `changed`.
 function strip(line, series, channel) {
-  const column = columnAt(channel),
-    name = title(column.name),
-    categories = column.categories.length;
+  const column = columnAt(channel);
+  const name = title(column.name);
+  const categories = column.categories.length;
   const target = model.horizon && model.targets.find((each) => each.name === column.name);
   const valueAt = (tick) => series.readings[tick * model.channels + channel];
   const set = (tick, value) => (series.readings[tick * model.channels + channel] = value);
-  let bottom,
-    top,
-    isDragged = false;
+  let bottom;
+  let top;
+  let isDragged = false;
 
   const margin = categories ? 0.5 / categories : 0.1;
   const y = (value) =>
@@ -42,16 +45,16 @@ function strip(line, series, channel) {
     const [start, end] = [from, to].map(([across]) => line.tickAt(across));
     for (const tick of range(Math.abs(end - start) + 1, Math.min(start, end))) {
       const [, down] = blend(from, to, start === end ? 1 : (tick - start) / (end - start));
-      if (tick >= line.first && tick <= line.last)
+      if (tick >= line.first && tick <= line.last) {
         set(tick, nearest(top - ((top - bottom) * (down - margin)) / (1 - 2 * margin)));
+      }
     }
     isDragged = true;
     series.changed();
   }
 
   // A stream is watched at the cursor alone, and any other model's window is worth reading whole.
-  const isStream = model.extras.some((extra) => ["event", "anomaly"].includes(extra.name));
-  const count = isStream ? 1 : Math.min(model.window, MOST_WINDOW_FIELDS);
+  const count = IS_WATCHED ? 1 : Math.min(model.window, MOST_WINDOW_FIELDS);
   const tickOf = (place) => line.now - count + 1 + place;
   const fields = range(count).map((place) =>
     readingField(column, (value) => {
@@ -67,13 +70,11 @@ function strip(line, series, channel) {
     );
   const remark = element("p", { className: "remark" });
 
-  const height = categories
-    ? CATEGORY_PIXELS * clamp(categories, 3, MOST_NAMED_CATEGORIES)
-    : model.channels > 2 && !(target && !isStream)
-      ? 56
-      : 130;
+  const isMain = model.channels <= 2 || (target && !IS_WATCHED);
+  let height = isMain ? TALL_PIXELS : SHORT_PIXELS;
+  if (categories) height = CATEGORY_PIXELS * clamp(categories, 3, MOST_NAMED_CATEGORIES);
   const heading = [
-    ...(target && !isStream ? [key("held", "forecast")] : []),
+    ...(target && !IS_WATCHED ? [key("held", "forecast")] : []),
     ...(count === 1 ? [fields[0].control] : []),
   ];
   const { frame, plot, draw } = lane(line, name, { height, stroke, heading });
@@ -123,8 +124,8 @@ function strip(line, series, channel) {
   }
 
   function show(result, anew) {
-    const ticks = line.ticks(),
-      forecast = target && result ? valuesOf(target, result.outputs) : [];
+    const ticks = line.ticks();
+    const forecast = target && result ? valuesOf(target, result.outputs) : [];
     if (!isDragged) [bottom, top] = stripEnds([...ticks.map(valueAt), ...forecast], column);
     const point = (tick) => [tick, y(valueAt(tick))];
     const ahead = forecast.map((value, step) => [line.now + 1 + step, y(value)]);
@@ -133,12 +134,13 @@ function strip(line, series, channel) {
       ticks.filter((tick) => tick >= line.now),
     ];
     const shapes = [
-      curve(line, isStream ? "readings" : "truths", later.map(point)),
+      curve(line, IS_WATCHED ? "readings" : "truths", later.map(point)),
       curve(line, "readings", past.map(point)),
       curve(line, "answers", [point(line.now), ...ahead]),
     ];
-    if (ticks.length <= MOST_DOTTED_TICKS)
+    if (ticks.length <= MOST_DOTTED_TICKS) {
       shapes.push(dots(line, "readings", past.map(point)), dots(line, "answers", ahead));
+    }
     const marked =
       categories && categories <= MOST_NAMED_CATEGORIES ? range(categories) : [bottom, top];
     draw(
@@ -153,8 +155,8 @@ function strip(line, series, channel) {
 
 // Too many columns for a strip each, as the lines of one picture.
 function heatStrip(line, series) {
-  const canvas = element("canvas"),
-    { low, high } = columnAt(0);
+  const canvas = element("canvas");
+  const { low, high } = columnAt(0);
   const { frame, plot, draw } = lane(line, counted(model.channels, "input"), { height: 140 });
   plot.prepend(canvas);
   function show() {

@@ -20,7 +20,8 @@ function columnRow(column, changed) {
   });
   const remark = element("p", { className: "remark" });
   slider.oninput = () => changed(tidy(slider.valueAsNumber, column));
-  // A browser's own slider jumps to a finger that only means to scroll, so the pointer goes to a frame.
+  // A browser's own slider jumps to a finger that only means to scroll, so the pointer goes to a
+  // frame.
   const track = element("div", { className: "track" }, slider);
   function slideTo([across]) {
     slider.focus({ preventScroll: true });
@@ -84,8 +85,9 @@ function playground(parent, edited) {
     rows.forEach(({ show }, at) => show(readings[at], anew));
     line?.show(readings);
     if (complainsOfAField()) return;
-    if (readings.every(Number.isNaN))
+    if (readings.every(Number.isNaN)) {
       return showNoAnswer(hasFields ? "Type or paste a row." : "Paste a row.");
+    }
     showAnswer(run(readings), truth);
   }
 

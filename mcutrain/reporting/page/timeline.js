@@ -1,7 +1,7 @@
 // Lanes that share one axis of ticks, and one cursor: the moment whose answer is shown.
 
-const WIDTH = 1000,
-  HEIGHT = 100; // of a lane's own coordinates
+const WIDTH = 1000;
+const HEIGHT = 100; // of a lane's own coordinates
 const RULER_MARKS = 5;
 const CURSOR_HINT =
   "Click, or press Left and Right, to see the answer at a moment. The shaded part is the model's window.";
@@ -12,13 +12,15 @@ function roundStep(least) {
   return power * [1, 2, 5, 10].find((factor) => factor * power >= least);
 }
 
-// `moved` is called when the user moves the cursor. `clock` gives a tick's `time` and a time's `tick`,
-// the `unit` and the `finest` step of those times, the `windowTicks` that the model sees, and a tick `inWords`.
+// `moved` is called when the user moves the cursor. `clock` gives a tick's `time` and a time's
+// `tick`, the `unit` and the `finest` step of those times, the `windowTicks` that the model sees,
+// and a tick `inWords`.
 function timeline(clock, moved) {
   const line = { now: 0, first: 0, last: 0, left: 0, right: 1, clock };
   let extent, pageLength;
 
-  // The cursor stays within `first` and `last`. The axis may reach further, and is shown a page at a time.
+  // The cursor stays within `first` and `last`. The axis may reach further, and is shown a page at
+  // a time.
   line.span = (first, last, [left, right], longest) => {
     Object.assign(line, { first, last });
     [extent, pageLength] = [[left, right], Math.min(longest, right - left)];
@@ -109,7 +111,8 @@ function lane(line, name, { height, stroke, heading = [] }) {
     line.moveTo(line.now + moves[event.key]);
   });
 
-  // `labels` are [y, text] for the axis, and `atCursor` is what a screen reader says of the lane now.
+  // `labels` are [y, text] for the axis, and `atCursor` is what a screen reader says of the lane
+  // now.
   function draw(shapes, labels, atCursor) {
     const [start, now] = [line.x(line.now - line.clock.windowTicks), line.x(line.now)];
     const seen = shape("rect", { class: "window", x: start, width: now - start, height: HEIGHT });

@@ -29,17 +29,18 @@ function chunksOf(view) {
 }
 
 function refuseLong(name, seconds) {
-  if (seconds > 60 * MOST_MINUTES)
+  if (seconds > 60 * MOST_MINUTES) {
     throw new Complaint(
       `${name} lasts over ${MOST_MINUTES} minutes. Use mcutrain simulate for it.`,
     );
+  }
 }
 
-// The `rate` and `channels` of a WAV file with plain samples, or null. A browser's own decoder scales
-// 16 bits a little differently, so its samples would not be the ones that `simulate` hears.
+// The `rate` and `channels` of a WAV file with plain samples, or null. A browser's own decoder
+// scales 16 bits a little differently, so its samples would not be the ones that `simulate` hears.
 function readWav(name, buffer) {
-  const view = new DataView(buffer),
-    chunks = chunksOf(view);
+  const view = new DataView(buffer);
+  const chunks = chunksOf(view);
   const [format, data] = [chunks.get("fmt "), chunks.get("data")];
   if (!format || !data || format.size < 16) return null;
   const field = (offset) => view.getUint16(format.start + offset, true);
@@ -50,8 +51,9 @@ function readWav(name, buffer) {
     ];
   if (!read || !count || !rate) return null;
   const present = view.byteLength - data.start;
-  if (present + 1 < data.size && data.size < OPEN_ENDED_BYTES)
+  if (present + 1 < data.size && data.size < OPEN_ENDED_BYTES) {
     throw new Complaint(`${name} is damaged: part of it is missing. Save it again.`);
+  }
   const length = Math.floor(Math.min(data.size, present) / ((count * bits) / 8));
   refuseLong(name, length / rate);
   const channels = range(count).map((channel) =>
@@ -75,15 +77,17 @@ async function readByBrowser(name, buffer, rate) {
   return range(sound.numberOfChannels).map((channel) => sound.getChannelData(channel));
 }
 
-// The mean of the channels, in float32 at each step. A sound beyond full scale is scaled down to fit.
+// The mean of the channels, in float32 at each step. A sound beyond full scale is scaled down to
+// fit.
 function asSamples(name, channels) {
   const mean = channels[0].map(
     (_, at) =>
       channels.reduce((sum, channel) => Math.fround(sum + channel[at]), 0) / channels.length,
   );
   if (!mean.length) throw new Complaint(`${name} holds no sound. Record it again.`);
-  if (!mean.every(Number.isFinite))
+  if (!mean.every(Number.isFinite)) {
     throw new Complaint(`${name} is damaged: some samples are no numbers. Save it again.`);
+  }
   const gain = Math.fround(FULL_SCALE / Math.max(...extremes(mean).map(Math.abs), 1));
   return Int16Array.from(mean, (value) =>
     clamp(roundHalfToEven(Math.fround(value * gain)), -FULL_SCALE, FULL_SCALE - 1),
