@@ -5,9 +5,11 @@ counts for at most the limit. So twice the limit alarms at once, and an alarm en
 """
 
 from mcutrain.families.series.limits import ONE, TOP
+from mcutrain.program.fixedpoint import rescale
 from mcutrain.program.operations import Combine, Reduce, Rescale, Value, Where, Window
 
 _MOST_CHECKS, _MOST_SPANS = 16, 4  # a longer memory confirms a slight fault later, and no better
+LASTING_SPANS = 3  # a knock or a turn is over within so many windows
 _NARROWING = 2  # bits, so that a remembered score fits 16
 
 
@@ -22,3 +24,13 @@ def confirmed(score: Value, span: int, hop: int) -> Value:
     total = Reduce("sum", Where(past, past, capped))
     mean = Rescale(total, 0, total.bounds.high, multiplier=1 << _NARROWING, shift=bits)
     return Rescale(Combine("add", score, mean), 0, TOP, shift=1).labelled("confirmed score")
+
+
+def lasting(score: Value, gain: float, span: int, hop: int) -> Value:
+    """The lowest `score` in `LASTING_SPANS` windows, against a limit that is `gain` times lower.
+    Under half of that limit it is 0, so that it does not drown the newest score."""
+    top, half = (2 * ONE >> _NARROWING) - 1, round(ONE / gain / 2)
+    narrow = rescale(score, 2 * gain / (1 << _NARROWING), 0, top, offset=half)
+    past = Window(narrow, max(LASTING_SPANS * span // hop, 2)).labelled("past novelty")
+    lowest = Reduce("min", past)
+    return Rescale(lowest, 0, lowest.bounds.high, multiplier=1 << _NARROWING).labelled("lasting")

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mcutrain.data.dataset import Rows
 from mcutrain.data.series.periods import spoken
 from mcutrain.program.fixedpoint import rescale
 from mcutrain.program.operations import Combine, Constant, Floats, Value
@@ -13,6 +14,7 @@ FALSE_ALARMS = 1e-4  # a second of readings at 200 Hz then alarms in under 2% of
 # So many of the highest scores, and at most this share, may be anomalies that training held.
 _DOUBTED_SCORES, _USUAL_SHARE = 10, 0.01
 _TAIL, _TAIL_RATIO = 0.1, 10  # the slope of a tail is measured between two shares so far apart
+_LASTING_MARGIN = 1.25  # over the most that lasted in training, which should not alarm again
 _CONFIDENCE = 1.96  # deviations, for the upper end of a 95% interval
 _HOUR_S = 3600
 
@@ -26,6 +28,13 @@ def limit_of(scores: Floats, independent: float, share: float) -> float:
     commoner = min(_TAIL_RATIO * rarest, 0.5)
     low, high = np.quantile(scores, [1 - commoner, 1 - rarest])
     return float(high + (high - low) * np.log(rarest / share) / np.log(commoner / rarest))
+
+
+def lasting_limit_of(scores: Floats, stretches: Rows, share: float) -> float:
+    """A limit for scores that stay high throughout one of these numbered `stretches`. It is
+    extrapolated from the common scores, so the few brief upsets of a log do not raise it."""
+    lowest = np.minimum.reduceat(scores, np.unique(stretches, return_index=True)[1])
+    return max(limit_of(scores, 1 / _TAIL, share), _LASTING_MARGIN * float(lowest.max()))
 
 
 def most_false_alarms(seen: float, independent: float) -> float:

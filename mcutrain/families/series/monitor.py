@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Rows, spread
 from mcutrain.data.series.series import window_ends, windows
-from mcutrain.families.series.confirming import confirmed
+from mcutrain.families.series.confirming import confirmed, lasting
 from mcutrain.families.series.levels import computed
 from mcutrain.families.series.limits import ONE, TOP
 from mcutrain.families.series.novelty import FOLDS, Novelty, Statistics
@@ -32,6 +32,7 @@ _TRENDING = 0.97  # the correlation with time from which a column counts up, as 
 # The share of readings at which a column changed, in even its calmest window, from which a window
 # with no change at all means a stuck sensor. A coarse sensor that changes less may well rest.
 _LIVELY = 0.5
+_WORTH_LASTING = 2  # times the score; a limit for lasting novelty that gains less saves its code
 _STUCK_SCORE = 4 * ONE  # enough to need no confirming
 
 
@@ -97,6 +98,9 @@ class Monitor:
             stuck = Where(least.labelled("least spread"), Constant(0), Constant(_STUCK_SCORE))
             score = Combine("max", score, stuck)
         score = confirmed(Where(is_settled, score, Constant(0)), self.statistics.span, self.hop)
+        if (gain := (self.novelty.limit / self.novelty.lasting_limit) ** 2) > _WORTH_LASTING:
+            settled = Where(is_settled, novel, Constant(0))
+            score = Combine("max", score, lasting(settled, gain, self.statistics.span, self.hop))
         latest = State(0, TOP).labelled("window score")
         return latest, {**updates, **stretching, latest: score}
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from mcutrain.data.dataset import Rows
 from mcutrain.families.classic.clustering import closeness, k_means
-from mcutrain.families.series.limits import limit_of, score_of
+from mcutrain.families.series.confirming import LASTING_SPANS
+from mcutrain.families.series.limits import lasting_limit_of, limit_of, score_of
 from mcutrain.program.fixedpoint import rescale
 from mcutrain.program.operations import (
     LIMIT,
@@ -174,10 +175,12 @@ class States:
 @dataclass(frozen=True, eq=False)
 class Novelty:
     """The usual `states`, and the `limit` of a normal distance from them. The share `seen` of
-    held-out windows passed it, and they count as so many `independent` ones."""
+    held-out windows passed it, and they count as so many `independent` ones. A distance that
+    lasts is already abnormal from the `lasting_limit` on."""
 
     states: States
     limit: float
+    lasting_limit: float
     seen: float
     independent: int
     within: Ints | None = None
@@ -188,7 +191,7 @@ class Novelty:
     ) -> "Novelty":
         """From the statistics of windows that end at `ends`, with a limit that `share` of healthy
         windows pass. That comes from stretches that the states did not learn."""
-        independent, held_out = len(np.unique(ends // span)), []
+        independent, distances = len(np.unique(ends // span)), np.full(len(ends), np.nan)
         stretches = np.clip(independent // (FOLDS * _WINDOWS_PER_STRETCH), 1, _MOST_STRETCHES)
         folds = np.arange(len(ends)) * stretches * FOLDS // len(ends) % FOLDS
         for fold in range(FOLDS):
@@ -196,12 +199,15 @@ class Novelty:
             firsts, lasts = np.searchsorted(out, [ends - span // 2, ends + span // 2 + 1])
             if (apart := firsts == lasts).any():
                 others = States.fit(rows[apart], floors, independent * apart.mean(), seed)
-                held_out.append(others.distances(rows[folds == fold]))
-        distances = np.concatenate(held_out)
-        limit = limit_of(distances, independent, share)
-        limit = max(limit, _LEAST_DISTANCE if share < _RARE else 1)
-        seen = float((distances >= limit).mean())
-        return cls(States.fit(rows, floors, independent, seed), limit, seen, independent)
+                distances[folds == fold] = others.distances(rows[folds == fold])
+        ends, distances = ends[~np.isnan(distances)], distances[~np.isnan(distances)]
+        least = _LEAST_DISTANCE if share < _RARE else 1
+        limit = max(limit_of(distances, independent, share), least)
+        # Windows are counted, not ticks, so that the end of a recording makes no short stretch.
+        count = max(independent // LASTING_SPANS, 1)
+        lasting = lasting_limit_of(distances, np.arange(len(ends)) * count // len(ends), share)
+        states, seen = States.fit(rows, floors, independent, seed), (distances >= limit).mean()
+        return cls(states, limit, max(lasting, least), float(seen), independent)
 
     def with_levels_held(self, levels: Ints) -> "Novelty":
         """The same, with the first statistics clamped to twice the range of these `levels`.

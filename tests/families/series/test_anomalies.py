@@ -145,6 +145,17 @@ def test_an_offset_no_larger_than_a_columns_swings_alarms(column):
     assert alarms(walker(), log)[450:].all()
 
 
+def test_a_few_knocks_in_training_do_not_hide_a_machine_that_has_nearly_stopped():
+    log = np.random.default_rng(0).normal(0, 1, (7000, 3))
+    for channel, start in enumerate((500, 1900, 3300)):
+        log[start : start + 20, channel] *= 300
+    model = mcutrain.train(log[:5000], anomaly=True, hidden=())
+    log[6000:] /= 16
+    flagged = alarms(model, log[5000:])
+    assert not flagged[:1000].any()
+    assert flagged[1200:].all()
+
+
 def test_the_rate_that_is_printed_is_one_that_the_windows_can_show():
     log = machine(1000, 0) | {"time_s": np.arange(1000) / 10}
     notes = " ".join(mcutrain.train(log, anomaly=True, hidden=()).training["notes"])
