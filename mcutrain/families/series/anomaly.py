@@ -11,7 +11,6 @@ from mcutrain.data.dataset import Rows
 from mcutrain.data.series.series import Series, runs
 from mcutrain.errors import listed
 from mcutrain.families.series.limits import (
-    FALSE_ALARMS,
     ONE,
     ROOT_ONE,
     TOP,
@@ -20,7 +19,6 @@ from mcutrain.families.series.limits import (
     reached,
 )
 from mcutrain.families.series.monitor import Monitor, whole_windows
-from mcutrain.families.series.novelty import Novelty, States
 from mcutrain.families.series.ranges import Watched
 from mcutrain.model.model import Result
 from mcutrain.program.fixedpoint import rescale
@@ -36,8 +34,6 @@ from mcutrain.program.operations import (
     Where,
 )
 from mcutrain.program.operations.vectors import part
-
-__all__ = ["EXTRAS", "FALSE_ALARMS", "ONE", "TOP", "Detector", "Normal", "states_and_limit"]
 
 EXTRAS = (Result("anomaly_score", scale=1 / ONE), Result("anomaly"))
 # Of a window's statistics. Shorter ones blur the states, and longer ones take much RAM.
@@ -201,11 +197,3 @@ def _alarming_run(absent: NDArray[np.bool_]) -> int:
     gaps = [run.stop - run.start for run in runs(absent.astype(np.intp)) if absent[run.start]]
     routine = np.quantile(gaps, _ROUTINE_SHARE, method="lower") if len(gaps) >= _ROUTINE_GAPS else 0
     return max(_SHORTEST_RUN, 2 * int(routine))
-
-
-def states_and_limit(
-    rows: Ints, floors: Floats, ends: Rows, span: int, share: float, seed: int
-) -> tuple[States, float]:
-    """The states and the limit of a `Novelty`."""
-    novelty = Novelty.fit(rows, floors, ends, span, share, seed)
-    return novelty.states, novelty.limit

@@ -7,11 +7,11 @@ import numpy as np
 from mcutrain.data.dataset import spread
 from mcutrain.data.sound.clips import Clips
 from mcutrain.errors import McutrainError
-from mcutrain.families.series.anomaly import ONE, TOP, states_and_limit
+from mcutrain.families.series.limits import ONE, promise, reached
+from mcutrain.families.series.novelty import Novelty
 from mcutrain.families.sound.front_end import FrontEnd
 from mcutrain.program import simulator
-from mcutrain.program.fixedpoint import rescale
-from mcutrain.program.operations import Combine, Constant, Summary, Value
+from mcutrain.program.operations import Summary, Value
 from mcutrain.program.operations.vectors import part
 
 _FEWEST_WINDOWS, _MOST_WINDOWS = 20, 6000
@@ -21,10 +21,10 @@ _LEAST_CHANGE = 0.5  # in levels: however steady the training was, 0.4 dB is no 
 
 @dataclass(frozen=True, eq=False)
 class Alarm:
-    """`values` are the anomaly's score and its flag, found from so many `independent` windows."""
+    """`values` are the anomaly's score and its flag. The `note` says how often it may be false."""
 
     values: list[Value]
-    independent: int
+    note: str
 
     @classmethod
     def fit(cls, front: FrontEnd, levels: Value, clips: Clips, share: float, seed: int) -> "Alarm":
@@ -46,11 +46,7 @@ class Alarm:
         some = spread(len(ends), _MOST_WINDOWS)
         rows = simulator.trace([statistics], np.array([windows[at] for at in some]), levels)[0]
         floors = np.full(statistics.size, _LEAST_CHANGE * front.frames)
-        states, limit = states_and_limit(
-            rows, floors, np.array(ends)[some], front.frames, share, seed
-        )
-        squared, at_limit = states.lower(statistics, limit)
-        score = rescale(squared, ONE / at_limit, 0, TOP).labelled("anomaly score")
-        return cls(
-            [score, Combine("at_least", score, Constant(ONE)).labelled("anomaly")], independent
-        )
+        novelty = Novelty.fit(rows, floors, np.array(ends)[some], front.frames, share, seed)
+        score = novelty.lower(statistics).labelled("anomaly score")
+        note = promise(novelty.seen, novelty.independent, "windows", is_timed=True)
+        return cls([score, reached(score, ONE).labelled("anomaly")], note)

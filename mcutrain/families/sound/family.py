@@ -17,6 +17,7 @@ from mcutrain.families.family import Family, Fit
 from mcutrain.families.series import anomaly
 from mcutrain.families.series.debouncing import Once, Steady
 from mcutrain.families.series.events import idle_classes
+from mcutrain.families.series.limits import FALSE_ALARMS
 from mcutrain.families.series.options import StreamOptions
 from mcutrain.families.sound.alarm import Alarm
 from mcutrain.families.sound.front_end import DECIBELS_PER_LEVEL, FRAMES_PER_S, FrontEnd
@@ -170,13 +171,10 @@ class Sound(StreamOptions, Family):
         else:
             results[Result("level_db", scale=DECIBELS_PER_LEVEL)] = Reduce("max", levels)
         if self.anomaly:
-            share = self.false_alarms or anomaly.FALSE_ALARMS
+            share = self.false_alarms or FALSE_ALARMS
             alarm = Alarm.fit(front, levels, clips, share, seed)
             results |= zip(anomaly.EXTRAS, alarm.values, strict=True)
-            notes.append(
-                f"The alarm's limit comes from {alarm.independent:,} s of healthy sound, and is "
-                f"meant to flag {100 * share:g}% of healthy decisions."
-            )
+            notes.append(alarm.note)
         target, *extras = results
         model = Model(
             program=program_of(front, scaled, levels, list(results.values()), events, hop),
