@@ -88,10 +88,13 @@ def _window_features():
     """Summaries with and without skipped readings and coarse octaves, and both kinds of bank."""
     scaled = Rescale(Input(2 * 21), -250, 250)
     peaks, thresholds = [[0, 1, 8], [2, 4, 5], [3, 6, 7]], [[-300, 0], [-1, 900], [50, 60]]
+    kinds = [0, 1, 1], [4, 0, 1], [3, 2, 0]  # which filters smooth, and the responses they skip
     summaries = [Summary(scaled, 2, 3), Summary(scaled, 1, 1), Summary(scaled, 7, 2)]
     banks = [
         FilterBank(scaled, 2, [0, 1, 1], [1, 2, 1], peaks, thresholds),
         FilterBank(scaled, 2, [1, 1, 0], [2, 1, 2], peaks, thresholds, slide=3),
+        FilterBank(scaled, 2, [0, 1, 1], [1, 2, 1], peaks, thresholds, 0, *kinds),
+        FilterBank(scaled, 2, [0, 1, 1], [1, 2, 1], peaks, thresholds, 2, *kinds),
         FilterBank(scaled, 1, [0, 0, 0], [5, 1, 3], peaks, np.array(thresholds)[:, :1]),
     ]
     return Program(scaled, Join([*summaries, *banks]))

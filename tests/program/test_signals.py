@@ -43,16 +43,22 @@ def test_a_summary_holds_the_statistics_that_it_names(length, octaves, top):
 def test_a_filter_bank_counts_responses_and_slides_along(top):
     filters = ([0, 1, 1, 1], [1, 3, 3, 2], [[0, 1, 2], [2, 4, 8], [0, 5, 6], [6, 7, 8]])
     thresholds = np.array([[-1, 0], [0, 5], [-4, 9], [-12, 11]]) * top
-    windows = random_windows(33, top)
+    kinds = ([0, 0, 1, 0], [0, 1, 0, 4], [0, 0, 1, 5])  # smooths, and the responses skipped
+    windows = random_windows(34, top)
 
     def counts(windows, slide=0):
-        return computed(lambda it: FilterBank(it, 2, *filters, thresholds, slide), windows, top)
+        return computed(
+            lambda it: FilterBank(it, 2, *filters, thresholds, slide, *kinds), windows, top
+        )
 
     expected = []
-    for column, dilation, peaks, levels in zip(*filters, thresholds, strict=True):
+    for column, dilation, peaks, levels, smooths, oldest, newest in zip(
+        *filters, thresholds, *kinds, strict=True
+    ):
         kernel = np.zeros(8 * dilation + 1, int)
-        kernel[::dilation] = np.where(np.isin(range(9), peaks), 2, -1)
+        kernel[::dilation] = -1 if smooths else np.where(np.isin(range(9), peaks), 2, -1)
         responses = np.array([np.correlate(window[:, column], kernel) for window in windows])
+        responses = responses[:, oldest : responses.shape[1] - newest]
         expected += [(responses > level).sum(axis=1) for level in levels]
     assert np.array_equal(counts(windows).T, expected)
     assert np.array_equal(counts(windows, 7), counts(windows[:, 7:]) - counts(windows[:, :-7]))

@@ -12,12 +12,16 @@ from mcutrain.program.operations.signals import TAPS
 
 MOST_FILTERS = 1024
 """This many are drawn. Drawing more takes longer and gains next to nothing."""
-SHORTEST_WINDOW = 12
+SHORTEST_WINDOW = 12  # a shorter one has under four responses to count
 LEVELS = 2  # thresholds for each filter; four cost twice the weights and score no better
 _SPAN_SHARE = 10  # a dilation is at most a tenth of the window, so that every filter can slide
-_EXAMPLES = 3  # windows whose responses set one filter's thresholds
-_KEPT_SHARE = 0.7  # of the filters, in each round of elimination
-_PENALTY = 0.1  # for each feature, while pruning
+_EXAMPLES = 3  # windows whose responses set a filter's thresholds; more make all filters' alike
+# Of the filters. A count over part of the window tells when something happened, as well as what.
+_LOCAL_SHARE, _LOCAL_LENGTHS = 0.6, (0.25, 0.75)
+_SMOOTHING_SHARE = 0.25  # of the filters; the others are blind to a level, such as a tilt
+_KEPT_SHARE = 0.7  # of the filters, in each round of elimination; gentler rounds only take longer
+# For each feature, while pruning. Under a light penalty, the filters that fit noise survive.
+_PENALTY = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +32,9 @@ class Bank:
     dilations: Ints
     peaks: Ints
     thresholds: Ints
+    smooths: Ints
+    skip_oldest: Ints
+    skip_newest: Ints
 
     @classmethod
     def draw(cls, windows: Ints, rng: np.random.Generator) -> "Bank":
@@ -38,15 +45,25 @@ class Bank:
         octaves = np.log2((length - 1) // _SPAN_SHARE + 1)
         dilations = np.exp2(rng.uniform(0, octaves, MOST_FILTERS)).astype(np.int64)
         peaks = np.sort(rng.random((MOST_FILTERS, TAPS)).argsort(axis=1)[:, :3])
+        smooths = (rng.random(MOST_FILTERS) < _SMOOTHING_SHARE).astype(np.int64)
+
+        places = length - (TAPS - 1) * dilations
+        local = np.ceil(places * rng.uniform(*_LOCAL_LENGTHS, MOST_FILTERS)).astype(np.int64)
+        counted = np.where(rng.random(MOST_FILTERS) < _LOCAL_SHARE, local, places)
+        starts = rng.integers(places - counted + 1)
+
         thresholds = np.empty((MOST_FILTERS, LEVELS), np.int64)
         for index, (column, dilation) in enumerate(zip(columns, dilations, strict=True)):
             signals = windows[rng.integers(count, size=_EXAMPLES), :, column]
-            firsts = np.arange(length - (TAPS - 1) * dilation)
+            firsts = starts[index] + np.arange(counted[index])
             taps = signals[:, firsts[:, None] + np.arange(TAPS) * dilation]
-            responses = np.sort(3 * taps[..., peaks[index]].sum(-1) - taps.sum(-1), axis=None)
+            raised = 0 if smooths[index] else 3 * taps[..., peaks[index]].sum(-1)
+            responses = np.sort(raised - taps.sum(-1), axis=None)
             shares = (np.arange(LEVELS) + rng.random()) / LEVELS
             thresholds[index] = responses[(shares * len(responses)).astype(np.intp)]
-        return cls(columns, dilations, peaks, thresholds)
+        return cls(
+            columns, dilations, peaks, thresholds, smooths, starts, places - counted - starts
+        )
 
     @property
     def size(self) -> int:
@@ -54,8 +71,9 @@ class Bank:
         return self.thresholds.size
 
     def mean_positions(self, window: int) -> float:
-        """At how many places in a window a filter responds, on average."""
-        return float(window - (TAPS - 1) * self.dilations.mean())
+        """At how many places in a window a filter's response is counted, on average."""
+        lost = (TAPS - 1) * self.dilations + self.skip_oldest + self.skip_newest
+        return float(window - lost.mean())
 
     def take(self, filters: Rows) -> "Bank":
         """Some of the filters."""

@@ -1,9 +1,10 @@
 """A classifier's events: what recognises them, and how they are debounced.
 
-Gestures get a second, small network, which learns from spliced streams whether one has just been
-completed. Lasting activities need none. Held-out training recordings choose the rest.
+Gestures get a second, small network, which tells whether one has just been completed. Lasting
+activities need none. Held-out training recordings choose the rest.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -11,18 +12,16 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.data.dataset import Dataset, Rows
-from mcutrain.data.series.series import Series, runs
+from mcutrain.data.dataset import Rows
+from mcutrain.data.series.series import Series
 from mcutrain.data.series.splits import recordings_by_class
 from mcutrain.data.tables.table import folded
 from mcutrain.errors import McutrainError, listed, quoted
-from mcutrain.families.mlp.family import Mlp
-from mcutrain.families.mlp.recipes import TRIED_STAGES
+from mcutrain.families.series.completion import STEPS, Completion
 from mcutrain.families.series.debouncing import Debouncer, Once, Steady, debounced
-from mcutrain.families.series.graft import graft, whole_number_features
 from mcutrain.families.series.heads import Head
-from mcutrain.families.series.splicing import Recording, Spliced, Splicer, bouts, motion_so_far
-from mcutrain.families.series.windows import most_windows, values_at
+from mcutrain.families.series.splicing import Recording, Spliced, Splicer, bouts
+from mcutrain.families.series.windows import values_at
 from mcutrain.metrics.events import NO_EVENT, event_scores
 from mcutrain.model.model import Label, Model
 from mcutrain.program.operations import (
@@ -31,34 +30,29 @@ from mcutrain.program.operations import (
     Constant,
     Ints,
     Join,
-    Lookup,
     Normalise,
     Reduce,
     Value,
     Where,
 )
-from mcutrain.program.operations.vectors import joined, part
+from mcutrain.program.operations.vectors import part
 from mcutrain.progress import Progress
-from mcutrain.quantise.heads import softmax
 
 IDLE_NAMES = (
     *("idle", "rest", "still", "none", "nothing", "null", "unknown", "other"),
     *("noise", "background", "silence", "negative"),
 )
 
-_LONGEST_GESTURE = 2  # in windows
+_LONGEST_GESTURE = 2  # in windows; of a longer recording, a window shows too little
 _PROFILE_SEGMENTS = 6  # enough to tell a gesture's shape, few enough to ignore its tempo
 _SHAPED_SHARE = 0.15  # of the variance along a recording that its class explains; 0 if it lasts
-_ALIGNED = 1 / 8  # of a window: so far from its best place, a gesture still counts as complete
-_PARTIAL = 2 / 3  # of a gesture's motion is no gesture; windows with more teach nothing
 # More would steady the choice of a debouncer, and train longer.
-_TAUGHT_GESTURES, _TRIED_GESTURES, _TRIED_BOUTS = 1200, 200, 48
-_MOST_SPLICED_CELLS = 4_000_000  # bounds the memory of a spliced stream
-_MOST_TAUGHT_WINDOWS, _COMPLETE_SHARE = 16_000, 0.3
-_STEPS = 3000
-_THRESHOLDS = (0.5, 0.6, 0.4, 0.7, 0.8, 0.3, 0.9, 0.2)  # here and below, the first wins a tie
-_AGREEING = (2, 3, 1, 4)  # more decisions in a row give fewer false events, and later ones
-_LOCKOUTS = (0.5, 0.3)  # in windows
+_TRIED_GESTURES, _TRIED_BOUTS = 200, 48
+_TRIAL_SHARE = 0.4  # of the steps; enough to show whether the usual debouncing suits the gestures
+# Here and below, the first is the usual one, and the earlier wins a tie.
+_THRESHOLDS = (0.4, 0.5, 0.3, 0.6, 0.7, 0.8, 0.2, 0.9)
+_AGREEING = (1 / 4, 1 / 6, 1 / 3, 1 / 12)  # in windows; longer gives fewer events, and later ones
+_LOCKOUTS = (0.5, 0.3)  # in windows; shorter lets gestures follow sooner, and fire twice
 _SETTLING = (0.75, 1.25, 2.0)  # in windows; one that straddles two activities may name a third
 _WORTH_WAITING = 0.03  # wrong events for each bout, which a longer settling time must save
 
@@ -141,30 +135,25 @@ class EventTrainer:
             good = min(errors) + _WORTH_WAITING * _TRIED_BOUTS
             options = [it for it, count in zip(options, errors, strict=True) if count <= good]
         readings = options[0].agreeing * self.hop
-        note = f"The activities last, so a steady class follows {readings:,} readings that agree."
+        note = (
+            "These classes are lasting states, so the steady class changes only after "
+            f"{readings:,} readings agree on a new one."
+        )
         return Events(_decision(head.model), options[0], note)
 
     def for_gestures(self, head: Head, steps: int | None, progress: Progress) -> Events:
-        """The threshold and debouncing that make the fewest errors on held-out recordings."""
+        """A network for all the recordings, with the debouncing that suits a trial one."""
+        completion, steps = Completion(head, self.hop, self.seed), steps or STEPS
         options = [
-            (round(threshold * Normalise.ONE), Once(agreeing, self._decisions(lockout)))
-            for threshold, agreeing, lockout in product(_THRESHOLDS, _AGREEING, _LOCKOUTS)
+            (round(threshold * Normalise.ONE), Once(*map(self._decisions, spans)))
+            for threshold, *spans in product(_THRESHOLDS, _AGREEING, _LOCKOUTS)
         ]
         least, debouncer = options[0]
-        if all(
-            any(self.events[it.label] != NO_EVENT for it in some)
-            for some in (self.known, self.held_out)
-        ):
-            best = Join(self._recognise(head, self.known, steps, progress))
-            stream = self._spliced(self.held_out, _TRIED_GESTURES)
-            chances, classes = self._at_each_hop(best, stream).T
-            least, debouncer = min(
-                options,
-                key=lambda it: self._errors(
-                    it[1], np.where(chances >= it[0], classes, NO_EVENT), stream
-                ),
-            )
-        chance, chosen = self._recognise(head, self.recordings, steps, progress)
+        known, held_out = self._marked(self.known), self._marked(self.held_out)
+        if all(any(it.label != NO_EVENT for it in some) for some in (known, held_out)):
+            trial = completion.fit(known, math.ceil(_TRIAL_SHARE * steps), progress)
+            least, debouncer = self._best(list(dict.fromkeys(options)), Join(trial), held_out)
+        chance, chosen = completion.fit(self._marked(self.recordings), steps, progress)
         candidate = Where(Combine("at_least", chance, Constant(least)), chosen, Constant(NO_EVENT))
         note = (
             f"An event needs a probability of {least / Normalise.ONE:.1f} in "
@@ -172,76 +161,26 @@ class EventTrainer:
         )
         return Events(candidate.labelled("gesture"), debouncer, note)
 
+    def _best(
+        self, options: list[tuple[int, Once]], trial: Value, held_out: list[Recording]
+    ) -> tuple[int, Once]:
+        """The first threshold and debouncer whose errors are within chance of the fewest."""
+        splicer = Splicer(held_out, self.window, np.random.default_rng(self.seed))
+        stream = splicer.stream(_TRIED_GESTURES)
+        chances, classes = self._at_each_hop(trial, stream).T
+        errors = [
+            self._errors(debouncer, np.where(chances >= least, classes, NO_EVENT), stream)
+            for least, debouncer in options
+        ]
+        # Two standard deviations of a count, as the least of so many is a lucky one.
+        good = min(errors) + 2 * math.sqrt(min(errors))
+        return next(it for it, count in zip(options, errors, strict=True) if count <= good)
+
     def _decisions(self, windows: float) -> int:
         return max(round(windows * self.window / self.hop), 1)
 
-    def _spliced(self, recordings: list[Recording], count: int) -> Spliced:
-        marked = [replace(each, label=self.events[each.label]) for each in recordings]
-        # A gesture brings about three windows of readings with it.
-        count = min(
-            count, _MOST_SPLICED_CELLS // (3 * self.window * marked[0].readings.shape[1]) + 1
-        )
-        return Splicer(marked, self.window, np.random.default_rng(self.seed)).stream(count)
-
-    def _recognise(
-        self, head: Head, recordings: list[Recording], steps: int | None, progress: Progress
-    ) -> list[Value]:
-        """The probability of the likeliest gesture's having just been completed, and its class."""
-        features, model = head.features, head.model
-        # A bank's counts are too many for a second network, but the class scores sum them up.
-        scores = [part(model.program.output, range(len(model.classes)))] if features.bank else []
-        inputs = joined([features.plain, *scores])
-        stream = self._spliced(recordings, _TAUGHT_GESTURES)
-        ends, labels = self._examples(stream)
-        rows = values_at(inputs, stream.raw, ends[:, None] + np.arange(1 - self.window, 1))
-        kinds, answers = np.unique(labels, return_inverse=True)
-        table = Dataset(
-            name="the spliced streams",
-            features=whole_number_features(rows),
-            readings=rows.astype(np.float64),
-            task="classify",
-            targets=("event",),
-            classes=tuple(kinds.tolist()),
-            answers=answers,
-        )
-        network = (
-            Mlp(steps=steps or _STEPS, skip=TRIED_STAGES).fit(table, self.seed, progress).model
-        )
-        chances = softmax(graft(network.program, inputs, "gesture"), network.targets[0].scale)
-        gestures = part(chances, np.flatnonzero(kinds != NO_EVENT))
-        return [
-            Reduce("max", gestures),
-            Lookup(Reduce("argmax", gestures), kinds[kinds != NO_EVENT]),
-        ]
-
-    def _examples(self, stream: Spliced) -> tuple[Rows, Rows]:
-        """The last tick and the class of windows that hold a whole gesture, or clearly none.
-
-        People start a gesture early or late in its recording, so a window is aligned by the middle
-        of the motion, which is put where it lies on average in that class's recordings.
-        """
-        shares, labels = np.zeros(len(stream.raw)), np.full(len(stream.raw), NO_EVENT)
-        gestures = [run for run in runs(stream.pieces) if stream.labels[run.start] != NO_EVENT]
-        motions = [motion_so_far(stream.raw[run]) for run in gestures]
-        classes = stream.labels[[run.start for run in gestures]]
-        middles = np.array([np.trapezoid(1 - motion) for motion in motions])
-        places = middles / [len(motion) - 1 for motion in motions]
-        for run, motion, middle, label in zip(gestures, motions, middles, classes, strict=True):
-            ends = np.arange(run.start, min(run.stop + self.window, len(shares)))
-            best = run.start + middle + (1 - places[classes == label].mean()) * self.window
-            is_complete = np.abs(ends + 1 - best) <= max(_ALIGNED * self.window, self.hop / 2)
-            labels[ends[is_complete]] = label
-            sides = (
-                np.clip(ends + 1 - run.start - lag, 0, len(motion) - 1) for lag in (0, self.window)
-            )
-            inside = np.subtract(*(motion[side] for side in sides))
-            shares[ends] = np.maximum(shares[ends], np.where(is_complete, 1, inside / inside.max()))
-        ends, rng = np.arange(self.window - 1, len(shares)), np.random.default_rng(self.seed)
-        most = min(_MOST_TAUGHT_WINDOWS, most_windows(self.window, stream.raw.shape[1]))
-        complete = rng.permutation(ends[labels[ends] != NO_EVENT])[: round(most * _COMPLETE_SHARE)]
-        others = rng.permutation(ends[shares[ends] <= _PARTIAL])[: most - len(complete)]
-        ends = np.concatenate([complete, others])
-        return ends, labels[ends]
+    def _marked(self, recordings: list[Recording]) -> list[Recording]:
+        return [replace(each, label=self.events[each.label]) for each in recordings]
 
     def _hop_ends(self, stream: Spliced) -> Rows:
         return np.arange(self.window - 1, len(stream.raw), self.hop)

@@ -25,12 +25,13 @@ from mcutrain.families.series.windows import Windows
 from mcutrain.metrics.events import NO_EVENT
 from mcutrain.model.model import Model
 from mcutrain.program.graph import Program, Stream
-from mcutrain.program.operations import Constant, Infer, Join, Value, Where
+from mcutrain.program.operations import Constant, Join, Value, Where
 from mcutrain.program.operations.vectors import joined, part
 from mcutrain.progress import Progress
 
 _DECISIONS_PER_WINDOW = 12  # a gesture looks complete for a quarter of a window, so for three
-_FEWEST_WINDOWS = 8
+_FEWEST_WINDOWS = 8  # two for each fold
+_SHIFTS_PER_WINDOW = 8  # a gesture that is an eighth of a window early or late is still whole
 
 
 def fit_classifier(series: Series, options: SeriesOptions, seed: int, progress: Progress) -> Fit:
@@ -43,13 +44,18 @@ def fit_classifier(series: Series, options: SeriesOptions, seed: int, progress: 
                 "row. Use a shorter --window."
             )
     idle = idle_classes(series.classes, options.idle)
-    shift = window // 8 if options.shift is None else min(options.shift, window - 1)
+    shift = (
+        window // _SHIFTS_PER_WINDOW if options.shift is None else min(options.shift, window - 1)
+    )
     hop = options.hop or max(window // _DECISIONS_PER_WINDOW, 1)
     shifted, aligned = (Windows.of_classes(series, window, each, seed) for each in (shift, 0))
     trainer = Trainer(shifted, aligned, options, seed)
     design, temperature = trainer.best(progress)
     head = trainer.fit(design, temperature, progress=progress)
-    notes = [f"Windows of {window} readings; classes from {head.description}{_each_hop(hop)}."]
+    notes = [
+        f"Windows of {window} readings; the classes are told apart by {head.description}"
+        f"{_each_hop(hop)}."
+    ]
     events = None
     if window >= SHORTEST_SUMMARY and len(idle) < len(series.classes):
         kinds = [NO_EVENT if label in idle else at for at, label in enumerate(series.classes)]
@@ -60,7 +66,7 @@ def fit_classifier(series: Series, options: SeriesOptions, seed: int, progress: 
     model = _streaming(head, hop, events)
     training = replace(model.training, idle=idle)
     own = head.model.program.layers
-    if own and (further := [layer for layer in model.program.layers if layer not in own]):
+    if own and (further := model.program.layers[len(own) :]):
         training = replace(
             training, shape=f"{training.shape or _sizes(own)} and {_sizes(further)} for events"
         )
@@ -83,10 +89,9 @@ def _events(
 ) -> Events:
     series, window = windows.series, windows.length
     out = trainer.folds[0] if trainer.folds else np.zeros(len(series), np.bool_)
+    shortest = window - window // _SHIFTS_PER_WINDOW
     every, known, held_out = (
-        recordings_of(series.take(ticks), windows.raw[ticks], window - window // 8)
-        if ticks.any()
-        else []
+        recordings_of(series.take(ticks), windows.raw[ticks], shortest) if ticks.any() else []
         for ticks in (np.ones_like(out), ~out, out)
     )
     events = EventTrainer(every, known, held_out, kinds, window, options.hop or 1, seed)
@@ -122,8 +127,8 @@ def _streaming(head: Head, hop: int, events: Events | None) -> Model:
     elif events:
         output = Join([answers, events.candidate])
     reading, ready, updates = holding(features.scale(1), model.window)
-    source, start, running = features.pushed(reading, hop)
-    pushed: Value = Infer(source, start, output).labelled("answers")
+    call, running = features.pushed(reading, hop, output)
+    pushed: Value = call.labelled("answers")
     between = {}
     if events:
         candidate = Where(ready, part(pushed, [answers.size]), Constant(NO_EVENT))
@@ -132,5 +137,5 @@ def _streaming(head: Head, hop: int, events: Events | None) -> Model:
         between = {pushed.size - 1: NO_EVENT} if hop > 1 else {}
     stream = Stream(pushed, ready, updates | running, model.window % hop, between)
     extra_results = events.debouncer.extras if events else ()
-    program = Program(features.scaled, output, stream)
+    program = Program(features.scaled, call.output, stream)
     return replace(model, program=program, extras=(*model.extras, *extra_results))

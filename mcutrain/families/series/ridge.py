@@ -10,7 +10,8 @@ from mcutrain.program.operations import Floats, Ints
 
 # A count that hardly ever changes would get a weight so large that 8 bits lose the others.
 _LEAST_DEVIATION = 0.4
-_PENALTIES = np.logspace(-1, 4, 11).tolist()
+_PENALTIES = np.logspace(-1, 4, 11).tolist()  # from next to none up to ten for each feature
+_LEAST_SCATTER = 0.1  # of a feature's variance; it bounds the trust in one that looks perfect
 
 
 def standardised(rows: Ints, least_share: float = 0.0) -> tuple[Matrix, Floats, Floats]:
@@ -48,7 +49,12 @@ def ridge_weights(inputs: Matrix, wanted: Floats, penalties: Sequence[float]) ->
 
 
 def fit_ridge(rows: Ints, wanted: Floats) -> Linear:
-    """The regression on standardised features, as weights for the rows as they are."""
+    """The regression of one-hot classes on the rows. Each feature is measured by its scatter within
+    the classes, so the penalty falls hardest on those that are mostly noise."""
     inputs, mean, deviation = standardised(rows, _LEAST_DEVIATION)
-    weights = ridge_weights(inputs, wanted, _PENALTIES) / deviation[:, None]
+    class_means = wanted.T @ inputs / np.maximum(wanted.sum(axis=0), 1)[:, None]
+    within = (inputs - wanted @ class_means).var(axis=0)
+    scatter = np.sqrt(within / np.maximum(inputs.var(axis=0), 1e-9) + _LEAST_SCATTER)
+    weights = ridge_weights((inputs / scatter).astype(np.float32), wanted, _PENALTIES)
+    weights /= (deviation * scatter)[:, None]
     return Linear(weights, wanted.mean(axis=0) - mean @ weights)

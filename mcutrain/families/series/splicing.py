@@ -8,12 +8,27 @@ from mcutrain.data.dataset import Rows
 from mcutrain.metrics.events import NO_EVENT
 from mcutrain.program.operations import LIMIT, Floats, Ints
 
-_SPEED, _STRENGTH = 0.25, 0.35  # how much a repetition of a gesture may differ, as logarithms
+# How much a repetition of a gesture may differ at most, as logarithms. Small changes are the
+# likeliest, so that classes which differ only in speed or strength stay apart.
+_SPEED, _STRENGTH = 0.55, 0.7
+_TWIST = 0.2  # radians about each axis, as grips differ; much more would turn one stroke to another
+_AXES = 3
 _LONGEST_REST = 1.2  # in windows: enough to show a window of nothing else
-_DISTRACTED_SHARE = 0.5  # of the gestures are followed by a motion that is none
+_MOST_CELLS = 8_000_000  # bounds the memory of a stream
+_WINDOWS_PER_GESTURE = 3  # with its distraction and their two rests
+# Shares that leave every kind of rest and of distraction well shown. None is critical.
 _IDLE_SHARE = 0.2  # of the rests are recorded ones, if there are any
 _JUMP_SHARE = 0.4  # of the others are in another pose than the motions beside them
-_BOUT_WINDOWS = 6  # of one activity, at least, in a stream of lasting ones
+_QUICK_SHARE = 0.5  # of the remaining ones are mostly still, and the others drift
+_RECORDED_SHARE = 0.6  # of the distractions are idle recordings, if there are any
+_SCRAMBLED_SHARE = 0.5  # of the others are gestures on the wrong axes
+_CALMEST_SHARE = 0.1  # of the recordings' ends are taken to be at rest
+_SETTLING = 1 / 20  # of a window, in which a hand comes to rest
+_TREMORS = (-2, 1)  # logarithms, from a wand on a table to one in a shaky hand
+_PARTS = (0.2, 0.5)  # of a gesture's motion; a larger part may be the gesture, cut short
+_SCRAPS = 5  # of a gesture, each too short to name it
+_KNOTS, _WAVING = (4, 20), (0.2, 1.5)  # turns in a window and swing, on both sides of a gesture's
+_BOUT_WINDOWS = 6  # of one activity, at least, so that most windows hold only one
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,19 +96,20 @@ class Splicer:
             it.readings[part] for it in recordings for part in (np.s_[:quarter], np.s_[-quarter:])
         ]
         # The calmest ends of the recordings show how much a hand at rest trembles.
-        self._tremor = np.quantile(
-            [np.abs(np.diff(it, axis=0)).mean(0) for it in ends], 0.1, axis=0
-        )
-        self._swing = np.mean([each.readings.std(axis=0) for each in self._gestures], axis=0)
+        steps = [np.abs(np.diff(it, axis=0)).mean(0) for it in ends]
+        self._tremor = np.quantile(steps, _CALMEST_SHARE, axis=0)
+        swings = [each.readings.std(axis=0) for each in self._gestures]
+        self._swing = np.maximum(np.mean(swings, axis=0), 1)
 
     def stream(self, count: int) -> Spliced:
-        """`count` gestures. Each recording has its turn before any is repeated."""
+        """Up to `count` gestures. Each recording has its turn before any is repeated."""
         rng, motions = self._rng, []
+        cells = _WINDOWS_PER_GESTURE * self._window * len(self._swing)
+        count = min(count, _MOST_CELLS // cells + 1)
         for index in np.resize(rng.permutation(len(self._gestures)), count):
             gesture = self._gestures[index]
             motions.append(Recording(self._varied(gesture.readings), gesture.label))
-            if rng.random() < _DISTRACTED_SHARE:
-                motions.append(Recording(self._distraction(), NO_EVENT))
+            motions.append(Recording(self._distraction(), NO_EVENT))
         pieces = [self._rest(motions[0].readings[0], motions[0].readings[0], self._window)]
         for motion, following in zip(motions, [*motions[1:], motions[0]], strict=True):
             length = int(rng.uniform(1, _LONGEST_REST * self._window))
@@ -105,12 +121,22 @@ class Splicer:
         return recordings[self._rng.integers(len(recordings))].readings
 
     def _varied(self, readings: Floats) -> Floats:
-        """A little faster or slower, and a little stronger or weaker."""
-        speed, strength = np.exp(self._rng.uniform(-1, 1, 2) * (_SPEED, _STRENGTH))
+        """Faster or slower, stronger or weaker, and with the sensor held a little differently."""
+        speed, strength = np.exp(self._rng.triangular(-1, 0, 1, 2) * (_SPEED, _STRENGTH))
         # Taking the nearest readings keeps their noise, which interpolating would smooth.
         picked = readings[np.arange(0.5, len(readings), speed).astype(np.intp)]
-        varied: Floats = (picked - picked.mean(axis=0)) * strength + picked.mean(axis=0)
+        level = picked.mean(axis=0)
+        motion = (picked - level) / self._swing * strength
+        if motion.shape[1] % _AXES == 0:
+            # Measured by their swings, columns that are not really axes are only blurred a little.
+            motion = (motion.reshape(-1, _AXES) @ self._rotation()).reshape(motion.shape)
+        varied: Floats = level + motion * self._swing
         return varied
+
+    def _rotation(self) -> Floats:
+        """A small random rotation, by Cayley's transform."""
+        skew = np.cross(np.eye(_AXES), self._rng.normal(0, _TWIST / 2, _AXES))
+        return np.linalg.solve(np.eye(_AXES) - skew, np.eye(_AXES) + skew)
 
     def _rest(self, before: Floats, after: Floats, length: int) -> Recording:
         """Part of an idle recording, a trembling move from one pose to the next, or a stay in
@@ -123,35 +149,51 @@ class Splicer:
         poses = np.linspace(before, after, length)
         if rng.random() < _JUMP_SHARE:
             poses[:] = np.median(self._any(self._idle or self._all), axis=0)
-        elif rng.random() < 0.5:  # a quick move, so that most of the rest is still
+        elif rng.random() < _QUICK_SHARE:
             middle = np.median(self._any(self._all), axis=0)
             ticks = np.arange(length)[:, None]
-            settling = max(self._window / 20, 1)
+            settling = max(_SETTLING * self._window, 1)
             poses = middle + (before - middle) * np.exp(-ticks / settling)
             poses += (after - middle) * np.exp(-ticks[::-1] / settling)
-        tremor = self._tremor * np.exp(rng.uniform(-2, 1))
+        tremor = self._tremor * np.exp(rng.uniform(*_TREMORS))
         return Recording(poses + rng.normal(0, 1, poses.shape) * tremor, NO_EVENT)
 
     def _distraction(self) -> Floats:
-        """A recording of an idle class, part of a gesture, scraps of several, or aimless waving."""
-        rng, window = self._rng, self._window
-        if self._idle and rng.random() < 0.6:
+        """A motion that is no gesture."""
+        rng, longest = self._rng, 2 * self._window
+        if self._idle and rng.random() < _RECORDED_SHARE:
             idle = self._any(self._idle)
-            start = rng.integers(max(len(idle) - 2 * window, 0) + 1)
-            return self._varied(idle[start : start + 2 * window])
-        kind, gesture = rng.integers(3), self._any(self._gestures)
-        if kind == 0:
-            direction = rng.choice([1, -1])
-            length = np.searchsorted(motion_so_far(gesture[::direction]), rng.uniform(0.2, 0.5))
-            return gesture[::direction][: max(length - 1, 1)][::direction]
-        if kind == 1:
-            scraps = [
-                np.array_split(self._any(self._gestures), 5)[at] for at in rng.integers(5, size=6)
-            ]
-            return np.concatenate(scraps)
-        knots = rng.normal(0, 1, (int(rng.integers(4, 20)), gesture.shape[1]))
-        places = np.linspace(0, len(knots) - 1, window)
+            start = rng.integers(max(len(idle) - longest, 0) + 1)
+            return self._varied(idle[start : start + longest])
+        if rng.random() < _SCRAMBLED_SHARE:
+            return self._varied(self._scrambled())
+        kinds = (self._part, self._scraps, self._waving)
+        return kinds[rng.integers(len(kinds))]()
+
+    def _scrambled(self) -> Floats:
+        """A gesture with its channels swapped and negated, and perhaps backwards: a real hand's
+        motion that means nothing. The few that are gestures after all are far outnumbered."""
+        rng, gesture = self._rng, self._any(self._gestures)
+        pose, channels = np.median(gesture, axis=0), gesture.shape[1]
+        motion = ((gesture - pose) / self._swing)[:: rng.choice([1, -1]), rng.permutation(channels)]
+        scrambled: Floats = pose + motion * rng.choice([1, -1], channels) * self._swing
+        return scrambled
+
+    def _part(self) -> Floats:
+        """The start or the end of a gesture."""
+        gesture, direction = self._any(self._gestures), self._rng.choice([1, -1])
+        length = np.searchsorted(motion_so_far(gesture[::direction]), self._rng.uniform(*_PARTS))
+        return gesture[::direction][: max(length - 1, 1)][::direction]
+
+    def _scraps(self) -> Floats:
+        places = self._rng.integers(_SCRAPS, size=_SCRAPS + 1)
+        scraps = [np.array_split(self._any(self._gestures), _SCRAPS)[at] for at in places]
+        return np.concatenate(scraps)
+
+    def _waving(self) -> Floats:
+        rng, pose = self._rng, np.median(self._any(self._gestures), axis=0)
+        knots = rng.normal(0, 1, (int(rng.integers(*_KNOTS)), len(pose)))
+        places = np.linspace(0, len(knots) - 1, self._window)
         waves = np.column_stack([np.interp(places, np.arange(len(it)), it) for it in knots.T])
-        waving: Floats = np.median(gesture, axis=0) + waves * self._swing * rng.uniform(0.2, 1.5)
-        waving += rng.normal(0, 1, waves.shape) * self._tremor
-        return waving
+        waving: Floats = pose + waves * self._swing * rng.uniform(*_WAVING)
+        return waving + rng.normal(0, 1, waves.shape) * self._tremor

@@ -77,6 +77,8 @@ class FilterBank(Value):
     Filter i reads nine taps of channel `columns[i]`, `dilations[i]` readings apart. Its response is
     three times the sum of the three taps `peaks[i]`, less the sum of all nine, wherever the taps
     fit in the window. These are the filters of MiniRocket (Dempster, Schmidt and Webb, 2021).
+    A filter with `smooths[i]` leaves out the first term, and so follows the channel's level. The
+    first `skip_oldest[i]` and last `skip_newest[i]` responses are not counted.
 
     With `slide`, the source is so many readings longer than the window, and the result is what the
     counts gain as the window moves from its start to its end. Only the two ends are filtered.
@@ -91,6 +93,9 @@ class FilterBank(Value):
         peaks: ArrayLike,
         thresholds: ArrayLike,
         slide: int = 0,
+        smooths: ArrayLike = 0,
+        skip_oldest: ArrayLike = 0,
+        skip_newest: ArrayLike = 0,
     ) -> None:
         self.source = source
         self.channels = whole("channels", channels, 1, source.size)
@@ -104,12 +109,22 @@ class FilterBank(Value):
         require(len(counts) == 1 and self.peaks.shape[1] == 3, "a filter lacks a constant.")
         require(np.diff(self.peaks).min() > 0, "a filter's peaks must be in rising order.")
         within_limit("a filter's response", 2 * TAPS * saturated(source).magnitude)
-        self.positions = self.length - (TAPS - 1) * self.dilations
+        self.smooths = self._for_each_filter("smooths", smooths, 1)
+        self.skip_oldest = self._for_each_filter("skip_oldest", skip_oldest, self.length)
+        self.skip_newest = self._for_each_filter("skip_newest", skip_newest, self.length)
+        skipped = self.skip_oldest + self.skip_newest
+        self.positions = self.length - (TAPS - 1) * self.dilations - skipped
+        require(self.positions.min() > 0, "a filter skips all of its responses.")
         size = checked_size(self.thresholds.size)
         if self.slide:
             super().__init__(np.full(size, -self.slide), np.full(size, self.slide))
         else:
             super().__init__(np.zeros(size), np.full(size, self.positions.max()))
+
+    def _for_each_filter(self, name: str, given: ArrayLike, most: int) -> Ints:
+        numbers = constants(name, given, 0, most)
+        require(len(numbers) in (1, len(self.columns)), "a filter lacks a constant.")
+        return np.resize(numbers, len(self.columns))
 
     def compute(self, *operands: Ints) -> Ints:
         # A response is twice three taps less six, and sums that wrap on the way do no harm.
@@ -118,25 +133,30 @@ class FilterBank(Value):
         )
         window = operands[0].reshape(self.length + self.slide, self.channels, -1).swapaxes(0, 1)
         signals: Ints = window.astype(np.int16 if is_narrow else np.int32, order="C")
-        oldest = np.zeros_like(self.positions)
-        if not self.slide:
-            return self._counts(signals, oldest, self.positions)
-        entering = self._counts(signals, self.positions, self.positions + self.slide)
-        entering -= self._counts(signals, oldest, oldest + self.slide)
-        return entering
-
-    def _counts(self, signals: Ints, starts: Ints, stops: Ints) -> Ints:
-        """The counts over the responses whose first taps are from `starts` up to `stops`."""
         counts = np.empty((*self.thresholds.shape, signals.shape[2]), np.int32)
         # Filters of one column and dilation share the sum of all their taps.
         for column, dilation in set(zip(self.columns, self.dilations, strict=True)):
-            alike = np.flatnonzero((self.columns == column) & (self.dilations == dilation))
-            first = slice(starts[alike[0]], stops[alike[0]])
-            taps = [signals[column, tap * dilation :][first] for tap in range(TAPS)]
+            places = len(signals[column]) - (TAPS - 1) * dilation
+            taps = [signals[column, tap * dilation :][:places] for tap in range(TAPS)]
             total = sum(taps[1:], taps[0])
-            for index in alike:
-                a, b, c = (taps[tap] for tap in self.peaks[index])
-                responses = 3 * (a + b + c) - total
-                for level, threshold in enumerate(self.thresholds[index].tolist()):
-                    counts[index, level] = (responses > threshold).sum(axis=0, dtype=np.int32)
+            for index in np.flatnonzero((self.columns == column) & (self.dilations == dilation)):
+                start = self.skip_oldest[index]
+                stop = start + self.positions[index]
+                if self.slide:
+                    counts[index] = self._counts(index, taps, total, slice(stop, stop + self.slide))
+                    counts[index] -= self._counts(
+                        index, taps, total, slice(start, start + self.slide)
+                    )
+                else:
+                    counts[index] = self._counts(index, taps, total, slice(start, stop))
         return counts.reshape(self.size, -1)
+
+    def _counts(self, index: int, taps: list[Ints], total: Ints, places: slice) -> list[Ints]:
+        """One filter's counts over the responses whose first taps are at `places`."""
+        if self.smooths[index]:
+            responses = -total[places]
+        else:
+            a, b, c = (taps[tap][places] for tap in self.peaks[index])
+            responses = 3 * (a + b + c) - total[places]
+        levels = self.thresholds[index].tolist()
+        return [(responses > level).sum(axis=0, dtype=np.int32) for level in levels]
