@@ -76,6 +76,8 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Sized, Family):
     smoothing: ClassVar[float] = 0.1
 
     chooses: tuple[str, ...] = field(default=(), repr=False)
+    logarithms: bool = field(default=True, repr=False)
+    """Whether a heavy-tailed input may get one, which is wasted on inputs that have had one."""
 
     def __post_init__(self) -> None:
         if len(self.hidden) > MAX_HIDDEN_LAYERS:
@@ -93,7 +95,7 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Sized, Family):
             raise UsageError("--balance needs classes. Try --task classify.")
         rng = np.random.default_rng(seed)
         dataset, held = _with_validation(dataset, seed) if self.patience else (dataset, None)
-        problem = Problem(dataset, self.smoothing, self.balance, self.pca)
+        problem = Problem(dataset, self.smoothing, self.balance, self.pca, self.logarithms)
         shape, planner = self._shaped(problem, rng, progress)
         build = partial(self._graph, problem, shape)
         plan = _smooth_plan(problem) if shape.is_smooth else self._plan(planner, build)

@@ -64,7 +64,12 @@ class Completion:
             answers=answers,
         )
         family = Mlp(
-            hidden=_HIDDEN, steps=steps, batch_size=_BATCH, dropout=_DROPOUT, skip=TRIED_STAGES
+            hidden=_HIDDEN,
+            steps=steps,
+            batch_size=_BATCH,
+            dropout=_DROPOUT,
+            skip=TRIED_STAGES,
+            logarithms=False,
         )
         network = family.fit(table, self.seed, progress).model
         chances = softmax(graft(network.program, inputs, "gesture"), network.targets[0].scale)
