@@ -14,8 +14,9 @@ from mcutrain.program import simulator
 from mcutrain.program.operations import Summary, Value
 from mcutrain.program.operations.vectors import part
 
-_FEWEST_WINDOWS, _MOST_WINDOWS = 20, 6000
-_CHECKS_PER_WINDOW = 4
+_FEWEST_WINDOWS = 20  # with fewer, held-out windows say nothing of where the limit lies
+_MOST_WINDOWS = 6000  # more make the fit slower and the states no better
+_CHECKS_PER_WINDOW = 4  # as often as the device decides
 _LEAST_CHANGE = 0.5  # in levels: however steady the training was, 0.4 dB is no fault
 
 

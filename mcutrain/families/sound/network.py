@@ -68,8 +68,8 @@ class SoundLearner:
         ends = np.flatnonzero(labels != UNCLEAR)
         is_background, chances = labels[ends] < 0, np.ones(len(ends))
         for label, odds in _ODDS.items():
-            wanted, is_own = odds * np.count_nonzero(~is_background), labels[ends] == label
-            chances[is_own] = min(wanted / max(np.count_nonzero(is_own), 1), 1)
+            wanted, is_own = odds * int(np.sum(~is_background)), labels[ends] == label
+            chances[is_own] = min(wanted / max(int(is_own.sum()), 1), 1)
         targets = np.where(is_background, self.classes, labels[ends])
 
         heard, some = self._heard(), spread(len(ends), _CALIBRATED)

@@ -108,7 +108,7 @@ class ScenePlayer:
         rng = self._rng
 
         def any_sound() -> tuple[Signal, int]:
-            word = words[rng.integers(len(words))]
+            word = words[int(rng.integers(len(words)))]
             return word.sound[word.start : word.stop], word.label
 
         def said() -> Word:
