@@ -122,12 +122,12 @@ def _rmse_baseline(scores: Scores) -> str:
 
 def _size_tile(model: Model) -> Tile:
     program = model.program
-    ends = f"{counted(program.input.size, 'input')}, {counted(program.output.size, 'output')}"
+    ends = counted(program.input.size, "input"), counted(program.output.size, "output")
     if program.trees and not program.layers:
         trees = sum(len(each.roots) for each in program.trees)
         splits = sum(len(each.columns) for each in program.trees)
-        return Tile("Trees", f"{trees:,}", (f"with {counted(splits, 'split')} in all", ends))
-    return Tile("Weights", f"{program.weight_count:,}", (ends,))
+        return Tile("Trees", f"{trees:,}", (f"with {counted(splits, 'split')} in all", *ends))
+    return Tile("Weights", f"{program.weight_count:,}", ends)
 
 
 def _memory_tile(name: str, used: int, room: int | None, board: str) -> Tile:

@@ -3,6 +3,7 @@
 
 const MOST_TITLE_LINES = 10;
 const SAMPLED_ROWS = 200;
+const CLOCK_NAMES = ["timestamp", "datetime", "time", "date"]; // a later log may have one of its own
 const NO_DELIMITER = "\n";
 
 const inputNames = model.names ?? range(model.channels, 1).map(String);
@@ -194,7 +195,9 @@ function readRows(text) {
     (place) => decimalMark(sample.map(({ cells }) => cells[place])) ?? tableMark,
   );
   const columns = range(model.channels).map(columnAt);
-  const clock = model.clocks.map((name) => placeOf(name, layout)).find((place) => place >= 0);
+  const clock = [...model.clocks, ...CLOCK_NAMES]
+    .map((name) => placeOf(name, layout))
+    .find((place) => place >= 0 && !inputs.includes(place) && !targets.includes(place));
 
   function readRow({ number, cells }) {
     const readings = columns.map((column, at) => {
