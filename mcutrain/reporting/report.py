@@ -1,12 +1,12 @@
 """`report`: one HTML page about a model, which needs no other file and no network."""
 
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
+import mcutrain
 from mcutrain.codegen.templates import new_environment
 from mcutrain.data.series.series import Series
 from mcutrain.data.sound.clips import Clips
@@ -101,7 +101,7 @@ def report(
         columns=column_lines(subject.model),
         outputs=output_lines(subject.model),
         withheld=_WITHHELD if withheld else None,
-        version=version("mcutrain"),
+        version=mcutrain.__version__,
     )
     notes = [f"Not verified: {no_room}"] if no_room else []
     if withheld:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.metadata import version
 
+import mcutrain
 from mcutrain.codegen.c import functions
 from mcutrain.codegen.c.design import Design, design_of
 from mcutrain.codegen.c.functions import Code
@@ -114,7 +114,7 @@ def emit_c(model: Model, name: str, target: Target, with_trace: bool = False) ->
         **interface(model),
         **shared,
         "model": model,
-        "version": version("mcutrain"),
+        "version": mcutrain.__version__,
         "has_event": any(extra.name == "event" for extra in model.extras),
         "design": design,
         "codes": codes,
