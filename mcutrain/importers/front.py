@@ -1,6 +1,6 @@
 """The importers' public functions. Each imports its library only when it is called."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -154,10 +154,12 @@ def _options(
     """The options among a call's arguments. All that can be is checked before the work starts."""
     if output is not None:
         check_destination(output, *inputs)
-    given = {each.name: arguments[each.name] for each in fields(ImportOptions)}
-    return parse(
-        ImportOptions, {name: it for name, it in given.items() if it is not None}, "import"
-    )
+    given = {}
+    for name in (each.name for each in fields(ImportOptions)):
+        if (value := arguments[name]) is not None:
+            # An option is read several times, and a generator can be read only once.
+            given[name] = tuple(value) if isinstance(value, Iterator) else value
+    return parse(ImportOptions, given, "import")
 
 
 def _finished(model: Model, options: ImportOptions, output: PathLike | None) -> Model:
