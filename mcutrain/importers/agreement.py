@@ -16,6 +16,7 @@ from mcutrain.metrics.scores import score, with_float_score
 from mcutrain.model.model import Model
 from mcutrain.model.records import Scores
 from mcutrain.nn.branches import Indices
+from mcutrain.nn.objectives import probabilities
 from mcutrain.program.operations import Floats
 
 
@@ -46,6 +47,13 @@ class Original:
         best: NDArray[np.intp] = answers.argmax(axis=1)
         return best
 
+    def probabilities(self, dataset: Dataset) -> Floats:
+        """Each class's probability in each row, for an original that gives them."""
+        answers = self.traced.run(self._table(dataset)).reshape(len(dataset), -1)
+        if answers.shape[1] == 1:
+            return np.hstack([1 - answers, answers])
+        return np.asarray(probabilities(answers), np.float64)
+
     def _table(self, dataset: Dataset) -> NDArray[Any]:
         entry, readings = self.traced.entry, dataset.readings
         gaps = np.isnan(readings) & ~np.isin(self.inputs, list(entry.fills))
@@ -71,8 +79,12 @@ def compare(model: Model, original: Original, parts: Split) -> Scores:
         scores = with_float_score(score(model, rows, how), model, rows, theirs)
     if model.task == "classify":
         agreement = float(np.mean(outputs[:, : len(model.classes)].argmax(axis=1) == theirs))
-        line = f"The same class as the original on {agreement:.2%} of {how}."
-        return replace(scores, agreement=agreement, summary=[line])
+        lines = [f"The same class as the original on {agreement:.2%} of {how}."]
+        if original.traced.gives_probabilities:
+            own = outputs[:, : len(model.classes)] * model.targets[0].scale
+            gap = np.abs(own - original.probabilities(rows)).max()
+            lines.append(f"Its probabilities differ from the original's by up to {gap:.2g} there.")
+        return replace(scores, agreement=agreement, summary=lines)
     difference = rms(model.decode(outputs).reshape(theirs.shape) - theirs)
     line = (
         f"Differs from the original by {difference:.3g} (RMS) on {how}; "

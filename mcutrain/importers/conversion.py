@@ -77,13 +77,16 @@ def convert(
     original = Original(traced, rows.inputs, mean, spread, policy.fills)
     refuse_mismatched(original, rows.dataset)
     scores = compare(model, original, parts)
+    notes = list(train.notes)
+    if mean.any() or (spread != 1).any():
+        notes.append("The model applies --mean and --std itself. Give it unscaled readings.")
     training = Training(
         model=f"imported {traced.kind}",
         data=file_name(train.name),
         data_hash=parts.data_hash(),
         rows=len(train),
         seed=options.seed,
-        notes=list(train.notes),
+        notes=notes,
         holds_rows=isinstance(policy, ImportedTrees),
         framing=framing_of(train) if train.image else None,
     )
@@ -160,7 +163,12 @@ def _fit(
         widen=True,
         tuning=tuning if is_worth_tuning else None,
     )
-    return heads.for_objective(train, lowered.inputs.scaled, lowered.outputs, objective, options)
+    scaled, last = lowered.inputs.scaled, lowered.outputs
+    if train.task == "classify" and traced.gives_probabilities:
+        return heads.classifier(
+            train, scaled, last.value, last.scale[0], options, as_probabilities=True
+        )
+    return heads.for_objective(train, scaled, last, objective, options)
 
 
 def _finite(results: Matrix) -> Matrix:

@@ -100,8 +100,9 @@ def _guessing(rows: Dataset, predicted: NDArray[Any]) -> str | None:
         poor = np.square(predicted - answers).mean() > answers.var(axis=0).mean() > 0
     if not poor:
         return None
+    what = "classes" if rows.task == "classify" else "target"
     return (
-        f"is hardly better than a guess on {rows.name}. Check the order of the columns. If they "
-        "were scaled outside the model, say how with --mean and --std (for pixels from 0 to 1, "
-        "--std 255)."
+        f"is hardly better than a guess on {rows.name}. Check that it was trained for the same "
+        f"{what}, and the order of the columns. If they were scaled outside the model, say how "
+        "with --mean and --std (for pixels from 0 to 1, --std 255)."
     )

@@ -23,6 +23,9 @@ class TracedModel:
 
     `run` is the original itself, and owes nothing to the trace. It takes a table with a column for
     each input, and gives a label or a row of outputs for each sample.
+
+    `gives_probabilities` is set where firmware already reads the original's class probabilities,
+    so that the imported model must give them too, and not log odds.
     """
 
     name: str
@@ -33,6 +36,7 @@ class TracedModel:
     task: Task | None = None
     classes: tuple[Label, ...] = ()
     names: tuple[str, ...] = ()
+    gives_probabilities: bool = False
 
     @cached_property
     def _input_views(self) -> list[Tensor]:

@@ -77,11 +77,16 @@ def classifier(
     extras: Extras = (),
     known: Value | None = None,
     probabilities: Value | None = None,
+    as_probabilities: bool = False,
 ) -> Model:
     """A model whose `scores`, times `scale`, are log odds, unless it has `probabilities` of its
-    own. Two classes may have one score. Where `known` is 0, the answer is `REJECTED`."""
+    own. Two classes may have one score. Where `known` is 0, the answer is `REJECTED`.
+    With `as_probabilities`, the model gives the softmax of the scores in their place."""
     if scores.size == 1 and len(dataset.classes) == 2:
         scores = Join([Constant([0]), scores])
+    if as_probabilities:
+        scores = probabilities = softmax(scores, scale, keep_best=True)
+        scale = 1 / Normalise.ONE
     accepted = known
     if options and options.wants_confidence:
         confidence = Reduce("max", probabilities or softmax(scores, scale)).labelled("confidence")
@@ -97,15 +102,20 @@ def classifier(
     return _model(dataset, scaled, scores, targets, extras)
 
 
-def softmax(scores: Value, scale: float) -> Normalise:
-    """Each class's probability, where `scores * scale` are log odds."""
+def softmax(scores: Value, scale: float, keep_best: bool = False) -> Normalise:
+    """Each class's probability, where `scores * scale` are log odds.
+
+    With `keep_best`, rounding never lets a lower score tie with the best one.
+    """
     if scores.bounds.magnitude > LIMIT // 2:
         scores, scale = rescale(scores, 1 / 4, -LIMIT // 2, LIMIT // 2), scale * 4
     reach = _NATS * _STEPS_PER_NAT
     behind = Combine("subtract", Reduce("max", scores).labelled("best score"), scores)
     nats = np.arange(0, reach + 1, 1 << _TABLE_SHIFT) / _STEPS_PER_NAT
     table = np.rint((Normalise.ONE - 1) * np.exp(-nats))
-    steps = rescale(behind, scale * _STEPS_PER_NAT, 0, reach)
+    steps: Value = rescale(behind, scale * _STEPS_PER_NAT, 0, reach)
+    if keep_best:
+        steps = Combine("max", steps, Combine("min", behind, Constant([1])))
     exponentials = Lookup(steps, table, 0, _TABLE_SHIFT).labelled("exponentials")
     return Normalise(exponentials).labelled("probabilities")
 

@@ -12,7 +12,7 @@ from mcutrain.metrics.sound import as_streamed, spots_words
 from mcutrain.model.model import Model, Result
 from mcutrain.model.raw_inputs import limits
 from mcutrain.program.graph import in_order
-from mcutrain.program.operations import Softmax
+from mcutrain.program.operations import Normalise, Softmax
 from mcutrain.reporting.charts.streams import ALARM_LIMIT, HIGHEST_SCORE_SHOWN
 from mcutrain.reporting.examples import examples_of
 from mcutrain.reporting.interface import missing_codes
@@ -84,6 +84,8 @@ def _score_kind(model: Model) -> str:
     if model.schema.sound_rate:
         return "oddsAgainstBackground"
     is_never_negative = output.bounds.low[: len(model.classes)].min() >= model.targets[0].zero_point
+    if is_never_negative and model.targets[0].scale == 1 / Normalise.ONE:
+        return "probabilities"
     return "votes" if is_never_negative else "odds"
 
 

@@ -13,7 +13,14 @@ import tflite
 
 from mcutrain.errors import McutrainError
 from mcutrain.importers import tensors
-from mcutrain.importers.tensors import KNOWN_FUNCTIONS, Entry, Function, Reduction, UnsupportedError
+from mcutrain.importers.tensors import (
+    KNOWN_FUNCTIONS,
+    Entry,
+    Function,
+    Reduction,
+    UnsupportedError,
+    log_odds,
+)
 from mcutrain.importers.tflite import geometry
 from mcutrain.importers.tflite.file import Operator, Subgraph, Tensor, damaged
 from mcutrain.importers.tflite.movement import MOVES, PADDING, Array
@@ -70,8 +77,18 @@ def trace_tflite(name: str, graph: Subgraph, float_inputs: bool) -> TracedModel:
         raise damaged(name)
     outputs = tracer.activations[graph.outputs[0]]
     shape = geometry.sample_shape(source.shape)
-    task: Task | None = "classify" if graph.outputs[0] in tracer.decided else None
-    return TracedModel(name, "TFLite", outputs, shape, Graph(outputs).predict, task)
+    decision = tracer.decided.get(graph.outputs[0])
+    task: Task | None = "classify" if decision else None
+    is_one_logistic = math.prod(outputs.shape) == 1 and log_odds(outputs) is not None
+    return TracedModel(
+        name,
+        "TFLite",
+        outputs,
+        shape,
+        Graph(outputs).predict,
+        task,
+        gives_probabilities=decision == "SOFTMAX" if decision else is_one_logistic,
+    )
 
 
 def _is_quantised(tensor: Tensor) -> bool:
@@ -79,11 +96,12 @@ def _is_quantised(tensor: Tensor) -> bool:
 
 
 class _Tracer(Walk[Traced]):
-    """A tensor in `decided` comes after the final softmax, and holds the scores before it."""
+    """A tensor in `decided` comes after the final softmax, and holds the scores before it.
+    It maps to the kind of that last step."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.decided: set[Tensor] = set()
+        self.decided: dict[Tensor, str] = {}
 
     def step(self, operator: Operator) -> None:
         """Trace one operator."""
@@ -91,15 +109,16 @@ class _Tracer(Walk[Traced]):
         if all(map(self.is_constant, given)) and operator.kind in _UNCHANGED:
             self.define(operator.outputs[0], self._reals(given[0]))
             return
-        if self.decided.intersection(given):
+        if decisions := [self.decided[each] for each in given if each in self.decided]:
             if operator.kind not in _AFTER_A_DECISION:
                 raise UnsupportedError("only the choice of a class can follow a softmax")
             self.activations[operator.outputs[0]] = self.activations[operator.input(0)]
-            self.decided.add(operator.outputs[0])
+            is_choice = operator.kind in _DECISIONS
+            self.decided[operator.outputs[0]] = operator.kind if is_choice else decisions[0]
             return
         results = _KINDS[operator.kind](self, operator)
         if operator.kind in _DECISIONS:
-            self.decided.add(operator.outputs[0])
+            self.decided[operator.outputs[0]] = operator.kind
             self.activations[operator.outputs[0]] = results[0]
             return
         for tensor, result in zip(operator.outputs, results, strict=True):

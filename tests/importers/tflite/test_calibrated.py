@@ -43,6 +43,48 @@ def test_a_float_file_asks_for_data_and_then_follows_its_original(cli, tmp_path)
     assert "shape (6, 5, 2)" in header and "NET_INPUT_" not in header
 
 
+def values_of(model, rows):
+    return model.run(rows) * model.targets[0].scale
+
+
+@pytest.mark.parametrize("beta", [1.0, 0.5])
+def test_a_float_softmax_still_gives_probabilities(beta, tmp_path):
+    graph = Graph(type="float32")
+    path = graph.save(tmp_path, graph.softmax(graph.dense(graph.input((1, 6)), 4), beta))
+    rows = graph.rng.normal(size=(200, 6))
+    model = mcutrain.import_tflite(path, rows)
+    assert np.allclose(values_of(model, rows), tflite_micro(path, rows), atol=0.02)
+    assert "probabilities differ" in model.scores.summary[1]
+    assert mcutrain.verify(model, board="cortex-m4", emulate=True, samples=20)
+
+
+def test_probabilities_that_are_nearly_equal_keep_their_best_class(tmp_path):
+    graph = Graph(type="float32")
+    path = graph.save(tmp_path, graph.softmax(graph.dense(graph.input((1, 6)), 4), 1e-3))
+    rows = graph.rng.normal(size=(200, 6))
+    model = mcutrain.import_tflite(path, rows)
+    assert np.mean(model.predict(rows) == tflite_micro(path, rows).argmax(axis=1)) > 0.97
+
+
+def test_one_logistic_gives_the_probability_of_each_of_two_classes(tmp_path):
+    graph = Graph(type="float32")
+    score = graph.dense(graph.input((1, 6)), 1)
+    path = graph.save(tmp_path, graph.add("LOGISTIC", [score], graph.tensor((1, 1))))
+    rows = graph.rng.normal(size=(200, 6))
+    model = mcutrain.import_tflite(path, rows, classes="off,on")
+    wanted = tflite_micro(path, rows)
+    assert np.allclose(values_of(model, rows), np.hstack([1 - wanted, wanted]), atol=0.02)
+
+
+def test_options_may_be_generators_and_scaling_is_said_to_be_built_in(tmp_path):
+    graph = Graph(type="float32")
+    path = graph.save(tmp_path, graph.softmax(graph.dense(graph.input((1, 2)), 3)))
+    rows = graph.rng.normal(size=(50, 2))
+    model = mcutrain.import_tflite(path, rows, classes=iter("abc"), std=iter([2.0, 3.0]))
+    assert list(model.training.config["classes"]) == list(model.classes) == ["a", "b", "c"]
+    assert any("unscaled readings" in note for note in model.training.notes)
+
+
 def test_an_old_uint8_file_follows_the_int8_file_of_the_same_numbers(tmp_path):
     """Its ReLUs are only in its ranges, and its weights have zero points."""
     graph, rows = Graph(5), tensors(12, 300)
