@@ -69,7 +69,7 @@ def emit_command(as_json: bool, model: str, output: str, board: str, **options: 
     paths = [Path(output, name) for name in project.files]
     if as_json:
         sizes = {"flash_bytes": project.flash_bytes, "ram_bytes": project.ram_bytes}
-        print_json({"files": paths, **sizes})
+        print_json({"files": paths, **sizes, "cycles": project.cycles})
         return
     click.echo(f"Wrote {', '.join(map(str, paths))}")
     click.echo(
@@ -81,6 +81,8 @@ def emit_command(as_json: bool, model: str, output: str, board: str, **options: 
             f"Of that RAM, {kibibytes(project.copied_bytes)} is code and weights, copied to SRAM "
             f"for speed. Define {options['name'].upper()}_STAY_IN_FLASH to keep it."
         )
+    if project.cycles:
+        click.echo(f"A run takes an estimated {project.cycles:,} cycles.")
 
 
 @click.command("build", epilog="Example: mcutrain build model.json --board pico -o model.uf2")

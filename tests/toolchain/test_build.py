@@ -35,6 +35,12 @@ def test_emit_writes_two_files_and_the_harness_only_if_asked(cli, model, tmp_pat
     assert sorted(Path(path).name for path in written) == ["model.c", "model.h", "model_harness.h"]
 
 
+def test_emit_estimates_cycles_only_for_cores_that_it_has_prices_for(cli, model, tmp_path):
+    for board, is_priced in (("nano33ble", True), ("esp32", False)):
+        said = cli("emit", model, "--board", board, "-o", tmp_path).stdout
+        assert "of flash" in said and ("A run takes" in said) == is_priced
+
+
 @pytest.mark.parametrize("file_name", ["main.c", "main.h", "main_harness.h"])
 def test_emit_replaces_its_own_files_but_never_the_users(cli, model, tmp_path, file_name):
     arguments = ("emit", model, "--name", "main", "--harness", "-o", tmp_path)

@@ -22,7 +22,7 @@ _SOUND_SKETCHES = ("ListenPdm", "ListenI2s", "Verify")
 def emit(model: Model, board: Board, options: Options) -> Project:
     """The library's files, by their paths within its folder."""
     sources = c_format.sources_of(model, board, replace(options, harness=True))
-    return c_format.project_of(sources, _library(model, board, options.name, sources))
+    return c_format.project_of(model, board, sources, _library(model, board, options.name, sources))
 
 
 def build(model: Model, board: Board, options: Options) -> Image:

@@ -32,7 +32,7 @@ def emit(model: Model, board: Board, options: Options) -> Project:
     """The header and the source file, and the harness if it is asked for."""
     sources = sources_of(model, board, options)
     harness = emit_harness(options.name) if options.harness else {}
-    return project_of(sources, {**sources.files, **harness})
+    return project_of(model, board, sources, {**sources.files, **harness})
 
 
 def build(model: Model, board: Board, options: Options) -> Image:
@@ -117,11 +117,14 @@ def sources_of(model: Model, board: Board, options: Options) -> Sources:
     return sources
 
 
-def project_of(sources: Sources, files: dict[str, str]) -> Project:
-    """`files`, with the memory that the model among them takes."""
+def project_of(model: Model, board: Board, sources: Sources, files: dict[str, str]) -> Project:
+    """`files`, with the memory and the time that the model among them takes."""
     costs = sources.costs
     copied = costs.flash_bytes - costs.left_in_flash if sources.in_sram else 0
-    return Project(files, costs.flash_bytes, costs.ram_bytes + copied, copied)
+    # Plain C is priced as on a Cortex-M, and a push may do far less than a run.
+    is_priced = board.core.startswith("cortex-m") and not model.program.push
+    cycles = costs.cycles if is_priced else None
+    return Project(files, costs.flash_bytes, costs.ram_bytes + copied, copied, cycles)
 
 
 @contextmanager

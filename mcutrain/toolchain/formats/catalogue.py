@@ -43,6 +43,8 @@ class Project:
     ram_bytes: int
     copied_bytes: int = 0
     """The part of `ram_bytes` that is code and weights, copied from flash to run faster."""
+    cycles: int | None = None
+    """Of one run, on the cores that the estimate is made for."""
 
 
 def without_tier(format: str) -> str:
