@@ -47,7 +47,7 @@ _MOST_STATES, _WINDOWS_PER_STATE = 24, 4  # more states part activities better, 
 _MOST_WHITENED = 64  # statistics; the weights grow with their square
 _SHRINKAGE = 0.2  # of the correlations, for each statistic to each independent window
 _MOST_SHRINKAGE = 0.5  # correlations that are known no better are not worth a layer
-_NORMAL_KURTOSIS = 3
+_HEAVY_KURTOSIS = 6  # a normal distribution has 3; widening tails near that blurs the states
 _LEAST_VARIANCE = 0.003  # within a state, as a share of that of all windows, so none is a point
 # Rounding then moves a distance by under 1%, and the products still fit 32 bits.
 _STEPS_PER_DEVIATION, _STANDARD_TOP, _WEIGHT_ONE = 32, 4095, 512
@@ -118,7 +118,7 @@ class States:
         offsets = (points - centres[closeness(points, centres).argmax(axis=1)]).astype(np.float64)
         # A statistic with heavy tails would set the limit for all, so it is given a wider variance.
         usual = np.square(offsets).mean(axis=0) + np.square(floors / deviation) + _LEAST_VARIANCE
-        kurtosis = np.power(offsets, 4).mean(axis=0) / (_NORMAL_KURTOSIS * np.square(usual))
+        kurtosis = np.power(offsets, 4).mean(axis=0) / (_HEAVY_KURTOSIS * np.square(usual))
         variances = usual * np.maximum(kurtosis, 1)
         shrinkage = _SHRINKAGE * len(mean) / independent
         if len(mean) > _MOST_WHITENED or shrinkage > _MOST_SHRINKAGE:

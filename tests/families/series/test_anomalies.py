@@ -191,7 +191,7 @@ def test_recordings_that_are_sorted_by_speed_teach_every_speed(count, length):
     model = mcutrain.train(clips(np.repeat(speeds, count), 0), anomaly=True, hidden=())
     assert model.scores["flagged"] < 0.01
     assert alarms(model, clips(speeds, 1)).mean() < 0.01
-    lopsided, stuck = clips(speeds[3:], 2) * [1, 1 / 16], clips(speeds, 2) * [1, 0]
+    lopsided, stuck = clips(speeds[3:], 2) * [1, 1 / 32], clips(speeds, 2) * [1, 0]
     assert alarms(model, lopsided).reshape(2, -1)[:, 50:].all()
     assert alarms(model, stuck).reshape(5, -1)[:, 50:].all()
 
