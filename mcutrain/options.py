@@ -1,6 +1,7 @@
 """How a family declares its options, so that Python and the command line share one definition."""
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
@@ -58,7 +59,7 @@ class Rule:
             value = value.strip().lower() if isinstance(value, str) else value
             valid = value in self.choices
         elif isinstance(value, int | float):
-            valid = self.low <= value <= self.high and abs(value) != math.inf
+            valid = self.low <= value <= self.high and abs(value) <= sys.float_info.max
         else:
             valid = value is not None
         if not valid:

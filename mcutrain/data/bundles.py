@@ -9,14 +9,14 @@ from functools import partial
 from io import BytesIO
 from lzma import LZMAError
 from pathlib import Path, PurePosixPath
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from mcutrain.data.naming import natural_order
 from mcutrain.data.tables.formats import edge_impulse, phones
 from mcutrain.data.tables.reading import MAX_FILE_BYTES, TABLE_SUFFIXES, table_from_bytes
 from mcutrain.data.tables.table import Table
 from mcutrain.errors import McutrainError
-from mcutrain.files import read_file
+from mcutrain.files import read_at_most, read_file
 
 MAX_FILES = 200_000
 _NO_DATA = re.compile(r"read[ _-]?me|licen[cs]e|notes|meta(data)?|changelog", re.IGNORECASE)
@@ -75,7 +75,7 @@ def _unzipped(name: str, file: str | BytesIO) -> Iterator[Files]:
             if any(each.flag_bits & 1 for each in members.values()):
                 raise McutrainError(f"{name} needs a password. Unpack it, and name the folder.")
             yield {
-                path: partial(archive.read, member)
+                path: partial(_member, archive, member)
                 for path, member in members.items()
                 if path.parts and not any(map(_is_hidden, path.parts))
             }
@@ -83,6 +83,11 @@ def _unzipped(name: str, file: str | BytesIO) -> Iterator[Files]:
         raise McutrainError(
             f"{name} is not a zip that can be read: {error}. Copy it or pack it again."
         ) from error
+
+
+def _member(archive: ZipFile, member: ZipInfo) -> bytes:
+    with archive.open(member) as file:
+        return read_at_most(file, member.file_size + 1)  # reading to its end checks its CRC
 
 
 def _is_hidden(name: str) -> bool:

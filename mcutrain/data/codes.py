@@ -18,7 +18,7 @@ from mcutrain.data.tables.cells import to_column
 from mcutrain.data.tables.clocks import is_named_clock
 from mcutrain.data.tables.grid import TEXT
 from mcutrain.data.tables.joining import cells_of
-from mcutrain.data.tables.table import Column, Table, folded
+from mcutrain.data.tables.table import ABSURD, Column, Table, folded
 from mcutrain.data.tables.targets import FEW_WHOLE_NUMBERS, answered, look_like_classes
 from mcutrain.model.columns import Feature, Readings
 from mcutrain.model.schema import Code
@@ -94,7 +94,8 @@ def _numbers(codes: Sequence[Code]) -> list[float]:
 def _without(values: Readings, codes: Sequence[float]) -> NDArray[np.float64]:
     """An array of float32 holds -999.9 only roughly, as a device does."""
     with np.errstate(over="ignore"):
-        return np.where(np.isin(values, [*codes, *np.array(codes, np.float32)]), np.nan, values)
+        held = [*np.clip(codes, -ABSURD, ABSURD), *np.array(codes, np.float32)]
+    return np.where(np.isin(values, held), np.nan, values)
 
 
 def infer_codes(rows: Dataset) -> CodesByName:

@@ -74,6 +74,11 @@ def convert(
             model = _fit(traced, train, policy, options, progress)
     except UnsupportedError as error:
         raise McutrainError(f"{traced.name} cannot be imported: {error}.") from error
+    except FloatingPointError as error:
+        raise McutrainError(
+            f"{traced.name} overflows a float on this data. Check the data's units, and export "
+            "the model again."
+        ) from error
     original = Original(traced, rows.inputs, mean, spread, policy.fills)
     refuse_mismatched(original, rows.dataset)
     scores = compare(model, original, parts)
@@ -135,12 +140,12 @@ def _fit(
     objective: LikeClasses | LikeQuantities
     if train.task == "classify":
         graph = _graph(log_odds(outputs) or outputs, policy, options, per_tensor=True)
-        results = _finite(graph.predict(inputs))
+        results = _results(graph, inputs)
         objective = LikeClasses.of(results)
         targets = objective.targets(results)
         labels = None if truth is None else np.eye(len(train.classes))[truth]
     else:
-        results = _finite(_graph(outputs, policy, options).predict(inputs))
+        results = _results(_graph(outputs, policy, options), inputs)
         standard = SquaredError.of(results)
         targets = standard.standardised(results)
         labels = None if truth is None else standard.standardised(truth)
@@ -171,12 +176,15 @@ def _fit(
     return heads.for_objective(train, scaled, last, objective, options)
 
 
-def _finite(results: Matrix) -> Matrix:
+@np.errstate(over="raise", invalid="ignore")
+def _results(graph: Graph, inputs: Matrix) -> Matrix:
+    results = graph.predict(inputs)
     if not (np.abs(results) < _LARGEST_RESULT).all():
         raise UnsupportedError("it gives NaN, infinity or numbers beyond 1e15 on this data")
     return results
 
 
+@np.errstate(over="raise")
 def _graph(
     outputs: Tensor, policy: AsTrained, options: ImportOptions, per_tensor: bool = False
 ) -> Graph:

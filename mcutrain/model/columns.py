@@ -49,13 +49,15 @@ class Feature:
         """Whole numbers pass as they are. Others keep a float32's 24 bits at their usual size,
         which leaves room for readings 64 times as large and is not upset by a wild outlier."""
         values = np.asarray(readings, np.float64)
-        values = values[~np.isnan(values)]
-        if not values.any():
+        if (gaps := np.isnan(values)).any():
+            values = values[~gaps]
+        nonzero = values[values != 0]
+        if not len(nonzero):
             return cls(name, high=0.0)
-        sizes = np.abs(values[values != 0])
-        usual = np.quantile(sizes[:: len(sizes) // _SAMPLED_ROWS + 1], 0.98, method="lower")
+        sizes = np.abs(nonzero[:: len(nonzero) // _SAMPLED_ROWS + 1])
+        usual = np.quantile(sizes, 0.98, method="lower")
         exponent = 0
-        if usual > LIMIT / 2 or (values != np.floor(values)).any():
+        if usual > LIMIT / 2 or any((it != np.floor(it)).any() for it in (sizes, values)):
             exponent = _FLOAT32_BITS - math.frexp(usual)[1]
         exponent = max(-MAX_EXPONENT, min(exponent, MAX_EXPONENT))
         return cls(name, exponent, float(values.min()), float(values.max()))

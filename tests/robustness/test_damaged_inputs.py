@@ -1,5 +1,6 @@
 """Settings, firmware and what a serial port carries, damaged."""
 
+import csv
 import random
 import subprocess
 from pathlib import Path
@@ -121,7 +122,7 @@ def test_what_a_sketch_prints_to_capture(tmp_path, monkeypatch):
         after = path.read_bytes()
         assert after.startswith(before)
         if not before:
-            cells = [line.split(",") for line in after.decode().split()[1:]]
+            cells = list(filter(None, csv.reader(after.decode().splitlines()[1:])))
             assert np.shape(cells)[0] == captured.rows and all(map(is_reading, np.ravel(cells)))
 
     assert_survives(trial)

@@ -5,6 +5,7 @@ import json
 import struct
 import tracemalloc
 import warnings
+from contextlib import suppress
 from functools import partial
 from types import SimpleNamespace
 
@@ -18,10 +19,13 @@ from mcutrain import McutrainError
 from mcutrain.data.images.pictures import png_bytes, read_picture
 from mcutrain.data.opened import Request
 from mcutrain.data.readers import open_sounds
+from mcutrain.data.series.sources import load_series
+from mcutrain.data.tables.serial_log import fields_of
 from mcutrain.device.protocol import frames
 from mcutrain.device.protocol.link import Link
-from tests.data.exports import edge_impulse, readings, save
+from tests.data.exports import edge_impulse, readings, save, zipped
 from tests.importers.graphs import chain
+from tests.importers.tflite.files import Graph
 from tests.model.test_modelfile import write_with_checksum
 from tests.robustness.damage import is_one_line
 from tests.robustness.kinds import KINDS
@@ -75,9 +79,10 @@ def test_a_control_code_in_a_cell_is_shown_by_its_number(tmp_path):
     ("text", "complaint"),
     [
         (f"[[inputs]]\n{'x' * 5000} = 1", "not a valid --config file"),
+        (f"model = 'som'\ngrid = [{10**400}]", "--grid must be a whole number"),
         (f"learning_rate = {10**400}", "--learning-rate must be a number"),
     ],
-    ids=["long key", "huge number"],
+    ids=["long key", "huge size", "huge number"],
 )
 def test_a_damaged_config_is_refused(text, complaint, tmp_path):
     config = save(tmp_path / "options.toml", text)
@@ -111,10 +116,12 @@ def test_a_short_sound_is_not_given_the_memory_of_the_longest(tmp_path):
     assert peak_bytes(lambda: open_sounds(Request(path))) < 2**24
 
 
-def test_a_network_with_a_weight_near_the_largest_float_is_refused(tmp_path):
-    path = chain(tmp_path / "net.onnx", ["n", 2], ("MatMul", [[1e38, -1e38], [1.0, 2.0]]))
+@pytest.mark.parametrize(("layers", "complaint"), [(1, "beyond 1e15"), (2, "overflows a float")])
+def test_a_network_with_a_weight_near_the_largest_float_is_refused(layers, complaint, tmp_path):
+    steps = [("MatMul", [[1e38, -1e38], [1.0, 2.0]]), ("Relu",)] * layers
+    path = chain(tmp_path / "net.onnx", ["n", 2], *steps)
     rows = np.linspace(0.5, 1, 24).reshape(12, 2)
-    assert_one_line(mcutrain.import_onnx, path, rows, task="classify", match="beyond 1e15")
+    assert_one_line(mcutrain.import_onnx, path, rows, task="classify", match=complaint)
 
 
 def peak_bytes(call):
@@ -168,6 +175,44 @@ def test_what_tells_no_size_is_held_to_the_limit_too(tmp_path, monkeypatch, cli)
     for endless in (tmp_path / "a.npz", "/dev/zero"):
         assert_one_line(mcutrain.load_dataset, endless, match="over 5,000 bytes")
     assert "over 5,000 bytes" in cli("fill", "-", input=LOG * 99).stderr
+
+
+@pytest.mark.parametrize("load", [mcutrain.load_dataset, load_series])
+def test_numbers_near_the_largest_float_are_refused_with_no_warning_from_numpy(load, tmp_path):
+    rows = "".join(f"{n % 7 + 0.5},{n * n % 5},{'ab'[n // 20]}\n" for n in range(40))
+    path = save(tmp_path / "log.csv", f"u,v,y\n1e308,1,a\n-1.7e308,2,a\n{rows}")
+    with warnings.catch_warnings(action="error"):
+        assert_one_line(load, path, match='line 2, column "u": the number is too large')
+        assert len(mcutrain.load_dataset(path, missing="1e308,-1.7e308")) == 42
+
+
+def test_a_zips_member_is_not_given_the_memory_that_its_header_claims(tmp_path):
+    content = bytearray(zipped({"log.csv": LOG}))
+    struct.pack_into("<I", content, content.index(b"PK\1\2") + 20, 2**31 - 1)
+    path = save(tmp_path / "a.zip", bytes(content))
+
+    def load():
+        with suppress(McutrainError):  # as it is where Python checks for overlapping members
+            mcutrain.load_dataset(path)
+
+    assert peak_bytes(load) < 2**25
+
+
+def test_a_tflite_tensor_whose_size_overflows_is_refused(tmp_path):
+    graph = Graph()
+    source, weights = graph.input((1, 2)), graph.tensor((1, 1, 1, 2), 1.0, data=[[[[1, 2]]]])
+    result = graph.add(
+        "FULLY_CONNECTED", [source, weights, -1], graph.like(source), "FullyConnected"
+    )
+    shape, huge = struct.pack("<5i", 4, 1, 1, 1, 2), struct.pack("<5i", 4, *[2**30] * 4)
+    content = graph.content(result)
+    assert shape in content
+    path = save(tmp_path / "net.tflite", content.replace(shape, huge))
+    assert_one_line(mcutrain.import_tflite, path, match="is damaged")
+
+
+def test_two_hexadecimal_readings_that_ran_together_are_no_reading():
+    assert [field.is_number for field in fields_of("0x1F, 0x1F2E3D4C5B")] == [True, False]
 
 
 def test_a_link_back_into_a_folder_repeats_no_rows(tmp_path):

@@ -274,4 +274,4 @@ def _wander(table: Table, inputs: Sequence[Column], targets: Sequence[Column]) -
         return False
     head = np.column_stack(numbers)
     labels = targets[0].values[:DRIFT_ROWS] if look_like_classes(targets) else np.zeros(len(head))
-    return bool(wandering(head, np.nan_to_num(labels, nan=-1).astype(np.intp)).any())
+    return bool(wandering(head, np.unique(labels, return_inverse=True)[1]).any())

@@ -18,7 +18,7 @@ _CLOCK = r"\d\d?:\d\d:\d\d(?:[.:]\d+)?"
 _STAMP = re.compile(rf"^(?:{_CLOCK} -?> ?|\[(?:[\d-]{{10}} )?{_CLOCK}\] ?)", re.MULTILINE)
 _BRACKETED = re.compile(r"^[(\[{](.*)[)\]}],? ?\r?$", re.MULTILINE)  # a tuple, a list or JSON
 _TERMINATOR = re.compile(r";(?=[ \t,]*\r?$)", re.MULTILINE)
-_NUMBER = r"(?:0x[\da-f]++|[-+]?(?:\d++(?:{mark}\d*+)?|\.\d++)(?:e[-+]?\d++)?|nan)"
+_NUMBER = r"(?:0x[\da-f]{{1,8}}+|[-+]?(?:\d++(?:{mark}\d*+)?|\.\d++)(?:e[-+]?\d++)?|nan)"
 _FIELD = r"""
     (?: >?["']? (?P<name>(?:[^\W\d]\w*+:[ ]++)??[^\W\d][^:=,;\t"']{{0,39}}?)
         ["']? (?!(?<=[ ]\d\d):\d\d(?![.\d])) \s*+[:=]\s*+ \[? )?

@@ -17,6 +17,8 @@ MAX_COLUMNS = 50_000  # a colour picture of 128 x 128, as an imported network ma
 MAX_CELLS = 500_000_000
 LABEL_NAMES = ("label", "class", "target", "category")
 _LARGEST_READING = float(np.finfo(np.float32).max)
+ABSURD = 1e60
+"""Larger numbers are held as this. It is no reading either, but sums of squares stay finite."""
 _STRETCH_ROWS = 1_024
 _UNIT = re.compile(r"[,(\[].*", re.DOTALL)
 
@@ -39,10 +41,14 @@ class Column:
     alias: str | None = None  # what other exports of the same source call it
     lines: NDArray[np.intp] | None = None  # where its cells are not on the lines of their rows
 
+    def __post_init__(self) -> None:
+        if self.largest > ABSURD:
+            object.__setattr__(self, "values", self.values.clip(-ABSURD, ABSURD))
+
     @cached_property
     def largest(self) -> float:
         """The size of the value that is furthest from 0."""
-        return float(np.fmax.reduce(np.abs(self.values), initial=0))
+        return float(np.fmax.reduce(np.abs(self.values), axis=None, initial=0))
 
 
 @dataclass(frozen=True)
@@ -127,7 +133,8 @@ class Table:
             raise self.error(column, *column.fault)
         if column.largest > _LARGEST_READING:
             row = int(np.argmax(np.abs(column.values) > _LARGEST_READING))
-            raise self.error(column, row, f"{column.values[row]:g} is too large for a reading.")
+            complaint = "the number is too large for a reading. Correct the cell, or empty it."
+            raise self.error(column, row, complaint)
         return column.values
 
     def error(self, column: Column, row: int, complaint: str) -> McutrainError:

@@ -116,7 +116,14 @@ def read_subgraphs(path: Path) -> list[Subgraph]:
         return _Reader(content).subgraphs()
     except McutrainError as error:
         raise McutrainError(f"{path} cannot be imported: {error}") from error
-    except (struct.error, ValueError, LookupError, TypeError, AttributeError) as error:
+    except (
+        struct.error,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+    ) as error:
         raise damaged(str(path)) from error
 
 
