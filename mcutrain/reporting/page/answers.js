@@ -197,7 +197,9 @@ function predictionLine(result, truth) {
       element(
         "span",
         {},
-        model.image?.isAnswer ? "The model's picture" : counted(target.size, "output"),
+        model.image?.isAnswer
+          ? "The answer is a picture, shown below."
+          : `The answer is the ${counted(target.size, "output")} below.`,
       ),
     ];
   }

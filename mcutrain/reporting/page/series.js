@@ -73,7 +73,7 @@ function playground(parent, edited) {
     if (document.activeElement !== now) now.value = line.now + 1;
     if (complainsOfAField()) return;
     if (series.readings.every(Number.isNaN)) {
-      return showNoAnswer("There are no readings. Paste some.");
+      return showNoAnswer("Paste some readings below, or drop a CSV file.");
     }
     const when = `At ${line.clock.inWords(line.now)}`;
     if (result) {

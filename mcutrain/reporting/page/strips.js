@@ -1,7 +1,7 @@
 // A lane for one column of a series, with its latest readings as fields. A drag redraws it.
 
 const IS_WATCHED = Boolean(extraNamed("event") || extraNamed("anomaly"));
-const MOST_WINDOW_FIELDS = 16;
+const MOST_WINDOW_FIELDS = model.channels > 2 ? 16 : 32;
 const MOST_DOTTED_TICKS = 64;
 const MOST_NAMED_CATEGORIES = 8;
 const CATEGORY_PIXELS = 18;
