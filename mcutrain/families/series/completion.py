@@ -23,14 +23,14 @@ from mcutrain.progress import Progress
 from mcutrain.quantise.heads import softmax
 
 STEPS = 6000
-"""Of a full run, which has so many gestures and windows. Half of each misses a third more."""
+"""Of a full run, with so many gestures and windows. Fewer train faster, and miss more."""
 _GESTURES, _WINDOWS = 2400, 24_000
 _LEAST_SHARE = 0.1  # of those for a short run, so that every recording is still met
 _MOST_CELLS = 22_000_000  # in the windows taught, which bounds the time that their features take
 _BANK_SLOWDOWN = 3  # fewer windows are taught if each must pass through a bank
 _COMPLETE_SHARE = 0.3  # of the windows; a stream's own tenth would make the network too shy
-_ALIGNED = 1 / 8  # of a window: so far from its best place, a gesture still counts as complete
-_PARTIAL = 0.9  # of a gesture's motion is no gesture yet; windows with more teach nothing
+_ALIGNED = 0.15  # of a window: so far from its best place, a gesture still counts as complete
+_PARTIAL = 0.85  # of a gesture's motion is no gesture yet; windows with more teach nothing
 _HIDDEN = (32, 16)  # the second layer lets a gesture have several tempos, for 512 weights
 _BATCH, _DROPOUT = 96, 0.05  # made-up windows are many, but they come from few recordings
 

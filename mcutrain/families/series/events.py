@@ -50,7 +50,7 @@ _SHAPED_SHARE = 0.15  # of the variance along a recording that its class explain
 _TRIED_GESTURES, _TRIED_BOUTS = 200, 48
 _TRIAL_SHARE = 0.4  # of the steps; enough to show whether the usual debouncing suits the gestures
 # Here and below, the first is the usual one, and the earlier wins a tie.
-_THRESHOLDS = (0.4, 0.5, 0.3, 0.6, 0.7, 0.8, 0.2, 0.9)
+_THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.2, 0.9)
 _AGREEING = (1 / 4, 1 / 6, 1 / 3, 1 / 12)  # in windows; longer gives fewer events, and later ones
 _LOCKOUTS = (0.5, 0.3)  # in windows; shorter lets gestures follow sooner, and fire twice
 _SETTLING = (0.75, 1.25, 2.0)  # in windows; one that straddles two activities may name a third

@@ -32,14 +32,15 @@ from mcutrain.quantise.policies import Centred
 BANK_SIZES = (16, 64, 256)  # the largest fits 32 kB of flash with ten classes
 # Losses tie within this share of each other, and classes also within a third of a point.
 _TIE_SHARE, _TIE = 0.05, 0.003
-_ENOUGH_HELD_OUT = 200  # windows, after which no further fold is tried
-_MOST_VALIDATED = 1000  # windows, which are also those that a ridge regression learns from
-_MOST_FILTERED_CELLS = 500_000  # each of them passes through every filter drawn
+_ENOUGH_HELD_OUT = 200  # windows show an accuracy to about two points, so no more folds are tried
+_MOST_VALIDATED = 1000  # windows; a ridge regression's time grows with the cube of them
+_MOST_FILTERED_CELLS = 500_000  # bounds the time, as each passes through every filter drawn
 _TRIAL_WINDOWS, _TRIAL_STEPS = 4000, 600  # enough to rank designs
 _WIDEST_TRIED_WINDOW = 512  # numbers; beyond it a bank does better with fewer weights
 _NATS = 8  # a first guess at the log odds for a ridge regression's score of 1
 _LARGEST_WEIGHT, _FINEST_STEP = 127, 1e-7  # the step keeps a bias within bounds if no feature helps
-_STEPS_PER_DEVIATION, _TOP = 32, 255  # of a summary that a ridge regression reads
+# A summary that a ridge regression reads is made about as large as a count, out to 8 deviations.
+_STEPS_PER_DEVIATION, _TOP = 32, 255
 _HEAD_OPTIONS = {"confidence", "reject"}
 
 

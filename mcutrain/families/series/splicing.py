@@ -10,7 +10,7 @@ from mcutrain.program.operations import LIMIT, Floats, Ints
 
 # How much a repetition of a gesture may differ at most, as logarithms. Small changes are the
 # likeliest, so that classes which differ only in speed or strength stay apart.
-_SPEED, _STRENGTH = 0.55, 0.7
+_SPEED, _STRENGTH = 0.45, 0.7
 _TWIST = 0.2  # radians about each axis, as grips differ; much more would turn one stroke to another
 _AXES = 3
 _LONGEST_REST = 1.2  # in windows: enough to show a window of nothing else
@@ -20,7 +20,7 @@ _WINDOWS_PER_GESTURE = 3  # with its distraction and their two rests
 _IDLE_SHARE = 0.2  # of the rests are recorded ones, if there are any
 _JUMP_SHARE = 0.4  # of the others are in another pose than the motions beside them
 _QUICK_SHARE = 0.5  # of the remaining ones are mostly still, and the others drift
-_RECORDED_SHARE = 0.6  # of the distractions are idle recordings, if there are any
+_RECORDED_SHARE = 0.7  # of the distractions are idle recordings, if there are any
 _SCRAMBLED_SHARE = 0.5  # of the others are gestures on the wrong axes
 _CALMEST_SHARE = 0.1  # of the recordings' ends are taken to be at rest
 _SETTLING = 1 / 20  # of a window, in which a hand comes to rest
