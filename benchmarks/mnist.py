@@ -36,12 +36,13 @@ def trained(data, path):
 
 
 def measure(model, data, folder, optimize):
-    """Sizes of the firmware, and the mean cycles of a whole run on test images alone."""
+    """Sizes of the firmware, and the mean cycles of a run on test images, less flash waits."""
     built = mcutrain.build(model, board="pico", output=folder / "mnist.uf2", optimize=optimize)
     images = model.encode(match(model, data).readings[:VERIFIED_IMAGES])
     with mcutrain.connect(model, board="pico", emulate=True, optimize=optimize) as device:
         verdict = device.compare({"test image": images}, {})
-    sizes = (built.weight_bytes, built.flash_bytes, built.ram_bytes, round(verdict.cycles))
+    cycles = round(verdict.cycles - verdict.flash_wait_cycles)
+    sizes = (built.weight_bytes, built.flash_bytes, built.ram_bytes, cycles)
     return [*(f"{size:,}" for size in sizes), f"{verdict.mismatches} of {verdict.samples}"]
 
 
