@@ -60,7 +60,7 @@ def _print_events(events: EventScores) -> None:
     )
     if events.delay is not None:
         side = "after" if events.delay >= 0 else "before"
-        moment = "its activity starts" if events.lasting else "its gesture's labels end"
+        moment = "its activity starts" if events.lasting else "its label ends"
         click.echo(f"An event usually comes {abs(events.delay):,.0f} readings {side} {moment}.")
 
 
