@@ -172,6 +172,7 @@ def test_sound_is_not_taken_for_a_table_nor_tables_for_sound(tmp_path):
     "text",
     [
         "0.1\t0.2\tyes\n0.25\t0.5\tgo on\n",
+        'start;end;label\n1E-01;0,2;yes;\n;;\n0,25;0,5;"go on";\n',
         "\ufeff0,250000\t0,600000\tgo on\r\n\\\t100\t900\r\n\r\n0,100000\t0,200000\tyes \r\n",
     ],
 )

@@ -1,14 +1,14 @@
 """Labels along a recording, as Audacity exports them: a start, an end and a text on each line."""
 
 import re
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
 from mcutrain.data.tables.reading import decoded
 from mcutrain.errors import McutrainError, quoted
 
-_SECONDS = r"\s*(\d{1,9}(?:[.,]\d*)?)"  # with a decimal comma in some locales
-_LABEL = re.compile(rf"{_SECONDS}\t{_SECONDS}(?:\t(.*))?")
+_SECONDS = r"\d{1,9}(?:[.,]\d*)?(?:e[+-]?0?\d)?"  # with a decimal comma in some locales
+_SEPARATORS = "\t;,"  # a spreadsheet may have changed the tabs
 
 
 class Span(NamedTuple):
@@ -21,22 +21,13 @@ class Span(NamedTuple):
 
 def spans_of(name: str, content: bytes, rate: int, length: int) -> list[Span]:
     """In time order, for a recording of `length` samples. Another kind of text has none."""
-    lines = decoded(name, content).splitlines()
-    # A line that starts with a backslash has the frequencies of the label before it.
-    found = {
-        number: _LABEL.fullmatch(line.rstrip())
-        for number, line in enumerate(lines, 1)
-        if line.strip() and not line.startswith("\\")
-    }
-    if not any(found.values()):
-        return []
     spans = []
-    for number, parts in found.items():
+    for number, cells in _rows(decoded(name, content).splitlines()):
         place = f"{name}, line {number}"
-        if parts is None or not parts[3]:
-            raise McutrainError(f"{place}: a label needs a start, an end and a text, between tabs.")
-        start, stop = (round(float(it.replace(",", ".")) * rate) for it in parts.group(1, 2))
-        span = Span(start, min(stop, length), parts[3].strip())
+        if not (_has_times(cells) and any(cells[2:3])):
+            raise McutrainError(f"{place}: a label needs two times in seconds, and then a text.")
+        start, stop = (round(float(it.replace(",", ".")) * rate) for it in cells[:2])
+        span = Span(start, min(stop, length), cells[2])
         if start >= length:
             raise McutrainError(
                 f"{place}: {quoted(span.label)} starts after the sound ends, at "
@@ -55,3 +46,26 @@ def spans_of(name: str, content: bytes, rate: int, length: int) -> list[Span]:
                 f"{after.start / rate:.2f} s. Give each moment one label."
             )
     return spans
+
+
+def _rows(lines: list[str]) -> list[tuple[int, list[str]]]:
+    """The cells of each line from the first label on, with the line's number."""
+    for separator in _SEPARATORS:
+        rows = (
+            (number, [cell.strip().strip('"') for cell in line.split(separator)])
+            for number, line in enumerate(lines, 1)
+            # A line that starts with a backslash has the frequencies of the label before it.
+            if line.strip(" " + separator) and not line.startswith("\\")
+        )
+        labels = list(dropwhile(lambda row: not any(map(_is_time, row[1][:2])), rows))
+        if any(_has_times(cells) for _, cells in labels):
+            return labels
+    return []
+
+
+def _has_times(cells: list[str]) -> bool:
+    return len(cells) > 1 and all(map(_is_time, cells[:2]))
+
+
+def _is_time(cell: str) -> bool:
+    return re.fullmatch(_SECONDS, cell, re.IGNORECASE) is not None
