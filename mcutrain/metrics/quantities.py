@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mcutrain.data.dataset import Dataset
+from mcutrain.errors import McutrainError, counted
 from mcutrain.metrics.least_squares import Linear
 from mcutrain.model.model import Model
 from mcutrain.model.records import Scores
@@ -21,7 +22,13 @@ def rms(errors: ArrayLike) -> float:
 def quantity_scores(model: Model, rows: Dataset, how: str) -> Scores:
     """The baseline is the RMSE of the rows' own mean."""
     truth = np.asarray(rows.answers)
-    errors = model.decode(model.run(rows.readings)).reshape(truth.shape) - truth
+    predicted = model.decode(model.run(rows.readings))
+    if predicted.size != truth.size:
+        raise McutrainError(
+            f"the model gives {counted(predicted.size // len(truth), 'number')} for each row, and "
+            f"{rows.name} has {truth.size // len(truth):,} to compare. Use `mcutrain simulate`."
+        )
+    errors = predicted.reshape(truth.shape) - truth
     squared = np.square(errors).reshape(len(truth), len(rows.targets), -1).mean(axis=(0, 2))
     return Scores(
         rmse=float(np.sqrt(squared.mean())),

@@ -1,6 +1,7 @@
 """How a model's data was read: the one result of reading, by which later files are read too."""
 
 import math
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
@@ -59,7 +60,8 @@ class Schema:
         require(self.labels in get_args(Labels), f"{self.labels!r} is no source of labels.")
         require(self.recording in get_args(Recording), f"{self.recording!r} is no recording.")
         for period in (self.sample_period, self.clock_step):
-            require(period is None or 0 < period < math.inf, "the sample period must be positive.")
+            is_valid = period is None or 0 < period < sys.float_info.max
+            require(is_valid, "the sample period must be positive.")
 
     @classmethod
     def from_json(cls, members: Mapping[str, Any]) -> "Schema":

@@ -263,8 +263,9 @@ def forged(model, place, value, path):
         ("cnn", ["image"], [6, 6]),
         ("classes", ["extras", 0, "scale"], 10**400),
         ("classes", ["extras", 1, "scale"], 2),
+        ("classes", ["schema", "sample_period"], 10**400),
     ],
-    ids=["true horizon", "long horizon", "flat image", "huge scale", "scaled class"],
+    ids=["true horizon", "long horizon", "flat image", "huge scale", "scaled class", "period"],
 )
 def test_a_model_whose_parts_disagree_is_refused(kind, place, value, trained, tmp_path):
     path = forged(trained(kind), place, value, tmp_path / "forged.json")
@@ -276,10 +277,11 @@ def test_a_model_whose_parts_disagree_is_refused(kind, place, value, trained, tm
     [
         ("classes", ["classes", 1], "\ud800"),
         ("rbf forecast", ["horizon"], 0),
+        ("denoiser", ["gives_image"], False),
         ("som", ["training", "rows"], 63),
         ("pnn", ["scores"], {"accuracy": 1.0, "baseline": 0.5, "confusion": [[1]]}),
     ],
-    ids=["lone surrogate", "no horizon", "other rows", "lone confusion"],
+    ids=["lone surrogate", "no horizon", "no image", "other rows", "lone confusion"],
 )
 def test_an_odd_model_that_opens_ends_no_command_in_a_traceback(
     kind, place, value, trained, cli, tmp_path
