@@ -59,8 +59,7 @@ class Monitor:
         ends, span, real = normal.ends, normal.span, normal.real
         if len(np.unique(ends // span)) < FOLDS or len(ends) < span:
             return None
-        with np.errstate(invalid="ignore", divide="ignore"):
-            trending = np.abs(np.corrcoef(real, normal.readings[real].T)[0, 1:]) > _TRENDING
+        trending = _trends(normal.readings, real) | _trends(curved, real)
         steps = np.diff(curved, axis=0, prepend=curved[:1])
         readings = np.where(trending, steps, normal.readings)
         statistics = Statistics.of(readings[real], span, reach_of(readings[real]))
@@ -116,6 +115,13 @@ class Monitor:
 
     def _on_checks(self, value: Value) -> Value:
         return Every(value, self.hop) if self.hop > 1 else value
+
+
+def _trends(readings: Ints, ticks: Rows) -> NDArray[np.bool_]:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        correlations = np.corrcoef(ticks, readings[ticks].T)[0, 1:]
+    trends: NDArray[np.bool_] = np.abs(correlations) > _TRENDING
+    return trends
 
 
 def _lively(normal: Watched) -> Rows:

@@ -74,6 +74,12 @@ def test_a_meter_is_watched_by_its_changes():
     assert flagged[3550:].all()
 
 
+def test_steady_growth_is_normal_along_a_logarithm():
+    log = np.exp(np.arange(1500) / 400) * np.random.default_rng(0).normal(1, 0.01, 1500)
+    model = mcutrain.train(log[:1000], anomaly=True, hidden=(), transform="log")
+    assert alarms(model, log).mean() < 0.01
+
+
 def warming_pump(seed):
     """A level that creeps by 15 deviations of its noise, of which training sees under one."""
     noise = np.random.default_rng(seed).normal(0, 1, (2, 6000))
@@ -203,6 +209,21 @@ def test_an_offset_alarms_at_any_hop(hop):
     flagged = alarms(model, log)
     assert flagged[:1000].mean() < 0.01
     assert flagged[1600:].all()
+
+
+def test_every_sign_is_the_same_on_a_device():
+    log = np.column_stack([walk(4000, 0)[:, 0], warming_pump(0)[:4000, 0], np.arange(4000) * 0.1])
+    log[:, 2] += np.random.default_rng(0).normal(0, 0.01, 4000)
+    log[500:520, 1] += 30 * (-1) ** np.arange(20)
+    model = mcutrain.train(log[:2500], window=4, anomaly=True, hidden=())
+    labels = {step.label for step in model.program.push.steps}
+    assert {"long sums", "stretch", "lasting", "least spread", "reading before"} <= labels
+    log[3000:3020, 1] = np.nan
+    log[3300:, 0] += 1
+    log[3800:, 1] = 60
+    verdict = mcutrain.verify(model, board="cortex-m4", emulate=True, data=log[3000:], samples=1000)
+    assert verdict.samples >= 1000
+    assert verdict.mismatches == 0
 
 
 def test_false_alarms_are_an_option_of_anomalies():
