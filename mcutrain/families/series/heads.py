@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.errors import UsageError
+from mcutrain.families.auto import Auto
 from mcutrain.families.mlp.family import Mlp
 from mcutrain.families.mlp.recipes import TRIED_STAGES
 from mcutrain.families.series import bank
@@ -122,9 +123,10 @@ class Trainer:
         if options.summarise == "yes" and options.window < SHORTEST_SUMMARY:
             raise UsageError(f"--summarise needs a --window of at least {SHORTEST_SUMMARY}.")
         learner = options.learner
-        linear = (
-            bool(series.classes) and learner.family is Mlp and set(learner.given) <= _HEAD_OPTIONS
+        is_open = learner.family is Auto or (
+            learner.family is Mlp and set(learner.given) <= _HEAD_OPTIONS
         )
+        linear = bool(series.classes) and is_open
         if options.bank:
             if options.window < bank.SHORTEST_WINDOW or options.summarise == "no":
                 raise UsageError(
@@ -182,7 +184,8 @@ class Trainer:
         learner = self._options.learner
         if fold is not None:
             windows = windows.take(windows.outside(self.folds[fold])).thinned(_TRIAL_WINDOWS)
-            if learner.family is Mlp:
+            if learner.family in (Mlp, Auto):  # comparing families in each trial takes minutes
+                learner = replace(learner, family=Mlp)
                 learner = learner.with_defaults(steps=_TRIAL_STEPS, skip=TRIED_STAGES)
         learnt = learner.fit(windows.table(features.value), self._seed, progress).model
         program = Program(features.scaled, graft(learnt.program, features.value))
@@ -240,7 +243,7 @@ class Trainer:
         bias = np.rint(linear(rows).mean(axis=0) / step - rows.mean(axis=0) @ weights)
         scores = Dense(inputs, weights.T, bias).labelled("class scores")
         series, family = self._windows.series, self._options.learner.configured
-        assert isinstance(family, Mlp)
+        assert isinstance(family, Mlp | Auto)
         whole = replace(series, features=series.features * features.window)
         model = classifier(whole, features.scaled, scores, _NATS * step / temperature, family)
         return replace(model, training=Training(holds_rows=False))
