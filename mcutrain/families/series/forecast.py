@@ -41,14 +41,16 @@ from mcutrain.program.operations.vectors import part
 from mcutrain.progress import Progress
 from mcutrain.quantise.levels import MAX_LEVEL
 
-MAX_INPUTS = 2048
-_ROLLING_BORDERS = (0.4, 0.6, 0.8, 1.0)
-_NETWORK_BORDERS = (0.75, 1.0)
-_FEWEST_FOR_A_NETWORK = 200
+MAX_INPUTS = 2048  # least squares takes time with the cube of this
+_ROLLING_BORDERS = (0.4, 0.6, 0.8, 1.0)  # three blocks steady a choice, and each has a past to fit
+_NETWORK_BORDERS = (0.75, 1.0)  # one block only, as each costs a training
+_FEWEST_FOR_A_NETWORK = 200  # windows; with fewer, the held-out block cannot tell a gain from luck
+# Of the restrained network. Its decay is the prior over the number of windows, so it loosens as
+# the series grows; more steps and less of either penalty would fit the noise.
 _MOST_STEPS, _PRIOR, _LEAST_DECAY, _DROPOUT = 4000, 3.0, 1e-3, 0.05
-_RIDGES = (0.0, 0.03, 0.3)
+_RIDGES = (0.0, 0.03, 0.3)  # beside the usual one: for clean, noisy and very noisy series
 _DESIGN_WINDOW = 128  # a longer window changes the penalty that suits it, and hardly the rest
-_ROUNDING_VARIANCE = 1 / 12
+_ROUNDING_VARIANCE = 1 / 12  # of a number rounded to a whole one
 _USUAL_VARIANCE = 1000**2  # of a term
 _OPTIMISM_FOLDS, _OPTIMISM_ROWS_PER_TERM = 4, 50  # with so many rows a fit flatters by 2%
 _WORDS = {"log": "logarithms", "cbrt": "cube roots", "logistic": "squashed readings"}

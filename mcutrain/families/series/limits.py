@@ -53,7 +53,7 @@ def promise(seen: float, independent: int, unit: str, is_timed: bool) -> str:
         rate += f" ({spoken(_rounded_up(most * _HOUR_S))} in an hour)"
     return (
         f"Expect false alarms under {rate} while conditions stay as in training. That is all that "
-        f"{independent:,} separate {unit} can show; {seen:.2%} of them passed the limits."
+        f"{independent:,} separate {unit} can show; {seen:.2%} of them exceeded the limits."
     )
 
 
