@@ -8,6 +8,7 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,11 @@ import pytest
 
 import mcutrain
 from mcutrain.cli import main
+from mcutrain.device.emulators.catalogue import boot
+from mcutrain.targets.boards import find_board
+from mcutrain.toolchain import arduino_builder
+from mcutrain.toolchain.formats import arduino
+from mcutrain.toolchain.formats.catalogue import Options
 from tests import sounds
 
 ROOT = Path(__file__).parents[1]
@@ -32,6 +38,17 @@ SHORTENED = {"train recordings": "train recordings --steps 20 --filters 4,4,4,4"
 ARDUINO_H = """
 unsigned long micros();
 extern struct Port { void begin(long); void println(const char *); } Serial;
+"""
+SENSOR_CPP = """
+#include <avr/pgmspace.h>
+static const float readings[] PROGMEM = {NUMBERS};
+void read_accelerometer(float *x, float *y, float *z) {
+  static unsigned at;
+  *x = pgm_read_float(readings + at);
+  *y = pgm_read_float(readings + at + 1);
+  *z = pgm_read_float(readings + at + 2);
+  if (at + 3 < sizeof readings / sizeof *readings) at += 3;
+}
 """
 
 
@@ -52,6 +69,22 @@ def bring_tflite_file(folder):
 
 # The files that a tutorial asks its reader to bring.
 BROUGHT = {"keyword": bring_recordings, "tflite": bring_tflite_file}
+
+
+def play_the_wand(folder, tool):
+    """The sketch on an emulated Uno, whose sensor replays the stream's first two gestures."""
+    tool("arduino-builder"), tool("simavr")
+    readings = np.loadtxt(folder / "stream.csv", delimiter=",", skiprows=1, usecols=range(3))
+    numbers = ",".join(map(str, readings[:320].ravel()))
+    sketch, uno = "examples/Wand/Wand.ino", find_board("uno")
+    library = arduino.emit(mcutrain.load(folder / "wand.json"), uno, Options("wand")).files
+    library[sketch] = text_of(folder / "Wand.ino")
+    library["examples/Wand/sensor.cpp"] = SENSOR_CPP.replace("NUMBERS", numbers)
+    printed = b""
+    with closing(boot(uno, arduino_builder.build_sketch(library, sketch, uno).data)) as chip:
+        while printed.count(b"\n") < 2 and (more := chip.read(4)):
+            printed += more
+    assert printed.split() == [b"left", b"circle"]
 
 
 def text_of(page):
@@ -99,6 +132,8 @@ def test_the_steps_run_and_print_what_the_page_shows(page, tool, tmp_path):
         libraries = [f"-I{folder}" for folder in tmp_path.glob("*/src")]
         flags = ["-fsyntax-only", "-Wall", "-Werror", "-include", "Arduino.h", *libraries]
         run([tool("g++"), *flags, "-xc++", str(sketch)], tmp_path)
+    if page.stem == "gestures":
+        play_the_wand(tmp_path, tool)
 
 
 @pytest.mark.parametrize(

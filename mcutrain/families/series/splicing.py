@@ -136,7 +136,7 @@ class Splicer:
     def _rotation(self) -> Floats:
         """A small random rotation, by Cayley's transform."""
         skew = np.cross(np.eye(_AXES), self._rng.normal(0, _TWIST / 2, _AXES))
-        return np.linalg.solve(np.eye(_AXES) - skew, np.eye(_AXES) + skew)
+        return np.asarray(np.linalg.solve(np.eye(_AXES) - skew, np.eye(_AXES) + skew), np.float64)
 
     def _rest(self, before: Floats, after: Floats, length: int) -> Recording:
         """Part of an idle recording, a trembling move from one pose to the next, or a stay in
@@ -196,4 +196,5 @@ class Splicer:
         places = np.linspace(0, len(knots) - 1, self._window)
         waves = np.column_stack([np.interp(places, np.arange(len(it)), it) for it in knots.T])
         waving: Floats = pose + waves * self._swing * rng.uniform(*_WAVING)
-        return waving + rng.normal(0, 1, waves.shape) * self._tremor
+        waving += rng.normal(0, 1, waves.shape) * self._tremor
+        return waving

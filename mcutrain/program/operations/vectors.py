@@ -124,6 +124,12 @@ class Take(Value):
         return bool((np.diff(self.indices) == 1).all())
 
     @property
+    def stride(self) -> int | None:
+        """The step of indices that rise evenly and leave gaps, as those of one channel do."""
+        steps = np.unique(np.diff(self.indices))
+        return int(steps[0]) if len(steps) == 1 and steps[0] > 1 else None
+
+    @property
     def run_length(self) -> int:
         """The indices are consecutive in runs of this length, as in tiles and reordered pixels."""
         breaks = np.flatnonzero(np.diff(self.indices) != 1) + 1
