@@ -23,8 +23,8 @@ from mcutrain.data.builtin import glyphs
 COMMANDS = main.list_commands(None)
 NEED_A_BOARD = {"flash", "capture", "doctor"}
 RUNS_UNTIL_STOPPED = "emulate"
-# The same path with fewer and shorter runs, which also leaves out the other families.
-SHORTENED = {"search": ["--candidates=2", "--workers=1", "--steps=200", "--skip=select,distil"]}
+# The same path with fewer runs. The tests of `search` itself cover its other families.
+SHORTENED = {"search": ["--candidates=2", "--workers=1", "--model=mlp"]}
 EXPORTS = Path(__file__).parent / "importers" / "exports"
 
 
