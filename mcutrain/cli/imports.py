@@ -40,7 +40,11 @@ from mcutrain.workflows.keywords import COMMON_HELP
 @click.option(
     "--std", metavar="X,...", help="What each was then divided by, outside the model [1]."
 )
-@click.option("--bits", metavar="8|4|2,...", help="Bits per weight, or one per layer [8].")
+@click.option(
+    "--bits",
+    metavar="8|4|2,...",
+    help="Bits per weight, or one per layer [8]. Fewer save time, or flash under --optimize size.",
+)
 @click.option("--confidence", is_flag=True, help="Also give the best class's probability.")
 @click.option("--reject", metavar="X", help="Answer class -1 when the probability is below this.")
 @click.option("--seed", metavar="N", help="The same seed gives the same model [0].")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.errors import McutrainError, quoted
+from mcutrain.errors import McutrainError, listed, quoted
 from mcutrain.model.columns import Feature, Readings, encode
 from mcutrain.program import simulator
 from mcutrain.program.fixedpoint import rescale
@@ -50,12 +50,9 @@ class Standardised:
     @property
     def notes(self) -> tuple[str, ...]:
         """What a user should know about the scaling."""
-        names = {
-            quoted(feature.name): None
-            for feature, each in zip(self._columns, self.ranges, strict=True)
-            if each.precision != NO_LOGARITHM
-        }
-        return (f"Heavy tails, scaled by a logarithm: {', '.join(names)}.",) if names else ()
+        pairs = zip(self._columns, self.ranges, strict=True)
+        names = list({it.name: None for it, each in pairs if each.precision != NO_LOGARITHM})
+        return (f"Scaled by a logarithm, for their long tails: {listed(names)}.",) if names else ()
 
     def scaled(self, raw: Input, bits: int) -> Scaled:
         """Exact columns are multiplied up to the widest one's span, so that one row of narrow

@@ -21,6 +21,7 @@ from mcutrain.data.opened import Request
 from mcutrain.data.readers import open_sounds
 from mcutrain.data.series.sources import load_series
 from mcutrain.data.tables.serial_log import fields_of
+from mcutrain.data.tables.writing import csv_text
 from mcutrain.device.protocol import frames
 from mcutrain.device.protocol.link import Link
 from tests.data.exports import edge_impulse, readings, save, zipped
@@ -213,6 +214,10 @@ def test_a_tflite_tensor_whose_size_overflows_is_refused(tmp_path):
 
 def test_two_hexadecimal_readings_that_ran_together_are_no_reading():
     assert [field.is_number for field in fields_of("0x1F, 0x1F2E3D4C5B")] == [True, False]
+
+
+def test_a_negative_number_that_ends_in_its_point_is_written_as_a_number():
+    assert csv_text([["-2.", "-2.e3", "-2.+A1"]]) == "-2.,-2.e3,'-2.+A1\n"
 
 
 def test_a_link_back_into_a_folder_repeats_no_rows(tmp_path):

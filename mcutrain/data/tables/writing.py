@@ -12,7 +12,7 @@ from mcutrain.files import printable
 
 _BATCH_CELLS = 2**16
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_SIGNED_NUMBER = re.compile(r"\s*[-+][\d.,]*\d(e[-+]?\d+)?\s*", re.IGNORECASE)
+_SIGNED_NUMBER = re.compile(r"\s*[-+][\d.,]*\d[.,]?(e[-+]?\d+)?\s*", re.IGNORECASE)
 
 
 def as_text(cell: object) -> object:
