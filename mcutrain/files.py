@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Mapping
 from io import BufferedIOBase, BytesIO
 from pathlib import Path, PureWindowsPath
+from typing import IO
 
 from mcutrain.errors import McutrainError
 
@@ -111,7 +112,7 @@ def read_file(path: PathLike, most_bytes: int = -1, role: str = "") -> bytes:
         raise McutrainError(f"cannot read {named}: {error.strerror}.") from error
 
 
-def read_at_most(file: BufferedIOBase, most_bytes: int) -> bytes:
+def read_at_most(file: IO[bytes] | BufferedIOBase, most_bytes: int) -> bytes:
     """`file.read(n)` would set aside n bytes at once, however few there are to read."""
     content = BytesIO()
     while piece := file.read(min(most_bytes - content.tell(), _PIECE_BYTES)):

@@ -3,9 +3,7 @@
 import logging
 import re
 import sys
-from io import BufferedIOBase
 from pathlib import Path
-from typing import cast
 
 from mcutrain.data.builtin import BUILT_IN
 from mcutrain.data.series.builtin import SERIES
@@ -86,7 +84,7 @@ def _content(name: PathLike) -> bytes:
         raise McutrainError(f"{path} does not exist.{sets}")
     too_large = f"{path} has over {MAX_FILE_BYTES:,} bytes, the limit. Use part of it."
     if str(name) == "-":
-        content = read_at_most(cast(BufferedIOBase, sys.stdin.buffer), MAX_FILE_BYTES + 1)
+        content = read_at_most(sys.stdin.buffer, MAX_FILE_BYTES + 1)
     elif path.stat().st_size > MAX_FILE_BYTES:
         raise McutrainError(too_large)
     else:
