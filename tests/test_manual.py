@@ -160,3 +160,11 @@ def test_no_link_is_dead():
             if not target.exists() or (anchor and anchor not in anchors_of(target)):
                 dead.append(f"{page.name}: {path}#{anchor}")
     assert dead == []
+
+
+def test_each_page_that_the_code_names_exists():
+    folders = ["mcutrain", "firmware_templates", "benchmarks", "examples"]
+    files = [file for name in folders for file in (ROOT / name).rglob("*")]
+    texts = [text_of(file) for file in files if file.suffix in {".py", ".j2"}]
+    named = set(re.findall(r"docs/[\w/-]+\.md", " ".join(texts)))
+    assert named and [page for page in named if not (ROOT / page).exists()] == []
