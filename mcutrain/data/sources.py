@@ -24,6 +24,7 @@ from mcutrain.data.tables.roles import assign_roles
 from mcutrain.data.tables.rows import answered_rows, unanswered_rows
 from mcutrain.data.tables.table import LABEL_NAMES
 from mcutrain.errors import McutrainError, UsageError, quoted
+from mcutrain.files import file_name
 from mcutrain.model.model import Task
 
 
@@ -83,7 +84,9 @@ def load_split(
         held = match(dataset, *test if isinstance(test, tuple) else [test])
         if is_supervised and held.answers is None:
             raise McutrainError(f"{held.name} has no column {quoted(dataset.targets[0])} to score.")
-        return Split(dataset.take(slice(None)), held, f"{len(held):,} rows of {held.name}")
+        return Split(
+            dataset.take(slice(None)), held, f"{len(held):,} rows of {file_name(held.name)}"
+        )
     if not is_supervised:
         return Split(dataset, dataset, f"the {len(dataset):,} training rows")
     return split(_with_test(dataset, opened, size), seed=seed)

@@ -180,7 +180,7 @@ def shuffled(count: int) -> Rows:
 
 
 def _without_folders(model: Model) -> Model:
-    """Scores name a --test file as it was given, and its folders may be private."""
+    """A model of format 1 names its --test file with its folders, which may be private."""
     scores = model.scores
     folders = re.search(r"\S*[/\\](.*[/\\])?", scores.scored_on or "")
     if folders is None:

@@ -1,7 +1,6 @@
 """The emitted C, as a reviewer meets it."""
 
 import re
-from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -51,7 +50,7 @@ def test_no_loop_runs_once(target):
 
 def figures_in(header):
     comment = header[: header.index("*/")]
-    assert f"mcutrain {version('mcutrain')}" in comment
+    assert f"mcutrain {mcutrain.__version__}" in comment
     return [
         int(each.replace(",", "")) for each in re.findall(r" (\d[\d,]*) (?:bytes|of|in)", comment)
     ]

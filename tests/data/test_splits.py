@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mcutrain import McutrainError, load_dataset
+from mcutrain import McutrainError, load_dataset, train
 from mcutrain.data.builtin import glyphs
 from mcutrain.data.splits import folds, split
 
@@ -85,3 +85,15 @@ def test_named_columns_may_hold_categories_and_gaps():
 def test_bad_arrays_are_refused_with_their_cause(inputs, answers, message):
     with pytest.raises(McutrainError, match=message):
         load_dataset(inputs, answers=answers)
+
+
+@pytest.mark.parametrize("options", [{"hidden": "none"}, {"hidden": "none", "window": 4}])
+def test_a_model_file_does_not_name_the_folders_of_its_data(options, tmp_path):
+    folder = tmp_path / "secret client"
+    folder.mkdir()
+    rows = np.random.default_rng(0).normal(size=(100, 2))
+    for name, part in (("early.csv", rows[:70]), ("late.csv", rows[70:])):
+        np.savetxt(folder / name, part, "%.3f", ",", header="a,b", comments="")
+    saved = tmp_path / "model.json"
+    train(folder / "early.csv", test=folder / "late.csv", output=saved, **options)
+    assert "late.csv" in saved.read_text() and "secret" not in saved.read_text()

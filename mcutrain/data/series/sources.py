@@ -25,6 +25,7 @@ from mcutrain.data.tables.rows import unanswered_rows
 from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded
 from mcutrain.data.tables.targets import comes_in_spells, look_like_classes, with_answers
 from mcutrain.errors import McutrainError, quoted
+from mcutrain.files import file_name
 from mcutrain.program.operations import Floats
 
 Aim = Literal["forecast", "anomalies"] | None
@@ -68,7 +69,7 @@ def load_series_split(
             with_codes(rows, infer_codes(rows), every_row=True) if choices.infers_codes else rows
         )
         held = match_series(series, *test if isinstance(test, tuple) else [test])
-        return Split(series, held, held.name)
+        return Split(series, held, file_name(held.name))
     require_two_groups(rows)
     parts = split(ticked(rows), window)
     assert isinstance(parts.train, Series)

@@ -87,7 +87,8 @@ class Watched:
         ends = ends[np.isin(ends - lags[-1], self.ends)]
         totals = np.cumsum(np.pad(self.readings, ((1, 0), (0, 0))), axis=0, dtype=np.int64)
         sums = sum(totals[ends + 1 - lag] - totals[ends + 1 - lag - length] for lag in lags)
-        return np.asarray(sums) / (length * count)
+        means: Floats = np.asarray(sums) / (length * count)
+        return means
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,6 +26,7 @@ from mcutrain.families.sound.noises import Noises, Signal, normalised
 from mcutrain.families.sound.scenes import ScenePlayer, Word, frame_decibels
 from mcutrain.families.sound.streaming import Events, program_of
 from mcutrain.families.source import Source
+from mcutrain.files import file_name
 from mcutrain.metrics.events import NO_EVENT
 from mcutrain.model.model import Model, Result
 from mcutrain.model.records import Training
@@ -136,7 +137,9 @@ class Sound(StreamOptions, Family):
         if source.test is None:
             return split_clips(grouped(clips, source.group), seed)
         held = match(clips, *source.test if isinstance(source.test, tuple) else [source.test])
-        return Split(clips.take(slice(None)), held, f"{len(held):,} clips of {held.name}")
+        return Split(
+            clips.take(slice(None)), held, f"{len(held):,} clips of {file_name(held.name)}"
+        )
 
     def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
         """The front end, and a network or an alarm or both on its levels."""

@@ -139,7 +139,8 @@ class FilterBank(Value):
             places = len(signals[column]) - (TAPS - 1) * dilation
             taps = [signals[column, tap * dilation :][:places] for tap in range(TAPS)]
             total = sum(taps[1:], taps[0])
-            for index in np.flatnonzero((self.columns == column) & (self.dilations == dilation)):
+            sharing = (self.columns == column) & (self.dilations == dilation)
+            for index in np.flatnonzero(sharing).tolist():
                 start = self.skip_oldest[index]
                 stop = start + self.positions[index]
                 if self.slide:
