@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Rows
-from mcutrain.data.series.series import Series, runs
+from mcutrain.data.series.series import Series
 from mcutrain.errors import listed
+from mcutrain.families.series.gaps import Gaps
 from mcutrain.families.series.limits import (
     ONE,
     ROOT_ONE,
@@ -28,7 +29,6 @@ from mcutrain.program.operations import (
     Floats,
     Ints,
     Reduce,
-    Rescale,
     State,
     Value,
     Where,
@@ -40,8 +40,6 @@ EXTRAS = (Result("anomaly_score", scale=1 / ONE), Result("anomaly"))
 _SHORTEST_SPAN, _LONGEST_SPAN = 32, 256
 _CHECKS_PER_SPAN = 4  # more would alarm sooner, and cost cycles
 _RESOLUTION_MARGIN = 1.75  # a step of the sensor's last digit is never a jump
-_SHORTEST_RUN = 4  # of missing readings that alarms; a bus often drops one or two
-_ROUTINE_GAPS, _ROUTINE_SHARE = 5, 0.9  # so many gaps show that all but the longest are normal
 _MOSTLY_PRESENT = 0.9  # a column with more gaps than the targets would keep the alarm silenced
 
 
@@ -64,8 +62,8 @@ class Normal:
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """`jumps` has the largest normal error of each target. So many missing readings in any of the
-    `needed` columns make a `run`. The `monitor` looks at a window every `hop` readings.
+    """`jumps` has the largest normal error of each target. A reading that lacks any of the
+    `needed` columns counts towards `gaps`. The `monitor` looks at a window every `hop` readings.
 
     The share `seen` of so many `independent` windows, or without a monitor readings, alarmed.
     """
@@ -73,7 +71,7 @@ class Detector:
     targets: list[int]
     jumps: Floats
     needed: list[int]
-    run: int
+    gaps: Gaps
     monitor: Monitor | None
     hop: int
     seen: float
@@ -88,7 +86,7 @@ class Detector:
         columns = np.flatnonzero([not feature.categories for feature in series.features])
         present = 1 - np.isnan(series.readings).mean(axis=0)
         needed = columns[present[columns] >= _MOSTLY_PRESENT * present[targets].min()].tolist()
-        run = _alarming_run(np.isnan(series.readings[:, needed].sum(axis=1)))
+        gaps = Gaps.fit(np.isnan(series.readings[:, needed]).any(axis=1), share)
         span = min(max(window, _SHORTEST_SPAN), _LONGEST_SPAN)
         hop = hop or span // _CHECKS_PER_SPAN
         ticks, ends = (
@@ -99,21 +97,29 @@ class Detector:
         monitor = Monitor.fit(watched, normal.curved[:, columns], columns, share / 2, seed)
         jumps, seen = _jump_limits(normal, share / 2, only_new=monitor is not None)
         if monitor is None:
-            return cls(targets, jumps, needed, run, None, hop, seen, len(ticks))
+            return cls(targets, jumps, needed, gaps, None, hop, seen, len(ticks))
         seen, independent = min(seen + monitor.novelty.seen, 1), monitor.novelty.independent
-        return cls(targets, jumps, needed, run, monitor, hop, seen, independent)
+        return cls(targets, jumps, needed, gaps, monitor, hop, seen, independent)
 
     def describe(self, series: Series) -> list[str]:
         """What alarms, and how often to expect that of a healthy machine."""
         monitor, is_timed = self.monitor, bool(series.schema.sample_period)
+        sparse = [
+            feature.name
+            for column, feature in enumerate(series.features)
+            if not feature.categories and column not in self.needed
+        ]
+        exception = (
+            f", except in these, which are often missing: {listed(sparse)}" if sparse else ""
+        )
         notes = [
             promise(self.seen, self.independent, "windows" if monitor else "readings", is_timed),
-            f"{self.run} missing readings in a row alarm too.",
+            f"{self.gaps.run} missing readings in a row alarm too{exception}.",
         ]
         if monitor is None:
             return [
                 *notes,
-                "There are too few readings to learn normal windows, so only jumps alarm.",
+                "There are too few unbroken readings to learn normal windows, so only jumps alarm.",
             ]
 
         def names(channels: Rows) -> str:
@@ -140,22 +146,22 @@ class Detector:
         """The values of `EXTRAS`, whether a sensor is dead, and the state behind them. `count` is
         the real readings so far.
 
-        Stand-ins prove nothing, so a gap silences as many readings as it lasted, up to a limit.
+        Stand-ins prove nothing. So jumps do not count during a gap, and for as long again. The
+        window's score does, lest a lost reading end an alarm.
         """
         zero, span = Constant(0), self.monitor.statistics.span if self.monitor else window
         jump, updates = self._lower_jumps(part(errors, self.targets))
-        score: Value = Where(reached(count, window + 1), jump, zero).labelled("jump score")
-        silenced = State(0, max(span, window, self.run)).labelled("silenced")
+        silenced, missed, gap = self.gaps.lower(absent, max(span, window))
+        updates[silenced] = missed
+        jump = Where(reached(count, window + 1), jump, zero).labelled("jump score")
+        score: Value = Combine("max", gap, Where(Combine("max", silenced, absent), zero, jump))
         if self.monitor:
             is_settled = reached(count, self.monitor.settling)
             latest, watching = self.monitor.lower(filled, curved, is_settled, silenced)
+            latest, holding = self.gaps.held(latest, missed)
             score = Combine("max", score, latest)
-            updates |= watching
-        change = Rescale(absent, 0, 1, multiplier=2, zero_point=-1)
-        missed = updates[silenced] = Combine("add", silenced, change).labelled("missing run")
-        gap = Rescale(missed, 0, TOP * self.run // ONE, multiplier=-(-ONE // self.run))
-        score = Where(absent, gap.labelled("gap score"), Where(silenced, zero, score))
-        is_dead = Where(absent, reached(missed, max(window, self.run)), zero).labelled("dead")
+            updates |= watching | holding
+        is_dead = Where(absent, reached(missed, max(window, self.gaps.run)), zero).labelled("dead")
         flag = reached(score.labelled("anomaly score"), ONE).labelled("anomaly")
         return [score, flag], is_dead, updates
 
@@ -190,10 +196,3 @@ def _jump_limits(normal: Normal, share: float, only_new: bool) -> tuple[Floats, 
     least = _RESOLUTION_MARGIN * np.where(steps.any(axis=0), resolution, 1)
     limits = np.maximum([limit_of(it, len(it), share / len(targets)) for it in errors.T], least)
     return limits, float((errors >= limits).any(axis=1).mean())
-
-
-def _alarming_run(absent: NDArray[np.bool_]) -> int:
-    """Twice the length of the gaps that are routine, such as weekends."""
-    gaps = [run.stop - run.start for run in runs(absent.astype(np.intp)) if absent[run.start]]
-    routine = np.quantile(gaps, _ROUTINE_SHARE, method="lower") if len(gaps) >= _ROUTINE_GAPS else 0
-    return max(_SHORTEST_RUN, 2 * int(routine))

@@ -182,9 +182,54 @@ def test_a_sensor_that_is_dead_from_the_reset_alarms(dead, target):
     readings = np.column_stack([log[feature.name] for feature in model.features])
     outputs, ready = simulator.Streamer(model.program).push(model.encode_readings(readings))
     assert ready.tolist() == [False] * 15 + [True] * 85 + [False] * 15 + [True] * 85
-    assert model.extra("anomaly", outputs[ready])[:, 0].tolist() == [1] * 85 + [0] * 85
+    assert model.extra("anomaly", outputs[ready])[:, 0].tolist() == [1] * 98 + [0] * 72
     if target is None:
         assert model.decode(outputs)[15:100, 1] == pytest.approx(4, abs=0.3)
+
+
+@pytest.mark.parametrize("lost", ["1" + "0" * 49, "1110000000", "10", "1100"])
+def test_lost_readings_do_not_end_an_alarm(lost):
+    log = machine(800, 1)
+    log["current"][300:] += 0.3
+    log["x"][200] = np.nan
+    log["x"][201:][np.resize([it == "1" for it in lost], 599)] = np.nan
+    assert alarms(monitor(), log)[400:].all()
+
+
+def test_a_loose_wire_that_loses_most_readings_alarms_steadily():
+    log = machine(800, 1)
+    log["x"][200:600][np.random.default_rng(0).random(400) < 0.75] = np.nan
+    flagged = alarms(monitor(), log)
+    assert flagged[240:600].all()
+    assert not flagged[680:].any()
+
+
+@pytest.mark.parametrize("lost", ["nights", "weekends", 0.2, 0.45])
+def test_losses_like_those_of_training_do_not_alarm_and_a_dead_sensor_does(lost):
+    rng, ticks = np.random.default_rng(0), np.arange(8000)
+    log = np.sin(0.9 * ticks) + rng.normal(0, 0.1, 8000)
+    routines = {"nights": ticks % 24 >= 8, "weekends": ticks % 7 >= 5}
+    log[routines[lost] if lost in routines else rng.random(8000) < lost] = np.nan
+    log[7800:] = np.nan
+    flagged = alarms(mcutrain.train(log[:3000], window=4, anomaly=True, hidden=()), log)
+    assert flagged[3000:7800].mean() < 0.002
+    assert flagged[7840:].all()
+
+
+def test_an_alarm_lasts_through_a_routine_gap():
+    log = np.random.default_rng(0).normal(0, 1, 4000)
+    log[np.arange(4000) % 200 >= 160] = np.nan
+    log[3050:] += 5
+    flagged = alarms(mcutrain.train(log[:2000], window=4, anomaly=True, hidden=()), log)
+    assert flagged[2000:3050].mean() < 0.01
+    assert flagged[3100:].all()
+
+
+def test_a_column_whose_gaps_cannot_alarm_is_named():
+    log = machine(600, 0)
+    log["current"][::2] = np.nan
+    notes = mcutrain.train(log, target="y", anomaly=True, hidden=()).training["notes"]
+    assert any(note.endswith('often missing: "current".') for note in notes)
 
 
 @pytest.mark.parametrize(("count", "length"), [(1, 800), (10, 100)])
@@ -215,10 +260,12 @@ def test_every_sign_is_the_same_on_a_device():
     log = np.column_stack([walk(4000, 0)[:, 0], warming_pump(0)[:4000, 0], np.arange(4000) * 0.1])
     log[:, 2] += np.random.default_rng(0).normal(0, 0.01, 4000)
     log[500:520, 1] += 30 * (-1) ** np.arange(20)
+    log[(np.arange(4000) % 300 > 296) & (np.arange(4000) < 2500), 0] = np.nan
     model = mcutrain.train(log[:2500], window=4, anomaly=True, hidden=())
     labels = {step.label for step in model.program.push.steps}
     assert {"long sums", "stretch", "lasting", "least spread", "reading before"} <= labels
-    log[3000:3020, 1] = np.nan
+    assert "held score" in labels
+    log[3000:3020, 1] = log[3400:3500:3, 0] = np.nan
     log[3300:, 0] += 1
     log[3800:, 1] = 60
     verdict = mcutrain.verify(model, board="cortex-m4", emulate=True, data=log[3000:], samples=1000)

@@ -149,7 +149,7 @@ def test_a_spike_a_slow_drift_and_a_long_gap_are_anomalies_and_a_short_gap_is_no
     readings[400] += 0.5
     readings[600:] += np.arange(300) * 0.004
     flagged = np.flatnonzero(pushed(detector(), readings, "anomaly") == 1)
-    assert flagged[:58].tolist() == [*range(203, 260), 400]
+    assert flagged[flagged <= 400].tolist() == [*range(203, 288), 400]
     assert not set(flagged) & set(range(445, 600))
     assert set(range(850, 900)) <= set(flagged)
 
