@@ -11,7 +11,7 @@ from mcutrain.cli.console import json_option, print_json, print_table
 from mcutrain.codegen.target import GOALS
 from mcutrain.errors import kibibytes
 from mcutrain.targets.cores import PORTABLE
-from mcutrain.toolchain.formats.catalogue import FORMATS, Options
+from mcutrain.toolchain.formats.catalogue import FORMATS, PYTHON_FORMATS, Options, without_tier
 from mcutrain.toolchain.image import Image
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -69,12 +69,13 @@ def emit_command(as_json: bool, model: str, output: str, board: str, **options: 
     paths = [Path(output, name) for name in project.files]
     if as_json:
         sizes = {"flash_bytes": project.flash_bytes, "ram_bytes": project.ram_bytes}
-        print_json({"files": paths, **sizes, "cycles": project.cycles})
+        times = {"cycles": project.cycles, "worst_push_cycles": project.worst_push_cycles}
+        print_json({"files": paths, **sizes, **times})
         return
     click.echo(f"Wrote {', '.join(map(str, paths))}")
     click.echo(
         f"The model takes about {kibibytes(project.flash_bytes)} of flash "
-        f"and {kibibytes(project.ram_bytes)} of RAM."
+        f"and {kibibytes(project.ram_bytes)} of RAM, beside your arrays of inputs and outputs."
     )
     if project.copied_bytes:
         click.echo(
@@ -83,6 +84,8 @@ def emit_command(as_json: bool, model: str, output: str, board: str, **options: 
         )
     if project.cycles:
         click.echo(f"A run takes an estimated {project.cycles:,} cycles.")
+    if project.worst_push_cycles:
+        click.echo(f"A push that decides takes an estimated {project.worst_push_cycles:,} cycles.")
 
 
 @click.command("build", epilog="Example: mcutrain build model.json --board pico -o model.uf2")
@@ -104,6 +107,8 @@ def build_command(as_json: bool, output: str | None, **options: Any) -> None:
     if output:
         click.echo(f"Wrote {output} for the {image.board.title}")
     print_memory(image)
+    if not options["main"] and without_tier(options["format"]) not in PYTHON_FORMATS:
+        click.echo("That includes the harness and its buffers. `emit` estimates the model alone.")
     if not output and not is_bare(image.board):
         click.echo(f"Nothing was written. Add -o {options['name']}{image.suffix} to keep it.")
 

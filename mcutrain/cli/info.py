@@ -28,11 +28,12 @@ def info_command(path: str, config: bool, as_json: bool) -> None:
         return
     click.echo(f"{shape_line(model)}; task {model.task}; hash {facts['hash']}")
     if model.training.data is not None and model.training.rows != 0:
-        click.echo(f"Trained on {quoted(model.training.data)}{_how(model.training)}")
+        made = "Calibrated" if model.is_imported else "Trained"
+        click.echo(f"{made} on {quoted(model.training.data)}{_how(model.training)}")
     if model.window > 1:
         click.echo(f"Window of {model.window} readings; horizon {model.horizon}")
     click.echo()
-    if model.image:
+    if model.image and not model.tensor:
         click.echo("Input: an image of {} x {} x {} (height, width, channels)".format(*model.image))
     if model.tensor:
         click.echo(tensor_line(model.tensor))
@@ -43,7 +44,7 @@ def info_command(path: str, config: bool, as_json: bool) -> None:
         ("Output", "Offset", "Size", "One unit is"),
         (
             (quoted(result.name), offset, result.size, _unit(result))
-            for result, offset in model.offsets.items()
+            for result, offset in model.layout
         ),
     )
     if model.classes:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.splits import Split
@@ -13,11 +14,12 @@ from mcutrain.importers.tensors import log_odds
 from mcutrain.importers.traced import TracedModel, as_labels
 from mcutrain.metrics.quantities import rms
 from mcutrain.metrics.scores import score, with_float_score
-from mcutrain.model.model import Model
+from mcutrain.model.model import PROBABILITY, Model
 from mcutrain.model.records import Scores
 from mcutrain.nn.branches import Indices
-from mcutrain.nn.objectives import probabilities
-from mcutrain.program.operations import Floats
+from mcutrain.nn.graph import Graph
+from mcutrain.nn.objectives import class_scores, probabilities
+from mcutrain.program.operations import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +50,11 @@ class Original:
         return best
 
     def probabilities(self, dataset: Dataset) -> Floats:
-        """Each class's probability in each row, for an original that gives them."""
-        answers = self.traced.run(self._table(dataset)).reshape(len(dataset), -1)
-        if answers.shape[1] == 1:
-            return np.hstack([1 - answers, answers])
-        return np.asarray(probabilities(answers), np.float64)
+        """Each class's probability in each row, by the trace, since `run` may give only labels."""
+        scores = Graph(self.traced.scores).predict(self._table(dataset)).reshape(len(dataset), -1)
+        if self.traced.has_several_logistics:
+            return np.asarray(expit(scores), np.float64)
+        return np.asarray(probabilities(class_scores(scores)), np.float64)
 
     def _table(self, dataset: Dataset) -> NDArray[Any]:
         entry, readings = self.traced.entry, dataset.readings
@@ -80,10 +82,7 @@ def compare(model: Model, original: Original, parts: Split) -> Scores:
     if model.task == "classify":
         agreement = float(np.mean(outputs[:, : len(model.classes)].argmax(axis=1) == theirs))
         lines = [f"The same class as the original on {agreement:.2%} of {how}."]
-        if original.traced.gives_probabilities:
-            own = outputs[:, : len(model.classes)] * model.targets[0].scale
-            gap = np.abs(own - original.probabilities(rows)).max()
-            lines.append(f"Its probabilities differ from the original's by up to {gap:.2g} there.")
+        lines += _on_probabilities(model, original, rows, outputs)
         return replace(scores, agreement=agreement, summary=lines)
     difference = rms(model.decode(outputs).reshape(theirs.shape) - theirs)
     line = (
@@ -91,3 +90,18 @@ def compare(model: Model, original: Original, parts: Split) -> Scores:
         f"its answers spread by {rms(theirs - theirs.mean(axis=0)):.4g}."
     )
     return replace(scores, difference=difference, summary=[line])
+
+
+def _on_probabilities(model: Model, original: Original, rows: Dataset, outputs: Ints) -> list[str]:
+    """Where the probabilities are among the outputs, and how near they come to the original's."""
+    lines, own = [], model.extra(PROBABILITY, outputs)
+    if own is not None:
+        lines.append(f'The probabilities are the output "{PROBABILITY}", which follows the scores.')
+    elif original.traced.replaces_outputs and original.traced.has_probabilities:
+        own = outputs[:, : len(model.classes)].astype(np.float64) * model.targets[0].scale
+    entry = original.traced.entry
+    # The trace alone neither encodes categories nor fills gaps.
+    if own is not None and not entry.labels and not (entry.fills and np.isnan(rows.readings).any()):
+        gap = np.abs(own - original.probabilities(rows)).max()
+        lines.append(f"Its probabilities differ from the original's by up to {gap:.2g} there.")
+    return lines

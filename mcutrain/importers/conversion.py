@@ -18,7 +18,7 @@ from mcutrain.importers.likeness import LikeClasses, LikeQuantities
 from mcutrain.importers.mismatch import refuse_mismatched
 from mcutrain.importers.options import ImportOptions
 from mcutrain.importers.rows import Rows, load_rows
-from mcutrain.importers.tensors import Tensor, UnsupportedError, log_odds
+from mcutrain.importers.tensors import Tensor, UnsupportedError
 from mcutrain.importers.traced import TracedModel
 from mcutrain.importers.trees import ImportedTrees
 from mcutrain.importers.windows import with_push
@@ -39,11 +39,11 @@ from mcutrain.nn.graph import (
 from mcutrain.nn.layers import Weighted
 from mcutrain.nn.objectives import SquaredError
 from mcutrain.options import per_layer
-from mcutrain.program.operations import Floats
+from mcutrain.program.operations import Floats, Normalise, Value
 from mcutrain.progress import Progress
 from mcutrain.quantise import heads
 from mcutrain.quantise.scaling import Scaler
-from mcutrain.quantise.tensor import WIDE
+from mcutrain.quantise.tensor import WIDE, QuantisedTensor
 from mcutrain.quantise.tuning import Tuning, has_low_bit_weights, products, quantise
 from mcutrain.threads import one_thread
 
@@ -139,7 +139,7 @@ def _fit(
     inputs, truth = wide.matrix(rows.readings), rows.answers
     objective: LikeClasses | LikeQuantities
     if train.task == "classify":
-        graph = _graph(log_odds(outputs) or outputs, policy, options, per_tensor=True)
+        graph = _graph(traced.scores, policy, options, per_tensor=True)
         results = _results(graph, inputs)
         objective = LikeClasses.of(results)
         targets = objective.targets(results)
@@ -169,11 +169,35 @@ def _fit(
         tuning=tuning if is_worth_tuning else None,
     )
     scaled, last = lowered.inputs.scaled, lowered.outputs
-    if train.task == "classify" and traced.gives_probabilities:
-        return heads.classifier(
-            train, scaled, last.value, last.scale[0], options, as_probabilities=True
-        )
+    if train.task == "classify" and traced.has_probabilities:
+        return _with_probabilities(traced, train, scaled, last, options)
     return heads.for_objective(train, scaled, last, objective, options)
+
+
+def _with_probabilities(
+    traced: TracedModel,
+    train: Dataset,
+    scaled: Value,
+    last: QuantisedTensor,
+    options: ImportOptions,
+) -> Model:
+    """A classifier that also takes the original's last step."""
+    scores, scale = heads.for_each_class(last.value), last.scale[0]
+    if traced.has_several_logistics:
+        shares = heads.logistics(last)
+    else:
+        shares = heads.softmax(scores, scale, keep_best=traced.replaces_outputs)
+    if traced.replaces_outputs:
+        scores, scale = shares, 1 / Normalise.ONE
+    return heads.classifier(
+        train,
+        scaled,
+        scores,
+        scale,
+        options,
+        probabilities=shares,
+        lists_probabilities=not traced.replaces_outputs,
+    )
 
 
 @np.errstate(over="raise", invalid="ignore")

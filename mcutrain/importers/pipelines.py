@@ -43,7 +43,34 @@ def trace_pipeline(pipeline: Any) -> TracedModel:
     if is_regressor(pipeline):
         return TracedModel(name, "scikit-learn", outputs, (size,), run, "regress", (), names)
     classes = as_labels(pipeline.classes_)
-    return TracedModel(name, "scikit-learn", outputs, (size,), run, "classify", classes, names)
+    return TracedModel(
+        name,
+        "scikit-learn",
+        outputs,
+        (size,),
+        run,
+        "classify",
+        classes,
+        names,
+        _has_softmax(pipeline),
+    )
+
+
+def _has_softmax(step: Any) -> bool:
+    """Whether a classifier's `predict_proba` is the softmax of its sums, or the logistic of one."""
+    if hasattr(step, "steps"):
+        return _has_softmax(step.steps[-1][1])
+    if hasattr(step, "best_estimator_"):
+        return _has_softmax(step.best_estimator_)
+    name, is_binary = type(step).__name__, len(step.classes_) == 2
+    if name == "SGDClassifier":
+        return is_binary and step.loss == "log_loss"
+    if name.startswith("LogisticRegression"):
+        scheme = getattr(step, "multi_class", None)  # an option of older releases
+        if is_binary:
+            return scheme != "multinomial"
+        return scheme != "ovr" and step.solver != "liblinear"
+    return name in ("MLPClassifier", "LinearDiscriminantAnalysis")
 
 
 def _predict(pipeline: Any, names: tuple[str, ...], table: NDArray[Any]) -> NDArray[Any]:

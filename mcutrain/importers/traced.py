@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.importers.tensors import Entry, Tensor
+from mcutrain.importers.tensors import Entry, Tensor, log_odds
 from mcutrain.model.model import Label, Task
 from mcutrain.nn.branches import Indices
 from mcutrain.nn.graph import Graph
@@ -24,8 +24,9 @@ class TracedModel:
     `run` is the original itself, and owes nothing to the trace. It takes a table with a column for
     each input, and gives a label or a row of outputs for each sample.
 
-    `gives_probabilities` is set where firmware already reads the original's class probabilities,
-    so that the imported model must give them too, and not log odds.
+    `has_softmax` says that the original's probabilities are the softmax of `outputs`, or the
+    logistic of a single one. With `replaces_outputs`, firmware already reads the original's
+    outputs, so that any probabilities must stand in the place of the scores, and not beside them.
     """
 
     name: str
@@ -36,7 +37,24 @@ class TracedModel:
     task: Task | None = None
     classes: tuple[Label, ...] = ()
     names: tuple[str, ...] = ()
-    gives_probabilities: bool = False
+    has_softmax: bool = False
+    replaces_outputs: bool = False
+
+    @cached_property
+    def scores(self) -> Tensor:
+        """A classifier's outputs before any final softmax or logistics."""
+        outputs = self.outputs.flat()
+        return outputs if self.has_softmax else log_odds(outputs) or outputs
+
+    @property
+    def has_probabilities(self) -> bool:
+        """Whether a classifier ends in a softmax or in logistics."""
+        return self.has_softmax or log_odds(self.outputs) is not None
+
+    @property
+    def has_several_logistics(self) -> bool:
+        """Whether each class has a probability of its own, whatever those of the others are."""
+        return self.has_probabilities and not self.has_softmax and self.scores.size > 1
 
     @cached_property
     def _input_views(self) -> list[Tensor]:

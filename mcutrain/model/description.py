@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from mcutrain.errors import counted
-from mcutrain.model.model import Model
+from mcutrain.model.model import PROBABILITY, Model, Result
 from mcutrain.model.modelfile import ModelLike, load
 from mcutrain.model.tensor import InputTensor
-from mcutrain.program.graph import Program
-from mcutrain.program.operations import Ints
+from mcutrain.program.graph import Program, in_order
+from mcutrain.program.operations import Ints, Normalise, Softmax
 
 _MOST_LISTED_LAYERS = 8
 
@@ -82,11 +82,40 @@ def tensor_line(tensor: InputTensor) -> str:
     line = f"Input tensor: {' x '.join(map(str, tensor.shape))}"
     if tensor.scale is None:
         return line
-    given = "real values" if tensor.takes_floats else "those integers"
+    given = "real values" if tensor.takes_floats else "its integers"
     return (
-        f"{line} integers, with scale {tensor.scale:.6g} and zero point {tensor.zero_point}. "
+        f"{line}, quantised with scale {tensor.scale:.6g} and zero point {tensor.zero_point}. "
         f"Data files hold {given}."
     )
+
+
+def score_kind(model: Model) -> str:
+    """What a classifier's scores are, which decides how they become shares of a whole."""
+    output, scores = model.program.output, model.targets[0]
+    if model.tensor and any(isinstance(step, Softmax) for step in in_order([output])[-2:]):
+        return "probabilities"
+    if model.schema.sound_rate:
+        return "oddsAgainstBackground"
+    if any(extra.name == PROBABILITY for extra in model.extras):
+        return "odds"
+    is_never_negative = output.bounds.low[: scores.size].min() >= scores.zero_point
+    if is_never_negative and scores.scale == 1 / Normalise.ONE:
+        return "probabilities"
+    return "votes" if is_never_negative else "odds"
+
+
+def remark_on(model: Model, result: Result) -> str:
+    """Whether an output that has a number for each class holds probabilities. Else it is empty."""
+    if not model.classes:
+        return ""
+    if result is not model.targets[0]:
+        return "each class's probability" if result.name == PROBABILITY else ""
+    kind = score_kind(model)
+    if kind == "probabilities":
+        return "each class's probability"
+    if kind == "votes" or (model.tensor and model.tensor.scale):
+        return "a score for each class"
+    return "a score for each class, which is not its probability"
 
 
 def info(model: ModelLike) -> dict[str, Any]:
@@ -101,7 +130,7 @@ def info(model: ModelLike) -> dict[str, Any]:
         "sample_period": model.sample_period,
         "image": model.image,
         "tensor": model.tensor and asdict(model.tensor),
-        "outputs": [asdict(result) | {"offset": at} for result, at in model.offsets.items()],
+        "outputs": [asdict(result) | {"offset": at} for result, at in model.layout],
         "classes": model.classes,
         "schema": asdict(model.schema),
         "weights": model.program.weight_count,

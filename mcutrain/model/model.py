@@ -26,6 +26,8 @@ Label = str | int
 Task = Literal["classify", "regress", "cluster", "recall"]
 InputKind = Literal["table", "image", "series"]
 REJECTED = -1
+PROBABILITY = "probability"
+"""The extra with each class's probability, where the scores themselves are log odds."""
 CLASS_EXTRAS = ("steady", "event")
 """A stream's extras that hold a class's index, or -1 for none."""
 
@@ -142,6 +144,11 @@ class Model:
         return not self.image and not (self.tensor and self.window == 1)
 
     @property
+    def is_imported(self) -> bool:
+        """Whether another library trained it."""
+        return (self.training.model or "").startswith("imported")
+
+    @property
     def sample_period(self) -> float | None:
         """The seconds between the readings of a series, or None if its data did not tell."""
         return self.schema.sample_period
@@ -170,11 +177,16 @@ class Model:
         return int(listing.digest(meaning)[:8], 16)
 
     @cached_property
-    def offsets(self) -> dict[Result, int]:
-        """Where each target and extra starts among the outputs."""
+    def layout(self) -> list[tuple[Result, int]]:
+        """Each target and then each extra, with the place where it starts among the outputs."""
         results = self.targets + self.extras
         starts = np.cumsum([0, *(result.size for result in results)]).tolist()
-        return dict(zip(results, starts, strict=False))
+        return list(zip(results, starts, strict=False))
+
+    @cached_property
+    def offsets(self) -> dict[Result, int]:
+        """Where each extra starts. A target may equal an extra, so `layout` has the targets."""
+        return dict(self.layout[len(self.targets) :])
 
     def _readings(self, table: Any) -> columns.Readings:
         return columns.as_readings(self.features, table, self.window)

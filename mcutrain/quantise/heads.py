@@ -7,7 +7,7 @@ import numpy as np
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.errors import UsageError
-from mcutrain.model.model import REJECTED, Model, Result
+from mcutrain.model.model import PROBABILITY, REJECTED, Model, Result
 from mcutrain.nn.objectives import Objective, SquaredError
 from mcutrain.options import option
 from mcutrain.program.fixedpoint import rescale
@@ -77,16 +77,13 @@ def classifier(
     extras: Extras = (),
     known: Value | None = None,
     probabilities: Value | None = None,
-    as_probabilities: bool = False,
+    lists_probabilities: bool = False,
 ) -> Model:
     """A model whose `scores`, times `scale`, are log odds, unless it has `probabilities` of its
     own. Two classes may have one score. Where `known` is 0, the answer is `REJECTED`.
-    With `as_probabilities`, the model gives the softmax of the scores in their place."""
-    if scores.size == 1 and len(dataset.classes) == 2:
-        scores = Join([Constant([0]), scores])
-    if as_probabilities:
-        scores = probabilities = softmax(scores, scale, keep_best=True)
-        scale = 1 / Normalise.ONE
+    With `lists_probabilities`, each class's probability is the last of the extras."""
+    if len(dataset.classes) == 2:
+        scores = for_each_class(scores)
     accepted = known
     if options and options.wants_confidence:
         confidence = Reduce("max", probabilities or softmax(scores, scale)).labelled("confidence")
@@ -98,8 +95,15 @@ def classifier(
     if accepted:
         decided = Where(accepted, Reduce("argmax", scores), Constant([REJECTED])).labelled("answer")
         extras = [*extras, (Result("class"), decided)]
+    if probabilities and lists_probabilities:
+        extras = [*extras, (Result(PROBABILITY, scores.size, 1 / Normalise.ONE), probabilities)]
     targets = (Result(dataset.targets[0], scores.size, float(scale)),)
     return _model(dataset, scaled, scores, targets, extras)
+
+
+def for_each_class(scores: Value) -> Value:
+    """A lone score is that of the second of two classes, against 0 for the first."""
+    return Join([Constant([0]), scores]) if scores.size == 1 else scores
 
 
 def softmax(scores: Value, scale: float, keep_best: bool = False) -> Normalise:
@@ -118,6 +122,21 @@ def softmax(scores: Value, scale: float, keep_best: bool = False) -> Normalise:
         steps = Combine("max", steps, Combine("min", behind, Constant([1])))
     exponentials = Lookup(steps, table, 0, _TABLE_SHIFT).labelled("exponentials")
     return Normalise(exponentials).labelled("probabilities")
+
+
+def logistics(scores: QuantisedTensor) -> Value:
+    """Each class's probability by itself, from its own log odds. They need not add up to 1."""
+    reach = _NATS * _STEPS_PER_NAT
+    nats = np.arange(-reach, reach + 1, 1 << _TABLE_SHIFT) / _STEPS_PER_NAT
+    table = np.maximum(np.rint(Normalise.ONE / (1 + np.exp(-nats))), 1)
+    value, scale = without_offset(scores.value, scores.element_scale, scores.element_offset)
+    steps = rescale(value, scale * _STEPS_PER_NAT, -reach, reach)
+    # All but the best class lose one unit, so that it still wins where the curve is flat.
+    is_best = Combine("at_least", value, Reduce("max", value).labelled("best score"))
+    less = Where(is_best, Constant([0]), Constant([1]))
+    return Combine("subtract", Lookup(steps, table, -reach, _TABLE_SHIFT), less).labelled(
+        "probabilities"
+    )
 
 
 def regressor(

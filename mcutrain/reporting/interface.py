@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from mcutrain.data.series.periods import spoken
 from mcutrain.errors import counted, quoted
 from mcutrain.model.columns import Feature
-from mcutrain.model.description import tensor_line
+from mcutrain.model.description import score_kind, tensor_line
 from mcutrain.model.model import Model, Result
 from mcutrain.model.schema import Code, Field
 
@@ -18,6 +18,7 @@ _TASKS = {
 _MEANINGS = {
     "class": "the chosen class, or -1 if the row is rejected",
     "confidence": "the best class's probability",
+    "probability": "each class's probability",
     "event": "a class, on the one reading at which it is recognised, and otherwise -1",
     "steady": "the class that recent decisions agree on, or -1",
     "anomaly_score": "how unusual the readings are; the limit is 1",
@@ -51,8 +52,11 @@ def summary_of(model: Model) -> str:
     if not training.data:
         return f"{kind}."
     unit = "clip" if model.schema.sound_rate else "row"
+    if model.is_imported and model.window > 1:
+        unit = "window"
     rows = "" if training.rows is None else f"{counted(training.rows, unit)} of "
-    return f"{kind}, trained on {rows}{quoted(training.data)}."
+    how = "calibrated" if model.is_imported else "trained"
+    return f"{kind}, {how} on {rows}{quoted(training.data)}."
 
 
 def facts_of(model: Model) -> dict[str, str]:
@@ -123,7 +127,7 @@ def _spelled(codes: list[Code]) -> str:
 def output_lines(model: Model) -> list[Line]:
     """Each target and extra, with its places among the outputs as its `role`."""
     lines = []
-    for result, start in model.offsets.items():
+    for result, start in model.layout:
         places = f"{start:,} to {start + result.size - 1:,}" if result.size > 1 else f"{start:,}"
         raw = "the output"
         if result.zero_point:
@@ -138,7 +142,8 @@ def _meaning(model: Model, result: Result) -> str:
     if result not in model.targets or model.task == "cluster":
         return _MEANINGS.get(result.name, "")
     if model.classes:
-        return f"a score for each of {', '.join(map(str, model.classes))}"
+        what = "probability" if score_kind(model) == "probabilities" else "score"
+        return f"a {what} for each of {', '.join(map(str, model.classes))}"
     if model.horizon:
         return "the next reading" if model.horizon == 1 else f"the next {model.horizon:,} readings"
     return "the restored input" if model.gives_image or model.task == "recall" else "an estimate"

@@ -9,10 +9,9 @@ import numpy as np
 from mcutrain.data.images.datasets import black_and_white
 from mcutrain.data.tables.cells import MISSING_WORDS, NO_READING
 from mcutrain.metrics.sound import as_streamed, spots_words
-from mcutrain.model.model import Model, Result
+from mcutrain.model.description import score_kind
+from mcutrain.model.model import PROBABILITY, Model
 from mcutrain.model.raw_inputs import limits
-from mcutrain.program.graph import in_order
-from mcutrain.program.operations import Normalise, Softmax
 from mcutrain.reporting.charts.streams import ALARM_LIMIT, HIGHEST_SCORE_SHOWN
 from mcutrain.reporting.examples import examples_of
 from mcutrain.reporting.interface import missing_codes
@@ -36,10 +35,8 @@ _SCRIPTS = {
 def description(subject: Subject) -> dict[str, Any]:
     """All that the page's scripts read, as JSON. The only rows in it are from the data given."""
     model = subject.model
-
-    def placed(results: tuple[Result, ...]) -> list[dict[str, Any]]:
-        return [asdict(each) | {"offset": model.offsets[each]} for each in results]
-
+    placed = [asdict(result) | {"offset": offset} for result, offset in model.layout]
+    targets, extras = placed[: len(model.targets)], placed[len(model.targets) :]
     return {
         "kind": _kind(model),
         "module": _compiled(model),
@@ -50,9 +47,11 @@ def description(subject: Subject) -> dict[str, Any]:
         "hop": model.program.hop,
         "samplePeriod": model.sample_period,
         "classes": [str(name) for name in model.classes],
-        "scoreKind": _score_kind(model) if model.classes else None,
-        "targets": placed(model.targets),
-        "extras": placed(tuple(each for each in model.extras if each.name != "class")),
+        "scoreKind": score_kind(model) if model.classes else None,
+        "targets": targets,
+        "probability": next((each for each in extras if each["name"] == PROBABILITY), None),
+        # The table of classes shows the choice and the probabilities.
+        "extras": [each for each in extras if each["name"] not in ("class", PROBABILITY)],
         "isSupervised": model.task in ("classify", "regress") and not model.gives_image,
         "alarm": {"limit": ALARM_LIMIT, "highest": HIGHEST_SCORE_SHOWN},
         "map": model.training.map.shape if model.training.map else None,
@@ -74,19 +73,6 @@ def _kind(model: Model) -> str:
 
 def _compiled(model: Model) -> str:
     return base64.b64encode(webassembly(model)).decode()
-
-
-def _score_kind(model: Model) -> str:
-    """What class scores are, which decides how they become shares of a whole."""
-    output = model.program.output
-    if model.tensor and any(isinstance(step, Softmax) for step in in_order([output])[-2:]):
-        return "probabilities"
-    if model.schema.sound_rate:
-        return "oddsAgainstBackground"
-    is_never_negative = output.bounds.low[: len(model.classes)].min() >= model.targets[0].zero_point
-    if is_never_negative and model.targets[0].scale == 1 / Normalise.ONE:
-        return "probabilities"
-    return "votes" if is_never_negative else "odds"
 
 
 def _columns(model: Model) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from mcutrain.metrics.playback import play
 from mcutrain.metrics.scores import score
 from mcutrain.metrics.shortfall import loses_to_baseline, verdict
 from mcutrain.metrics.sound import hear
-from mcutrain.model.model import CLASS_EXTRAS, Model
+from mcutrain.model.model import CLASS_EXTRAS, PROBABILITY, Model
 from mcutrain.model.modelfile import ModelLike, load
 from mcutrain.model.raw_inputs import saturated
 from mcutrain.model.records import Scores
@@ -212,7 +212,10 @@ def predictions(model: Model, outputs: Ints, notes: tuple[str, ...] = ()) -> Pre
             ]
         elif results is not None and extra.name != "class":
             whole = results.astype(np.int64) if extra.scale == 1 else results
-            columns.update(zip(_numbered(extra.name, extra.size), whole.T, strict=True))
+            names = _numbered(extra.name, extra.size)
+            if extra.name == PROBABILITY:
+                names = (f"{PROBABILITY} {label}" for label in model.classes)
+            columns.update(zip(names, whole.T, strict=True))
     return Predictions(columns, outputs, notes)
 
 

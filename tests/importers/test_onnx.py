@@ -281,7 +281,7 @@ def test_four_bit_weights_are_tuned_back_to_the_original():
     model = mcutrain.import_onnx(EXPORTS / export, *rows_of(export), bits=4, confidence=True)
     assert {layer["weight_bits"] for layer in mcutrain.info(model)["layers"]} == {4}
     assert model.scores["agreement"] > 0.97
-    assert [extra.name for extra in model.extras] == ["confidence"]
+    assert [extra.name for extra in model.extras] == ["confidence", "probability"]
 
 
 def test_weights_in_a_file_beside_the_model_are_read(largest):

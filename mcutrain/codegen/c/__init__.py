@@ -81,6 +81,8 @@ class Estimate:
     """Arena, stack and state, without the copy of code and weights that `code_in_ram` makes."""
     stack_bytes: int
     """The deepest calls, without the arena."""
+    push_cycles: int | None = None
+    """For a push on which every step runs."""
     left_in_flash: int = 0
     """Of `weight_bytes`, those that an RP2040's SRAM has no room for. Cycles count the waits."""
 
@@ -170,6 +172,12 @@ def _estimate(program: Program, design: Design, codes: Mapping[Step, Code]) -> E
             )
         return found
 
+    def cycles_of(routine: str) -> int:
+        return _ENTRY_CYCLES + sum(
+            cycles_of(step.value.callee) if isinstance(step.value, Call) else codes[step].cycles
+            for step in design.routines[routine].steps
+        )
+
     own = set(program.steps)
     scale, infer = costs("scale", program.scaled), costs("infer", program.output)
     plans = [function.plan for function in design.functions.values() if function.plan]
@@ -189,5 +197,6 @@ def _estimate(program: Program, design: Design, codes: Mapping[Step, Code]) -> E
         weight_bytes=tables + sum(code.weight_bytes for code in codes.values()),
         ram_bytes=design.arena_bytes + design.state_bytes + stack,
         stack_bytes=stack,
+        push_cycles=turns + cycles_of("push") if program.push else None,
         left_in_flash=design.left_in_flash,
     )

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from mcutrain.codegen.spelling import float_literal, identifiers
 from mcutrain.model.columns import Feature
+from mcutrain.model.description import remark_on
 from mcutrain.model.model import Model, Result
 from mcutrain.model.raw_inputs import limits
 from mcutrain.program.operations import Input, Rescale
@@ -31,19 +32,19 @@ class Output:
     result: Result
     offset: int
     scale: str
+    remark: str
 
 
 def interface(model: Model) -> dict[str, object]:
     """The context of the header's template."""
     # Extras are named first, so that no column can take their names.
-    results = model.extras + model.targets
-    scored = sum(target.size for target in model.targets)
-    outputs, offset = [], scored
-    for index, name in enumerate(identifiers(result.name for result in results)):
-        offset = 0 if index == len(model.extras) else offset
-        outputs.append(Output(name, results[index], offset, float_literal(results[index].scale)))
-        offset += results[index].size
-    decided = (each.offset for each in outputs[: len(model.extras)] if each.result.name == "class")
+    placed = model.layout[len(model.targets) :] + model.layout[: len(model.targets)]
+    names = identifiers(result.name for result, _ in placed)
+    outputs = [
+        Output(name, result, offset, float_literal(result.scale), remark_on(model, result))
+        for name, (result, offset) in zip(names, placed, strict=True)
+    ]
+    decided = (offset for extra, offset in model.offsets.items() if extra.name == "class")
     return {
         "columns": _columns(model.features) if model.has_columns else [],
         "tensor_scale": float_literal(model.tensor.scale or 1) if model.tensor else None,

@@ -12,6 +12,7 @@ from mcutrain.codegen.spelling import identifiers
 from mcutrain.codegen.templates import render
 from mcutrain.errors import UsageError, quoted
 from mcutrain.model.columns import numbered
+from mcutrain.model.description import remark_on
 from mcutrain.model.model import Model
 from mcutrain.model.raw_inputs import limits
 from mcutrain.program.operations import LIMIT, MISSING
@@ -113,6 +114,7 @@ def emit_module(model: Model, name: str, engine: Engine) -> Module:
         columns=columns,
         exponents=exponents if any(exponents) else None,
         categories={i: each.categories for i, each in enumerate(model.features) if each.categories},
+        remark_on=remark_on,
         decided=bool(model.classes) and any(extra.name == "class" for extra in model.extras),
     )
     program = model.program

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -43,8 +44,8 @@ def trace_onnx(path: Path) -> TracedModel:
     original = Reference(str(path), model, feeds).run
     if not isinstance(outputs, Decision):
         return TracedModel(str(path), "ONNX", outputs, shape, original, names=names)
-    scores, labels = outputs.scores, outputs.labels
-    return TracedModel(str(path), "ONNX", scores, shape, original, "classify", labels, names)
+    traced = TracedModel(str(path), "ONNX", outputs.scores, shape, original, "classify")
+    return replace(traced, classes=outputs.labels, names=names, has_softmax=outputs.has_softmax)
 
 
 def _feed(path: Path, value: onnx.ValueInfoProto) -> Feed:

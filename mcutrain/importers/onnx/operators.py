@@ -26,6 +26,7 @@ class Decision:
     scores: Tensor
     labels: tuple[Label, ...] = ()
     is_index: bool = False
+    has_softmax: bool = False
 
 
 def _gemm(given: Attributes, tensor: Tensor, weights: Array, bias: Any = None) -> Tensor:
@@ -169,9 +170,12 @@ def _linear_regressor(given: Attributes, tensor: Tensor) -> Tensor:
 def _linear_classifier(given: Attributes, tensor: Tensor) -> Decision:
     labels = as_labels(given.get("classlabels_strings") or given["classlabels_ints"])
     scores = _linear_sums(given, tensor)
+    transform = given.get("post_transform", "NONE")
+    is_logistic = transform == "LOGISTIC" and len(labels) == 2
     if len(labels) == scores.size == 2:
-        scores = scores.weighted([-1, 1])
-    return Decision(scores, labels)
+        # Under logistics the two sums are each other's negatives, and one is the log odds.
+        scores = scores.weighted([-0.5, 0.5] if is_logistic else [-1, 1])
+    return Decision(scores, labels, has_softmax=is_logistic or transform == "SOFTMAX")
 
 
 def _tree_classifier(given: Attributes, tensor: Tensor) -> Decision:
@@ -192,12 +196,13 @@ def _over_classes(tensor: Tensor, axis: int) -> Tensor:
 
 
 def _softmax(given: Attributes, tensor: Tensor) -> Decision:
-    return Decision(_over_classes(tensor, given.get("axis", -1)))
+    return Decision(_over_classes(tensor, given.get("axis", -1)), has_softmax=True)
 
 
 def _argmax(given: Attributes, tensor: Tensor) -> Decision:
     scores = _over_classes(tensor, given.get("axis", 0))
-    return Decision(log_odds(scores) or scores, is_index=True)
+    odds = log_odds(scores)
+    return Decision(odds or scores, is_index=True, has_softmax=odds is not None and odds.size == 1)
 
 
 LAYERS: dict[str, Callable[..., Tensor | Decision]] = {
@@ -245,7 +250,7 @@ def after_decision(operator: str, operands: Sequence[Any]) -> Decision:
         case "ArgMax", [Decision(is_index=False, labels=()) as decision]:
             return replace(decision, is_index=True)
         case "ArrayFeatureExtractor" | "Gather", [labels, Decision(is_index=True) as decision]:
-            return Decision(decision.scores, as_labels(np.ravel(labels).tolist()))
+            return replace(decision, labels=as_labels(np.ravel(labels).tolist()), is_index=False)
         case _, [Decision() as decision, *_] if operator in _KEEP_THE_BEST:
             return decision
     raise UnsupportedError("only the choice of a class can follow a softmax")

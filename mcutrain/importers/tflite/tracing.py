@@ -19,7 +19,6 @@ from mcutrain.importers.tensors import (
     Function,
     Reduction,
     UnsupportedError,
-    log_odds,
 )
 from mcutrain.importers.tflite import geometry
 from mcutrain.importers.tflite.file import Operator, Subgraph, Tensor, damaged
@@ -79,7 +78,6 @@ def trace_tflite(name: str, graph: Subgraph, float_inputs: bool) -> TracedModel:
     shape = geometry.sample_shape(source.shape)
     decision = tracer.decided.get(graph.outputs[0])
     task: Task | None = "classify" if decision else None
-    is_one_logistic = math.prod(outputs.shape) == 1 and log_odds(outputs) is not None
     return TracedModel(
         name,
         "TFLite",
@@ -87,7 +85,8 @@ def trace_tflite(name: str, graph: Subgraph, float_inputs: bool) -> TracedModel:
         shape,
         Graph(outputs).predict,
         task,
-        gives_probabilities=decision == "SOFTMAX" if decision else is_one_logistic,
+        has_softmax=decision in ("SOFTMAX", "LOG_SOFTMAX"),
+        replaces_outputs=decision in (None, "SOFTMAX"),
     )
 
 

@@ -25,6 +25,7 @@ const SCORE_KINDS = {
 };
 
 function sharesOf(outputs) {
+  if (model.probability) return valuesOf(model.probability, outputs);
   return SCORE_KINDS[model.scoreKind][1](valuesOf(model.targets[0], outputs));
 }
 

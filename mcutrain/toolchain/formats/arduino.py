@@ -67,6 +67,7 @@ def _library(model: Model, board: Board, name: str, sources: Sources) -> dict[st
         "is_large": large_input(model) is not None and not model.program.push,
         "classifies": bool(model.classes),
         "window": model.window,
+        "is_quantised": bool(model.tensor and model.tensor.scale),
         "extras": [extra.name for extra in model.extras],
     }
     sketches = _SOUND_SKETCHES if model.schema.sound_rate else _SKETCHES

@@ -121,10 +121,12 @@ def project_of(model: Model, board: Board, sources: Sources, files: dict[str, st
     """`files`, with the memory and the time that the model among them takes."""
     costs = sources.costs
     copied = costs.flash_bytes - costs.left_in_flash if sources.in_sram else 0
-    # Plain C is priced as on a Cortex-M, and a push may do far less than a run.
-    is_priced = board.core.startswith("cortex-m") and not model.program.push
-    cycles = costs.cycles if is_priced else None
-    return Project(files, costs.flash_bytes, costs.ram_bytes + copied, copied, cycles)
+    project = Project(files, costs.flash_bytes, costs.ram_bytes + copied, copied)
+    if not board.core.startswith("cortex-m"):  # plain C is priced as on a Cortex-M
+        return project
+    if model.program.push:
+        return replace(project, worst_push_cycles=costs.push_cycles)
+    return replace(project, cycles=costs.cycles)
 
 
 @contextmanager

@@ -45,6 +45,8 @@ class Project:
     """The part of `ram_bytes` that is code and weights, copied from flash to run faster."""
     cycles: int | None = None
     """Of one run, on the cores that the estimate is made for."""
+    worst_push_cycles: int | None = None
+    """In its place for a stream: of a push on which every step runs."""
 
 
 def without_tier(format: str) -> str:

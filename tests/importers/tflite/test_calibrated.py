@@ -76,6 +76,19 @@ def test_one_logistic_gives_the_probability_of_each_of_two_classes(tmp_path):
     assert np.allclose(values_of(model, rows), np.hstack([1 - wanted, wanted]), atol=0.02)
 
 
+@pytest.mark.parametrize("gain", [1, 30])
+def test_several_logistics_give_their_probabilities_and_keep_the_best_class(gain, tmp_path):
+    graph = Graph(type="float32")
+    scores = graph.dense(graph.input((1, 6)), 3)
+    rows = gain * graph.rng.normal(size=(200, 6))
+    best = tflite_micro(graph.save(tmp_path, scores), rows).argmax(axis=1)
+    path = graph.save(tmp_path, graph.add("LOGISTIC", [scores], graph.tensor((1, 3))))
+    model = mcutrain.import_tflite(path, rows, task="classify")
+    assert np.abs(values_of(model, rows) - tflite_micro(path, rows)).mean() < 0.005
+    assert np.mean(model.predict(rows) == best) > 0.97
+    assert mcutrain.verify(model, board="cortex-m4", emulate=True, samples=20)
+
+
 def test_options_may_be_generators_and_scaling_is_said_to_be_built_in(tmp_path):
     graph = Graph(type="float32")
     path = graph.save(tmp_path, graph.softmax(graph.dense(graph.input((1, 2)), 3)))

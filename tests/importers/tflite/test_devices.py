@@ -52,16 +52,21 @@ def test_an_emulated_device_equals_tflite_micro(tool, tmp_path, build, board):
     assert np.array_equal(first, outputs[:1])
 
 
+def real_values(model, integers):
+    return np.float32((integers.astype(int) - model.tensor.zero_point) * model.tensor.scale)
+
+
 def test_the_example_sketch_holds_a_large_input_as_bytes(tool, tmp_path):
     """As floats and words, these 432 inputs would take more than all of an Uno's RAM."""
     for needed in ("arduino-builder", "simavr"):
         tool(needed)
     graph, uno = Graph(1), find_board("uno")
     path = graph.save(tmp_path, large_input(graph))
-    library = arduino.emit(mcutrain.import_tflite(path, task="regress"), uno, Options("net")).files
+    model = mcutrain.import_tflite(path, task="regress")
+    library = arduino.emit(model, uno, Options("net")).files
     row, reply = tensors(432, 8)[-1], b""
     with closing(boot(uno, arduino.build_sketch(library, "Predict", uno).data)) as chip:
-        chip.write(",".join(map(str, row)).encode() + b"\n")
+        chip.write(",".join(f"{it:.5g}" for it in real_values(model, row)).encode() + b"\n")
         while not reply.endswith(b"\n") and (received := chip.read(chip.patience_s)):
             reply += received
     chances = np.array(reply.split(b","), float)
@@ -109,3 +114,20 @@ def test_the_float_entry_points_convert_as_tflite_micro_does(tool, tmp_path):
     mcutrain.emit(model, tmp_path / "module", name="net", format="micropython-plain")
     predict = runpy.run_path(tmp_path / "module/net.py")["predict"]
     assert np.array_equal(np.float32([predict(row) for row in rows.tolist()]), wanted)
+
+
+def test_the_float_functions_of_an_int8_file_take_real_values(tool, tmp_path):
+    graph = Graph()
+    path = graph.save(tmp_path, graph.softmax(graph.dense(graph.input((1, 5, 4, 1)), 3)))
+    model, rows = mcutrain.import_tflite(path), tensors(20, 8)
+    body = "net_run_float(input, values); fwrite(values, sizeof values, 1, stdout);"
+    outputs = on_the_host(tool("gcc"), tmp_path, model, "float", body, real_values(model, rows))
+    chances = np.frombuffer(outputs, np.float32).reshape(8, 3)
+    assert np.array_equal(chances * 256 - 128, tflite_micro(path, rows))
+    assert "pixels" not in (tmp_path / "net.h").read_text()
+
+    mcutrain.emit(model, tmp_path / "module", name="net", format="micropython-plain")
+    predict = runpy.run_path(tmp_path / "module/net.py")["predict"]
+    assert predict(rows[-1].astype(float).tolist()) == chances[-1].argmax()
+    with pytest.raises(ValueError, match="the tensor's integers"):
+        predict(real_values(model, rows[-1]).tolist())
