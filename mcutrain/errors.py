@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -60,7 +61,8 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        # This Python's pip finds mcutrain installed, from a clone or a wheel, and adds the extra.
         raise McutrainError(
             f"this needs {error.name}, which is not installed. "
-            f'In a clone of mcutrain, run: pip install ".[{extra}]"'
+            f'Run: {sys.executable} -m pip install "mcutrain[{extra}]"'
         ) from error

@@ -50,6 +50,20 @@ void read_accelerometer(float *x, float *y, float *z) {
   if (at + 3 < sizeof readings / sizeof *readings) at += 3;
 }
 """
+# Stands in for the Pico's ADC, and ends the program's loop after three readings.
+BENCH_PY = """
+import sys
+readings = iter([32767, 20000, 65535])
+class Bench:
+    ADC = staticmethod(lambda pin: Bench)
+    read_u16 = staticmethod(lambda: next(readings))
+    sleep = staticmethod(lambda seconds: None)
+sys.modules["machine"] = sys.modules["time"] = Bench
+try:
+    exec(open("main.py").read())
+except StopIteration:
+    pass
+"""
 
 
 def bring_recordings(folder):
@@ -85,6 +99,15 @@ def play_the_wand(folder, tool):
         while printed.count(b"\n") < 2 and (more := chip.read(4)):
             printed += more
     assert printed.split() == [b"left", b"circle"]
+
+
+def read_the_thermistor(folder, tool):
+    """The tutorial's main.py in this computer's MicroPython, with the tier that the page names."""
+    mcutrain.emit(folder / "sensor.json", folder, board="pico", format="micropython-plain")
+    micropython = tool(os.environ.get("MCUTRAIN_MICROPYTHON", "micropython"))
+    middle, warm, open_circuit = run([micropython, "-c", BENCH_PY], folder).splitlines()
+    assert [float(middle), float(warm)] == pytest.approx([25, 44.7], abs=0.3)
+    assert open_circuit == "out of range"
 
 
 def text_of(page):
@@ -134,6 +157,8 @@ def test_the_steps_run_and_print_what_the_page_shows(page, tool, tmp_path):
         run([tool("g++"), *flags, "-xc++", str(sketch)], tmp_path)
     if page.stem == "gestures":
         play_the_wand(tmp_path, tool)
+    if page.stem == "calibration":
+        read_the_thermistor(tmp_path, tool)
 
 
 @pytest.mark.parametrize(

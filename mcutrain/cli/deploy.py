@@ -42,4 +42,4 @@ def deploy_command(as_json: bool, **options: Any) -> None:
     if options["output"]:
         click.echo(f"Wrote {options['output']}")
     print_memory(done.image)
-    device.conclude(done.verification, None)
+    device.conclude(done.verification, None, options["samples"])

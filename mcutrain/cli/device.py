@@ -12,6 +12,7 @@ import click
 import mcutrain
 from mcutrain.cli.build import board_option, build_options, format_option, main_option, name_option
 from mcutrain.cli.console import json_option, print_json, progress_bar
+from mcutrain.errors import counted
 
 if TYPE_CHECKING:
     from mcutrain.device.comparison import Verification
@@ -72,11 +73,14 @@ def verify_command(as_json: bool, **options: Any) -> None:
     """
     with progress_bar() as progress:
         verdict = mcutrain.verify(progress=progress, **options)
-    conclude(verdict, {} if as_json else None)
+    conclude(verdict, {} if as_json else None, None if options["data"] else options["samples"])
 
 
-def conclude(verdict: "Verification", json_fields: dict[str, object] | None) -> None:
-    """Print a verdict, as JSON beside `json_fields` if there are any, and exit 1 if it is bad."""
+def conclude(
+    verdict: "Verification", json_fields: dict[str, object] | None, asked: int | None = None
+) -> None:
+    """Print a verdict, as JSON beside `json_fields` if there are any, and exit 1 if it is bad.
+    `asked` is the number of samples that the user gave, if no data added to it."""
     if json_fields is not None:
         print_json({**json_fields, **asdict(verdict), "highest_rate_hz": verdict.highest_rate_hz})
     else:
@@ -97,11 +101,15 @@ def conclude(verdict: "Verification", json_fields: dict[str, object] | None) -> 
         if verdict.blocks:
             share = verdict.processor_share
             click.echo(
-                f"Sound  {verdict.block_samples:,} samples in {verdict.blocks:,} blocks"
+                f"Sound  {verdict.block_samples:,} samples in {counted(verdict.blocks, 'block')}"
                 + (f"; listening takes {share:.1%} of the processor" if share else "")
             )
+        if asked and verdict.samples > asked:
+            click.echo(
+                f"Stream more than --samples {asked}, to fill the window and decide a few times"
+            )
         if verdict.retries:
-            click.echo(f"Link   {verdict.retries:,} requests were lost and sent again")
+            click.echo(f"Link   {counted(verdict.retries, 'request')} lost and sent again")
         click.echo(verdict)
     if not verdict:
         raise SystemExit(1)
@@ -175,8 +183,8 @@ def capture_command(as_json: bool, **options: Any) -> None:
         return
     if captured.unplugged:
         click.echo("The device was unplugged.")
-    skipped = f"; skipped {captured.skipped:,} other lines" if captured.skipped else ""
-    click.echo(f"Added {captured.rows:,} rows to {captured.path}{skipped}")
+    skipped = f"; skipped {counted(captured.skipped, 'other line')}" if captured.skipped else ""
+    click.echo(f"Added {counted(captured.rows, 'row')} to {captured.path}{skipped}")
 
 
 @contextmanager

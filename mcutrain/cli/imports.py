@@ -10,7 +10,7 @@ from mcutrain.cli.console import json_option, print_json, progress_bar
 from mcutrain.cli.scores import print_model_scores
 from mcutrain.cli.train import column_options
 from mcutrain.data.summary import schema_lines
-from mcutrain.errors import UsageError
+from mcutrain.errors import UsageError, counted
 from mcutrain.model.description import shape_line, tensor_line
 from mcutrain.model.model import Model
 from mcutrain.workflows.config import import_config
@@ -80,7 +80,9 @@ def import_command(as_json: bool, config: str | None, **flags: Any) -> None:
         click.echo(f"With TFLite Micro's own arithmetic: {shape_line(model)}.")
         click.echo(tensor_line(model.tensor))
     else:
-        click.echo(f"Calibrated on {model.training.rows:,} rows: {shape_line(model)}.")
+        click.echo(
+            f"Calibrated on {counted(model.training.rows or 0, 'row')}: {shape_line(model)}."
+        )
     print_model_scores(model)
     click.echo(f"Wrote {options['output']}")
 

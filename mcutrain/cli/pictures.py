@@ -4,6 +4,7 @@ import click
 
 import mcutrain
 from mcutrain.cli.console import json_option, print_json
+from mcutrain.errors import counted
 
 
 @click.command("read", epilog="Example: mcutrain read digits.json postcode.png")
@@ -36,6 +37,6 @@ def denoise_command(model: str, data: str, output: str, as_json: bool) -> None:
     if as_json:
         print_json({"files": [str(path) for path in paths]})
     elif len(paths) > 1:
-        click.echo(f"Wrote {output} ({len(paths):,} pictures)")
+        click.echo(f"Wrote {output} ({counted(len(paths), 'picture')})")
     else:
         click.echo(f"Wrote {output}")

@@ -3,7 +3,7 @@
 import click
 
 from mcutrain.cli.console import print_table
-from mcutrain.errors import quoted
+from mcutrain.errors import counted, quoted
 from mcutrain.metrics.scores import score_line
 from mcutrain.model.model import Model
 from mcutrain.model.records import EventScores, Scores
@@ -61,7 +61,8 @@ def _print_events(events: EventScores) -> None:
     if events.delay is not None:
         side = "after" if events.delay >= 0 else "before"
         moment = "its activity starts" if events.lasting else "its label ends"
-        click.echo(f"An event usually comes {abs(events.delay):,.0f} readings {side} {moment}.")
+        delay = counted(round(abs(events.delay)), "reading")
+        click.echo(f"An event usually comes {delay} {side} {moment}.")
 
 
 def _print_forecast(scores: Scores) -> None:

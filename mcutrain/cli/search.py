@@ -11,7 +11,7 @@ from mcutrain.cli.scores import print_model_scores
 from mcutrain.cli.sections import TrainingCommand
 from mcutrain.cli.train import print_comparison, source_options
 from mcutrain.data.summary import schema_lines
-from mcutrain.errors import quoted
+from mcutrain.errors import counted, quoted
 from mcutrain.families.catalogue import TRAINERS
 from mcutrain.model.description import shape_line
 from mcutrain.model.records import Search, SearchPoint
@@ -101,7 +101,7 @@ def _print_front(record: Search) -> None:
     stopped = "Stopped early. " if record.interrupted else ""
     click.echo(
         f"{stopped}The front of {record.tried} structures, each scored on "
-        f"{record.validation_rows:,} validation rows (~ marks a model not built):"
+        f"{counted(record.validation_rows, 'validation row')} (~ marks a model not built):"
     )
     classes = record.metric == "accuracy"
     header = ("Inputs", "Hidden", "Bits", "Weights", "Flash", "RAM", "Cycles")

@@ -11,6 +11,7 @@ from mcutrain.cli.console import json_option, print_json, print_table, progress_
 from mcutrain.cli.scores import print_model_scores
 from mcutrain.cli.sections import FamilyOption, TrainingCommand
 from mcutrain.data.summary import schema_lines
+from mcutrain.errors import counted
 from mcutrain.families.catalogue import TRAINERS, model_names
 from mcutrain.families.source import TASKS
 from mcutrain.model.description import shape_line
@@ -105,7 +106,9 @@ def print_comparison(comparison: Comparison, figures: str) -> None:
     """The models among which validation chose."""
     classes, board = comparison.metric == "accuracy", comparison.board
     costs = f", with {figures} on {board}" if board else ""
-    click.echo(f"Compared by the loss on {comparison.validation_rows:,} validation rows{costs}:")
+    click.echo(
+        f"Compared by the loss on {counted(comparison.validation_rows, 'validation row')}{costs}:"
+    )
     header = ["Model", "Accuracy" if classes else "RMSE", "Loss"]
     rows = []
     for rival in comparison.rivals:
@@ -123,8 +126,8 @@ def print_training(trained: Trained) -> None:
     if comparison := trained.model.training.comparison:
         print_comparison(comparison, "estimates for their own code")
     by_hand = trained.model.training.rows == 0
-    unit = "clips" if trained.model.schema.sound_rate else "rows"
-    made = "Set by hand" if by_hand else f"Trained on {len(trained.split.train):,} {unit}"
+    unit = "clip" if trained.model.schema.sound_rate else "row"
+    made = "Set by hand" if by_hand else f"Trained on {counted(len(trained.split.train), unit)}"
     click.echo(f"{made}: {shape_line(trained.model)}.")
     print_model_scores(trained.model)
 

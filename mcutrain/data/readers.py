@@ -24,7 +24,7 @@ from mcutrain.data.sound.clips import Clips
 from mcutrain.data.sound.sources import clips_of_arrays, holds_sounds, read_sounds
 from mcutrain.data.tables.arrays import answer_columns, has_names, table_of
 from mcutrain.data.tables.reading import is_workbook, read_table, read_text, table_in
-from mcutrain.errors import McutrainError, UsageError
+from mcutrain.errors import McutrainError, UsageError, counted
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,9 @@ def _read_recordings(name: str, recordings: Any, answers: Any) -> Tabular:
     count, length, width = recordings.shape
     table = table_of(recordings.reshape(count * length, width), name)
     if answers is not None and len(answers) != count:
-        raise McutrainError(f"there are {count:,} recordings but {len(answers):,} answers.")
+        raise McutrainError(
+            f"the data has {counted(count, 'recording')} but {counted(len(answers), 'answer')}."
+        )
     return Tabular(
         replace(table, blocks=np.arange(count).repeat(length)),
         () if answers is None else answer_columns(np.repeat(answers, length, 0), len(table)),

@@ -23,7 +23,7 @@ from mcutrain.data.splits import Split, split
 from mcutrain.data.tables.roles import assign_roles
 from mcutrain.data.tables.rows import answered_rows, unanswered_rows
 from mcutrain.data.tables.table import LABEL_NAMES
-from mcutrain.errors import McutrainError, UsageError, quoted
+from mcutrain.errors import McutrainError, UsageError, counted, quoted
 from mcutrain.files import file_name
 from mcutrain.model.model import Task
 
@@ -85,10 +85,12 @@ def load_split(
         if is_supervised and held.answers is None:
             raise McutrainError(f"{held.name} has no column {quoted(dataset.targets[0])} to score.")
         return Split(
-            dataset.take(slice(None)), held, f"{len(held):,} rows of {file_name(held.name)}"
+            dataset.take(slice(None)),
+            held,
+            f"{counted(len(held), 'row')} of {file_name(held.name)}",
         )
     if not is_supervised:
-        return Split(dataset, dataset, f"the {len(dataset):,} training rows")
+        return Split(dataset, dataset, f"the {counted(len(dataset), 'training row')}")
     return split(_with_test(dataset, opened, size), seed=seed)
 
 

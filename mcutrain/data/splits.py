@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.data.tables.drift import sweeps, wandering
-from mcutrain.errors import McutrainError, listed
+from mcutrain.errors import McutrainError, counted, listed
 from mcutrain.model.columns import Readings
 
 FEWEST_TO_SPLIT = 20
@@ -51,12 +51,16 @@ class Split:
 def split(dataset: Dataset, fraction: float = 0.2, seed: int = 0) -> Split:
     """The source's own test rows if it has any, or else about `fraction` of the rows."""
     if dataset.test is not None:
-        return Split(dataset.take(slice(None)), dataset.test, f"{len(dataset.test):,} fresh rows")
+        return Split(
+            dataset.take(slice(None)), dataset.test, f"{counted(len(dataset.test), 'fresh row')}"
+        )
     require_two_groups(dataset)
     places, which = _places(dataset, seed, validating=False)
     held = places > 1 - fraction
     if not held.any():
-        how = f"the {len(dataset):,} training rows (too few different ones to hold any out)"
+        how = (
+            f"the {counted(len(dataset), 'training row')} (too few different ones to hold any out)"
+        )
         return Split(dataset, dataset, how)
     return Split(dataset.take(~held), dataset.take(held), f"{held.sum():,} held-out rows ({which})")
 

@@ -15,7 +15,7 @@ from mcutrain.data.tables.serial_log import fields_of
 from mcutrain.data.tables.writing import csv_text
 from mcutrain.device.serial_port import SerialPort
 from mcutrain.device.transport import LinkError, Transport
-from mcutrain.errors import McutrainError
+from mcutrain.errors import McutrainError, counted
 from mcutrain.files import PathLike, destination
 from mcutrain.progress import Progress, silent
 
@@ -57,7 +57,7 @@ def capture(
         try:
             for line in _lines(device, lambda: stopped() or time.monotonic() >= end_s):
                 log.add(line)
-                progress(f"Captured {log.rows:,} rows; Ctrl-C ends", 0, 1)
+                progress(f"Captured {counted(log.rows, 'row')}; Ctrl-C ends", 0, 1)
         except LinkError:
             unplugged = True
     if not log.rows:

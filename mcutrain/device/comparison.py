@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mcutrain.errors import counted
 from mcutrain.program import simulator
 from mcutrain.program.graph import Program
 from mcutrain.program.operations import MISSING, Ints, Value
@@ -80,7 +81,7 @@ class Verification:
     def __str__(self) -> str:
         outputs = self.samples - self.block_samples + self.blocks
         if self.first_mismatch is None:
-            return f"{outputs:,} of {outputs:,} outputs identical, on {self.ran_on}"
+            return f"{outputs:,} of {counted(outputs, 'output')} identical, on {self.ran_on}"
         return (
             f"{self.mismatches:,} of {outputs:,} outputs differ from the simulator's, "
             f"on {self.ran_on}\n{self.first_mismatch}"

@@ -20,7 +20,7 @@ from mcutrain.data.tables.reasons import BOOKKEEPING, Unused, why_unused
 from mcutrain.data.tables.roles import settled_roles
 from mcutrain.data.tables.rows import answered_rows, unanswered_rows
 from mcutrain.data.tables.table import LABEL_NAMES, Column, Table, folded
-from mcutrain.errors import McutrainError, UsageError, listed, quoted
+from mcutrain.errors import McutrainError, UsageError, counted, listed, quoted
 from mcutrain.importers.options import ImportOptions
 from mcutrain.importers.tensors import log_odds
 from mcutrain.importers.traced import TracedModel
@@ -77,7 +77,8 @@ def load_rows(traced: TracedModel, data: Any, answers: Any, options: ImportOptio
         dataset = _from_table(traced, source, replace(choices, task=task))
     if len(dataset.features) != len(inputs):
         raise McutrainError(
-            f"{dataset.name} has {len(dataset.features):,} inputs, and {traced.name} takes "
+            f"{dataset.name} has {counted(len(dataset.features), 'input')}, "
+            f"and {traced.name} takes "
             f"{len(inputs):,}."
         )
     if image and np.array_equal(inputs, picture_order):
@@ -168,7 +169,8 @@ def _inputs(
                 columns.sort(key=lambda column: folded(column.name) in LABEL_NAMES)
             return [columns[i] for i in traced.used], columns[size:]
     raise McutrainError(
-        f"{table.source} has {len(useful):,} columns of data, and {traced.name} takes {size:,}. "
+        f"{table.source} has {counted(len(useful), 'column')} of data, and "
+        f"{traced.name} takes {size:,}. "
         "Keep only the model's inputs, in its order, and then the target if there is one."
     )
 
@@ -211,7 +213,8 @@ def _with_quantities(traced: TracedModel, dataset: Dataset, classes: Sequence[La
         return replace(dataset, task="regress", targets=tuple(names))
     if len(dataset.targets) != outputs:
         raise McutrainError(
-            f"{traced.name} gives {outputs:,} quantities, and the target of {dataset.name} is "
+            f"{traced.name} gives {counted(outputs, 'number')}, and the target "
+            f"of {dataset.name} is "
             f"{listed(dataset.targets)}. Name a column for each with --target."
         )
     return for_task(replace(dataset, test=None), "regress")

@@ -12,7 +12,7 @@ from mcutrain.data.series.sources import load_series
 from mcutrain.data.series.splits import labelled_runs, split_in_time, split_recordings
 from mcutrain.data.splits import Split
 from mcutrain.data.tables.reasons import BOOKKEEPING, why_unused
-from mcutrain.errors import McutrainError, listed
+from mcutrain.errors import McutrainError, counted, listed
 from mcutrain.families.series.push import holding
 from mcutrain.importers.traced import TracedModel
 from mcutrain.model.model import Model
@@ -65,13 +65,20 @@ def load_windows(
     train, test = (_windows(each, length) for each in (parts.train, parts.test))
     if not len(train):
         raise McutrainError(
-            f"{traced.name} takes {length:,} readings, and no recording of {series.name} has so "
+            f"{traced.name} takes {counted(length, 'reading')}, and no recording "
+            f"of {series.name} has so "
             "many in a row."
         )
     if not len(test) or not parts.held_out:
-        how = f"the {len(train):,} calibration windows (too few recordings to hold any out)"
+        how = (
+            f"the {counted(len(train), 'calibration window')} (too few recordings to hold any out)"
+        )
         return Split(train, train, how), layout.ravel(), length
-    return Split(train, test, f"{len(test):,} windows of {parts.how}"), layout.ravel(), length
+    return (
+        Split(train, test, f"{counted(len(test), 'window')} of {parts.how}"),
+        layout.ravel(),
+        length,
+    )
 
 
 def _layout(traced: TracedModel, columns: int, window: int | None) -> Indices | None:

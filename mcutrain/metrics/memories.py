@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset
-from mcutrain.errors import McutrainError
+from mcutrain.errors import McutrainError, counted
 from mcutrain.model.columns import Readings
 from mcutrain.model.model import Model
 from mcutrain.model.records import NoiseLevel, Scores
@@ -29,7 +29,10 @@ def memory_scores(model: Model, rows: Dataset, how: str) -> Scores:
 
     stable = int((recall(patterns) == patterns).all(axis=1).sum())
     settled = float(np.mean(_differences(model.run(readings) == on, patterns).min(axis=1) == 0))
-    summary = [f"Stored {stable} of {len(patterns)} patterns; {settled:.1%} of {how} end at one."]
+    summary = [
+        f"Stored {stable} of {counted(len(patterns), 'pattern')}; "
+        f"{settled:.1%} of {how} end at one."
+    ]
     rng, levels = np.random.default_rng(0), []
     sources = np.arange(_TRIALS) % len(patterns)
     for flipped in _NOISE_LEVELS:

@@ -16,7 +16,7 @@ from mcutrain.data.series.series import (
     windows,
 )
 from mcutrain.data.series.splits import labelled_runs
-from mcutrain.errors import McutrainError
+from mcutrain.errors import McutrainError, counted
 from mcutrain.metrics.classes import class_scores
 from mcutrain.metrics.events import NO_EVENT, event_scores
 from mcutrain.metrics.least_squares import Linear
@@ -72,7 +72,7 @@ def series_scores(model: Model, series: Series, how: str, past: Series | None = 
         ],
         flagged=None if flags is None else float(flags.mean()),
         rows=len(ends),
-        scored_on=f"{len(ends):,} forecasts over {how}",
+        scored_on=f"{counted(len(ends), 'forecast')} over {how}",
     )
 
 
@@ -128,7 +128,7 @@ def _window_scores(model: Model, series: Series, how: str) -> Scores:
         answers=series.answers[ends],
     )
     scorer = class_scores if model.task == "classify" else quantity_scores
-    return replace(scorer(model, rows, f"{len(ends):,} windows of {how}"), events=events)
+    return replace(scorer(model, rows, f"{counted(len(ends), 'window')} of {how}"), events=events)
 
 
 def _events(model: Model, series: Series) -> EventScores | None:

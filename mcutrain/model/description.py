@@ -55,7 +55,7 @@ def shape_line(model: Model) -> str:
     if sums := model.program.trees:
         trees, splits = sum(len(it.roots) for it in sums), sum(len(it.columns) for it in sums)
         weights = sum(layer.weights for layer in layers)
-        beside = f", beside {weights:,} weights" if weights else ""
+        beside = f", beside {counted(weights, 'weight')}" if weights else ""
         sizes = f"{counted(trees, 'tree')} with {counted(splits, 'split')} in all{beside}"
         return sizes if family == "trees" else f"{family}, {sizes}"
     if not layers:
@@ -68,13 +68,13 @@ def shape_line(model: Model) -> str:
     elif model.training.shape:
         sizes = model.training.shape
     elif model.training.rules:
-        sizes = f"with {len(model.training.rules)} rules"
+        sizes = f"with {counted(len(model.training.rules), 'rule')}"
     elif len(layers) > _MOST_LISTED_LAYERS:
         sizes = f"of {len(layers)} layers"
     elif model.task == "recall":
         sizes = f"of {layers[0].inputs} units"
     bits = " and ".join(map(str, sorted({layer.weight_bits for layer in layers})))
-    return f"{family} {sizes}, {model.program.weight_count:,} weights of {bits} bits"
+    return f"{family} {sizes}, {counted(model.program.weight_count, 'weight')} of {bits} bits"
 
 
 def tensor_line(tensor: InputTensor) -> str:

@@ -112,7 +112,7 @@ class Model:
         results = counted(len(self.targets), "target")
         if self.classes:
             results = f"{len(self.classes)} classes"
-        weights = f"{self.program.weight_count:,} weights"
+        weights = counted(self.program.weight_count, "weight")
         facts = [counted(len(self.features), "input"), results, weights]
         return f"<mcutrain.Model to {self.task}: {', '.join(facts + display.figures(self.scores))}>"
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-from mcutrain.errors import McutrainError
+from mcutrain.errors import McutrainError, counted
 from mcutrain.program.graph import Program, Stage, in_order, periods_of
 from mcutrain.program.operations import Combine, Constant, Infer, Input, Ints, State, Value, Window
 from mcutrain.program.operations.value import column
@@ -63,7 +63,9 @@ def _batch_rows(values: Sequence[Value]) -> int:
 def _rows(inputs: ArrayLike, parameter: Value) -> Ints:
     rows = np.asarray(inputs)
     if rows.ndim != 2 or rows.shape[1] != parameter.size:
-        raise McutrainError(f"expected rows of {parameter.size} inputs, not shape {rows.shape}.")
+        raise McutrainError(
+            f"expected rows of {counted(parameter.size, 'input')}, not shape {rows.shape}."
+        )
     narrow = rows.astype(np.int32, copy=False)
     if narrow is not rows and not np.array_equal(narrow, rows):
         raise McutrainError("raw inputs must be 32-bit integers. Model.encode makes them.")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcutrain.errors import McutrainError
+from mcutrain.errors import McutrainError, counted
 from mcutrain.nn.graph import Matrix
 from mcutrain.program.operations import Floats
 from mcutrain.quantise.tensor import QuantisedTensor
@@ -31,7 +31,8 @@ def fit_projection(
     """
     if components > inputs.value.size:
         raise McutrainError(
-            f"--pca {components} asks for more components than the {inputs.value.size} inputs "
+            f"--pca {components} asks for more components than the "
+            f"{counted(inputs.value.size, 'input')} "
             "that vary. Choose fewer."
         )
     axes, _ = principal_axes(inputs.reals, components)

@@ -125,7 +125,7 @@ class Subject:
             return Scores()
         name = self.data_name
         if model.gives_image:
-            return scores.score(model, rows, f"{len(rows):,} images of {name}")
+            return scores.score(model, rows, f"{counted(len(rows), 'image')} of {name}")
         needs_no_answers = bool(model.horizon) or self.has("anomaly")
         if model.task == "cluster":
             needs_no_answers = model.training.map is not None

@@ -175,12 +175,13 @@ def _bare_core(core: str) -> Board:
     formats: tuple[str, ...] = _C_FORMATS if core == "avr" else _FORMATS_OF_32_BITS
     if core in ("rv32imc", "xtensa", PORTABLE):
         formats += ("esp-idf",)
+    is_emulated = core == "xtensa" or (core in CORES and CORES[core].unicorn_model is not None)
     return Board(
         name=core,
         title="Any chip" if core == PORTABLE else f"Any {core} chip",
         core=core,
         formats=formats,
-        evidence="core only",
+        evidence="core run" if is_emulated else "not run by --emulate",
     )
 
 
@@ -188,5 +189,8 @@ def _parse(content: bytes, source: str) -> Board:
     try:
         board = msgspec.toml.decode(content.decode("utf-8-sig"), type=Board)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise McutrainError(f"{source} is not a valid board file: {error}.") from error
+        raise McutrainError(
+            f"{source} is not a valid board file: {error}. Correct that; the file is TOML, with "
+            "the keys in docs/reference/boards.md."
+        ) from error
     return msgspec.structs.replace(board, name=Path(source).stem)

@@ -56,9 +56,14 @@ def _read(path: PathLike, command: str, keys: Set[str]) -> tuple[dict[str, Any],
         stored = {name.replace("-", "_"): value for name, value in document.items()}
         msgspec.convert(stored, _DataKeys)
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
-        raise McutrainError(f"{path} is not a valid --config file: {error}.") from error
+        raise McutrainError(
+            f"{path} is not a valid --config file: {error}. Correct that, or write a new one with "
+            "`mcutrain info MODEL --config`."
+        ) from error
     for name in stored.keys() - keys:
-        raise UsageError(f"{path}: {quoted(name)} is no option of `mcutrain {command}`.")
+        raise UsageError(
+            f"{path}: {quoted(name)} is no option of `mcutrain {command}`. See its --help."
+        )
     return stored, pins
 
 

@@ -135,4 +135,4 @@ def test_without_matplotlib_the_install_command_is_given(example, cli, tmp_path,
     monkeypatch.delitem(sys.modules, "mcutrain.reporting.drawing", raising=False)
     monkeypatch.setitem(sys.modules, "matplotlib.style", None)
     result = cli("report", example("evolved")[0], "-o", tmp_path / "page.html")
-    assert (result.exit_code, 'pip install ".[plot]"' in result.stderr) == (1, True)
+    assert (result.exit_code, 'pip install "mcutrain[plot]"' in result.stderr) == (1, True)

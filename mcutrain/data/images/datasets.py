@@ -15,7 +15,7 @@ from mcutrain.data.images.sources import Images, parts_of, read_images
 from mcutrain.data.tables.cells import respelled
 from mcutrain.data.tables.table import MAX_COLUMNS, check_size
 from mcutrain.data.tables.targets import MAX_CLASSES
-from mcutrain.errors import McutrainError, UsageError, listed, quoted
+from mcutrain.errors import McutrainError, UsageError, counted, listed, quoted
 from mcutrain.model.columns import Feature, Readings, numbered
 
 Size = int | str | Sequence[int]
@@ -175,7 +175,7 @@ def _readings(stacks: list[Pixels], shape: tuple[int, ...]) -> Readings:
 
 def _description(images: Images, shape: tuple[int, ...], asked: bool) -> str:
     count, kind = sum(map(len, images.stacks)), "grey" if shape[2] == 1 else "colour"
-    text = f"{count:,} images of {shape[1]} x {shape[0]} {kind} pixels"
+    text = f"{counted(count, 'image')} of {shape[1]} x {shape[0]} {kind} pixels"
     if all(stack.shape[1:3] == shape[:2] for stack in images.stacks):
         return f"{text}."
     return f"{text}, after resizing." + ("" if asked else " --size chooses another size.")

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.tables.table import MAX_CELLS
-from mcutrain.errors import McutrainError
+from mcutrain.errors import McutrainError, counted
 from mcutrain.files import read_at_most
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -32,7 +32,10 @@ def read_idx(path: Path) -> NDArray[Any]:
                 raise McutrainError(f"{path} is not an IDX file, or is damaged. Fetch it again.")
             shape = np.frombuffer(file.read(4 * magic[3]), ">u4", magic[3]).tolist()
             if not 0 < math.prod(shape) <= MAX_CELLS:
-                raise McutrainError(f"{path} must hold from 1 to {MAX_CELLS:,} numbers.")
+                raise McutrainError(
+                    f"{path} must hold from 1 to {MAX_CELLS:,} numbers. Save fewer images in it, "
+                    "or if it is damaged, fetch it again."
+                )
             kind = np.dtype(_TYPES[magic[2]])
             content = read_at_most(file, math.prod(shape) * kind.itemsize)
             return np.frombuffer(content, kind).reshape(shape)
@@ -50,14 +53,17 @@ def read_labelled(path: Path) -> tuple[NDArray[Any], NDArray[Any] | None]:
     if images.ndim not in (3, 4):
         raise McutrainError(f"{path} does not hold images. Name the file of images.")
     if not np.isfinite(images).all():
-        raise McutrainError(f"{path} has pixels that are not finite numbers.")
+        raise McutrainError(f"{path} has pixels that are not finite numbers. Replace them.")
     stem = _stem(path).replace("images", "labels")
     found = sorted(each for each in path.parent.iterdir() if _stem(each) == stem and is_idx(each))
     if not found or stem == _stem(path):
         return images, None
     labels = read_idx(found[0])
     if labels.shape != images.shape[:1] or labels.dtype.kind == "f":
-        raise McutrainError(f"{found[0]} does not hold a label for each of {len(images):,} images.")
+        raise McutrainError(
+            f"{found[0]} does not hold a label for each of {counted(len(images), 'image')}. "
+            f"Put the labels that belong to {path.name} in its place."
+        )
     return images, labels
 
 

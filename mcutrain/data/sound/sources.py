@@ -19,7 +19,7 @@ from mcutrain.data.sound.names import classes_of, speakers_of
 from mcutrain.data.sound.tracks import Span, spans_of
 from mcutrain.data.tables.cells import label_key
 from mcutrain.data.tables.reading import MAX_FILE_BYTES, TABLE_SUFFIXES
-from mcutrain.errors import McutrainError, UsageError
+from mcutrain.errors import McutrainError, UsageError, counted
 from mcutrain.files import printable, read_file
 from mcutrain.model.model import Label
 
@@ -69,7 +69,9 @@ def clips_of_arrays(data: Any, answers: Any, rate: int | None) -> Clips:
     rows = list(data) if np.iterable(data) and np.ndim(next(iter(data), 0)) else [data]
     labels = None if answers is None else np.ravel(answers).tolist()
     if labels is not None and len(labels) != len(rows):
-        raise McutrainError(f"there are {len(rows):,} clips but {len(labels):,} answers.")
+        raise McutrainError(
+            f"the data has {counted(len(rows), 'clip')} but {counted(len(labels), 'answer')}."
+        )
     labels = labels and [it if type(it) is int else str(it) for it in labels]
     return Clips.of("the data", list(map(as_samples, rows)), rate, labels)
 

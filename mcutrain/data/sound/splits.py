@@ -7,7 +7,7 @@ import numpy as np
 from mcutrain.data.sound.clips import Clips
 from mcutrain.data.sound.names import word_of
 from mcutrain.data.splits import FEWEST_TO_SPLIT, Split, split
-from mcutrain.errors import McutrainError, UsageError, listed, quoted
+from mcutrain.errors import McutrainError, UsageError, counted, listed, quoted
 
 _FEWEST_FILES = 3  # of a class, for whole ones to be held out
 _MANY_SPEAKERS = 20  # from here on, holding some out costs training no variety
@@ -40,7 +40,9 @@ def grouped(clips: Clips, group: str | int | None) -> Clips:
 def split_clips(clips: Clips, seed: int) -> Split:
     """The source's own test clips, or about a fifth of them."""
     if clips.test is not None:
-        return Split(clips.take(slice(None)), clips.test, f"{len(clips.test):,} fresh clips")
+        return Split(
+            clips.take(slice(None)), clips.test, f"{counted(len(clips.test), 'fresh clip')}"
+        )
     files = np.bincount(clips.answers) if clips.answers is not None else np.array([len(clips)])
     if clips.groups is None and files.min() < _FEWEST_FILES:
         least = _SHORTEST_PIECE_S * clips.rate

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from mcutrain.data.tables.cells import to_column
 from mcutrain.data.tables.grid import TEXT
 from mcutrain.data.tables.table import Column, Table, check_size
-from mcutrain.errors import McutrainError
+from mcutrain.errors import McutrainError, counted
 from mcutrain.model.columns import numbered
 
 # These are how None, NaN and pandas's missing values print.
@@ -43,7 +43,9 @@ def answer_columns(answers: ArrayLike, rows: int) -> tuple[Column, ...]:
     """The columns of the `y` for `rows` rows of inputs."""
     given = table_of(answers, "y")
     if len(given) != rows:
-        raise McutrainError(f"there are {rows:,} rows of inputs but {len(given):,} answers.")
+        raise McutrainError(
+            f"the data has {counted(rows, 'row')} of inputs but {counted(len(given), 'answer')}."
+        )
     cells = np.ravel(answers)
     if len(given.columns) == 1 and not given.named and isinstance(cells[0], str):
         given = replace(given, columns=(labels_in("1", cells),))  # "1" and "2" stay strings

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.tables.cells import is_missing, is_value
-from mcutrain.data.tables.grid import TEXT
+from mcutrain.data.tables.grid import TEXT, no_rows
 from mcutrain.data.tables.table import Note, check_size
-from mcutrain.errors import McutrainError
+from mcutrain.errors import McutrainError, counted
 
 Row = tuple[int, list[str]]
 """A line number and the cells on that line."""
@@ -184,15 +184,16 @@ class Gatherer:
                     f"{count:,} lines do not fit, too many to leave out. Correct or delete them."
                 )
             raise McutrainError(
-                f"{self._source}, line {line}: the table has {columns} columns, "
+                f"{self._source}, line {line}: the table has {counted(columns, 'column')}, "
                 f"and this line has {cells}. {advice}"
             )
         if not self.lines:
-            raise McutrainError(f"{self._source} has no rows of data.")
+            raise no_rows(self._source)
         # With no full row, nothing shows that it is the last columns that the rows lack.
         if self._padded == len(self.lines):
             raise McutrainError(
-                f"{self._source}, line {self.lines[0]}: the header names {columns} columns, and "
+                f"{self._source}, line {self.lines[0]}: the header names "
+                f"{counted(columns, 'column')}, and "
                 f"the rows have {self._outline.usual_cells}. Give each column one name."
             )
 

@@ -34,10 +34,18 @@ class Grid:
     void_lines: tuple[int, ...] = ()
 
 
+def no_rows(source: str) -> McutrainError:
+    """The error for a file that is empty, or has only a header."""
+    return McutrainError(
+        f"{source} has no rows of data. Check that it is the right file, and that it was saved "
+        "with a line for each reading."
+    )
+
+
 def packed(source: str, rows: Sequence[Sequence[str]]) -> NDArray[np.generic]:
     """Rows of one length as a grid's cells."""
     if not rows or not rows[0]:
-        raise McutrainError(f"{source} has no rows of data.")
+        raise no_rows(source)
     check_size(source, len(rows), len(rows[0]))
     return np.array(rows, TEXT)
 

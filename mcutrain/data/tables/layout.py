@@ -10,10 +10,10 @@ import numpy as np
 
 from mcutrain.data.tables.cells import is_missing, is_value
 from mcutrain.data.tables.gathering import Gatherer, Outline, Row, is_blank, is_empty_row
-from mcutrain.data.tables.grid import Grid
+from mcutrain.data.tables.grid import Grid, no_rows
 from mcutrain.data.tables.table import LABEL_NAMES, Note, check_size
 from mcutrain.data.tables.timestamps import is_time
-from mcutrain.errors import McutrainError
+from mcutrain.errors import McutrainError, counted
 from mcutrain.model.columns import numbered
 
 _HEAD_ROWS = 120
@@ -31,12 +31,13 @@ def find_grid(
     header, first = shape.header_and_first_row()
     wordy = header is None and first > 0 and not any(shape.valued)
     if first == len(filled) or (wordy and first == len(filled) - 1):
-        raise McutrainError(f"{source} has no rows of data.")
+        raise no_rows(source)
     titles = [] if header is None else filled[header][1]
     names = shape.names(titles, first)
     if header is not None and len(names) < shape.used:
         raise McutrainError(
-            f"{source}, line {filled[header][0]}: the header names {len(names)} columns, and the "
+            f"{source}, line {filled[header][0]}: the header names "
+            f"{counted(len(names), 'column')}, and the "
             f"rows have {shape.used}. Give each column one name."
         )
     skipped = [str(line) for index, (line, _) in enumerate(filled[:first]) if index != header]
@@ -72,7 +73,7 @@ def _head(source: str, rows: Iterator[Row]) -> tuple[list[Row], list[Row]]:
         if len(filled) == _HEAD_ROWS:
             break
     if not filled or (len(filled) == 1 and not any(map(is_value, filled[0][1]))):
-        raise McutrainError(f"{source} has no rows of data.")
+        raise no_rows(source)
     return head, filled
 
 

@@ -17,7 +17,7 @@ from mcutrain.data.dataset import Dataset
 from mcutrain.data.matching import match
 from mcutrain.data.splits import Split
 from mcutrain.data.tables.reading import read_text
-from mcutrain.errors import McutrainError, UsageError, quoted
+from mcutrain.errors import McutrainError, UsageError, counted, quoted
 from mcutrain.families.classic.decimals import whole_factor
 from mcutrain.families.family import Family, Fit
 from mcutrain.families.source import Source
@@ -100,7 +100,7 @@ class Handset(Family):
         if source.test is None:
             return Split(rows, rows, f"{_ROWS:,} random inputs, against floating point")
         test = match(rows, source.test)
-        return Split(rows, test, f"{len(test):,} rows of {test.name}")
+        return Split(rows, test, f"{counted(len(test), 'row')} of {test.name}")
 
     def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
         """Nothing is learnt: the network is lowered as it stands."""
@@ -164,7 +164,9 @@ def _check(name: str, network: _Network) -> None:
             raise McutrainError(f"{name}, layer {number}: numbers must be within +-{_LARGEST:,}.")
         size = len(layer.bias)
     if (network.outputs and len(set(network.outputs)) != size) or len(network.outputs) > size:
-        raise McutrainError(f"{name}: `outputs` needs a name for each of the last {size} units.")
+        raise McutrainError(
+            f"{name}: `outputs` needs a name for each of the last {counted(size, 'unit')}."
+        )
 
 
 def _decimals(network: _Network, low: float, high: float) -> int:

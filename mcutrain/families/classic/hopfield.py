@@ -10,7 +10,7 @@ import numpy as np
 
 from mcutrain.data.dataset import Dataset
 from mcutrain.data.splits import Split
-from mcutrain.errors import McutrainError, quoted
+from mcutrain.errors import McutrainError, counted, quoted
 from mcutrain.families.classic.decimals import whole_factor
 from mcutrain.families.family import Family, Fit
 from mcutrain.families.source import Source, split_source
@@ -186,7 +186,8 @@ def _minimiser(dataset: Dataset, sweeps: int) -> Model:
     gaps = ", with gaps" if np.isnan(matrix).any() else ""
     if len(matrix) != size or gaps:
         raise McutrainError(
-            f"an energy is a full square table, and {dataset.name} has {len(matrix):,} rows of "
+            f"an energy is a full square table, and {dataset.name} has "
+            f"{counted(len(matrix), 'row')} of "
             f"{size:,} numbers{gaps}."
         )
     folded = np.triu(matrix) + np.tril(matrix, -1).T

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mcutrain.data.dataset import Dataset, Rows
-from mcutrain.errors import UsageError
+from mcutrain.errors import UsageError, counted
 from mcutrain.families.classic import gaussians
 from mcutrain.families.classic.clustering import Prototypes, closeness, prototypes, spacing
 from mcutrain.families.classic.space import Space
@@ -79,7 +79,7 @@ class Pnn(gaussians.GaussianOptions, Family):
             return indices
 
         kept = len(found.centres)
-        note = f"{kept:,} prototypes stand for {len(dataset):,} rows; width {width:.3g}."
+        note = f"{kept:,} prototypes stand for {counted(len(dataset), 'row')}; width {width:.3g}."
         training = Training(units=kept, holds_rows=True, details={"width": width})
         notes = [space.note, note]
         if self.room and units < min(DEFAULT_UNITS, len(dataset)):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Dataset, Rows
+from mcutrain.errors import counted
 from mcutrain.families.classic import gaussians
 from mcutrain.families.classic.clustering import half_squares, prototypes, some_rows, spacing
 from mcutrain.families.classic.space import IntegerDistances, Space
@@ -98,7 +99,8 @@ class Rbf(gaussians.GaussianOptions, Family):
         model = _model(dataset, grid, outputs, task, temperature, known, self)
         design = replace(design, units=len(found.centres))
         note = (
-            f"{design.units:,} Gaussian units of width {design.width:.3g}; ridge {design.ridge:g}."
+            f"{counted(design.units, 'Gaussian unit')} of width {design.width:.3g}; "
+            f"ridge {design.ridge:g}."
         )
         training = Training(
             units=design.units,

@@ -8,7 +8,7 @@ from mcutrain.data.dataset import Dataset
 from mcutrain.data.images.datasets import black_and_white, with_even_pixels
 from mcutrain.data.matching import match
 from mcutrain.data.splits import Split, split
-from mcutrain.errors import McutrainError, UsageError
+from mcutrain.errors import McutrainError, UsageError, counted
 from mcutrain.families.family import Family, Fit
 from mcutrain.families.images.augmentation import Augmentation
 from mcutrain.families.images.fitting import require_images, scaled_pixels, train_and_lower
@@ -59,7 +59,7 @@ class Denoiser(TrainingOptions, Family):
         require_images(dataset)
         if source.test is not None:
             test = match(dataset, source.test)
-            return Split(dataset, test, f"{len(test):,} test images")
+            return Split(dataset, test, f"{counted(len(test), 'test image')}")
         return split(noisy_pairs(dataset) or dataset, seed=seed)
 
     def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:

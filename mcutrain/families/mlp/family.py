@@ -10,7 +10,7 @@ import numpy as np
 
 from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.data.splits import folds
-from mcutrain.errors import McutrainError, UsageError
+from mcutrain.errors import McutrainError, UsageError, counted
 from mcutrain.families.family import Family, Fit
 from mcutrain.families.mlp.growing import Shape, grown
 from mcutrain.families.mlp.pruning import without_idle_units
@@ -277,7 +277,9 @@ def _units(graph: Graph) -> int:
 def _notes(recipe: Recipe, curve: Curve, removed: int) -> list[str]:
     notes = []
     if curve.steps[-1] < recipe.steps:
-        notes.append(f"Stopped early, after {curve.steps[-1]:,} of {recipe.steps:,} steps.")
+        notes.append(
+            f"Stopped early, after {curve.steps[-1]:,} of {counted(recipe.steps, 'step')}."
+        )
     elif recipe.target_error is not None and curve.training[-1] > recipe.target_error:
         notes.append(
             f"The training error is {curve.training[-1]:.4g}, above --target-error. "

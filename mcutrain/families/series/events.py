@@ -16,7 +16,7 @@ from mcutrain.data.dataset import Rows
 from mcutrain.data.series.series import Series
 from mcutrain.data.series.splits import recordings_by_class
 from mcutrain.data.tables.table import folded
-from mcutrain.errors import McutrainError, listed, quoted
+from mcutrain.errors import McutrainError, counted, listed, quoted
 from mcutrain.families.series.completion import STEPS, Completion
 from mcutrain.families.series.debouncing import Debouncer, Once, Steady, debounced
 from mcutrain.families.series.heads import Head
@@ -137,7 +137,7 @@ class EventTrainer:
         readings = options[0].agreeing * self.hop
         note = (
             "These classes are lasting states, so the steady class changes only after "
-            f"{readings:,} readings agree on a new one."
+            f"a new one has held for {counted(readings, 'reading')}."
         )
         return Events(_decision(head.model), options[0], note)
 

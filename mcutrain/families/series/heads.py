@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutrain.errors import UsageError
+from mcutrain.errors import UsageError, counted
 from mcutrain.families.auto import Auto
 from mcutrain.families.mlp.family import Mlp
 from mcutrain.families.mlp.recipes import TRIED_STAGES
@@ -67,7 +67,9 @@ class Head:
         features = self.features
         if not features.summarised:
             return "each whole window"
-        filters = f", bands and {len(features.bank.columns)} filters" if features.bank else ""
+        filters = (
+            f", bands and {counted(len(features.bank.columns), 'filter')}" if features.bank else ""
+        )
         return f"each window's summary{filters}"
 
 

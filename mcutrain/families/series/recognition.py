@@ -7,7 +7,7 @@ import numpy as np
 
 from mcutrain.data.series.series import Series
 from mcutrain.data.series.splits import recordings_by_class
-from mcutrain.errors import McutrainError, listed, quoted
+from mcutrain.errors import McutrainError, counted, listed, quoted
 from mcutrain.families.family import Fit
 from mcutrain.families.series.debouncing import Steady
 from mcutrain.families.series.events import (
@@ -40,7 +40,8 @@ def fit_classifier(series: Series, options: SeriesOptions, seed: int, progress: 
     for label, found in zip(series.classes, recordings_by_class(series, window), strict=True):
         if not found:
             raise McutrainError(
-                f"{series.name} has no recording of {quoted(label)} with {window:,} readings in a "
+                f"{series.name} has no recording of {quoted(label)} with "
+                f"{counted(window, 'reading')} in a "
                 "row. Use a shorter --window."
             )
     idle = idle_classes(series.classes, options.idle)
@@ -62,7 +63,7 @@ def fit_classifier(series: Series, options: SeriesOptions, seed: int, progress: 
         events = _events(
             aligned, trainer, design, head, kinds, replace(options, hop=hop), seed, progress
         )
-        notes.append(events.note + (f" These are no event: {listed(idle)}." if idle else ""))
+        notes.append(events.note + (f" No event is given for {listed(idle)}." if idle else ""))
     model = _streaming(head, hop, events)
     training = replace(model.training, idle=idle)
     own = head.model.program.layers
@@ -105,7 +106,8 @@ def fit_sensor(series: Series, options: SeriesOptions, seed: int, progress: Prog
     windows = Windows.of_quantities(series, options.window)
     if len(windows) < _FEWEST_WINDOWS:
         raise McutrainError(
-            f"{series.name} has only {len(windows)} windows of {options.window:,} readings that "
+            f"{series.name} has only {counted(len(windows), 'window')} of "
+            f"{counted(options.window, 'reading')} that "
             f"end on an answer, and {_FEWEST_WINDOWS} are needed. Use a shorter --window."
         )
     trainer = Trainer(windows, windows, options, seed)

@@ -12,7 +12,7 @@ from mcutrain.data.readers import open_sounds
 from mcutrain.data.sound.clips import Clips, Samples
 from mcutrain.data.sound.splits import grouped, split_clips
 from mcutrain.data.splits import Split
-from mcutrain.errors import McutrainError, UsageError, listed
+from mcutrain.errors import McutrainError, UsageError, counted, listed
 from mcutrain.families.family import Family, Fit
 from mcutrain.families.series import anomaly
 from mcutrain.families.series.debouncing import Once, Steady
@@ -138,7 +138,7 @@ class Sound(StreamOptions, Family):
             return split_clips(grouped(clips, source.group), seed)
         held = match(clips, *source.test if isinstance(source.test, tuple) else [source.test])
         return Split(
-            clips.take(slice(None)), held, f"{len(held):,} clips of {file_name(held.name)}"
+            clips.take(slice(None)), held, f"{counted(len(held), 'clip')} of {file_name(held.name)}"
         )
 
     def fit(self, dataset: Dataset, seed: int, progress: Progress) -> Fit:
@@ -276,4 +276,4 @@ def _kind_note(clips: Clips, lasting: bool, idle: list[str | int]) -> str:
         note += "The sounds go on for long, so the model names the present one."
     else:
         note += "The sounds are short, so each gives one event."
-    return note + (f" These are no event: {listed(idle)}." if idle else "")
+    return note + (f" No event is given for {listed(idle)}." if idle else "")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mcutrain.data.images.datasets import from_bytes
-from mcutrain.errors import McutrainError, UsageError
+from mcutrain.errors import McutrainError, UsageError, counted
 from mcutrain.importers.conversion import convert
 from mcutrain.importers.options import ImportOptions
 from mcutrain.importers.rows import Rows, load_rows
@@ -46,7 +46,8 @@ def imported(
     graph = subgraphs[0]
     if len(graph.inputs) != 1:
         raise McutrainError(
-            f"{name} cannot be imported: it has {len(graph.inputs)} inputs, and a model takes one."
+            f"{name} cannot be imported: it has "
+            f"{counted(len(graph.inputs), 'input')}, and a model takes one."
         )
     if not is_int8(graph):
         traced = trace_tflite(name, graph, float_inputs)
@@ -70,7 +71,9 @@ def imported(
     if options.window is None:
         return model
     if exact.input.size % options.window:
-        raise UsageError(f"--window must divide the {exact.input.size:,} inputs of {name}.")
+        raise UsageError(
+            f"--window must divide the {counted(exact.input.size, 'input')} of {name}."
+        )
     return with_push(model, options.window, options.hop)
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mcutrain.data.series.series import Series
+from mcutrain.errors import counted
 from mcutrain.reporting.chart import (
     BLUE,
     INK,
@@ -90,7 +91,7 @@ def fit(subject: Subject) -> Chart | None:
         axes.grid()
         legend(axes, 2)
 
-    caption = f"{len(truth):,} rows. An exact prediction lies on the line."
+    caption = f"{counted(len(truth), 'row')}. An exact prediction lies on the line."
     return Chart("Predicted against true", caption, draw, 3.4)
 
 
@@ -120,7 +121,9 @@ def forecast(subject: Subject) -> Chart | None:
         axes.grid(axis="y")
         legend(axes, 4)
 
-    caption = f"The last {len(ticks):,} readings, each with the forecasts made before it came."
+    caption = (
+        f"The last {counted(len(ticks), 'reading')}, each with the forecasts made before it came."
+    )
     return Chart("Forecast against truth", caption, draw)
 
 

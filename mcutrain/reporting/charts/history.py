@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from mcutrain.errors import counted
 from mcutrain.reporting.chart import BLUE, GREEN, MUTED, ORANGE, PAPER, RED, Chart, legend
 from mcutrain.reporting.subject import Subject
 
@@ -78,7 +79,9 @@ def _front(subject: Subject, cost: str, name: str, unit: str) -> Chart | None:
         axes.grid()
         legend(axes, 4)
 
-    caption = f"The best trade-offs among {search.tried:,} networks tried for {search.board}."
+    caption = (
+        f"The best trade-offs among {counted(search.tried, 'network')} tried for {search.board}."
+    )
     return Chart(f"Search: score against {name}", caption, draw)
 
 

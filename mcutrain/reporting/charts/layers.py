@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mcutrain.errors import counted
 from mcutrain.program import simulator
 from mcutrain.program.graph import Program, in_order
 from mcutrain.program.operations import MISSING, Ints, Rescale, Value
@@ -99,7 +100,7 @@ def quantisation(subject: Subject) -> Chart | None:
         legend(axes)
 
     caption = (
-        f"On {len(samples):,} inputs. Rounding is RMS, as a share of the values' standard "
+        f"On {counted(len(samples), 'input')}. Rounding is RMS, as a share of the values' standard "
         "deviation. A ReLU's zeros are not saturation."
     )
     return Chart("Quantisation", caption, draw, 0.6 + 0.5 * len(found))

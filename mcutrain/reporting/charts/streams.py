@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from mcutrain.data.dataset import Rows, spread
 from mcutrain.data.series.series import UNLABELLED, Series, runs
 from mcutrain.data.sound.clips import Clips
+from mcutrain.errors import counted
 from mcutrain.metrics.sound import hear
 from mcutrain.model.model import Model
 from mcutrain.program.operations import Floats, Ints
@@ -89,7 +90,7 @@ def stream(subject: Subject) -> Chart | None:
     if shown.stop < len(rows):
         caption = f"The first {shown.stop:,} of {len(rows):,} readings"
     if len(model.features) > len(panels):
-        caption += f", with {len(panels)} of their {len(model.features):,} columns"
+        caption += f", with {len(panels)} of their {counted(len(model.features), 'column')}"
     return _chart(stretch, panels, "reading", f"{caption}.")
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mcutrain.errors import counted
 from mcutrain.model.model import Model
 from mcutrain.program import simulator
 from mcutrain.program.operations import LIMIT, Constant, Input, Join, Take, Trees, Value
@@ -41,7 +42,7 @@ def splits(subject: Subject) -> Chart | None:
         axes.set_xlabel("share of the comparisons")
         axes.grid(axis="x")
 
-    caption = f"The trees compare {len(shares):,} inputs. A split counts more near a root."
+    caption = f"The trees compare {counted(len(shares), 'input')}. A split counts more near a root."
     return Chart("What the trees ask", caption, draw, height=1.2 + 0.2 * len(bars))
 
 
@@ -67,7 +68,7 @@ def tree(subject: Subject) -> Chart | None:
         axes.set_axis_off()
 
     count = sum(len(each.roots) for each in model.program.trees)
-    caption = f"Each of the {count:,} trees adds the leaf that a row reaches to a raw output."
+    caption = f"Each tree ({count:,} in all) adds the leaf that a row reaches to a raw output."
     return Chart("The first tree", caption, draw, 0.3 + 0.22 * len(lines))
 
 

@@ -14,7 +14,7 @@ from mcutrain.data.tables.formats import edge_impulse
 from mcutrain.data.tables.gathering import MOST_GARBLED, left_out_note
 from mcutrain.data.tables.grid import Grid, packed, to_table
 from mcutrain.data.tables.table import Table, check_size
-from mcutrain.errors import McutrainError
+from mcutrain.errors import McutrainError, counted
 from mcutrain.model.columns import numbered
 
 _START = re.compile(r"(\s*+(```|//).*+)*+\s*+(?=[{\[])")  # a pasted answer may have a fence
@@ -123,7 +123,7 @@ def _grid(source: str, rows: list[Any]) -> Grid:
         for number, row in enumerate(rows, 1):
             if len(row) != len(rows[0]):
                 raise McutrainError(
-                    f"{source}, row {number}: the table has {len(rows[0])} columns, "
+                    f"{source}, row {number}: the table has {counted(len(rows[0]), 'column')}, "
                     f"and this row has {len(row)}. Correct or delete it."
                 )
     records = [dict(_cells("", row, 0)) for row in rows]

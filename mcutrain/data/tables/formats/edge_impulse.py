@@ -8,7 +8,7 @@ import numpy as np
 
 from mcutrain.data.tables.grid import TEXT
 from mcutrain.data.tables.table import Column, Table, check_size
-from mcutrain.errors import McutrainError
+from mcutrain.errors import McutrainError, counted
 from mcutrain.files import printable
 
 LABELS_FILE = "info.labels"
@@ -71,8 +71,8 @@ def read(source: str, document: Any, keep_text: bool = False) -> Table:
     for number, row in enumerate(rows, 1):
         if len(row) != count:
             raise McutrainError(
-                f"{source}, row {number}: there are {count} sensors, and {len(row)} values. "
-                "Export it again."
+                f"{source}, row {number}: the file has {counted(count, 'sensor')}, "
+                f"and {counted(len(row), 'value')} in this row. Export it again."
             )
     readings = np.array(rows, np.float64).T
     columns = [
