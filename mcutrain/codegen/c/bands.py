@@ -137,7 +137,7 @@ def choices(routine: Routine, functions: Mapping[Step, Function]) -> Iterator[li
             for band in _bands_from(run[start:], loads.last_read):
                 found.append((loads.peak(band), band.cycles, band))
     limit, last = float(max(loads.alone)), None
-    while True:
+    while limit >= 1:  # a single layer needs no memory, and so fits every limit
         limit *= _NEXT_LIMIT
         bands = _cheapest(options, loads.alone, limit)
         if bands is None:
