@@ -38,7 +38,7 @@ from mcutrain.toolchain.formats.catalogue import (
     without_tier,
 )
 from mcutrain.toolchain.image import Image
-from mcutrain.toolchain.room import NoRoomError, with_advice
+from mcutrain.toolchain.room import NoRoomError, require_room, with_advice
 
 _log = logging.getLogger(__name__)
 
@@ -97,6 +97,12 @@ def write_project(
                 "Move or delete it, or choose another --name or folder."
             )
     write_files({Path(output, file_name): content for file_name, content in files.items()})
+    try:
+        with _advising(loaded, options):
+            require_room(found, "RAM", project.ram_bytes - project.copied_bytes, found.ram_bytes)
+            require_room(found, "flash", project.flash_bytes, found.flash_bytes)
+    except NoRoomError as error:  # these are estimates, and the user's compiler has the last word
+        _log.warning("This is unlikely to fit: %s", error)
     return replace(project, files=files)
 
 

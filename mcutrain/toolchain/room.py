@@ -2,6 +2,7 @@
 
 from mcutrain.errors import McutrainError, kibibytes
 from mcutrain.model.model import Model
+from mcutrain.program.operations import FilterBank
 from mcutrain.targets.boards import Board
 
 _SIZE_OPTIONS = ("hidden", "filters", "units", "grid")
@@ -51,29 +52,55 @@ def with_advice(
     error: NoRoomError, model: Model, optimize: str, weights_in_ram: bool
 ) -> NoRoomError:
     """The error with those remedies that this model has, and that have not been tried."""
-    trained = model.training.options or {}
     cause, remedies = "", []
-    window_bytes = _INPUT_BYTES * model.program.input.size
-    if error.memory == "RAM" and window_bytes >= _NOTABLE_SHARE * error.available:
-        if model.window > 1:
-            cause = (
-                f" Its window of {model.window:,} readings holds "
-                f"{model.program.input.size:,} values."
-            )
-            remedies.append("a lower --rate" if model.schema.sound_rate else "a shorter --window")
-        else:
-            remedies.append(f"fewer inputs than its {model.program.input.size:,}")
-    sizes = [f"--{name}" for name in _SIZE_OPTIONS if name in trained]
-    if model.schema.sound_rate and not model.classes:  # an alarm alone has no network
-        remedies.append("fewer --bands")
-    else:
-        remedies.append(f"a smaller {' or '.join(sizes)}" if sizes else "a smaller model")
-    if (weights_in_ram or error.memory == "flash") and _has_bits_to_spare(trained.get("bits")):
+    learner, inputs = _learner_options(model), model.program.input.size
+    is_notable = error.memory == "RAM" and _INPUT_BYTES * inputs >= _NOTABLE_SHARE * error.available
+    if is_notable and model.window > 1:
+        cause = f" Its window of {model.window:,} readings holds {inputs:,} values."
+        remedies.append("a lower --rate" if model.schema.sound_rate else "a shorter --window")
+    elif is_notable:
+        remedies.append(f"fewer inputs than its {inputs:,}")
+    remedies += [it for it in _size_remedies(model, learner) if it not in remedies]
+    if (weights_in_ram or error.memory == "flash") and _has_bits_to_spare(learner.get("bits")):
         remedies.append("fewer --bits")
     if optimize != "size":
         remedies.append("--optimize size")
     message = f"{error}{cause} Try {', or '.join(remedies)}."
     return NoRoomError(message, error.memory, error.needed, error.available)
+
+
+def _learner_options(model: Model) -> dict[str, object]:
+    """The options that shaped the model. Its record also has those of a network that it lacks."""
+    options = dict(model.training.options or {})
+    has_network = len(model.program.layers) > 1
+    is_linear_path = model.horizon and not has_network and not model.program.trees
+    if is_linear_path or (model.schema.sound_rate and not model.classes):
+        return {}
+    if _has_bank(model):  # a linear model reads it, unless a network was asked for
+        return {it: options[it] for it in model.training.config or {} if it in options}
+    if not has_network:
+        options.pop("hidden", None)
+    return options
+
+
+def _has_bank(model: Model) -> bool:
+    return any(isinstance(step, FilterBank) for step in model.program.steps)
+
+
+def _size_remedies(model: Model, learner: dict[str, object]) -> list[str]:
+    sizes = [f"--{name}" for name in _SIZE_OPTIONS if name in learner]
+    if _has_bank(model):
+        sizes.append("--bank")
+    if sizes:
+        return [f"a smaller {' or '.join(sizes)}"]
+    if "rounds" in learner:
+        return ["fewer --rounds or --leaves"]
+    if model.schema.sound_rate and not model.classes:
+        return ["fewer --bands"]
+    if model.horizon:
+        columns = ["fewer --features"] if len(model.features) > 1 else []
+        return ["a shorter --window", *columns]
+    return ["a smaller model"]
 
 
 def _has_bits_to_spare(bits: object) -> bool:
