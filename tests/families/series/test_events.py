@@ -1,5 +1,6 @@
 """One event for each gesture or change of activity, and the hop between decisions."""
 
+import subprocess
 from functools import cache
 
 import numpy as np
@@ -57,6 +58,31 @@ def test_each_gesture_of_a_stream_is_one_event():
     scores = mcutrain.evaluate(wand(), readings, labels)["events"]
     assert (scores["once"], scores["missed"], scores["wrong"], scores["false"]) == (36, 0, 0, 0)
     assert abs(scores["delay"]) < LENGTH / 3
+
+
+_SERIAL = """#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+static struct {
+    void begin(long) {}
+    int read() { int c = getchar(); if (c < 0) exit(0); return c; }
+    void print(const char *text) { fputs(text, stdout); }
+    void println(const char *text) { puts(text); }
+    void println(int number) { printf("%d\\n", number); }
+} Serial;
+#include "examples/Predict/Predict.ino"
+int main() { setup(); for (;;) loop(); }
+"""
+
+
+def test_the_example_sketch_prints_each_gesture_once(tool, tmp_path):
+    mcutrain.emit(wand(), tmp_path, format="arduino")
+    (tmp_path / "main.cpp").write_text(_SERIAL)
+    command = [tool("g++"), "-Isrc", "main.cpp", "-xc", "src/model.c", "-o", "sketch"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    typed = "".join(f"{x:.4f},{y:.4f}\n" for x, y in stream()[0])
+    printed = subprocess.check_output([tmp_path / "sketch"], input=typed, text=True)
+    assert printed.splitlines() == recordings(1)[1].tolist()
 
 
 def test_rest_and_the_start_of_a_gesture_are_no_events():
