@@ -17,7 +17,7 @@ from mcutrain.data.naming import (
     spelled_classes,
 )
 from mcutrain.data.opened import Request, Tabular
-from mcutrain.data.recordings import separation, window_for
+from mcutrain.data.recordings import in_takes, separation, window_for
 from mcutrain.data.tables.cells import label_key
 from mcutrain.data.tables.joining import join_tables
 from mcutrain.data.tables.reasons import why_unused
@@ -77,6 +77,8 @@ def _joined(name: str, tables: Tables, samples: Samples, request: Request) -> Ta
         source = replace(source, answers=(labels,), labels=naming.source, doubt=naming.doubt)
     if len(parts) == 1:
         return source
+    if source.answers and (takes := in_takes(table, source.answers[0], table.columns)):
+        return replace(source, table=takes.table, window=takes.window, recording="take")
     whole_files = len(np.unique(np.asarray(table.blocks))) == len(parts)
     window = window_for(table, source.answers[0] if source.answers else None)
     return replace(source, window=window, recording="file" if whole_files else "block")

@@ -25,6 +25,9 @@ _SERIAL_WORDS = re.compile(
     r"|acc(el(erometer|eration)?)?|gyro(scope)?|imu|measurement|reading|output",
     re.IGNORECASE,
 )
+# What a capture script puts around every class in its files' names, as in `imu_data_left`.
+_FILE_WORD = r"(?:data|dataset|imu|log|recording|capture)"
+_FILE_WORDS = re.compile(rf"((?:{_FILE_WORD}[ _-])*)(.+?)((?:[ _-]{_FILE_WORD})*)", re.IGNORECASE)
 _DATE_OR_PADDED = re.compile(r"\d{3,}\D\d\d|\b0\d\d|\d{6}")
 _NUMBERED_WORD = re.compile(r"(.*[^\W\d_])[ _.-]?\d{1,2}")
 # Second words that make another class of the first, as no person's name or place does.
@@ -81,7 +84,16 @@ def name_classes(
         return _doubted(naming, f"or the folders {_distinct(folders[0])}")
     if _is_compound(naming.labels):
         return _doubted(naming, "or one word of each, if another is a person or a place")
-    return naming
+    return _without_file_words(naming)
+
+
+def _without_file_words(naming: Naming) -> Naming:
+    """`left` and `idle` for `imu_data_left` and `imu_data_idle`, if all names share those words."""
+    parts = list(filter(None, map(_FILE_WORDS.fullmatch, naming.labels)))
+    is_shared = len(parts) == len(naming.labels) and len({it.group(1, 3) for it in parts}) == 1
+    if not is_shared or not all(it[2][0].isalpha() for it in parts):
+        return naming
+    return replace(naming, labels=[it[2] for it in parts])
 
 
 def spelled_classes(paths: Sequence[PurePosixPath], classes: Sequence[Label]) -> list[str | None]:

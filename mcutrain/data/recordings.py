@@ -1,13 +1,14 @@
 """Telling recordings, whose rows follow each other in time, from files of independent rows."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mcutrain.data.dataset import Rows
 from mcutrain.data.series.series import USUAL_WINDOW
-from mcutrain.data.tables.clocks import is_clock
+from mcutrain.data.tables.clocks import is_clock, take_starts
 from mcutrain.data.tables.table import Column, Table
 from mcutrain.program.operations import Floats
 
@@ -18,6 +19,31 @@ _LENGTH_SPREAD = 1.25  # between the short and the long takes of a sketch that c
 _LAGS = (1, 2, 3)  # a fast wave may be uncorrelated at any one of them
 _SIGNIFICANT = 4  # standard errors, since many columns, classes and lags are tried
 _EXAMINED_ROWS = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Takes:
+    """A table whose blocks are the recordings that one of its columns numbers, and their window."""
+
+    table: Table
+    window: int
+
+
+def in_takes(table: Table, labels: Column, candidates: Sequence[Column]) -> Takes | None:
+    """None unless one of the `candidates` parts the table's blocks further, into recordings."""
+    begins = np.zeros(len(table), np.bool_)
+    begins[0] = True
+    if table.blocks is not None:
+        begins[1:] = np.diff(table.blocks) != 0
+    blocks = np.count_nonzero(begins)
+    for column in candidates:
+        if (starts := take_starts(table, column, labels)) is not None:
+            begins[starts] = True
+    if np.count_nonzero(begins) == blocks:
+        return None
+    parted = replace(table, blocks=np.cumsum(begins) - 1)
+    window = window_for(parted, labels)
+    return None if window is None else Takes(parted, window)
 
 
 def window_for(table: Table, labels: Column | None) -> int | None:

@@ -12,6 +12,7 @@ _ROLES = {"unused": "left out"}
 _RECORDINGS = {
     "file": "Each file is a recording.",
     "block": "Blank lines part the recordings.",
+    "take": "A column numbers the recordings.",
     "array": "Each item of the array is a recording.",
 }
 

@@ -12,7 +12,7 @@ Role = Literal["input", "target", "clock", "group", "unused"]
 Kind = Literal["number", "text", "time", "empty"]
 Labels = Literal["none", "column", "file names", "folder names"]
 """Where a classifier's labels come from."""
-Recording = Literal["none", "file", "block", "array", "sound"]
+Recording = Literal["none", "file", "block", "take", "array", "sound"]
 """What one recording is: nothing, a file, the rows between blank lines, an array's item, or a
 clip of sound."""
 Code = float | str

@@ -38,6 +38,7 @@ _NUMBERING_WORDS = {"#", "no", "nr", "num", "number", "index", "row", "sample", 
 _SESSION_WORDS = {"take", "trial", "session", "recording", "subject", "person", "participant"}
 _SERIAL_WORDS = {"#", "no", "nr", "num", "number", "index", "idx", "serial"}
 _DEVICE_WORDS = {"sensor", "device", "unit", "node", "station", "site", "board", "probe"}
+_TAKE_WORDS = {"gesture", "action", "rep", "repetition", "capture"}
 
 _HEAD_ROWS = 2_000  # enough to see that a column goes both ways
 _FEWEST_STEPS = 9  # fewer may be even by chance
@@ -53,6 +54,7 @@ _STRAIGHT = 0.9  # a correlation with the row number, which a stamp keeps despit
 _FULL_RUN = 0.8  # of the longest, which most runs of an axis reach even if rows are lost
 _FEWEST_CHANCE_REPEATS = 20  # of which no real reading has under a tenth
 _FEWEST_SESSIONS = 5
+_SHORTEST_TAKE = 8  # rows, on average: a sorted table of settings has fewer of each
 _SHORTEST_SESSION = 50  # rows, on average: a setting that changes more often is an input
 
 
@@ -270,16 +272,44 @@ def never_repeats(table: Table, column: Column) -> bool:
 
 def numbers_sessions(column: Column) -> bool:
     """Whether a column is named as an id, and gives each stretch of rows a value of its own."""
-    words = words_in(column.name)
-    named = set(words) & _SESSION_WORDS or (words and words[-1] == "id") or words == ["sample"]
-    # `sensor_index` is an id, but `uv_index` is a reading.
-    if len(words) == 2 and words[0] in _DEVICE_WORDS and words[1] in _SERIAL_WORDS:
-        named = True
-    if not named or not (column.kind == "text" or is_whole(column)):
+    if not _is_named_as_session(column):
         return False
     stretches = np.count_nonzero(np.diff(column.values)) + 1
     enough = _FEWEST_SESSIONS <= stretches <= len(column.values) / 2
     return bool(enough and stretches == len(np.unique(column.values)))
+
+
+def take_starts(table: Table, column: Column, labels: Column) -> NDArray[np.intp] | None:
+    """The first row of each take, if a column is named as an id and numbers the takes of each
+    class. The numbers may start again in each class and in each file."""
+    if column is labels or not _is_named_as_session(column):
+        return None
+    files = np.zeros(len(table))
+    if table.files is not None:
+        files[1:] = np.cumsum(table.files[1:] != table.files[:-1])
+    keys = np.nan_to_num(np.column_stack([column.values, labels.values, files]), nan=-1)
+    starts = np.flatnonzero(np.append(True, np.diff(keys, axis=0).any(axis=1)))
+    takes = keys[starts]
+    ids, classes = (len(np.unique(each)) for each in takes.T[:2])
+    # With one id for each class, the column is only another name for the classes.
+    enough = ids >= _FEWEST_SESSIONS and 2 * classes <= len(takes) <= len(table) / _SHORTEST_TAKE
+    return starts if enough and len(np.unique(takes, axis=0)) == len(takes) else None
+
+
+def restarts_takes(column: Column) -> bool:
+    """Whether equal values in different places are different takes, as a person's would not be."""
+    words = set(words_in(column.name))
+    is_of_takes = words & {*_TAKE_WORDS, "take", "trial", "recording", "sample"} or words == {"id"}
+    return bool(is_of_takes) and not numbers_sessions(column)
+
+
+def _is_named_as_session(column: Column) -> bool:
+    words = words_in(column.name)
+    named = set(words) & _SESSION_WORDS or (words and words[-1] == "id") or words == ["sample"]
+    # `sensor_index` is an id, but `uv_index` is a reading.
+    if len(words) == 2 and words[0] in _DEVICE_WORDS | _TAKE_WORDS and words[1] in _SERIAL_WORDS:
+        named = True
+    return bool(named) and (column.kind == "text" or is_whole(column))
 
 
 def numbers_people(table: Table, column: Column) -> bool:

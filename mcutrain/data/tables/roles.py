@@ -7,6 +7,7 @@ import numpy as np
 
 from mcutrain.data.choices import Choices
 from mcutrain.data.opened import Tabular
+from mcutrain.data.recordings import in_takes
 from mcutrain.data.tables import clocks
 from mcutrain.data.tables.default_target import choose_targets, columns_named
 from mcutrain.data.tables.drift import DRIFT_ROWS, drifts_across, sweeps, wandering
@@ -121,6 +122,8 @@ def assign_roles(
             f"Each class is one stretch of the data, and {listed(drifting)} may only be drifting "
             "through them, which would flatter the score. Record each class again at another time."
         )
+    if group and len(targets) == 1 and not (series or source.folder or as_given):
+        notes += _window_advice(table, group, targets[0])
     clock = clocks.time_of(table, times)
     roles = Roles(
         tuple(inputs), tuple(targets), reasons, tuple(times), clock, group, in_order, tuple(notes)
@@ -189,10 +192,22 @@ def _reconsider(source: Tabular, targets: list[Column], reasons: dict[Column, Un
     if len(others) > 1 and len(targets) == 1 and look_like_classes(targets):
         # Numbers that were handed out class by class give the classes away, however they are named.
         reasons |= {it: Unused.IDENTIFIER for it in others if clocks.never_repeats(table, it)}
+        takes = (it for it in others if clocks.take_starts(table, it, targets[0]) is not None)
+        reasons |= dict.fromkeys(takes, Unused.SESSION)
     if source.is_labelled_by_names and tuple(targets) == source.answers:
         for column in table.columns:
             if column not in reasons and _repeats(column, targets[0]):
                 reasons[column] = Unused.REPEATS_LABEL
+
+
+def _window_advice(table: Table, group: Column, labels: Column) -> list[str]:
+    """One file is a table unless the user says otherwise, even if it holds numbered recordings."""
+    if not look_like_classes([labels]) or (takes := in_takes(table, labels, [group])) is None:
+        return []
+    return [
+        f"Each row is classified alone, but {quoted(group.name)} seems to number recordings. "
+        f"To recognise whole recordings, add --window {takes.window}."
+    ]
 
 
 def _is_swept(table: Table, target: Column) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from mcutrain.data.dataset import Dataset, Rows
 from mcutrain.data.opened import Tabular
+from mcutrain.data.tables.clocks import restarts_takes, take_starts
 from mcutrain.data.tables.roles import Roles
 from mcutrain.data.tables.table import Column, Table, side_by_side
 from mcutrain.data.tables.targets import with_answers
@@ -36,7 +37,7 @@ def unanswered_rows(
         targets=tuple(column.name for column in roles.targets),
         image=source.image if len(roles.inputs) == len(table.columns) else (),
         notes=(*table.sentences, *roles.notes, *_remarks(roles.inputs)),
-        groups=None if roles.group is None else group_numbers(table, roles.group),
+        groups=_groups(table, roles),
         schema=schema,
     )
 
@@ -73,6 +74,17 @@ def _has_recordings(dataset: Dataset) -> bool:
 
 def _distinct(numbers: Rows) -> int:
     return len(np.unique(numbers))
+
+
+def _groups(table: Table, roles: Roles) -> Rows | None:
+    """Take 3 of one class has nothing to do with take 3 of another, which may have far fewer."""
+    if roles.group is None:
+        return None
+    if len(roles.targets) == 1 and restarts_takes(roles.group):
+        starts = take_starts(table, roles.group, roles.targets[0])
+        if starts is not None:
+            return np.arange(len(starts)).repeat(np.diff(starts, append=len(table)))
+    return group_numbers(table, roles.group)
 
 
 def group_numbers(table: Table, column: Column) -> Rows:
