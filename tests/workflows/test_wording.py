@@ -42,6 +42,32 @@ def test_a_module_with_one_input_takes_a_lone_reading(curve, tmp_path):
     assert predict(None) == predict([None])
 
 
+def notes_on(path, **columns):
+    table = np.column_stack(list(columns.values()))
+    np.savetxt(path, table, "%.4f", ",", header=",".join(columns), comments="")
+    return " ".join(mcutrain.load_dataset(path).notes)
+
+
+def test_a_calibration_table_is_not_taken_for_a_log(tmp_path):
+    path, steps = tmp_path / "a.csv", np.arange(1, 101) / 10
+    assert "clock" not in notes_on(path, volts=steps, kg=steps**1.5)
+    assert "clock" not in notes_on(path, volts=steps[:20], kg=np.sin(4 * steps[:20]))
+    assert "like a clock" in notes_on(path, x=steps, level=np.sin(3 * steps))
+    assert "like a clock" in notes_on(path, time=steps, level=steps**1.5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_table_that_is_sorted_by_a_reading_has_no_clock(seed, tmp_path):
+    rng, path = np.random.default_rng(seed), tmp_path / "a.csv"
+    others = {"humidity": rng.normal(50, 5, 300), "power": rng.normal(9, 2, 300)}
+    for reading in (np.sort(rng.normal(20, 4, 300)), np.sort(rng.exponential(4, 300))[::-1]):
+        assert "only rise" not in notes_on(path, a=reading, **others)
+    gaps = rng.exponential(1, 300)
+    assert "only rise" in notes_on(path, a=gaps.cumsum(), **others)
+    gaps[285] = 5_000
+    assert "only rise" in notes_on(path, a=gaps.cumsum(), **others)
+
+
 def test_verify_says_why_a_stream_has_more_samples(cli, curve, forecast):
     options = ("--board", "pico", "--emulate", "--samples", 4)
     assert "to fill the window" in cli("verify", forecast, *options).stdout

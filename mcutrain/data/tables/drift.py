@@ -12,6 +12,7 @@ _CORRELATION = 0.9  # between one reading and the next
 _LEAST_TURNS = 0.2  # of the steps go the rarer way, which those of a sorted column or a grid do not
 _JUMP = 4  # usual steps, which a random walk all but never takes at once
 _MOST_WITHIN = 0.7  # of the variance; with more inside the stretches, their levels hardly differ
+_THIN_TAIL = 1.5  # a normal distribution has 2.2 and more there, and a clock 1
 _SWEEP_PARTS = 20  # a sweep never falls back by one such part of its range, and a drifting log does
 
 
@@ -53,6 +54,15 @@ def sweeps(quantity: NDArray[np.number]) -> bool:
     rising = values * np.sign(values[-1] - values[0])
     setback = (np.maximum.accumulate(rising) - rising).max()
     return bool(setback < (rising[-1] - rising[0]) / _SWEEP_PARTS)
+
+
+def thins_out(values: NDArray[np.number]) -> bool:
+    """Whether values lie far apart towards either end, as sorted readings do. A clock keeps its
+    pace, and a break in it widens only one of the two stretches that are compared at an end."""
+    ends, middle = np.array([[0.02, 0.07, 0.12], [0.88, 0.93, 0.98]]), np.array([0.25, 0.75])
+    usual = np.diff(np.nanquantile(values, middle)) / np.diff(middle)
+    paces = np.diff(np.nanquantile(values, ends)) / np.diff(ends)
+    return bool((paces > _THIN_TAIL * usual).all(axis=1).any())
 
 
 def _held(values: NDArray[np.float64]) -> NDArray[np.float64]:

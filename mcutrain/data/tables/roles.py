@@ -10,7 +10,7 @@ from mcutrain.data.opened import Tabular
 from mcutrain.data.recordings import in_takes
 from mcutrain.data.tables import clocks
 from mcutrain.data.tables.default_target import choose_targets, columns_named
-from mcutrain.data.tables.drift import DRIFT_ROWS, drifts_across, sweeps, wandering
+from mcutrain.data.tables.drift import DRIFT_ROWS, drifts_across, sweeps, thins_out, wandering
 from mcutrain.data.tables.reasons import (
     BY_VALUES_ALONE,
     CLOCKS,
@@ -25,6 +25,7 @@ from mcutrain.data.tables.table import Column, Table
 from mcutrain.data.tables.targets import comes_in_spells, look_like_classes
 from mcutrain.errors import McutrainError, UsageError, listed, quoted
 
+_FEWEST_ROWS_OF_A_LOG = 50  # fewer give a forecast too few windows to learn from
 _FEWEST_ROWS_OF_A_FILE = 5  # in fewer, a reading may stay the same by chance
 
 
@@ -98,9 +99,11 @@ def assign_roles(
     inputs = chosen or [column for column in table.columns if column not in reasons]
     inputs, notes = [column for column in inputs if column not in targets], []
     is_forecast = series and choices.task != "classify" and targets[0].kind != "text"
+    is_curve = False
     if not inputs and not is_forecast:
         inputs = _lone_input(table, targets, reasons)
-        if targets and targets[0].kind == "number" and not series:
+        is_curve = bool(targets) and targets[0].kind == "number" and not series
+        if is_curve and _may_be_a_log(table, reasons[inputs[0]], targets[0]):
             notes.append("The only input rises like a clock. To forecast a series, add --window.")
     if as_given and not table.named and not choices.about_columns:
         _require_every_column(table, targets, reasons)
@@ -109,10 +112,11 @@ def assign_roles(
     reasons = {it: reasons[it] for it in table.columns if it in reasons and it not in used}
     times = clocks_among(table, reasons, counters=series)
     in_order = False
-    if targets and not (as_given or series or notes or _is_swept(table, targets[0])):
+    if targets and not (as_given or series or is_curve or _is_swept(table, targets[0])):
         doubtful = _running_one_way(table, inputs)
         in_order = bool(doubtful) or _wander(table, inputs, targets)
-        if unasked := [column.name for column in doubtful if column not in chosen]:
+        steady = [it for it in doubtful if not thins_out(it.values)]
+        if unasked := [column.name for column in steady if column not in chosen]:
             notes.append(
                 f"Inputs that only rise or only fall: {listed(unasked)}. "
                 "If one is a clock and not a reading, name it in --ignore."
@@ -247,6 +251,13 @@ def _lone_input(table: Table, targets: list[Column], reasons: Reasons) -> list[C
         read = [f"it was read as a single column of text, named {quoted(targets[0].name)}"]
         advice = "Part the readings of each line with commas."
     raise McutrainError(f"{table.source} has no column to learn from: {'; '.join(read)}. {advice}")
+
+
+def _may_be_a_log(table: Table, why: Unused, target: Column) -> bool:
+    """Whether a table with one rising input is not plainly a calibration."""
+    if why not in BY_VALUES_ALONE:
+        return True
+    return len(table) >= _FEWEST_ROWS_OF_A_LOG and not _is_swept(table, target)
 
 
 def _require_every_column(table: Table, targets: list[Column], reasons: Reasons) -> None:
