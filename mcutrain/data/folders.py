@@ -97,7 +97,7 @@ def _naming(name: str, tables: Tables, samples: Samples, request: Request) -> Na
     declared = [label for path in paths if path in samples and (label := samples[path].label)]
     if len(declared) == len(paths):
         return Naming(declared, "file names")
-    naming = name_classes(paths, Path(name).resolve().stem, request.classes)
+    naming = name_classes(paths, Path(name).resolve().stem, request.classes, request.classes_from)
     if naming and not request.classes and (names := crossing(paths, naming)):
         # The names allow two sets of classes, so the readings decide.
         share, rival = (separation(list(tables.values()), it.labels) for it in (names, naming))

@@ -43,7 +43,7 @@ def match(model: Model | Dataset, data: Any, answers: Any = None, labelled: bool
     """
     if rate := model.schema.sound_rate:
         request = Request(data, answers, classes=model.classes, rate=rate, labelled=labelled)
-        clips = open_sounds(request)
+        clips = open_sounds(replace(request, classes_from=model.schema.labels))
         return clips if clips is data or clips.test is None else clips.test
     if isinstance(model, Series) or (isinstance(model, Model) and model.program.push):
         return match_series(model, data, answers, labelled)
@@ -138,7 +138,8 @@ def _empty_like(model: Model | Dataset) -> Dataset:
 
 def _open(like: Dataset, data: Any, answers: Any, series: bool) -> Opened:
     has_words = any(isinstance(code, str) for it in like.schema.fields for code in it.missing)
-    source = open_source(Request(data, answers, series, has_words, like.image, like.classes))
+    request = Request(data, answers, series, has_words, like.image, like.classes)
+    source = open_source(replace(request, classes_from=like.schema.labels))
     if isinstance(source, Pictures) or source is data or source.test is None:
         return source
     return source.test

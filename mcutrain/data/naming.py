@@ -53,12 +53,15 @@ class Naming:
 
 
 def name_classes(
-    paths: Sequence[PurePosixPath], root: str, known: Sequence[Label] = ()
+    paths: Sequence[PurePosixPath],
+    root: str,
+    known: Sequence[Label] = (),
+    known_from: Labels = "none",
 ) -> Naming | None:
     """The labels of the files at `paths` below a folder called `root`, or None if they have none.
 
     A folder is asked first, and then the file's name without its id. Where a model's classes are
-    `known`, the part of the paths that spells them is taken.
+    `known`, the part of the paths that spells them is taken. `known_from` is what named those.
     """
     candidates = _candidates(paths)
     if known:
@@ -67,11 +70,14 @@ def name_classes(
         others = [Naming(list(map(cut, stems)), "file names") for cut in _CUTS]
         others += [Naming(list(map(_without_last_ids, it.labels)), it.source) for it in candidates]
         everything = [*candidates, *others, Naming([root] * len(paths), "folder names")]
+        everything = [it for it in everything if not _is_tag(it, stems, candidates, known_from)]
         met = [sum(_key(label) in keys for label in each.labels) for each in everything]
         if max(met):
             return everything[met.index(max(met))]
         if None not in (spelled := spelled_classes(paths, known)):
-            return Naming(list(filter(None, spelled)), "file names")
+            naming = Naming(list(filter(None, spelled)), "file names")
+            if not _is_tag(naming, stems, candidates, known_from):
+                return naming
     naming = next((each for each in candidates if _are_classes(each)), None)
     if naming is None:
         return None
@@ -85,6 +91,17 @@ def name_classes(
     if _is_compound(naming.labels):
         return _doubted(naming, "or one word of each, if another is a person or a place")
     return _without_file_words(naming)
+
+
+def _is_tag(naming: Naming, stems: list[str], candidates: list[Naming], known_from: Labels) -> bool:
+    """Whether all names have one word inside them that only happens to spell a class, as `NO` does
+    in `stop/21_NO_06.wav`. Folders then name the classes, if they named the model's."""
+    words = set(map(_key, naming.labels))
+    if known_from != "folder names" or naming.source != "file names" or len(words) > 1:
+        return False
+    start = _spaced(naming.labels[0])
+    is_inside = not any(_spaced(stem).startswith(start) for stem in stems)
+    return is_inside and any(map(_are_classes, candidates[:-1]))
 
 
 def _without_file_words(naming: Naming) -> Naming:

@@ -17,6 +17,7 @@ class Request:
     `Column.cells`. `image` and `classes` are those of the model that the data is read for, and
     `named_classes` are those that the user says to look for in the names of files. Sound is
     resampled to `rate`, and if `labelled` is cut at the labels of any track beside it.
+    `classes_from` is what named the model's classes.
     """
 
     data: Any
@@ -28,6 +29,7 @@ class Request:
     named_classes: tuple[str, ...] = ()
     rate: int | None = None
     labelled: bool = True
+    classes_from: Labels = "none"
 
 
 @dataclass(frozen=True, eq=False)

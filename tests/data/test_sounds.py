@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from itertools import product
 
 import numpy as np
 import pytest
@@ -98,6 +99,38 @@ def test_classes_can_be_named_where_the_speaker_comes_first(tmp_path):
 def test_a_speaker_stays_on_one_side(tmp_path, group):
     rows = split_clips(grouped(read(write_words(tmp_path)), group), seed=0)
     assert len(rows.test) == 12 and not set(rows.test.speakers) & set(rows.train.speakers)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "speakers"),
+    [
+        ("{word}/0000000{who}_NO_0{take}.wav", 3),
+        ("{word}/{who}/{who}_{take}.wav", 3),
+        ("{word}_{who}_{take}.wav", 3),
+        ("{word}/{who}{take}.wav", 0),
+        ("{word}/2024010{who}_{take}.wav", 0),
+        ("{word}/2024-01-0{who}_{take}.wav", 0),
+    ],
+)
+def test_a_speaker_may_be_a_number_before_that_of_the_take(tmp_path, pattern, speakers):
+    for name, who, take in product(("yes", "no"), (1, 2, 3), (1, 2)):
+        write(tmp_path / pattern.format(word=name, who=who, take=take), tone(8000, 0.1))
+    clips = read(tmp_path, named_classes=("yes", "no"))
+    assert len(set(clips.speakers)) == speakers
+
+
+@pytest.mark.parametrize("folders", [("left", "right"), ("yes", "left", "right")])
+def test_a_tag_in_every_name_does_not_overrule_the_folders(tmp_path, folders):
+    for folder, who in product(folders, (1, 2)):
+        write(tmp_path / folder / f"0{who}_NO_01.wav", tone(8000, 0.1))
+    clips = read(tmp_path, classes=("no", "yes"), classes_from="folder names")
+    assert set(clips.classes) == set(folders)
+
+
+def test_takes_of_one_class_may_lie_in_their_speakers_folders(tmp_path):
+    for name in ("anna/no_1", "anna/no_2", "bob/no_1"):
+        write(tmp_path / f"{name}.wav", tone(8000, 0.1))
+    assert read(tmp_path, classes=("no", "yes"), classes_from="folder names").classes == ("no",)
 
 
 def test_many_speakers_are_held_out_without_asking(tmp_path):

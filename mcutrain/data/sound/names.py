@@ -9,15 +9,21 @@ from mcutrain.data.naming import MANNERS, Naming, name_classes, spelled_classes
 from mcutrain.data.tables.cells import label_key
 from mcutrain.errors import McutrainError, listed
 from mcutrain.model.model import Label
+from mcutrain.model.schema import Labels
 
 _SEPARATOR = re.compile(r"[_. -]+")
+_DATE = re.compile(r"(?<!\d)(19|20)\d\d[_. -]?[01]\d[_. -]?[0-3]\d")
 _TAKE = re.compile(
     r"(?P<first>[^_. -]+)[_. -](?P<second>[^_. -]+)[_. -]\d+( ?\(\d+\)|[ -]+copy)?", re.IGNORECASE
 )
 
 
 def classes_of(
-    paths: Sequence[PurePosixPath], root: str, known: Sequence[Label], named: Sequence[str]
+    paths: Sequence[PurePosixPath],
+    root: str,
+    known: Sequence[Label],
+    named: Sequence[str],
+    known_from: Labels = "none",
 ) -> Naming | None:
     """As for other recordings, but `3_anna_12.wav` is a take of the class 3."""
     if named:
@@ -25,7 +31,7 @@ def classes_of(
         if None in spelled:
             raise McutrainError(f"{paths[spelled.index(None)]} names none of {listed(named)}.")
         return Naming(list(filter(None, spelled)), "file names")
-    usual = name_classes(paths, root, known)
+    usual = name_classes(paths, root, known, known_from)
     labels = list(usual.labels) if usual else [path.stem for path in paths]
     is_by_folder = usual is not None and usual.source == "folder names"
     takes = {
@@ -56,13 +62,22 @@ def _start_with_classes(takes: list[re.Match[str]], known: Sequence[Label]) -> b
 
 
 def speakers_of(paths: Sequence[PurePosixPath], labels: Sequence[str]) -> list[str]:
-    """The first folder or word of the paths that is no number, and that recurs across classes."""
+    """The first folder or word of the paths that recurs across classes. A number counts only if
+    one more follows for the take, as in `yes/21_06.wav`."""
     parts = [[*path.parts[:-1], *_SEPARATOR.split(path.stem)] for path in paths]
+    numbers: list[list[str]] = []
     for place in range(min(map(len, parts))):
         names = [each[place].casefold() for each in parts]
-        if len(set(names)) > 1 and not all(map(str.isdecimal, names)) and _recur(names, labels):
-            return names
-    return []
+        if len(set(names)) > 1 and _recur(names, labels):
+            if not all(map(str.isdecimal, names)):
+                return names
+            if names not in numbers:  # a folder's number may be repeated in its files' names
+                numbers.append(names)
+    if len(numbers) != 2 or any(_DATE.search(str(path)) for path in paths):
+        return []
+    speakers, takes = numbers
+    has_takes = _recur(takes, speakers) and _recur(speakers, takes)
+    return speakers if has_takes else []
 
 
 def word_of(path: str, number: int) -> str:

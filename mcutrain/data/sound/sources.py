@@ -58,7 +58,9 @@ def read_sounds(name: str, request: Request) -> Clips:
         clips = _clips(name, training, files, rate, request)
         if not test:
             return clips
-        known = replace(request, classes=request.classes or clips.classes)
+        known = request
+        if not request.classes:
+            known = replace(request, classes=clips.classes, classes_from=clips.schema.labels)
         return replace(clips, test=_clips(name, test, files, rate, known))
 
 
@@ -157,7 +159,7 @@ def _tracks(
 def _naming(name: str, paths: Sequence[PurePosixPath], request: Request) -> Naming | None:
     folder = Path(name).resolve()
     root = folder.stem if is_bundle(name) else folder.parent.name
-    naming = classes_of(paths, root, request.classes, request.named_classes)
+    naming = classes_of(paths, root, request.classes, request.named_classes, request.classes_from)
     if naming and naming.doubt and not request.classes:
         raise McutrainError(
             f"the classes of {name} may be {naming.doubt}. Name them with --classes."

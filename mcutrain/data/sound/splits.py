@@ -32,7 +32,8 @@ def grouped(clips: Clips, group: str | int | None) -> Clips:
     if len(set(names)) < 2:
         raise McutrainError(
             f"the names in {clips.name} do not show two speakers, as yes_anna_1.wav and "
-            "yes_bob_1.wav would. Give --group the number of a word, or add --test."
+            "yes_bob_1.wav would. If the first word of each is the speaker, give --group 1, and "
+            "so on. Or add --test."
         )
     return replace(clips, speakers=names, groups=np.unique(names, return_inverse=True)[1])
 
