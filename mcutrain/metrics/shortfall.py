@@ -23,6 +23,7 @@ _SHIFTED_SHARE = 0.5  # of the scored rows, beyond a column's training range
 _CLASS_SHIFT = 0.3  # of the rows, which would have to change class for the two mixes to agree
 _WILD_SPREADS = 20
 _MOST_ROWS = 10_000
+_MOST_CLIPS = 200  # which take a few seconds to hear
 
 
 def loses_to_baseline(scores: Scores) -> bool:
@@ -60,7 +61,7 @@ def shortfall(model: Model, rows: Split) -> str | None:
     """If a model that was just trained and scored loses, that and why. Nothing is chosen by it."""
     if not loses_to_baseline(model.scores):
         return None
-    causes = (_new_classes, _new_readings, _wild_targets, _memorised)
+    causes = (_new_classes, _sound_cause, _new_readings, _wild_targets, _memorised)
     cause = next(filter(None, (find(model, rows) for find in causes)), None)
     cause = cause or "the inputs say little about the target. Check --target, or add other inputs"
     return f"{verdict(model.scores)} The likeliest cause: {cause}."
@@ -86,7 +87,7 @@ def _class_shares(rows: Dataset) -> dict[str | int, float]:
 
 
 def _new_readings(model: Model, rows: Split) -> str | None:
-    if model.image or isinstance(rows.train, Clips):  # the readings of clips are checksums
+    if model.image:
         return None
     low, high = np.fmin.reduce(rows.train.readings), np.fmax.reduce(rows.train.readings)
     beyond = np.mean((rows.test.readings < low) | (rows.test.readings > high), axis=0)
@@ -116,14 +117,34 @@ def _wild_targets(model: Model, rows: Split) -> str | None:
 def _memorised(model: Model, rows: Split) -> str | None:
     if model.input_kind == "series":
         return "the series changes between the training and the held-out part. Record for longer"
-    own = score(model, rows.train.take(spread(len(rows.train), _MOST_ROWS)))
-    if own.accuracy is not None:
-        is_learnt = own.accuracy > (own.baseline or 0) + _ACCURACY_MARGIN
-    else:
-        is_learnt = (own.rmse or 0) * (1 + _RMSE_MARGIN) < (own.baseline or 0)
-    if not is_learnt:
+    if not _is_learnt(score(model, rows.train.take(spread(len(rows.train), _MOST_ROWS)))):
         return None
     return (
         "what it learnt from the training rows does not hold in the held-out ones. "
         "Record more rows, under all the conditions that the device will meet"
     )
+
+
+def _sound_cause(model: Model, rows: Split) -> str | None:
+    """By how the model does on its own training clips, whose `readings` are only checksums."""
+    if not isinstance(rows.train, Clips):
+        return None
+    own = score(model, rows.train.take(spread(len(rows.train), _MOST_CLIPS)))
+    if not _is_learnt(own):
+        return (
+            f"it gets only {own.accuracy:.0%} of its own training clips right. Listen to some, to "
+            "check that each holds its class, and then try more --steps or the other --lasting"
+        )
+    wanted = "more speakers" if rows.train.speakers else "more takes"
+    return (
+        f"it gets {own.accuracy:.0%} of its training clips right, so the held-out ones are unlike "
+        f"them or wrongly named. Check their names, and record {wanted} with the device's "
+        "microphone"
+    )
+
+
+def _is_learnt(own: Scores) -> bool:
+    """Whether the scores on the training rows beat their baseline."""
+    if own.accuracy is not None:
+        return own.accuracy > (own.baseline or 0) + _ACCURACY_MARGIN
+    return (own.rmse or 0) * (1 + _RMSE_MARGIN) < (own.baseline or 0)

@@ -1,12 +1,14 @@
 """How a sound model does on clips, each of which is pushed through it as a device would hear it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mcutrain.data.sound.clips import Clips, Samples
-from mcutrain.errors import McutrainError, quoted
+from mcutrain.errors import McutrainError, counted, quoted
 from mcutrain.metrics.classes import scores_of_classes
 from mcutrain.metrics.events import NO_EVENT, event_scores
 from mcutrain.model.columns import Readings
@@ -100,6 +102,8 @@ def _hearing(model: Model, streamer: simulator.Streamer, stream: Samples) -> Hea
 def sound_scores(model: Model, clips: Clips, how: str) -> Scores:
     """The accuracy over clips, the events of words, and how often an alarm is raised."""
     has_alarm = any(extra.name == "anomaly" for extra in model.extras)
+    if spots_words(model) and not clips.tracks and not _are_known(model, clips).all():
+        return _scores_with_other_sounds(model, clips, how)
     if clips.answers is None and not has_alarm:
         raise McutrainError(f"the names in {clips.name} give no classes to score. Try simulate.")
     heard, scores = list(hear(model, clips)), Scores(rows=len(clips), scored_on=how)
@@ -118,6 +122,38 @@ def sound_scores(model: Model, clips: Clips, how: str) -> Scores:
         own = raised[clips.answers == code]
         lines.append(f"  {quoted(label)}: {own.sum():,} of {len(own):,}")
     return replace(scores, flagged=flagged, summary=lines)
+
+
+def _are_known(model: Model, clips: Clips) -> NDArray[np.bool_]:
+    """Whether each clip is of one of the model's classes."""
+    if clips.answers is None:
+        return np.zeros(len(clips), np.bool_)
+    return np.array([label in model.classes for label in clips.classes])[np.asarray(clips.answers)]
+
+
+def _scores_with_other_sounds(model: Model, clips: Clips, how: str) -> Scores:
+    """Other words and noise have no right class, so a spotter is judged by its events in them."""
+    known = _are_known(model, clips)
+    others, scores = clips.take(~known), Scores(rows=len(clips), scored_on=how)
+    events = Counter(event for each in hear(model, others) for event in each.events)
+    seconds = sum(map(len, others.samples)) / clips.rate
+    line = (
+        f"{counted(events.total(), 'event')} in {counted(len(others), 'clip')} ({seconds:,.0f} s) "
+        "whose names give none of the model's classes"
+    )
+    counts = [f"{quoted(model.classes[at])} {count:,}" for at, count in events.most_common()]
+    lines = [f"{line}: {', '.join(counts)}." if counts else f"{line}."]
+    if counts:
+        lines.append("If those hold no keyword, train with such sounds as a class `unknown`.")
+    if known.any():
+        own = clips.take(known)
+        codes = [model.classes.index(own.classes[code]) for code in np.asarray(own.answers)]
+        own = replace(own, classes=model.classes, answers=np.array(codes, np.intp))
+        heard, how = list(hear(model, own)), f"the {len(own):,} with a known class, of {how}"
+        scores = scores_of_classes(model, own, np.array([each.best for each in heard]), how)
+        found = _word_events(model, own, heard)
+        scores = replace(scores, events=replace(found, false=found.false + events.total()))
+    return replace(scores, summary=lines)
 
 
 def _track_events(model: Model, clips: Clips) -> EventScores:
@@ -145,12 +181,12 @@ def _track_events(model: Model, clips: Clips) -> EventScores:
 
 
 def _word_events(model: Model, clips: Clips, heard: list[Hearing]) -> EventScores:
-    """A clip's first event is found or wrong, and any other is false. An idle clip, or one of a
-    word that the model never met, should have none."""
+    """A clip's first event is found or wrong, and any other is false. An idle clip should have
+    none."""
     expected = found = once = missed = false = 0
     for hearing, code in zip(heard, np.asarray(clips.answers), strict=True):
         label, events = clips.classes[code], hearing.events
-        if label not in model.classes or label in (model.training.idle or ()):
+        if label in (model.training.idle or ()):
             false += len(events)
             continue
         expected += 1

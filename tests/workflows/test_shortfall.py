@@ -1,16 +1,12 @@
 """A model that loses to its baseline says so, and gates stop it."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import mcutrain
-from mcutrain.data.sound.clips import Clips
-from mcutrain.metrics.shortfall import shortfall
 from tests.data.made_up import FAULTS
-from tests.programs import random_stream
 
 
 def written(path, **columns):
@@ -88,16 +84,6 @@ def test_the_gate_for_a_quantity_is_its_rmse():
     rmse = mcutrain.evaluate(model, x, x.sum(axis=1), max_rmse=1)["rmse"]
     with pytest.raises(mcutrain.McutrainError, match="above --max-rmse"):
         mcutrain.evaluate(model, x, x.sum(axis=1), max_rmse=rmse * 0.99)
-
-
-def test_a_sound_model_s_loss_is_not_blamed_on_the_checksums_of_its_clips():
-    def clips(levels):
-        return Clips.of("clips", [np.full(8, it, np.int16) for it in levels], 8000, ["on", "off"])
-
-    lost = mcutrain.Scores(accuracy=0.0, baseline=0.5, rows=100, scored_on="100 clips")
-    model = replace(random_stream(0), scores=lost)
-    cause = shortfall(model, mcutrain.Split(clips([1, 1]), clips([2, 3]), "100 clips"))
-    assert "worse than" in cause and "training range" not in cause
 
 
 def test_a_score_on_one_row_says_so():

@@ -1,6 +1,7 @@
 """From folders of sounds to streams on a device."""
 
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,10 +9,12 @@ import pytest
 import mcutrain
 from benchmarks.rigs.wire import PICO, Faults, Firmware, Wire
 from mcutrain.codegen.c import Target, emit_c
+from mcutrain.data.matching import match
 from mcutrain.data.sound.clips import as_samples
 from mcutrain.device.device import Device
 from mcutrain.device.verification import raw_rows
 from mcutrain.errors import McutrainError
+from mcutrain.metrics.shortfall import shortfall
 from mcutrain.program import simulator
 from tests.codegen.backends import STRICT, compile_in, mismatches, on_cortex
 from tests.codegen.cases import Case
@@ -77,6 +80,25 @@ def test_a_labelled_recording_is_scored_as_one_stream(spotter, tmp_path):
     counts = {key: scores["events"][key] for key in ("expected", "once", "wrong", "false")}
     assert counts == {"expected": 3, "once": 2, "wrong": 1, "false": 1}
     assert len(mcutrain.simulate(spotter, path).columns["row"]) == 32_000
+
+
+def test_sounds_of_no_known_class_are_judged_by_their_events(spotter, stream, tmp_path):
+    alone = mcutrain.evaluate(spotter, write(tmp_path / "radio" / "talk.wav", stream))
+    assert "accuracy" not in alone and alone["summary"][0].startswith("4 events in 1 clip")
+    with pytest.raises(McutrainError):
+        mcutrain.evaluate(spotter, tmp_path / "radio", min_accuracy=0.5)
+    write(tmp_path / "up" / "1.wav", word("up", np.random.default_rng(3)))
+    mixed = mcutrain.evaluate(spotter, tmp_path)
+    assert (mixed["accuracy"], mixed["events"]["once"], mixed["events"]["false"]) == (1, 1, 4)
+    assert mixed["classes"] == list(spotter.classes)
+
+
+@pytest.mark.parametrize(("shift", "cause"), [(0, "are unlike them"), (1, "its own training")])
+def test_a_loss_is_explained_by_the_training_clips(spotter, words, shift, cause):
+    clips = match(spotter, words)
+    clips = replace(clips, answers=(clips.answers + shift) % len(clips.classes))
+    lost = mcutrain.Scores(accuracy=0.0, baseline=0.5, rows=100, scored_on="100 clips")
+    assert cause in shortfall(replace(spotter, scores=lost), mcutrain.Split(clips, clips, "all"))
 
 
 def test_a_push_gives_what_a_run_gives_for_its_window(spotter, stream):
