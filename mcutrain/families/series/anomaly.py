@@ -86,7 +86,7 @@ class Detector:
         columns = np.flatnonzero([not feature.categories for feature in series.features])
         present = 1 - np.isnan(series.readings).mean(axis=0)
         needed = columns[present[columns] >= _MOSTLY_PRESENT * present[targets].min()].tolist()
-        gaps = Gaps.fit(np.isnan(series.readings[:, needed]).any(axis=1), share)
+        gaps = Gaps.fit(np.isnan(series.readings[:, needed]).sum(axis=1) > 0, share)
         span = min(max(window, _SHORTEST_SPAN), _LONGEST_SPAN)
         hop = hop or span // _CHECKS_PER_SPAN
         ticks, ends = (

@@ -172,8 +172,10 @@ class EventTrainer:
             self._errors(debouncer, np.where(chances >= least, classes, NO_EVENT), stream)
             for least, debouncer in options
         ]
-        # Two standard deviations of a count, as the least of so many is a lucky one.
-        good = min(errors) + 2 * math.sqrt(min(errors))
+        # Two standard deviations of a count, as the least of so many is a lucky one. The stream
+        # repeats each recording, and an odd one errs every time.
+        repeats = max(_TRIED_GESTURES / sum(it.label != NO_EVENT for it in held_out), 1)
+        good = min(errors) + 2 * math.sqrt(min(errors) * repeats)
         return next(it for it, count in zip(options, errors, strict=True) if count <= good)
 
     def _decisions(self, windows: float) -> int:
