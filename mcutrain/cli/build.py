@@ -70,7 +70,11 @@ def emit_command(as_json: bool, model: str, output: str, board: str, **options: 
     if as_json:
         sizes = {"flash_bytes": project.flash_bytes, "ram_bytes": project.ram_bytes}
         times = {"cycles": project.cycles, "worst_push_cycles": project.worst_push_cycles}
-        print_json({"files": paths, **sizes, **times})
+        sound = {
+            "listening_ram_bytes": project.listening_ram_bytes,
+            "processor_share": project.processor_share,
+        }
+        print_json({"files": paths, **sizes, **times, **sound})
         return
     click.echo(f"Wrote {', '.join(map(str, paths))}")
     click.echo(
@@ -86,6 +90,15 @@ def emit_command(as_json: bool, model: str, output: str, board: str, **options: 
         click.echo(f"A run takes an estimated {project.cycles:,} cycles.")
     if project.worst_push_cycles:
         click.echo(f"A push that decides takes an estimated {project.worst_push_cycles:,} cycles.")
+    if project.listening_ram_bytes:
+        share = project.processor_share
+        click.echo(
+            f"Listening with {options['name']}_push_block needs only "
+            f"{kibibytes(project.listening_ram_bytes)} of that RAM"
+            + (f", and an estimated {share:.0%} of the processor." if share else ".")
+        )
+        if share and share > 1:
+            click.echo("It may not keep up. Train with a lower --rate or fewer --filters.")
 
 
 @click.command("build", epilog="Example: mcutrain build model.json --board pico -o model.uf2")

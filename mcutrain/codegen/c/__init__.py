@@ -83,6 +83,10 @@ class Estimate:
     """The deepest calls, without the arena."""
     push_cycles: int | None = None
     """For a push on which every step runs."""
+    mean_push_cycles: float | None = None
+    """Over a long stream, in which a step runs only when its block is due."""
+    push_ram_bytes: int = 0
+    """`ram_bytes` without the arena's whole input, which only a run needs."""
     left_in_flash: int = 0
     """Of `weight_bytes`, those that an RP2040's SRAM has no room for. Cycles count the waits."""
 
@@ -172,11 +176,16 @@ def _estimate(program: Program, design: Design, codes: Mapping[Step, Code]) -> E
             )
         return found
 
+    def step_cycles(step: Step) -> int:
+        return cycles_of(step.value.callee) if isinstance(step.value, Call) else codes[step].cycles
+
     def cycles_of(routine: str) -> int:
-        return _ENTRY_CYCLES + sum(
-            cycles_of(step.value.callee) if isinstance(step.value, Call) else codes[step].cycles
-            for step in design.routines[routine].steps
-        )
+        return _ENTRY_CYCLES + sum(map(step_cycles, design.routines[routine].steps))
+
+    def mean_push_cycles() -> float:
+        steps = design.routines["push"].steps
+        shares = (step_cycles(step) / program.blocks[step.depth].period for step in steps)
+        return _ENTRY_CYCLES + turns / program.hop + sum(shares)
 
     own = set(program.steps)
     scale, infer = costs("scale", program.scaled), costs("infer", program.output)
@@ -198,5 +207,7 @@ def _estimate(program: Program, design: Design, codes: Mapping[Step, Code]) -> E
         ram_bytes=design.arena_bytes + design.state_bytes + stack,
         stack_bytes=stack,
         push_cycles=turns + cycles_of("push") if program.push else None,
+        mean_push_cycles=mean_push_cycles() if program.push else None,
+        push_ram_bytes=design.work.bytes + design.state_bytes + stack,
         left_in_flash=design.left_in_flash,
     )

@@ -122,8 +122,12 @@ def project_of(model: Model, board: Board, sources: Sources, files: dict[str, st
     costs = sources.costs
     copied = costs.flash_bytes - costs.left_in_flash if sources.in_sram else 0
     project = Project(files, costs.flash_bytes, costs.ram_bytes + copied, copied)
+    if rate := model.schema.sound_rate:
+        project = replace(project, listening_ram_bytes=costs.push_ram_bytes + copied)
     if not board.core.startswith("cortex-m"):  # plain C is priced as on a Cortex-M
         return project
+    if rate and board.clock_hz and costs.mean_push_cycles:
+        project = replace(project, processor_share=costs.mean_push_cycles * rate / board.clock_hz)
     if model.program.push:
         return replace(project, worst_push_cycles=costs.push_cycles)
     return replace(project, cycles=costs.cycles)

@@ -47,6 +47,10 @@ class Project:
     """Of one run, on the cores that the estimate is made for."""
     worst_push_cycles: int | None = None
     """In its place for a stream: of a push on which every step runs."""
+    listening_ram_bytes: int | None = None
+    """For sound: the part of `ram_bytes` that firmware needs if it only pushes blocks."""
+    processor_share: float | None = None
+    """For sound: how much of the board's time listening takes. Above 1, it cannot keep up."""
 
 
 def without_tier(format: str) -> str:

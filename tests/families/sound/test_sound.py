@@ -1,5 +1,6 @@
 """From folders of sounds to streams on a device."""
 
+import json
 import subprocess
 from dataclasses import replace
 
@@ -99,6 +100,15 @@ def test_a_loss_is_explained_by_the_training_clips(spotter, words, shift, cause)
     clips = replace(clips, answers=(clips.answers + shift) % len(clips.classes))
     lost = mcutrain.Scores(accuracy=0.0, baseline=0.5, rows=100, scored_on="100 clips")
     assert cause in shortfall(replace(spotter, scores=lost), mcutrain.Split(clips, clips, "all"))
+
+
+def test_emit_estimates_what_listening_takes(cli, spotter, tmp_path):
+    spotter.save(path := tmp_path / "words.json")
+    said = json.loads(cli("emit", path, "--board", "pico", "-o", tmp_path, "--json").stdout)
+    counted = mcutrain.verify(spotter, board="pico", emulate=True, samples=1).processor_share
+    assert 0.8 * counted < said["processor_share"] < 1.6 * counted
+    unused = said["ram_bytes"] - said["listening_ram_bytes"]
+    assert unused == pytest.approx(2 * spotter.window, abs=4)
 
 
 def test_a_push_gives_what_a_run_gives_for_its_window(spotter, stream):
