@@ -75,9 +75,9 @@ def name_classes(
         if max(met):
             return everything[met.index(max(met))]
         if None not in (spelled := spelled_classes(paths, known)):
-            naming = Naming(list(filter(None, spelled)), "file names")
-            if not _is_tag(naming, stems, candidates, known_from):
-                return naming
+            by_word = Naming(list(filter(None, spelled)), "file names")
+            if not _is_tag(by_word, stems, candidates, known_from):
+                return by_word
     naming = next((each for each in candidates if _are_classes(each)), None)
     if naming is None:
         return None

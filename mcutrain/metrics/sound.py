@@ -128,7 +128,7 @@ def _are_known(model: Model, clips: Clips) -> NDArray[np.bool_]:
     """Whether each clip is of one of the model's classes."""
     if clips.answers is None:
         return np.zeros(len(clips), np.bool_)
-    return np.array([label in model.classes for label in clips.classes])[np.asarray(clips.answers)]
+    return np.array([clips.classes[code] in model.classes for code in clips.answers], np.bool_)
 
 
 def _scores_with_other_sounds(model: Model, clips: Clips, how: str) -> Scores:
