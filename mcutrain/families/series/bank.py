@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutrain.data.dataset import Rows
-from mcutrain.families.series.ridge import ridge_weights, standardised
+from mcutrain.families.series.ridge import ridge_weights
+from mcutrain.nn.graph import Matrix
 from mcutrain.program.operations import FilterBank, Floats, Ints, Value
 from mcutrain.program.operations.signals import TAPS
 
@@ -90,15 +91,14 @@ def feature_columns(plain: int, filters: Rows) -> Rows:
     return np.concatenate([np.arange(plain), counts.ravel()])
 
 
-def pruned(rows: Ints, plain: int, wanted: Floats, sizes: Sequence[int]) -> Iterator[Rows]:
+def pruned(inputs: Matrix, plain: int, wanted: Floats, sizes: Sequence[int]) -> Iterator[Rows]:
     """The filters to keep for each of the falling `sizes`. In each round, those go that have the
-    least weight in a ridge regression of `wanted` on the `rows` of features."""
-    inputs = standardised(rows)[0]
-    kept = np.arange((rows.shape[1] - plain) // LEVELS)
+    least weight in a ridge regression of `wanted` on the centred `inputs`."""
+    kept = np.arange((inputs.shape[1] - plain) // LEVELS)
     for size in sizes:
         while len(kept) > size:
             chosen = inputs[:, feature_columns(plain, kept)]
-            weights = ridge_weights(chosen, wanted, [_PENALTY * chosen.shape[1]])
+            weights = ridge_weights(chosen, wanted, _PENALTY)
             strengths = np.square(weights[plain:]).reshape(len(kept), -1).sum(axis=1)
             best = np.argsort(-strengths, kind="stable")[: max(size, int(len(kept) * _KEPT_SHARE))]
             kept = kept[np.sort(best)]

@@ -17,7 +17,7 @@ from mcutrain.families.series.bank import Bank, feature_columns, pruned
 from mcutrain.families.series.features import SHORTEST_SUMMARY, Features
 from mcutrain.families.series.graft import graft
 from mcutrain.families.series.options import SeriesOptions
-from mcutrain.families.series.ridge import fit_ridge, standardised
+from mcutrain.families.series.ridge import class_scatter, fit_ridge, standardised
 from mcutrain.families.series.windows import Windows
 from mcutrain.model.model import Model
 from mcutrain.model.records import Training
@@ -31,8 +31,12 @@ from mcutrain.quantise.heads import classifier
 from mcutrain.quantise.policies import Centred
 
 BANK_SIZES = (16, 64, 256)  # the largest fits 32 kB of flash with ten classes
-# Losses tie within this share of each other, and classes also within a third of a point.
+# Networks' losses tie within this share of each other, and classes within a third of a point.
 _TIE_SHARE, _TIE = 0.05, 0.003
+_STANDARD_ERRORS = 2  # with one, a few lucky windows often pass a worse design off as a tie
+# A bank makes each push several times dearer, so a network may be this far behind at the worst.
+# Two standard errors of 200 windows take up most of it.
+_TIE_WITHOUT_BANK = 0.035
 _ENOUGH_HELD_OUT = 200  # windows show an accuracy to about two points, so no more folds are tried
 _MOST_VALIDATED = 1000  # windows; a ridge regression's time grows with the cube of them
 _MOST_FILTERED_CELLS = 500_000  # bounds the time, as each passes through every filter drawn
@@ -73,6 +77,23 @@ class Head:
         return f"each window's summary{filters}"
 
 
+def _worst_mean(losses: Floats) -> float:
+    """The highest mean that so many windows leave likely."""
+    return float(losses.mean() + _STANDARD_ERRORS * losses.std() / np.sqrt(len(losses)))
+
+
+def _tie(design: Architecture) -> float:
+    return _TIE if design.filters else _TIE_WITHOUT_BANK
+
+
+def _cheapest_beside_banks(losses: dict[Architecture, Floats]) -> Architecture:
+    """The last design is the largest bank. It is usually the best, so another must show that it is
+    as good, window by window."""
+    *_, largest = losses.values()
+    gaps = {design: _worst_mean(each - largest) for design, each in losses.items()}
+    return next(it for it, gap in gaps.items() if gap <= min(gaps.values()) + _tie(it))
+
+
 class Trainer:
     """Fits heads to `windows`. Validation and a ridge regression use the `aligned` ones."""
 
@@ -105,18 +126,19 @@ class Trainer:
             return designs[0], 1.0
         losses: dict[Architecture, Floats] = {}
         temperatures, tie = {}, _TIE if self._windows.series.classes else 0.0
+        has_banks = designs[-1].linear
         for design in designs:
             progress("Choosing features", len(losses), len(designs))
             losses[design], temperatures[design] = self._validated(design)
-            if losses[design].mean() <= tie:
+            ties_with_perfect = has_banks and _worst_mean(losses[design]) <= _tie(design)
+            if ties_with_perfect or losses[design].mean() <= tie:
                 return design, temperatures[design]
-        means = {design: float(each.mean()) for design, each in losses.items()}
-        if designs[-1].linear:
-            # The largest bank is usually the best, so a few lucky windows must not unseat it.
-            for design, each in losses.items():
-                means[design] += float((each - losses[designs[-1]]).std() / np.sqrt(len(each)))
-        least = min(means.values())
-        best = next(it for it in designs if means[it] <= least + max(_TIE_SHARE * least, tie))
+        if has_banks:
+            best = _cheapest_beside_banks(losses)
+        else:
+            least = min(each.mean() for each in losses.values())
+            good = least + max(_TIE_SHARE * least, tie)
+            best = next(it for it in designs if losses[it].mean() <= good)
         return best, temperatures[best]
 
     def _designs(self) -> list[Architecture]:
@@ -220,7 +242,10 @@ class Trainer:
         if (key, size) not in self._kept:
             sizes = sorted({size, *BANK_SIZES}, reverse=True)
             rows, wanted = self._known(fold)
-            found = pruned(rows, rows.shape[1] - self._pool.size, wanted, sizes)
+            inputs = standardised(rows)[0]
+            if self._windows.series.classes:
+                inputs /= class_scatter(inputs, wanted)
+            found = pruned(inputs, rows.shape[1] - self._pool.size, wanted, sizes)
             self._kept |= {(key, each): kept for each, kept in zip(sizes, found, strict=True)}
         return self._kept[key, size]
 

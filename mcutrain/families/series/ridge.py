@@ -1,7 +1,5 @@
 """Ridge regression for many features and few rows, which is how a filter bank is read."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from mcutrain.metrics.least_squares import Linear
@@ -10,7 +8,9 @@ from mcutrain.program.operations import Floats, Ints
 
 # A count that hardly ever changes would get a weight so large that 8 bits lose the others.
 _LEAST_DEVIATION = 0.4
-_PENALTIES = np.logspace(-1, 4, 11).tolist()  # from next to none up to ten for each feature
+# For each feature. The rows cannot choose it, as they have chosen the filters and flatter them.
+_PENALTY = 0.2
+_MARGIN_ROUNDS = 10  # more change next to no answer
 _LEAST_SCATTER = 0.1  # of a feature's variance; it bounds the trust in one that looks perfect
 
 
@@ -22,39 +22,36 @@ def standardised(rows: Ints, least_share: float = 0.0) -> tuple[Matrix, Floats, 
     return ((rows - mean) / deviation).astype(np.float32), mean, deviation
 
 
-def ridge_weights(inputs: Matrix, wanted: Floats, penalties: Sequence[float]) -> Floats:
-    """The weights for centred inputs, with the penalty whose leave-one-out error is least."""
+def class_scatter(inputs: Matrix, wanted: Floats) -> Matrix:
+    """Each feature's deviation within the one-hot classes, as a share of its whole deviation.
+    Dividing by it makes a penalty fall hardest on the features that are mostly noise."""
+    class_means = wanted.T @ inputs / np.maximum(wanted.sum(axis=0), 1)[:, None]
+    within = (inputs - wanted @ class_means).var(axis=0)
+    shares: Floats = within / np.maximum(inputs.var(axis=0), 1e-9)
+    return np.sqrt(shares + _LEAST_SCATTER).astype(np.float32)
+
+
+def ridge_weights(inputs: Matrix, wanted: Floats, penalty: float) -> Floats:
+    """The weights for centred inputs, under a `penalty` for each feature."""
     centred = wanted - wanted.mean(axis=0)
     is_wide = inputs.shape[1] > len(inputs)
     gram = (inputs @ inputs.T if is_wide else inputs.T @ inputs).astype(np.float64)
-    penalty = penalties[0]
-    if len(penalties) > 1:
-        powers, bases = np.linalg.eigh(gram)
-        # Directions that only rounding gave any power to are left out.
-        real = powers > 1e-6 * powers.max()
-        powers, bases = powers[real], bases[:, real]
-        bases = bases if is_wide else inputs @ bases / np.sqrt(powers)
-        along, squares = bases.T @ centred, np.square(bases)
-
-        def left_out_error(penalty: float) -> float:
-            kept = powers / (powers + penalty)
-            errors = centred - bases @ (kept[:, None] * along)
-            freedom = np.maximum(1 - squares @ kept - 1 / len(inputs), 1e-9)
-            return float(np.square(errors / freedom[:, None]).sum())
-
-        penalty = min(penalties, key=left_out_error)
-    gram[np.diag_indices_from(gram)] += penalty
+    gram[np.diag_indices_from(gram)] += penalty * inputs.shape[1]
     solved: Floats = np.linalg.solve(gram, centred if is_wide else inputs.T @ centred)
     return inputs.T @ solved if is_wide else solved
 
 
 def fit_ridge(rows: Ints, wanted: Floats) -> Linear:
-    """The regression of one-hot classes on the rows. Each feature is measured by its scatter within
-    the classes, so the penalty falls hardest on those that are mostly noise."""
+    """The regression of one-hot classes on the rows. A score above 1 for the right class, or below
+    0 for another, is no error (a squared hinge), so the weights are spent on the doubtful rows."""
     inputs, mean, deviation = standardised(rows, _LEAST_DEVIATION)
-    class_means = wanted.T @ inputs / np.maximum(wanted.sum(axis=0), 1)[:, None]
-    within = (inputs - wanted @ class_means).var(axis=0)
-    scatter = np.sqrt(within / np.maximum(inputs.var(axis=0), 1e-9) + _LEAST_SCATTER)
-    weights = ridge_weights((inputs / scatter).astype(np.float32), wanted, _PENALTIES)
-    weights /= (deviation * scatter)[:, None]
-    return Linear(weights, wanted.mean(axis=0) - mean @ weights)
+    scatter = class_scatter(inputs, wanted)
+    inputs /= scatter
+    # The weights are linear in the targets, so one solution serves every round.
+    weights_by_row = ridge_weights(inputs, np.eye(len(rows)), _PENALTY)
+    targets = wanted
+    for _ in range(_MARGIN_ROUNDS):
+        scores = inputs @ (weights_by_row @ targets) + targets.mean(axis=0)
+        targets = np.where(wanted, np.maximum(scores, 1), np.minimum(scores, 0))
+    weights = weights_by_row @ targets / (deviation * scatter)[:, None]
+    return Linear(weights, targets.mean(axis=0) - mean @ weights)
