@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mcutrain
+from mcutrain.families.series.ridge import fit_ridge
 from mcutrain.model import columns
 from mcutrain.program import simulator
 
@@ -110,6 +111,14 @@ def test_an_archive_of_recordings_is_a_series_and_a_bank_finds_what_a_summary_mi
     assert model.scores["accuracy"] > 0.9 > 0.7 > plain.scores["accuracy"]
     small = mcutrain.train(tmp_path / "a.npz", board="uno")
     assert mcutrain.build(small, board="uno").ram_bytes <= 2048
+
+
+def test_rows_far_on_the_right_side_do_not_pull_a_banks_boundary_towards_them():
+    counts = np.repeat([0, 10, 20, 60], [20, 20, 30, 10])[:, None]
+    labels = np.repeat([0, 1], 40)
+    linear = fit_ridge(counts, np.eye(2)[labels])
+    # Least squares would part the classes at the mean count, 17.5.
+    assert linear(np.array([[13], [17]])).argmax(axis=1).tolist() == [0, 1]
 
 
 def pump(seed):
