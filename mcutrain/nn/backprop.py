@@ -12,6 +12,7 @@ from mcutrain.errors import McutrainError
 from mcutrain.model.records import Curve
 from mcutrain.nn.graph import Graph, Matrix, Parameter, TrainingRun
 from mcutrain.nn.objectives import Objective
+from mcutrain.nn.soap import Axes
 from mcutrain.progress import Progress, silent
 
 OPTIMIZERS = ("adam", "sgd")
@@ -57,7 +58,8 @@ class Recipe:
 
     With `averaged`, the rate is constant and the result is the mean of the weights over the second
     half of the run. Otherwise the rate falls to zero along a cosine. Half way, the first
-    layer loses the `pruned` share of its weights.
+    layer loses the `pruned` share of its weights. Adam can be `preconditioned` by SOAP, if the
+    graph has only dense layers.
     """
 
     steps: int
@@ -67,6 +69,7 @@ class Recipe:
     optimizer: str = "adam"
     momentum: float = 0.9
     averaged: bool = True
+    preconditioned: bool = False
     pruned: float = 0.0
     patience: int | None = None
     target_error: float | None = None
@@ -97,6 +100,7 @@ class _Optimiser:
         self._squares_decay = np.array(_SQUARES_DECAY, np.float32)
         self._first = parameters[0]
         self._limited = [(each.values, each.limits) for each in parameters if each.limits]
+        self._axes = list(map(Axes, _layer_places(parameters))) if recipe.preconditioned else []
         self._note_zeros()
 
     def _note_zeros(self) -> None:
@@ -107,6 +111,8 @@ class _Optimiser:
         momentum = self.recipe.momentum
         np.multiply(self.values, self._decay, out=work)
         gradient += work
+        if self._axes and self._first.sparse:  # turned, these would move the other weights
+            gradient[self._zeros] = 0
         gradient += _LEAST_GRADIENT
         velocity *= self._momentum
         velocity += gradient
@@ -114,12 +120,20 @@ class _Optimiser:
             np.multiply(velocity, rate, out=work)
         else:
             # Adam, with both moments kept as plain sums and their factors moved into the rate.
+            if self._axes:
+                velocity = velocity.copy()
+            for axes in self._axes:
+                axes.follow(gradient, count)
+                axes.turn(gradient)
+                axes.turn(velocity)
             gradient *= gradient
             self._squares *= self._squares_decay
             self._squares += gradient
             np.sqrt(self._squares, out=work)
             work += _EPSILON
             np.divide(velocity, work, out=work)
+            for axes in self._axes:
+                axes.turn_back(work)
             squares_summed = (1 - _SQUARES_DECAY**count) / (1 - _SQUARES_DECAY)
             work *= rate * math.sqrt(squares_summed) * (1 - momentum) / (1 - momentum**count)
         self.values -= work
@@ -130,6 +144,14 @@ class _Optimiser:
         if self.recipe.pruned and count == self.recipe.steps // 2:
             self._first.prune_pairs(self.recipe.pruned)
             self._note_zeros()
+
+
+def _layer_places(parameters: Sequence[Parameter]) -> Iterator[NDArray[np.intp]]:
+    """For each dense layer, a row for each unit: the places of its weights and its bias."""
+    sizes = [each.values.size for each in parameters]
+    places = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+    for weights, biases in zip(places[::2], places[1::2], strict=True):
+        yield np.column_stack([weights.reshape(len(biases), -1), biases])
 
 
 def _batches(

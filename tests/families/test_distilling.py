@@ -1,11 +1,17 @@
-"""Learning from a teacher, and the kernel machine that is part of it."""
+"""Learning from a teacher, and the Gaussian process that is part of it."""
 
 import numpy as np
 import pytest
 
 import mcutrain
 from mcutrain.data.sources import load_dataset
-from mcutrain.families.mlp.kernel import RIDGES, KernelRidge, cells, distances
+from mcutrain.families.mlp.family import Mlp
+from mcutrain.families.mlp.kernel import Kernel, KernelRidge, cells, distances, fit_kernel
+from mcutrain.nn.backprop import Examples, Recipe, descend
+from mcutrain.nn.graph import Graph, Input
+from mcutrain.nn.layers import Dense, glorot
+from mcutrain.nn.objectives import SquaredError
+from mcutrain.progress import silent
 from mcutrain.workflows.train import fit_model
 
 
@@ -61,12 +67,58 @@ def test_misses_are_those_of_a_fit_that_gives_the_fold_no_weight():
     rng = np.random.default_rng(0)
     points, targets = rng.normal(size=(2, 60, 3)).astype(np.float32)
     weights, fold = rng.uniform(0.5, 2, 60).astype(np.float32), np.arange(0, 60, 5)
-    misses = KernelRidge(points, targets, weights, [fold]).misses
+    kernel = Kernel.of(np.full(9, -1.0))
+    misses = KernelRidge(kernel, points, targets, weights).misses([fold])
     weights[fold] = 1e-7
-    without = KernelRidge(points, targets, weights, [])
-    for ridge in range(len(RIDGES)):
-        expected = targets[fold] - without.predict(points[fold], ridge)
-        np.testing.assert_allclose(misses[ridge, fold], expected, atol=1e-3)
+    expected = targets[fold] - KernelRidge(kernel, points, targets, weights).predict(points[fold])
+    np.testing.assert_allclose(misses[fold], expected, atol=1e-3)
+
+
+def test_a_kernels_slopes_are_those_of_the_log_likelihood():
+    rng = np.random.default_rng(0)
+    points, targets = rng.normal(size=(30, 3)), rng.normal(size=(30, 1))
+    logarithms = rng.normal(-0.5, 0.3, 9)
+
+    def likelihood(logarithms):
+        kernel = Kernel.of(logarithms)
+        covariances = kernel.between(points, points) + kernel.noise * np.eye(30)
+        misfit = targets.T @ np.linalg.solve(covariances, targets)
+        return -(misfit.item() + np.linalg.slogdet(covariances)[1]) / 2
+
+    rises = [likelihood(logarithms + h) - likelihood(logarithms - h) for h in 0.01 * np.eye(9)]
+    slopes = Kernel.of(logarithms).slopes(points, targets)
+    np.testing.assert_allclose(slopes, np.array(rises) / 0.02, atol=0.02)
+
+
+def test_a_fitted_kernel_tells_useful_columns_from_useless_ones():
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(200, 10)).astype(np.float32)
+    targets = points[:, :1] * points[:, 1:2]
+    relevance = fit_kernel(points, targets, np.ones(10, np.float32), rng).relevance
+    assert relevance[:2].min() > 3 * relevance[2:].max()
+
+
+def test_a_retrial_learns_from_a_teacher_that_has_not_seen_the_held_rows():
+    x, y = boxes(300, seed=0)
+    taught, held = np.arange(200), np.arange(200, 300)
+    flipped = y.copy()
+    flipped[held[:30]] ^= 1
+    fit = Mlp().fit(load_dataset(x, answers=flipped), 0, silent)
+    assert fit.model.training["recipe"]["distilled"]
+    answers = fit.retrial(taught, held)[:, 0] > 0
+    assert np.mean(answers[:30] == y[held[:30]]) > 0.8
+
+
+def test_preconditioning_fits_what_lies_in_the_difference_of_two_close_columns():
+    def error(preconditioned):
+        rng = np.random.default_rng(0)
+        common, difference = rng.normal(size=(2, 500, 1)).astype(np.float32)
+        examples = Examples(np.hstack([common, common + difference / 10]), difference)
+        graph, objective = Graph(Dense.of(Input((2,)), *glorot(2, 1, rng))), SquaredError(0, 1)
+        recipe = Recipe(400, learning_rate=0.25, averaged=False, preconditioned=preconditioned)
+        return descend(graph, objective, examples, recipe, rng).training[-1]
+
+    assert error(True) < error(False) / 3
 
 
 def test_cells_hold_every_row_once_even_where_rows_are_equal():

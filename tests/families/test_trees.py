@@ -105,7 +105,7 @@ def test_a_model_that_cannot_fit_is_refused():
 
 
 def test_auto_keeps_the_best_family_and_shows_the_others(cli, tmp_path):
-    X, y = table(200)
+    X, y = table(200, gaps=0.2)
     data, path = tmp_path / "rows.csv", tmp_path / "model.json"
     data.write_text(
         "a,b,c,d,label\n"

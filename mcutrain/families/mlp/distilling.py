@@ -1,88 +1,80 @@
 """More rows to learn from: crosses of neighbouring rows, answered by a stronger model.
 
-The teacher blends the networks of a cross-validation with a kernel machine. A network that copies
+The teacher blends the networks of a cross-validation with a Gaussian process. A network that copies
 it on many rows generalises better than one that learns the few real rows.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
 from mcutrain.data.dataset import Rows
-from mcutrain.families.mlp.kernel import KernelRidge, cells
+from mcutrain.families.mlp.kernel import KernelRidge, cells, fit_kernel
 from mcutrain.families.mlp.trials import Trial
-from mcutrain.families.supervised import Problem
 from mcutrain.nn.backprop import Examples
-from mcutrain.nn.graph import (
-    Matrix,
-)
-from mcutrain.nn.objectives import CrossEntropy
+from mcutrain.nn.graph import Graph, Matrix
+from mcutrain.nn.objectives import CrossEntropy, SquaredError
 
 _CROSSES = 10_000  # several for each weight of a default network, and quick to answer
-_LEAST_SHARE = 0.2  # of the kernel machine in the blend; with less, a copy would only lose
-_LEAST_CHANCE = 0.05  # the kernel machine's answers below it are mostly noise
+_LEAST_CHANCE = 0.05  # the process's answers below it are mostly noise
 _POWER = 3  # sharp targets spend a small network's units on the borders between classes
 
 
-@dataclass(frozen=True, eq=False)
-class Distilled:
-    """The made-up rows, and the temperature that calibrates the log odds that they teach."""
+class Teacher:
+    """A Gaussian process on the `real` rows, and `networks` that have learnt from them."""
 
-    examples: Examples
-    temperature: float
+    def __init__(
+        self,
+        real: Examples,
+        objective: CrossEntropy | SquaredError,
+        networks: Sequence[Graph],
+        rng: np.random.Generator,
+    ) -> None:
+        self._real, self._objective, self._networks, self._rng = real, objective, networks, rng
+        self._wanted = wanted = objective.ideal(real.targets)
+        chances = np.ones(len(real)) if real.chances is None else real.chances
+        self._weights = weights = chances.astype(np.float32)
+        # To begin with, an input counts in a distance as much as the networks rely on it.
+        first_layers = np.vstack([network.parameters[0].values for network in networks])
+        free = wanted[:, -objective.outputs :]  # of two classes, one tells all
+        kernel = fit_kernel(real.inputs, free, np.linalg.norm(first_layers, axis=0), rng)
+        self._machines = [
+            (rows, KernelRidge(kernel, real.inputs[rows], wanted[rows], weights[rows]))
+            for rows in cells(real.inputs * kernel.relevance, np.arange(len(real)))
+        ]
 
+    def blend(self, trial: Trial) -> tuple[float, float]:
+        """The process's share with the least squared error on the folds of the networks' `trial`,
+        and the temperature that calibrates the log odds that it then teaches."""
+        misses, held = np.zeros_like(self._wanted), np.concatenate(trial.folds)
+        for rows, machine in self._machines:
+            folds = [np.flatnonzero(np.isin(rows, fold)) for fold in trial.folds]
+            misses[rows] = machine.misses(folds)
+        wanted, weights = self._wanted[held], self._weights[held]
+        own_misses = wanted - self._objective.expected(trial.outputs)
+        gains = own_misses - misses[held]
+        best = (weights @ (gains * own_misses)).sum() / ((weights @ gains**2).sum() + 1e-12)
+        share = min(float(best), 1.0)
+        if not isinstance(self._objective, CrossEntropy):
+            return share, 1.0
+        scores = _scores(wanted - own_misses + share * gains)
+        return share, self._objective.temperature(scores, self._real.targets[held])
 
-def distil(problem: Problem, trial: Trial, rng: np.random.Generator) -> Distilled | None:
-    """What the teacher has to teach: None if the kernel machine adds little on held-out rows."""
-    real, objective = problem.examples, problem.objective
-    wanted = objective.ideal(real.targets)
-    weights = (np.ones(len(real)) if real.chances is None else real.chances).astype(np.float32)
-    # An input counts in a distance as much as the networks rely on it.
-    first_layers = np.vstack([network.parameters[0].values for network in trial.networks])
-    relevance = np.linalg.norm(first_layers, axis=0)
-    machines, misses = _machines(real.inputs * relevance, wanted, weights, trial)
-
-    held = np.concatenate(trial.folds)
-    own_misses = wanted[held] - objective.expected(trial.outputs)
-    ridge, share = _blend(own_misses, misses[:, held], weights[held])
-    if share < _LEAST_SHARE:
-        return None
-
-    crosses, opinions = [], []
-    for rows, machine in machines:
-        count = round(_CROSSES * weights[rows].sum() / weights.sum())
-        crosses.append(_crosses(real.inputs[rows], weights[rows], machine.neighbours, count, rng))
-        opinions.append(machine.predict(crosses[-1] * relevance, ridge))
-    inputs = np.vstack(crosses)
-    own = np.mean([objective.expected(each.predict(inputs)) for each in trial.networks], axis=0)
-    answers = share * np.vstack(opinions) + (1 - share) * own
-    if not isinstance(objective, CrossEntropy):
-        return Distilled(Examples(inputs, answers, origin=real), 1.0)
-    held_answers = wanted[held] - share * misses[ridge, held] - (1 - share) * own_misses
-    temperature = objective.temperature(_scores(held_answers), real.targets[held])
-    return Distilled(
-        Examples(inputs, objective.expected(_scores(answers)), origin=real), temperature
-    )
-
-
-def _machines(
-    points: Matrix, wanted: Matrix, weights: Matrix, trial: Trial
-) -> tuple[list[tuple[Rows, KernelRidge]], Matrix]:
-    """A machine for each cell of rows, and all their `misses` on the trial's folds."""
-    machines = []
-    for rows in cells(points, np.arange(len(points))):
-        folds = [np.flatnonzero(np.isin(rows, fold)) for fold in trial.folds]
-        machines.append((rows, KernelRidge(points[rows], wanted[rows], weights[rows], folds)))
-    order = np.concatenate([rows for rows, _ in machines]).argsort()
-    return machines, np.concatenate([machine.misses for _, machine in machines], axis=1)[:, order]
-
-
-def _blend(own_misses: Matrix, misses: Matrix, weights: Matrix) -> tuple[int, float]:
-    """The ridge that misses least, and its share in the blend with the least squared error."""
-    ridge = int((np.square(misses).sum(axis=2) @ weights).argmin())
-    gains = own_misses - misses[ridge]
-    share = (weights @ (gains * own_misses)).sum() / ((weights @ np.square(gains)).sum() + 1e-12)
-    return ridge, min(float(share), 1.0)
+    def examples(self, share: float) -> Examples:
+        """Made-up rows, with answers of which the process has that `share`."""
+        real, objective, weights = self._real, self._objective, self._weights
+        crosses, opinions = [], []
+        for rows, machine in self._machines:
+            count = round(_CROSSES * weights[rows].sum() / weights.sum())
+            parents = real.inputs[rows]
+            crosses.append(_crosses(parents, weights[rows], machine.neighbours, count, self._rng))
+            opinions.append(machine.predict(crosses[-1]))
+        inputs = np.vstack(crosses)
+        own = np.mean([objective.expected(each.predict(inputs)) for each in self._networks], axis=0)
+        answers = share * np.vstack(opinions) + (1 - share) * own
+        if isinstance(objective, CrossEntropy):
+            answers = objective.expected(_scores(answers))
+        return Examples(inputs, answers, origin=real)
 
 
 def _crosses(

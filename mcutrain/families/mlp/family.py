@@ -129,7 +129,7 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Sized, Family):
             notes.append(f"Validation chose --hidden {hidden} --activation {shape.activation}.")
         if shape.is_smooth:
             notes.append("The answers look exact, so training ended with Gauss-Newton steps.")
-        retrial = None if held else partial(self._retrial, problem, build, plan.plain or plan, seed)
+        retrial = None if held else partial(self._retrial, problem, build, plan, seed)
         return Fit(
             model,
             (*problem.notes, *plan.notes, *notes),
@@ -171,7 +171,7 @@ class Mlp(BackpropOptions, HeadOptions, ScalingOptions, _Shape, Sized, Family):
         held: Rows,
     ) -> Matrix:
         """Weights of 8 bits answer as floats do, so only narrower ones are rounded."""
-        rng, plan = np.random.default_rng(seed), replace(plan, examples=plan.examples.take(taught))
+        rng, plan = np.random.default_rng(seed), plan.on(taught)
         graph, _ = self._learn(problem, build, plan, rng)
         outputs = graph.predict(problem.examples.inputs[held])
         if has_low_bit_weights(graph):
@@ -263,6 +263,7 @@ def _tuning(
 ) -> Tuning:
     """Low-bit weights need a whole run again. Others only settle, too briefly for a bar."""
     recipe = replace(plan.recipe, averaged=False, pruned=0.0, patience=None, target_error=None)
+    recipe = replace(recipe, preconditioned=False)
     if has_low_bit_weights(graph):
         recipe = replace(recipe, learning_rate=recipe.learning_rate / _RETRAINING_SLOWDOWN)
         return Tuning(plan.examples, recipe, rng, progress)

@@ -9,11 +9,12 @@ import numpy as np
 
 from mcutrain.data.dataset import Rows
 from mcutrain.families.mlp import curves, pruning
-from mcutrain.families.mlp.distilling import distil
-from mcutrain.families.mlp.trials import Trial, run_trial
+from mcutrain.families.mlp.distilling import Teacher
+from mcutrain.families.mlp.trials import Trial, run_trial, shortened
 from mcutrain.families.supervised import Problem, trial_folds
-from mcutrain.nn.backprop import OPTIMIZERS, Examples, Recipe
-from mcutrain.nn.graph import Graph, Matrix
+from mcutrain.nn import soap
+from mcutrain.nn.backprop import OPTIMIZERS, Examples, Recipe, descend
+from mcutrain.nn.graph import NARROW, Graph, Matrix
 from mcutrain.nn.layers import Dense
 from mcutrain.options import option
 from mcutrain.progress import Progress
@@ -45,8 +46,11 @@ _MOST_TRIAL_ROWS = 20_000  # more rows regularise a small network by themselves
 MOST_TRIAL_WEIGHTS = 20_000  # beyond it, trials take many seconds
 _MOST_DISTILLED_ROWS = 5000  # more real rows than this fill a small network
 _FEWEST_DISTILLED_UNITS = 16  # fewer have no room for what a teacher knows
-_DISTILLED_STEPS = 5000  # about 30 passes over the made-up rows
-_DISTILLED_PRIOR = 0.02  # a teacher's answers have no noise to be held back from
+_LEAST_SHARE = 0.2  # of the Gaussian process in a teacher; with less, a copy would only lose
+_DISTILLED_STEPS, _DISTILLED_BATCH = 5000, 64  # about 30 passes over the made-up rows
+_SOAP_STEPS, _SOAP_BATCH, _SOAP_RATE_GAIN = 1500, 256, 2  # as many passes, in larger strides
+_DISTILLED_PRIOR = 0.02  # a teacher's answers have little noise to be held back from
+_DECAY_KEPT = 0.1  # where the real rows needed much, the teacher has copied some of their noise
 
 Build = Callable[[np.random.Generator, float], Graph]
 """Makes an untrained network with a share of dropout."""
@@ -102,8 +106,8 @@ class TrainingPlan:
     """How to train, and on what. Class scores are divided by `temperature` afterwards.
 
     `trial` is the cross-validation that vouches for the plan, if a stage needed one. A plan that
-    learns from a teacher keeps the `plain` one, which learns from the real rows. One for exact
-    answers `polishes` its network by Gauss-Newton steps.
+    learns from a teacher can `reteach`: make its examples from only some of the real rows. One for
+    exact answers `polishes` its network by Gauss-Newton steps.
     """
 
     examples: Examples
@@ -111,9 +115,14 @@ class TrainingPlan:
     dropout: float
     temperature: float = 1.0
     trial: Trial | None = None
-    plain: "TrainingPlan | None" = None
+    reteach: Callable[[Rows], Examples] | None = None
     polishes: bool = False
     notes: tuple[str, ...] = ()
+
+    def on(self, rows: Rows) -> "TrainingPlan":
+        """The plan, as if there were only these real rows."""
+        real = self.examples.origin or self.examples
+        return replace(self, examples=self.reteach(rows) if self.reteach else real.take(rows))
 
 
 class Planner:
@@ -193,27 +202,51 @@ class Planner:
         return plan
 
     def _distil(self, plan: TrainingPlan) -> TrainingPlan:
-        rows, options = len(plan.examples), self._options
+        rows, objective = len(plan.examples), self.problem.objective
         has_room = len(self._layers) > 1 and self._layers[0].size >= _FEWEST_DISTILLED_UNITS
         if self._is_too_large or rows > _MOST_DISTILLED_ROWS or not has_room:
             return plan
         if not self.folds:
             return self._along_curve(plan)
         unpruned = replace(plan, recipe=replace(plan.recipe, pruned=0.0))
-        taught = distil(self.problem, self._tried(unpruned), self._rng)
-        if taught is None:
+        trial = self._tried(unpruned)
+        teacher = Teacher(plan.examples, objective, trial.networks, self._rng)
+        share, temperature = teacher.blend(trial)
+        if share < _LEAST_SHARE:
             return plan
-        decay = _DISTILLED_PRIOR / max(rows, _FEWEST_PRIOR_ROWS)
-        recipe = replace(
-            plan.recipe,
-            steps=options.steps or max(plan.recipe.steps, _DISTILLED_STEPS),
-            batch_size=options.batch_size or 64,
+
+        def reteach(some: Rows) -> Examples:
+            rng, real = np.random.default_rng(self.seed), plan.examples.take(some)
+            network = self._build(rng, plan.dropout)
+            descend(network, objective, real, shortened(unpruned.recipe, 1), rng)
+            return Teacher(real, objective, [network], rng).examples(share)
+
+        recipe, dropout = self._for_teacher(plan.recipe), _given_or(self._options.dropout, 0.0)
+        examples = teacher.examples(share)
+        return TrainingPlan(examples, recipe, dropout, temperature, plan.trial, reteach=reteach)
+
+    def _for_teacher(self, recipe: Recipe) -> Recipe:
+        """A teacher's answers are to be fitted as closely as the units allow."""
+        options = self._options
+        # Weights of few bits are trained again by plain Adam, with the recipe's other settings.
+        preconditioned = options.optimizer == "adam" and all(
+            layer.bits == NARROW and max(layer.size, layer.source.size) <= soap.MOST_WIDTH
+            for layer in self._layers
+        )
+        steps, batch_size, rate = max(recipe.steps, _DISTILLED_STEPS), _DISTILLED_BATCH, 1
+        if preconditioned:
+            steps, batch_size, rate = _SOAP_STEPS, _SOAP_BATCH, _SOAP_RATE_GAIN
+        decay = _DISTILLED_PRIOR / max(len(self.problem.examples), _FEWEST_PRIOR_ROWS)
+        decay = max(decay, _DECAY_KEPT * recipe.weight_decay)
+        return replace(
+            recipe,
+            steps=options.steps or steps,
+            batch_size=options.batch_size or batch_size,
+            learning_rate=options.learning_rate or recipe.learning_rate * rate,
             weight_decay=_given_or(options.weight_decay, decay),
             averaged=False,
+            preconditioned=preconditioned,
         )
-        dropout = _given_or(options.dropout, 0.0)
-        plain = replace(plan, temperature=self._tried(unpruned).temperature)
-        return TrainingPlan(taught.examples, recipe, dropout, taught.temperature, plan.trial, plain)
 
     def _along_curve(self, plan: TrainingPlan) -> TrainingPlan:
         """A `--target-error` asks for the points themselves, noise and all."""
@@ -223,7 +256,7 @@ class Planner:
         # The curve has no noise, and decay would only round off its steep ends.
         recipe = replace(plan.recipe, weight_decay=_given_or(self._options.weight_decay, 0.0))
         notes = (traced.note,)
-        return replace(plan, examples=traced.examples, recipe=recipe, plain=plan, notes=notes)
+        return replace(plan, examples=traced.examples, recipe=recipe, notes=notes)
 
     def _calibrate(self, plan: TrainingPlan) -> TrainingPlan:
         """A trial is run for it only if the model gives confidences."""

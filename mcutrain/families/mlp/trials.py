@@ -44,10 +44,7 @@ def run_trial(
     seed: int,
 ) -> Trial:
     """Train briefly on each (training rows, held-out rows). With one seed, trials start alike."""
-    share = _SHARE * (1 if len(parts) > 2 else 1.5)  # few folds leave time for longer runs
-    recipe = replace(
-        recipe, steps=math.ceil(recipe.steps * share), patience=None, target_error=None
-    )
+    recipe = shortened(recipe, len(parts))
     objective, examples = problem.objective, problem.examples
     networks, results = [], []
     for index, (training, held) in enumerate(parts):
@@ -63,6 +60,12 @@ def run_trial(
         temperature = objective.temperature(outputs, targets)
     losses = objective.row_losses(outputs / np.float32(temperature), targets)
     return Trial(networks, folds, outputs, losses, temperature)
+
+
+def shortened(recipe: Recipe, runs: int) -> Recipe:
+    """The recipe for each of so many short runs."""
+    share = _SHARE * (1 if runs > 2 else 1.5)  # few runs leave time for longer ones
+    return replace(recipe, steps=math.ceil(recipe.steps * share), patience=None, target_error=None)
 
 
 def may_need_width(problem: Problem, trial: Trial | None) -> bool:
