@@ -96,6 +96,17 @@ class CrossEntropy:
         """What to divide the outputs by, so that their softmax is truest on these rows."""
         return float(min(_TEMPERATURES, key=lambda each: self.loss(outputs / each, targets)))
 
+    def cautious_temperature(self, outputs: Matrix, targets: NDArray[Any]) -> float:
+        """`temperature` with Platt's smoothing, since a few right rows prove no certainty."""
+        others = np.where(self.ideal(targets) > 0, -np.inf, class_scores(outputs))
+        rivals, doubt = others.argmax(axis=1), 1 / (len(targets) + 2)
+
+        def loss(each: np.float32) -> float:
+            scaled = outputs / each
+            return (1 - doubt) * self.loss(scaled, targets) + doubt * self.loss(scaled, rivals)
+
+        return float(min(_TEMPERATURES, key=loss))
+
 
 def probabilities(scores: NDArray[_Float]) -> NDArray[_Float]:
     """The softmax of each row of log odds."""

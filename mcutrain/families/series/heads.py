@@ -171,7 +171,7 @@ class Trainer:
         return designs
 
     def _validated(self, design: Architecture) -> tuple[Floats, float]:
-        """The loss of each held-out window, and the temperature that it is measured at."""
+        """The loss of each held-out window, and the temperature for the design's confidence."""
         outputs, answers = [], []
         for fold, ticks in enumerate(self.folds):
             model = self.fit(design, fold=fold).model
@@ -183,10 +183,12 @@ class Trainer:
         if not self._windows.series.classes:
             variances = np.maximum(self._aligned.answers.var(axis=0), np.finfo(np.float32).tiny)
             return (np.square(found - truth) / variances).mean(axis=1), 1.0
-        temperature = CrossEntropy(found.shape[1]).temperature(found, truth)
+        objective = CrossEntropy(found.shape[1])
+        temperature = objective.temperature(found, truth)
         # A few recordings give coarse accuracies, which the doubt in the true class refines.
         doubt = 1 - probabilities(found / temperature)[np.arange(len(truth)), truth]
-        return np.mean([doubt, found.argmax(axis=1) != truth], axis=0), temperature
+        losses = np.mean([doubt, found.argmax(axis=1) != truth], axis=0)
+        return losses, objective.cautious_temperature(found, truth)
 
     def fit(
         self,

@@ -139,3 +139,12 @@ def test_a_virtual_sensor_needs_no_reading_of_its_target(columns):
     truth = later.pop("load")
     estimates = mcutrain.simulate(model, later).columns["prediction"]
     assert estimates[7:].astype(float) == pytest.approx(truth[7:], abs=0.6)
+
+
+def test_a_few_recordings_that_validate_without_error_do_not_make_a_bank_certain():
+    rng, labels = np.random.default_rng(0), np.arange(24) % 2
+    waves = np.sin(np.arange(64) * (0.3 + labels[:, None]) + rng.uniform(0, 6, (24, 1)))
+    recordings = (waves + rng.normal(0, 0.1, waves.shape))[:, :, None]
+    model = mcutrain.train(recordings, labels, window=64, bank=16, confidence=True)
+    confidences = model.extra("confidence", model.run(recordings))
+    assert model.scores.accuracy == 1 and 0.8 < np.median(confidences) < 0.99
