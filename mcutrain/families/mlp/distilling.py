@@ -57,7 +57,7 @@ class Teacher:
         share = min(float(best), 1.0)
         if not isinstance(self._objective, CrossEntropy):
             return share, 1.0
-        scores = _scores(wanted - own_misses + share * gains)
+        scores = _scores(np.asarray(wanted - own_misses + share * gains, np.float32))
         return share, self._objective.temperature(scores, self._real.targets[held])
 
     def examples(self, share: float) -> Examples:

@@ -160,7 +160,7 @@ class KernelRidge:
 
     def misses(self, folds: Sequence[Rows]) -> Matrix:
         """Each target less the answer of a fit without its fold, and 0 for a row in no fold."""
-        misses = np.zeros_like(self._coefficients)
+        misses: Matrix = np.zeros_like(self._coefficients)
         for rows in folds:
             block = self._inverse[np.ix_(rows, rows)]
             misses[rows] = np.linalg.solve(block, self._coefficients[rows])
