@@ -125,3 +125,11 @@ def test_cells_hold_every_row_once_even_where_rows_are_equal():
     groups = list(cells(np.zeros((2500, 2), np.float32), np.arange(2500)))
     assert max(map(len, groups)) <= 1000
     assert sorted(np.concatenate(groups)) == list(range(2500))
+
+
+@pytest.mark.parametrize("binary_columns", [0, 3, 6])
+def test_distances_are_the_same_whichever_columns_have_two_values(binary_columns):
+    points, anchors = np.random.default_rng(0).normal(size=(2, 20, 6)).astype(np.float32)
+    anchors[:, :binary_columns] = np.where(anchors[:, :binary_columns] > 0, 1.5, -0.25)
+    expected = np.abs(points[:, None] - anchors).sum(axis=2)
+    assert np.allclose(distances(points, anchors), expected, atol=1e-5)

@@ -122,6 +122,20 @@ def cells(points: Matrix, rows: Rows) -> Iterator[Rows]:
 
 def distances(points: Matrix, anchors: Matrix) -> Matrix:
     """The city-block distance from each point to each anchor."""
+    # Where anchors take only two values, as those of categories do, one product sums the columns.
+    low, high = anchors.min(axis=0), anchors.max(axis=0)
+    is_high = anchors == high
+    binary = (is_high | (anchors == low)).all(axis=0)
+    if not binary.any():
+        return _column_by_column(points, anchors)
+    to_low, to_high = (np.abs(points[:, binary] - end[binary]) for end in (low, high))
+    sums = _column_by_column(points[:, ~binary], anchors[:, ~binary])
+    sums += (to_high - to_low) @ is_high[:, binary].T.astype(np.float32)
+    sums += to_low.sum(axis=1, keepdims=True)
+    return sums
+
+
+def _column_by_column(points: Matrix, anchors: Matrix) -> Matrix:
     columns = np.ascontiguousarray(anchors.T)
     larger = np.zeros((len(points), len(anchors)), np.float32)
     step = _CACHED_DISTANCES // len(anchors) + 1
