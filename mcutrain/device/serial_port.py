@@ -100,6 +100,12 @@ def close_without_reset(port: serial.Serial) -> None:
     with suppress(*_PORT_ERRORS):
         port.rts = False
         port.dtr = False
+    if sys.platform != "win32" and getattr(port, "fd", None) is not None:
+        import fcntl
+
+        # A process that another thread is starting shares the lock, and would keep it a moment.
+        with suppress(*_PORT_ERRORS):
+            fcntl.flock(port.fileno(), fcntl.LOCK_UN)
     with suppress(*_PORT_ERRORS):
         port.close()
 
